@@ -1,0 +1,84 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - misspell
+    - modernize
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [cancelled]
+    errcheck:
+      exclude-functions: [crypto/rand.Read]
+    depguard:
+      rules:
+        leaves:
+          files: ["${base-path}/errors/*.go", "${base-path}/ledger/*.go", "${base-path}/transcript/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/toolgate/toolgate, desc: it imports nothing of ours}
+        over-errors:
+          files: ["${base-path}/tools/*.go", "${base-path}/runs/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/toolgate/toolgate/errors]
+          deny:
+            - {pkg: github.com/toolgate/toolgate, desc: it imports errors alone}
+        executors:
+          files: ["${base-path}/tools/*/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/toolgate/toolgate/errors, github.com/toolgate/toolgate/tools]
+          deny:
+            - {pkg: github.com/toolgate/toolgate, desc: an executor imports tools and errors alone}
+        idempotency:
+          files: ["${base-path}/idempotency/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/toolgate/toolgate/errors
+            - github.com/toolgate/toolgate/ledger
+            - github.com/toolgate/toolgate/runs
+          deny:
+            - {pkg: github.com/toolgate/toolgate, desc: "it imports errors, ledger and runs alone"}
+        stores:
+          files: ["${base-path}/idempotency/*/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/toolgate/toolgate/errors
+            - github.com/toolgate/toolgate/ledger
+            - github.com/toolgate/toolgate/runs
+            - github.com/toolgate/toolgate/idempotency
+          deny:
+            - {pkg: github.com/toolgate/toolgate, desc: a store imports idempotency and below}
+        gateway:
+          files: ["${base-path}/gateway/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/toolgate/toolgate/tools/, desc: the core knows no executor}
+            - {pkg: github.com/toolgate/toolgate/idempotency/, desc: the core knows no store}
+            - {pkg: github.com/toolgate/toolgate/gateway/, desc: the core knows no transport}
+            - {pkg: github.com/toolgate/toolgate/proto, desc: the core knows no transport}
+            - {pkg: github.com/toolgate/toolgate/internal, desc: wiring imports the core}
+        transports:
+          files: ["${base-path}/gateway/*/**", "!$test"]
+          deny:
+            - {pkg: github.com/toolgate/toolgate/tools/, desc: a transport only translates}
+            - {pkg: github.com/toolgate/toolgate/idempotency/, desc: a transport only translates}
+            - {pkg: github.com/toolgate/toolgate/internal, desc: wiring imports the transports}
+        client:
+          files: ["${base-path}/client/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/toolgate/toolgate/proto]
+          deny:
+            - {pkg: github.com/toolgate/toolgate, desc: the client imports proto alone}
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/toolgate/toolgate]

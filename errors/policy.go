@@ -1,0 +1,136 @@
+package errors
+
+import "slices"
+
+// Code names one kind of outcome that is not a plain success.
+type Code string
+
+// The codes. The table below says what each means.
+const (
+	Unreachable    Code = "unreachable"
+	Timeout        Code = "timeout"
+	ConnectionLost Code = "connection_lost"
+	CircuitOpen    Code = "circuit_open"
+	Busy           Code = "busy"
+	Cancelled      Code = "cancelled"
+	Interrupted    Code = "interrupted"
+	Internal       Code = "internal"
+
+	RateLimited    Code = "rate_limited"
+	Unavailable    Code = "unavailable"
+	NotFound       Code = "not_found"
+	ToolError      Code = "tool_error"
+	InputRequired  Code = "input_required"
+	OutcomeUnknown Code = "outcome_unknown"
+	NotApplied     Code = "not_applied"
+	Paused         Code = "paused"
+
+	InvalidArguments Code = "invalid_arguments"
+	UnknownTool      Code = "unknown_tool"
+	KeyReused        Code = "key_reused"
+	Running          Code = "running"
+	AwaitingApproval Code = "awaiting_approval"
+	Denied           Code = "denied"
+	ApprovalExpired  Code = "approval_expired"
+
+	Duplicate       Code = "duplicate"
+	Resumed         Code = "resumed"
+	Loop            Code = "loop"
+	BudgetExhausted Code = "budget_exhausted"
+	Skipped         Code = "skipped"
+)
+
+// Layer is where a failure arose.
+type Layer string
+
+// The layers.
+const (
+	TransportLayer Layer = "transport" // between the gateway and the upstream
+	ToolLayer      Layer = "tool"      // in the upstream
+	ContextLayer   Layer = "context"   // in what the model sent or was sent
+	LoopLayer      Layer = "loop"      // in the agent's behaviour over many calls
+)
+
+// Path is the way out of a failure.
+type Path string
+
+// The recovery paths.
+const (
+	BackoffPath  Path = "backoff"  // wait, then send the same again
+	ReplanPath   Path = "replan"   // send something else
+	AwaitPath    Path = "await"    // fetch the answer later
+	HandoverPath Path = "handover" // a person takes over
+)
+
+// Counter says how a failure counts against its run.
+type Counter string
+
+// The counters.
+const (
+	Uncounted Counter = "none"
+	// Streak counts in the streak of the answer's verdict, and in the run's.
+	Streak Counter = "streak"
+	// Miss is Streak, except that for a read only the very same call counts.
+	Miss Counter = "miss"
+)
+
+// Policy is one row of the table that retries, breakers, runs, metrics and the docs all read.
+type Policy struct {
+	Code    Code    `json:"code"`
+	Layer   Layer   `json:"layer"`
+	Verdict Verdict `json:"verdict"`
+	Path    Path    `json:"path"`
+	Counter Counter `json:"counter"`
+	// Breaker is whether the code shows the upstream unhealthy.
+	Breaker bool `json:"breaker"`
+	// Fallback is whether the tool, not the request, is at fault, so that another may serve.
+	Fallback bool   `json:"fallback"`
+	Meaning  string `json:"meaning"`
+}
+
+const yes, no = true, false
+
+var policies = []Policy{
+	{Unreachable, TransportLayer, Retry, BackoffPath, Streak, yes, yes, "No connection could be made, so nothing was sent."},
+	{Timeout, TransportLayer, Retry, BackoffPath, Streak, yes, yes, "No whole answer came in time."},
+	{ConnectionLost, TransportLayer, Retry, BackoffPath, Streak, yes, yes, "The connection broke after the call was sent."},
+	{CircuitOpen, TransportLayer, Retry, BackoffPath, Streak, no, yes, "The tool's breaker is open."},
+	{Busy, TransportLayer, Retry, BackoffPath, Streak, no, yes, "The tool's concurrency limit stayed full."},
+	{Cancelled, TransportLayer, Retry, BackoffPath, Uncounted, no, no, "Every caller of a read hung up."},
+	{Interrupted, TransportLayer, Retry, BackoffPath, Uncounted, no, no, "The gateway stopped while the call was running."},
+	{Internal, TransportLayer, Stop, HandoverPath, Streak, no, no, "The gateway itself failed."},
+
+	{RateLimited, ToolLayer, Retry, BackoffPath, Streak, no, yes, "A limit with a short window was reached."},
+	{Unavailable, ToolLayer, Retry, BackoffPath, Streak, yes, yes, "The upstream is down, overloaded or failing."},
+	{NotFound, ToolLayer, Replan, ReplanPath, Miss, no, no, "What the call names does not exist."},
+	{ToolError, ToolLayer, Replan, ReplanPath, Streak, no, no, "The tool ran and reported its own failure."},
+	{InputRequired, ToolLayer, Replan, ReplanPath, Uncounted, no, no, "An MCP tool needs more input before it acts."},
+	{OutcomeUnknown, ToolLayer, Stop, HandoverPath, Streak, no, no, "The call, or its twin, was sent and may have taken effect."},
+	{NotApplied, ToolLayer, Retry, BackoffPath, Uncounted, no, no, "An unknown call was found not to have taken effect."},
+	{Paused, ToolLayer, Stop, HandoverPath, Uncounted, no, yes, "An operator paused the tool."},
+
+	{InvalidArguments, ContextLayer, Replan, ReplanPath, Streak, no, no, "The arguments do not fit the tool."},
+	{UnknownTool, ContextLayer, Replan, ReplanPath, Streak, no, no, "The token has no tool of that name."},
+	{KeyReused, ContextLayer, Stop, HandoverPath, Uncounted, no, no, "The key belongs to a call with another tool or other arguments."},
+	{Running, ContextLayer, Wait, AwaitPath, Uncounted, no, no, "The call is still running."},
+	{AwaitingApproval, ContextLayer, Wait, AwaitPath, Uncounted, no, no, "The call waits for an operator's approval."},
+	{Denied, ContextLayer, Stop, HandoverPath, Streak, no, no, "An operator denied the call."},
+	{ApprovalExpired, ContextLayer, Stop, HandoverPath, Streak, no, no, "Nobody approved the call in time."},
+
+	{Duplicate, LoopLayer, Replan, ReplanPath, Uncounted, no, no, "The same call has just taken effect."},
+	{Resumed, LoopLayer, Wait, AwaitPath, Uncounted, no, no, "The call was taken as a resend of its unknown twin, which answers for it."},
+	{Loop, LoopLayer, Stop, HandoverPath, Uncounted, no, no, "The run repeats itself with no change."},
+	{BudgetExhausted, LoopLayer, Stop, HandoverPath, Uncounted, no, no, "The run is past one of its limits."},
+	{Skipped, LoopLayer, Stop, HandoverPath, Uncounted, no, no, "An earlier call of the batch stopped or is still pending."},
+}
+
+// Policies lists the whole table.
+func Policies() []Policy { return slices.Clone(policies) }
+
+// Policy returns the code's row, or the zero Policy if the table has none.
+func (c Code) Policy() Policy {
+	if i := slices.IndexFunc(policies, func(p Policy) bool { return p.Code == c }); i >= 0 {
+		return policies[i]
+	}
+	return Policy{}
+}

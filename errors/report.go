@@ -1,0 +1,27 @@
+package errors
+
+import "time"
+
+// Report holds the facts that one message to a model is made from.
+type Report struct {
+	Tool       string
+	Call       string // the call's id
+	Status     Status
+	SideEffect SideEffect
+	// Next is the answer's verdict. It is Stop for any code when Limit is set.
+	Next Verdict
+	Code Code
+	// Cause is a clause with no full stop, such as "the connection broke after it was sent".
+	// It may be empty where the code says it all.
+	Cause string
+	Hint  string
+	Wait  time.Duration
+	// Twin is the id of the earlier call for whose sake this one was refused.
+	Twin string
+	// Limit is a clause that names the run's limit which this answer passed.
+	Limit string
+	// Extra gets the message's larger allowance. For InvalidArguments it is the faults and the
+	// shape of a valid call; for Duplicate the twin's result; for UnknownTool the nearest names;
+	// for a Reported failure how to read the whole output.
+	Extra string
+}

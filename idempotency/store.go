@@ -1,0 +1,149 @@
+package idempotency
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/ledger"
+	"github.com/toolgate/toolgate/runs"
+)
+
+// Errors that every store returns.
+var (
+	ErrNotFound  = errors.New("not found")
+	ErrPageToken = errors.New("the page token is not one that this store gave out")
+)
+
+// Store keeps calls, runs, settings and the ledger. It loads and commits atomically, and holds no rules.
+// Outside Update it shows only what is durable.
+type Store interface {
+	// Update runs decide on what scope names and commits the change, whole or not at all, as if no
+	// other Update with a part of that scope ran meanwhile. It returns nil once the change, and
+	// everything that decide saw, is durable. After an error the change may still have been committed.
+	//
+	// decide must be quick and must not block. It may run more than once, on any goroutine, but
+	// never after Update has returned; only its last change counts. A panic in it fails this Update alone.
+	Update(ctx context.Context, scope Scope, decide func(View) Change) error
+
+	// Call returns one call, or ErrNotFound.
+	Call(ctx context.Context, id string) (*Call, error)
+	// Calls lists calls, newest first.
+	Calls(ctx context.Context, filter Filter) (Page[*Call], error)
+	// Due lists up to limit open calls whose Due has passed on the store's clock, earliest first.
+	Due(ctx context.Context, limit int) ([]*Call, error)
+	// Backlog counts the calls that are not settled.
+	Backlog(ctx context.Context) (Backlog, error)
+	// Runs lists runs, most recently changed first.
+	Runs(ctx context.Context, filter RunFilter) (Page[*runs.Run], error)
+	// Settings returns every setting and their revision, or no settings if the revision is still known.
+	// An empty store is at revision 0.
+	Settings(ctx context.Context, known uint64) (settings []Setting, revision uint64, err error)
+	// Entries queries the ledger.
+	Entries(ctx context.Context, query ledger.Query) (ledger.Page, error)
+	// Heads returns the head of every chain.
+	Heads(ctx context.Context) ([]ledger.Head, error)
+
+	// Prune takes one small step towards the retention, and reports whether more is left.
+	Prune(ctx context.Context, retention Retention) (more bool, err error)
+
+	// Node names this gateway, and its ledger chain. It is the same after a restart.
+	Node() string
+	// Changed delivers the ids of Watched calls that another node has written. It may miss some.
+	Changed() <-chan string
+	// Ready returns why an Update would fail now, or nil.
+	Ready(ctx context.Context) error
+	// Close commits what is queued and releases the store.
+	Close() error
+}
+
+// Scope names what a decision depends on. Zero fields name nothing.
+type Scope struct {
+	Key            Mark   // a KeyMark
+	Same, Identity Mark   // the calls that may be twins
+	Agent, Run     string // a run, if Run is set
+	Call           string // an existing call
+}
+
+// View is the store as a decision sees it, with every earlier change applied. What it returns is shared: copy before changing.
+// If a read fails, it yields nothing, the decision's change is dropped, and Update returns the error.
+type View interface {
+	// Now is the store's clock, in whole microseconds. It is later for each decision than for the one before.
+	Now() time.Time
+	// Call returns a call, or nil.
+	Call(id string) *Call
+	// Marked yields the calls that have gained a mark, as they now are, the latest to gain it first.
+	Marked(mark Mark) iter.Seq[*Call]
+	// Open yields, in no order, the open calls that are not Twinless and share the scope's Same or its Identity.
+	Open() iter.Seq[*Call]
+	// Run returns the scope's run, or nil if it is new.
+	Run() *runs.Run
+}
+
+// Change is what a decision writes. The zero Change writes nothing.
+type Change struct {
+	// Calls are new calls, or new versions of the scope's call or of its twins.
+	Calls    []*Call
+	Run      *runs.Run
+	Settings []Setting
+	Entries  []ledger.Entry
+	// Erase lists calls that are not pending. The text of their payloads goes, from the calls and from their earlier entries.
+	Erase []string
+	// Lazy lets Update return before the change is durable. Later decisions see it at once.
+	Lazy bool
+}
+
+// Setting is something that an operator set through the API. Writing an empty Value removes it.
+type Setting struct {
+	Kind, Name string
+	Value      string
+}
+
+// Filter selects calls. Empty fields match everything.
+type Filter struct {
+	Agent, Tool, Run, Key string
+	Status                errors.Status
+	Code                  errors.Code
+	Since, Until          time.Time // of Created; Since is inclusive, Until is not
+	PageSize              int
+	PageToken             string
+}
+
+// Matches reports whether the filter selects the call.
+func (f *Filter) Matches(c *Call) bool {
+	return fits(f.Agent, c.Agent) && fits(f.Tool, c.Tool) && fits(f.Run, c.Run) && fits(f.Key, c.Key) &&
+		fits(f.Status, c.Status) && fits(f.Code, c.Code) &&
+		!c.Created.Before(f.Since) && (f.Until.IsZero() || c.Created.Before(f.Until))
+}
+
+func fits[T ~string](want, got T) bool { return want == "" || want == got }
+
+// RunFilter selects runs. Empty fields match everything.
+type RunFilter struct {
+	Agent, Name string
+	PageSize    int
+	PageToken   string
+}
+
+// Page is part of a listing. It holds at most the page size, which must be positive, and may
+// hold fewer, or none, to bound its time and bytes. Next is empty after the last page.
+type Page[T any] struct {
+	Items []T
+	Next  string
+}
+
+// Backlog is what waits for a node or a person.
+type Backlog struct {
+	Pending, Awaiting, Unknown int // Pending does not include Awaiting
+	OldestUnknown              time.Time
+}
+
+// Retention says what Prune may remove. A zero time removes nothing.
+type Retention struct {
+	// Before removes the calls that are not open, the runs and the entries that were last written before it.
+	Before time.Time
+	// ReadsBefore erases the payloads over LargePayload bytes of the reads that ended before it.
+	ReadsBefore  time.Time
+	LargePayload int
+}

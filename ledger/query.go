@@ -1,0 +1,32 @@
+package ledger
+
+import "time"
+
+// Query selects entries. Empty fields match everything.
+type Query struct {
+	Kind                 Kind
+	Actor, Agent         string
+	Call, Tool, Run, Key string
+	Status, Code         string
+	Since, Until         time.Time // Since is inclusive, Until is not
+	// NewestFirst reverses the order, which is otherwise each chain's own.
+	NewestFirst bool
+	PageSize    int
+	PageToken   string
+}
+
+// Page is part of a query's result.
+type Page struct {
+	Entries []Entry
+	// Next is the token of the next page, or empty after the last. A page before the last may be short, or empty.
+	Next string
+	// Tail is a token from which an oldest-first query finds the entries written after this page.
+	Tail string
+}
+
+// Head is the newest entry of a chain.
+type Head struct {
+	Chain string
+	Seq   uint64
+	Hash  Digest
+}
