@@ -15,6 +15,16 @@ type Query struct {
 	PageToken   string
 }
 
+// Matches reports whether the query selects the entry.
+func (q *Query) Matches(e *Entry) bool {
+	return fits(q.Kind, e.Kind) && fits(q.Actor, e.Actor) && fits(q.Agent, e.Agent) &&
+		fits(q.Call, e.Call) && fits(q.Tool, e.Tool) && fits(q.Run, e.Run) && fits(q.Key, e.Key) &&
+		fits(q.Status, e.Status) && fits(q.Code, e.Code) &&
+		!e.Time.Before(q.Since) && (q.Until.IsZero() || e.Time.Before(q.Until))
+}
+
+func fits[T ~string](want, got T) bool { return want == "" || want == got }
+
 // Page is part of a query's result.
 type Page struct {
 	Entries []Entry

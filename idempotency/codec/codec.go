@@ -1,0 +1,138 @@
+// Package codec is the stored form of calls and ledger entries: protobuf's wire format, holding
+// only the fields that differ from a base which the reader also has.
+//
+// The field numbers are part of every store's format. A new field takes the next number, and none
+// is ever reused. Times are kept to the microsecond and come back in UTC.
+package codec
+
+import (
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+var noCall idempotency.Call
+
+// AppendCall appends the fields in which c differs from base. With a nil base it appends the whole call.
+func AppendCall(dst []byte, c, base *idempotency.Call) []byte {
+	w := wire{data: dst}
+	w.call(c, orNone(base))
+	return w.data
+}
+
+// DecodeCall reads what AppendCall wrote against the same base. The call shares no memory with data.
+func DecodeCall(data []byte, base *idempotency.Call) (*idempotency.Call, error) {
+	c, w := *orNone(base), reader(data)
+	w.call(&c, &c)
+	if err := w.finish(); err != nil {
+		return nil, err
+	}
+	return &c, nil
+}
+
+// AppendEntry appends e, without the fields and payloads that it shares with the version of a call
+// that it is about. With a nil call it appends the whole entry.
+func AppendEntry(dst []byte, e *ledger.Entry, about *idempotency.Call) []byte {
+	w, base := wire{data: dst}, impliedEntry(orNone(about))
+	w.entry(e, &base)
+	return w.data
+}
+
+// DecodeEntry reads what AppendEntry wrote against the same call. The entry shares no memory with data.
+func DecodeEntry(data []byte, about *idempotency.Call) (ledger.Entry, error) {
+	e, w := impliedEntry(orNone(about)), reader(data)
+	w.entry(&e, &e)
+	return e, w.finish()
+}
+
+func orNone(c *idempotency.Call) *idempotency.Call {
+	if c == nil {
+		return &noCall
+	}
+	return c
+}
+
+// impliedEntry is part of the format, so it must not follow Call.Entry as that changes.
+func impliedEntry(c *idempotency.Call) ledger.Entry {
+	return ledger.Entry{
+		Chain: c.Node, Actor: c.Agent, Agent: c.Agent,
+		Call: c.ID, Tool: c.Tool, Run: c.Run, Key: c.Key, ToolCallID: c.ToolCallID,
+		Status: string(c.Status), SideEffect: string(c.SideEffect), Next: string(c.Next), Code: string(c.Code),
+		ServedBy: c.ServedBy, Attempts: c.Attempts,
+		Arguments: c.Arguments, Result: c.Result, Message: c.Message,
+	}
+}
+
+func (w *wire) call(c, base *idempotency.Call) {
+	text(w, 1, &c.ID, base.ID)
+	text(w, 2, &c.Agent, base.Agent)
+	text(w, 3, &c.Tool, base.Tool)
+	text(w, 4, &c.Key, base.Key)
+	text(w, 5, &c.Run, base.Run)
+	w.time(6, &c.Created, base.Created)
+	w.payload(7, &c.Arguments, &base.Arguments)
+	w.fixed(8, c.Same[:], base.Same[:])
+	text(w, 9, &c.Status, base.Status)
+	text(w, 10, &c.SideEffect, base.SideEffect)
+	text(w, 11, &c.Next, base.Next)
+	w.payload(12, &c.Result, &base.Result)
+	number(w, 13, &c.Attempts, base.Attempts)
+	number(w, 14, &c.Stage, base.Stage)
+	w.time(15, &c.Due, base.Due)
+	w.flag(16, &c.Inferred, base.Inferred)
+	text(w, 17, &c.ToolCallID, base.ToolCallID)
+	text(w, 18, &c.Batch, base.Batch)
+	text(w, 19, &c.RepeatOf, base.RepeatOf)
+	w.flag(20, &c.Scrubbed, base.Scrubbed)
+	w.fixed(21, c.Received[:], base.Received[:])
+	w.fixed(22, c.Identity[:], base.Identity[:])
+	w.flag(23, &c.Twinless, base.Twinless)
+	text(w, 24, &c.Code, base.Code)
+	w.flag(25, &c.Native, base.Native)
+	w.payload(26, &c.Message, &base.Message)
+	text(w, 27, &c.Warning, base.Warning)
+	number(w, 28, &c.RetryAfter, base.RetryAfter)
+	text(w, 29, &c.ServedBy, base.ServedBy)
+	text(w, 30, &c.Twin, base.Twin)
+	w.flag(31, &c.Bound, base.Bound)
+	text(w, 32, &c.Effect, base.Effect)
+	text(w, 33, &c.Node, base.Node)
+	number(w, 34, &c.Claims, base.Claims)
+	w.flag(35, &c.InDoubt, base.InDoubt)
+	w.time(36, &c.Sent, base.Sent)
+	w.time(37, &c.Ended, base.Ended)
+	w.time(38, &c.ResumeUntil, base.ResumeUntil)
+	w.time(39, &c.Abandoned, base.Abandoned)
+	number(w, 40, &c.Checks, base.Checks)
+	text(w, 41, &c.DecidedBy, base.DecidedBy)
+	text(w, 42, &c.SettledBy, base.SettledBy)
+	w.flag(43, &c.Watched, base.Watched)
+}
+
+func (w *wire) entry(e, base *ledger.Entry) {
+	text(w, 1, &e.Chain, base.Chain)
+	number(w, 2, &e.Seq, base.Seq)
+	w.time(3, &e.Time, base.Time)
+	text(w, 4, &e.Kind, base.Kind)
+	w.fixed(5, e.Prev[:], base.Prev[:])
+	w.fixed(6, e.Hash[:], base.Hash[:])
+	w.payload(7, &e.Arguments, &base.Arguments)
+	w.payload(8, &e.Result, &base.Result)
+	w.payload(9, &e.Message, &base.Message)
+	w.payload(10, &e.Detail, &base.Detail)
+	text(w, 11, &e.Actor, base.Actor)
+	text(w, 12, &e.Agent, base.Agent)
+	text(w, 13, &e.Call, base.Call)
+	text(w, 14, &e.Tool, base.Tool)
+	text(w, 15, &e.Run, base.Run)
+	text(w, 16, &e.Key, base.Key)
+	text(w, 17, &e.ToolCallID, base.ToolCallID)
+	text(w, 18, &e.Status, base.Status)
+	text(w, 19, &e.SideEffect, base.SideEffect)
+	text(w, 20, &e.Next, base.Next)
+	text(w, 21, &e.Code, base.Code)
+	text(w, 22, &e.ServedBy, base.ServedBy)
+	number(w, 23, &e.Attempts, base.Attempts)
+	number(w, 24, &e.Count, base.Count)
+	text(w, 25, &e.Action, base.Action)
+	text(w, 26, &e.Reason, base.Reason)
+}
