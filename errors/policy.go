@@ -15,10 +15,24 @@ const (
 	Cancelled      Code = "cancelled"
 	Interrupted    Code = "interrupted"
 	Internal       Code = "internal"
+	TLSFailed      Code = "tls_failed"
+	Redirected     Code = "redirected"
 
 	RateLimited    Code = "rate_limited"
 	Unavailable    Code = "unavailable"
 	NotFound       Code = "not_found"
+	Contended      Code = "contended"
+	InProgress     Code = "in_progress"
+	BadRequest     Code = "bad_request"
+	TooLarge       Code = "too_large"
+	Forbidden      Code = "forbidden"
+	Conflict       Code = "conflict"
+	Declined       Code = "declined"
+	UpstreamError  Code = "upstream_error"
+	BadCredentials Code = "bad_credentials"
+	QuotaExhausted Code = "quota_exhausted"
+	AccountBlocked Code = "account_blocked"
+	Retired        Code = "retired"
 	ToolError      Code = "tool_error"
 	InputRequired  Code = "input_required"
 	OutcomeUnknown Code = "outcome_unknown"
@@ -32,6 +46,8 @@ const (
 	AwaitingApproval Code = "awaiting_approval"
 	Denied           Code = "denied"
 	ApprovalExpired  Code = "approval_expired"
+	OutputTruncated  Code = "output_truncated"
+	ContextOverflow  Code = "context_overflow"
 
 	Duplicate       Code = "duplicate"
 	Resumed         Code = "resumed"
@@ -60,6 +76,8 @@ const (
 	ReplanPath   Path = "replan"   // send something else
 	AwaitPath    Path = "await"    // fetch the answer later
 	HandoverPath Path = "handover" // a person takes over
+	ContinuePath Path = "continue" // ask the model for the rest of its output
+	CompactPath  Path = "compact"  // shorten the conversation, then send it again
 )
 
 // Counter says how a failure counts against its run.
@@ -99,10 +117,24 @@ var policies = []Policy{
 	{Cancelled, TransportLayer, Retry, BackoffPath, Uncounted, no, no, "Every caller of a read hung up."},
 	{Interrupted, TransportLayer, Retry, BackoffPath, Uncounted, no, no, "The gateway stopped while the call was running."},
 	{Internal, TransportLayer, Stop, HandoverPath, Streak, no, no, "The gateway itself failed."},
+	{TLSFailed, TransportLayer, Stop, HandoverPath, Streak, yes, yes, "The upstream's certificate or TLS settings were not accepted."},
+	{Redirected, TransportLayer, Stop, HandoverPath, Streak, no, yes, "The upstream answered with a redirect that was not followed."},
 
 	{RateLimited, ToolLayer, Retry, BackoffPath, Streak, no, yes, "A limit with a short window was reached."},
 	{Unavailable, ToolLayer, Retry, BackoffPath, Streak, yes, yes, "The upstream is down, overloaded or failing."},
 	{NotFound, ToolLayer, Replan, ReplanPath, Miss, no, no, "What the call names does not exist."},
+	{Contended, ToolLayer, Retry, BackoffPath, Streak, no, no, "What the call names is locked, busy or not ready yet."},
+	{InProgress, ToolLayer, Retry, BackoffPath, Streak, no, no, "The upstream is still working on an earlier try."},
+	{BadRequest, ToolLayer, Replan, ReplanPath, Streak, no, no, "The upstream blames the request."},
+	{TooLarge, ToolLayer, Replan, ReplanPath, Streak, no, no, "One request, or its answer, is bigger than a limit."},
+	{Forbidden, ToolLayer, Replan, ReplanPath, Streak, no, no, "The tool has no permission for this resource or action."},
+	{Conflict, ToolLayer, Replan, ReplanPath, Streak, no, no, "The version is stale, the thing exists already, or its state is wrong."},
+	{Declined, ToolLayer, Replan, ReplanPath, Streak, no, no, "A customer's payment was declined."},
+	{UpstreamError, ToolLayer, Replan, ReplanPath, Streak, no, no, "A 2xx answer holds an error of no known kind."},
+	{BadCredentials, ToolLayer, Stop, HandoverPath, Streak, no, yes, "The tool's credentials are missing, wrong or expired."},
+	{QuotaExhausted, ToolLayer, Stop, HandoverPath, Streak, no, yes, "Credit, or a limit with a long window, has run out."},
+	{AccountBlocked, ToolLayer, Stop, HandoverPath, Streak, no, yes, "The tool's account is suspended, or barred from this API."},
+	{Retired, ToolLayer, Stop, HandoverPath, Streak, no, yes, "The upstream has removed this API, or never had it."},
 	{ToolError, ToolLayer, Replan, ReplanPath, Streak, no, no, "The tool ran and reported its own failure."},
 	{InputRequired, ToolLayer, Replan, ReplanPath, Uncounted, no, no, "An MCP tool needs more input before it acts."},
 	{OutcomeUnknown, ToolLayer, Stop, HandoverPath, Streak, no, no, "The call, or its twin, was sent and may have taken effect."},
@@ -116,6 +148,8 @@ var policies = []Policy{
 	{AwaitingApproval, ContextLayer, Wait, AwaitPath, Uncounted, no, no, "The call waits for an operator's approval."},
 	{Denied, ContextLayer, Stop, HandoverPath, Streak, no, no, "An operator denied the call."},
 	{ApprovalExpired, ContextLayer, Stop, HandoverPath, Streak, no, no, "Nobody approved the call in time."},
+	{OutputTruncated, ContextLayer, Continue, ContinuePath, Streak, no, no, "A model's output was cut off at its token limit."},
+	{ContextOverflow, ContextLayer, Replan, CompactPath, Streak, no, no, "A conversation no longer fits the model's context window."},
 
 	{Duplicate, LoopLayer, Replan, ReplanPath, Uncounted, no, no, "The same call has just taken effect."},
 	{Resumed, LoopLayer, Wait, AwaitPath, Uncounted, no, no, "The call was taken as a resend of its unknown twin, which answers for it."},

@@ -1,0 +1,187 @@
+package errors
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// The limits of a message and its parts, in characters.
+const (
+	maxMessage = 400
+	maxExtra   = 800
+	maxName    = 64
+	maxID      = 40
+	maxLimit   = 100
+)
+
+// Message returns what the model reads, on one line: the verdict, the tool, the cause, whether
+// anything took effect, and the one next action. A plain success has none.
+func (r Report) Message() string {
+	if r.Status == Succeeded && r.Limit == "" {
+		return ""
+	}
+	r.Next = cmp.Or(r.Next, r.Code.Policy().Verdict, Stop)
+	if r.Limit != "" {
+		r.Next = Stop
+	}
+	r.Call, r.Twin = oneLine(r.Call, maxID), oneLine(r.Twin, maxID)
+	opening := strings.ToUpper(string(r.Next)) + ": " + r.lead()
+	effect, limit, action := r.effect(), sentence(oneLine(r.Limit, maxLimit)), r.action()
+
+	// Only the cause and the hint give way, and neither can crowd the other out.
+	room := maxMessage - length(join(opening+": "+r.reference()+".", effect, limit, action))
+	cause, hint := strings.TrimSuffix(oneLine(r.Cause, 2*maxMessage), "."), sentence(oneLine(r.Hint, maxMessage))
+	if hint != "" {
+		hint = clip(hint, max(room/2, room-length(cause))-1)
+		room -= length(hint) + 1
+	}
+	extra := r.extra()
+	if cause = clipQuoted(cause, room); cause != "" {
+		opening += ": " + cause
+	} else if r.Code == InvalidArguments && extra != "" {
+		return join(opening+": "+extra, limit, hint, action)
+	}
+	return join(opening+r.reference()+".", effect, extra, limit, hint, action)
+}
+
+var plainName = regexp.MustCompile(`^[\w.-]+$`)
+
+// name is the tool's name, quoted unless it is a plain one that the gateway knows.
+func (r Report) name() string {
+	if r.Code != UnknownTool && plainName.MatchString(r.Tool) {
+		return clip(r.Tool, maxName)
+	}
+	return Quote(r.Tool, maxName)
+}
+
+// lead says what became of the call.
+func (r Report) lead() string {
+	switch {
+	case r.Status == Succeeded:
+		return r.name() + " succeeded"
+	case r.Status == Unknown:
+		return r.name() + " may have gone through"
+	case r.Code == OutcomeUnknown && r.Status == Refused:
+		return r.name() + " was not run, because an earlier call" + aside(r.Twin) + " may have gone through"
+	case r.Code == Duplicate && r.SideEffect == Possible:
+		return r.name() + " was not run again, because the same call has just run and may have taken effect"
+	}
+	lead := phrases[r.Code].lead
+	if r.Status == Refused {
+		lead = cmp.Or(lead, "was not run")
+	}
+	return r.name() + " " + cmp.Or(lead, "failed")
+}
+
+// reference names the call where somebody will have to look it up.
+func (r Report) reference() string {
+	if r.Call == "" || r.Status != Unknown && r.Status != Pending {
+		return ""
+	}
+	return aside("call " + r.Call)
+}
+
+func aside(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
+}
+
+// effect says whether anything took effect, unless the lead did.
+func (r Report) effect() string {
+	switch {
+	case r.Status != Failed || r.Code == NotApplied:
+		return ""
+	case r.SideEffect == None:
+		return "Nothing was changed."
+	case r.Next == Retry:
+		return "It may have taken effect, but is safe to repeat."
+	}
+	return "It may have done part of its work."
+}
+
+func (r Report) action() string {
+	own := phrases[r.Code]
+	switch {
+	case r.Next == Stop && (r.Status == Unknown || r.Code == OutcomeUnknown):
+		return "Do not call it again or do the same by another tool. Tell the user that it needs checking."
+	case r.Limit != "":
+		return "Stop here, and tell the user what was done and what failed."
+	case r.Next == Retry && r.Status == Unknown:
+		return r.again() + " with exactly the same arguments: that cannot apply it twice. Do not use another tool for it."
+	case r.Next == Retry:
+		return r.again() + " with the same arguments."
+	case r.Code == Duplicate && r.Next == Replan:
+		return fmt.Sprintf(`Go on without repeating it. Only if it must happen twice, call it again with "repeat_of": "%s".`, r.Twin)
+	case r.Next == Replan && r.SideEffect == Possible:
+		return "Check what it did before you repeat it or try another way."
+	case own.action != "" && r.Next == r.Code.Policy().Verdict:
+		return own.action
+	}
+	return plainActions[r.Next]
+}
+
+func (r Report) again() string {
+	if r.Wait <= 0 {
+		return "Call it again"
+	}
+	return "Wait " + spoken(r.Wait) + ", then call it again"
+}
+
+// spoken writes a wait as "45s", "1m30s" or "2h", rounded up so that the model never comes back early.
+func spoken(wait time.Duration) string {
+	wait = (min(wait, maxWait) + time.Second - 1).Truncate(time.Second)
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(wait.String())
+}
+
+// extra is the part with the larger allowance.
+func (r Report) extra() string {
+	const room = maxExtra - len(" Did you mean ?")
+	text := oneLine(r.Extra, 2*maxExtra)
+	switch {
+	case text == "":
+		return ""
+	case r.Code == UnknownTool:
+		return "Did you mean " + clipQuoted(text, room) + "?"
+	case r.Code == Duplicate && jsontext.Value(r.Extra).IsValid():
+		return "Its result: " + clipQuoted(text, room) + "."
+	case r.Code == Duplicate:
+		return "Its result: " + enquote(text, room) + "."
+	}
+	return closed(clipQuoted(text, room))
+}
+
+// sentence turns a clause into a sentence. A first word that may be a name keeps its case.
+func sentence(clause string) string {
+	if first, _, _ := strings.Cut(clause, " "); first != "" && isLower(first[0]) && !strings.ContainsAny(first, "_.-") {
+		clause = strings.ToUpper(clause[:1]) + clause[1:]
+	}
+	return closed(clause)
+}
+
+func closed(text string) string {
+	if text == "" || strings.ContainsAny(text[len(text)-1:], ".?!") || strings.HasSuffix(text, ellipsis) {
+		return text
+	}
+	return text + "."
+}
+
+func join(parts ...string) string { return joinWith(" ", parts...) }
+
+// joinWith joins the parts that are not empty.
+func joinWith(separator string, parts ...string) string {
+	var out strings.Builder
+	for _, part := range parts {
+		if part != "" && out.Len() > 0 {
+			out.WriteString(separator)
+		}
+		out.WriteString(part)
+	}
+	return out.String()
+}

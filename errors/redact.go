@@ -1,0 +1,130 @@
+package errors
+
+import (
+	"regexp"
+	"strings"
+)
+
+const redacted = "[redacted]"
+
+// A redaction removes its pattern's last group.
+type redaction struct {
+	// cues spare most texts the pattern: one of them is in any text that matches, in lower case.
+	cues    []string
+	pattern *regexp.Regexp
+	// secret, if set, has the last word on a match.
+	secret func(value string) bool
+}
+
+func redact(cues, pattern string, secret func(string) bool) redaction {
+	return redaction{strings.Fields(cues), regexp.MustCompile(pattern), secret}
+}
+
+const (
+	passwordName = `(?:password|passwd|passphrase|pwd|secret|(?:secret|private|access|account)[_-]?key)`
+	tokenName    = `(?:token|api[_ -]?key|auth|authorization|credentials?|signature|session(?:[_-]?id)?)`
+	tokenCues    = "token key auth credential sig session secret passw"
+	namedValue   = `("[^"]*"?|'[^']*'?|[^\s"'&;,<>()\[\]{}][^\s"'&;,<>]*)`
+)
+
+var redactions = []redaction{
+	redact("-----", `(?s)(-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$))`, nil),
+	redact("@", `://([^\s/:"']*:\d*[^\s\d/][^\s"']*|[^\s/"']+)@`, nil),
+	redact("@tcp( @unix(", `:(\S+)@(?:tcp|unix)\(`, nil),
+	redact("cookie", `(?i)cookie\\?["']?\s*[:=]\s*\\?["']?([^\s"'=]+=[^\s"';]*(?:;\s*[^\s"'=]+=[^\s"';]*)*)`, nil),
+	redact("bearer basic", `(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{6,})`, notAWord),
+	redact("eyj", `\b(eyJ[\w-]{6,}(?:\.[\w-]*){1,4})`, nil),
+	redact("***", `([\w-]*\*{3,}[\w-]{2,}|[\w-]{4,}\*{3,})`, nil),
+	redact("k- k_ ghp_ gho_ ghu_ ghs_ ghr_ pat xox whsec_ hf_ npm_", `\b((?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|shpat_|xox[a-z]-|whsec_|hf_|npm_)[\w-]{10,})`, notAWord),
+	redact("akia asia aiza ya29. sg.", `\b(A[KS]IA[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:ya29|SG)\.[\w.-]{20,})`, nil),
+	redact("=", `(?i)(?:[?&](?:key|sig|code|pass)|`+passwordName+`|`+tokenName+`)=`+namedValue, nil),
+	redact("passw passp pwd secret key", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
+	redact(tokenCues, `(?i)`+tokenName+`\\?["']?\s*(?:=>|[:=>])\s*\\?["']?(?:(?:token|bot|key)\s+)?([\w.~+/=:-]{8,})`, notAWord),
+	redact(tokenCues, `(?i)(?:token|(?:api|access|secret)[_ -]?key|secret|password|credentials?)(?:\s+[a-z]+){0,2}[\s:=]+["'(\[<]?([\w.~+/=-]{12,})`, looksRandom),
+}
+
+// opaque is a run of the characters that keys are written in.
+var opaque = regexp.MustCompile(`([\w+=-]{12,})`)
+
+// Redact removes what looks like a token, a key, a password or the credentials of a connection
+// string. It guesses from patterns, so it is for failures and never for results.
+func Redact(text string) string {
+	lower := strings.ToLower(text)
+	for _, r := range redactions {
+		if containsAny(lower, r.cues) {
+			text = r.apply(text)
+		}
+	}
+	return redactOpaque(text, 48)
+}
+
+// redactOpaque removes random-looking words of at least the given size. Shorter ones are taken for ids.
+func redactOpaque(text string, size int) string {
+	for word := range strings.FieldsSeq(text) {
+		if len(word) >= size {
+			secret := func(value string) bool { return len(value) >= size && looksRandom(value) }
+			return redaction{pattern: opaque, secret: secret}.apply(text)
+		}
+	}
+	return text
+}
+
+func (r redaction) apply(text string) string {
+	var out strings.Builder
+	done := 0
+	for _, match := range r.pattern.FindAllStringSubmatchIndex(text, -1) {
+		start, end := match[len(match)-2], match[len(match)-1]
+		value := strings.Trim(text[start:end], `"'`)
+		if value == "" || value == redacted || r.secret != nil && !r.secret(value) {
+			continue
+		}
+		start += strings.Index(text[start:end], value)
+		out.WriteString(text[done:start])
+		out.WriteString(redacted)
+		done = start + len(value)
+	}
+	if done == 0 {
+		return text
+	}
+	return out.String() + text[done:]
+}
+
+const digits = "0123456789"
+
+// looksRandom tells a generated value from a name: it has digits among its letters, or changes case too often.
+func looksRandom(value string) bool {
+	changes, humps := 0, 0
+	for i := 1; i < len(value); i++ {
+		a, b := value[i-1], value[i]
+		if isDigit(a) && isLetter(b) || isLetter(a) && isDigit(b) {
+			changes++
+		} else if isLower(a) && isUpper(b) {
+			humps++
+		}
+	}
+	return changes > len(value)/48 || humps*5 > len(value)
+}
+
+// notAWord tells "Bearer x81k" from "Bearer authentication".
+func notAWord(value string) bool {
+	return strings.ContainsAny(value, digits+"=") || len(value) >= 24 || looksRandom(value) || strings.Count(value, "-") > 1
+}
+
+var complaint = regexp.MustCompile(`(?i)^(?:is|are|was|has|does|must|should|can|cannot|may|not|no|too|the|this|field|value|string|required|missing|invalid|incorrect|expired|expected|null|none|true|false)(?:$|[\s.'])`)
+
+// notAComplaint tells "password: hunter" from "password: is too short".
+func notAComplaint(value string) bool { return !complaint.MatchString(value) }
+
+func containsAny(text string, parts []string) bool {
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			return true
+		}
+	}
+	return false
+}
+
+func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
+func isLower(c byte) bool  { return 'a' <= c && c <= 'z' }
+func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
+func isLetter(c byte) bool { return isLower(c) || isUpper(c) }
