@@ -26,8 +26,9 @@ type Request struct {
 
 	// Client and Folder identify a stdio client; see tools.Caller.
 	Client, Folder string
-	// Continuation and TraceParent are passed to the upstream; see tools.Attempt.
+	// Continuation, Ask and TraceParent are passed to the upstream; see tools.Attempt.
 	Continuation jsontext.Value
+	Ask          tools.Ask
 	TraceParent  string
 	// OnProgress, if set, hears the upstream's progress until the answer is returned. It must not block.
 	OnProgress func(tools.Progress)

@@ -36,10 +36,15 @@ type Attempt struct {
 	Caller Caller
 	// Continuation carries an MCP caller's reply to an earlier input_required, and what else the upstream must know of that caller.
 	Continuation jsontext.Value
+	// Ask, if set, reaches the caller while the call runs.
+	Ask Ask
 	// TraceParent is the W3C trace context to pass on, or empty.
 	TraceParent string
 	Monitor     Monitor
 }
+
+// Ask puts an MCP server's own request, such as elicitation/create, to the caller, and returns the result.
+type Ask func(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error)
 
 // Caller tells an upstream that keeps state whose call this is.
 type Caller struct {
