@@ -1,0 +1,143 @@
+package storetest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+func erase(f *fixture) {
+	told := func(c *call) { c.Message = ledger.NewPayload("STOP: it quotes a name") }
+	gone := f.edit(f.add("gone", `{"name":"A"}`), unknown, result(`"A"`), told)
+	kept := f.edit(f.add("kept", `{"name":"B"}`), succeeded, result(`"B"`), told)
+	detail := gone.Entry(ledger.Checked, agent)
+	detail.Detail = ledger.NewPayload("the upstream's words")
+	f.record(detail)
+	want := f.ledger()
+
+	receipt := gone.Entry(ledger.Erased, "oncall")
+	receipt.Detail = ledger.NewPayload("written with the erasure, so not earlier")
+	f.update(gone.Scope(), func(view) change { return change{Erase: []string{gone.ID}, Entries: []ledger.Entry{receipt}} })
+
+	bare := *gone
+	bare.Arguments.Text, bare.Result.Text, bare.Message.Text = "", "", ""
+	for i := range want {
+		if e := &want[i]; e.Call == gone.ID {
+			e.Arguments.Text, e.Result.Text, e.Message.Text, e.Detail.Text = "", "", "", ""
+		}
+	}
+	f.acrossRestart(func() {
+		equal(f, "calls", f.calls(idempotency.Filter{}, 10), []*call{kept, &bare})
+		key := idempotency.KeyMark(agent, "gone")
+		equal(f, "the key", look(f, scope{Key: key}, func(v view) []*call { return slices.Collect(v.Marked(key)) }), []*call{&bare})
+		equal(f, "open calls", look(f, gone.Scope(), func(v view) []*call { return slices.Collect(v.Open()) }), []*call{&bare})
+		entries := f.intact(len(want) + 1)
+		equal(f, "earlier entries", entries[:len(want)], want)
+		equal(f, "the erasure's own entry", unsealed(entries[len(want)]), receipt)
+	})
+}
+
+func (f *fixture) pruneAll(retention idempotency.Retention) {
+	f.Helper()
+	for range 1000 {
+		more, err := f.store.Prune(f.Context(), retention)
+		f.ok(err)
+		if !more {
+			return
+		}
+	}
+	f.Fatal("pruning does not end")
+}
+
+// unpruned checks what is left of the chain, and returns it without the entries about pruning.
+func (f *fixture) unpruned() []ledger.Entry {
+	f.Helper()
+	entries := f.ledger()
+	f.linked(ledger.Head{Chain: f.store.Node(), Seq: entries[0].Seq - 1, Hash: entries[0].Prev}, entries)
+	return slices.DeleteFunc(entries, func(e ledger.Entry) bool { return e.Kind == ledger.Pruned })
+}
+
+func prune(f *fixture) {
+	pending := f.add("pending", "1")
+	unsettled := f.edit(f.add("unknown", "2"), unknown, result("2"))
+	unheard := f.edit(f.add("abandoned", "3"), succeeded, abandoned)
+	slow := f.add("slow", "4")
+	old := f.edit(f.add("old", "5"), succeeded)
+	f.edit(f.add("reused", "6"), failed)
+	f.stepRun(agent, "old")
+	f.stepRun(agent, "long")
+	f.update(scope{}, func(view) change {
+		return change{Settings: []idempotency.Setting{{Kind: "pause", Name: "refund", Value: "on"}}}
+	})
+	oldEntries := len(f.ledger())
+	cutoff := f.now()
+	slow = f.edit(slow, succeeded)
+	fresh := f.edit(f.add("reused", "7"), succeeded)
+	f.stepRun(agent, "long")
+
+	f.pruneAll(idempotency.Retention{})
+	recent := f.intact(oldEntries + 3)[oldEntries:]
+	f.call(old.ID)
+
+	f.pruneAll(idempotency.Retention{Before: cutoff})
+	f.acrossRestart(func() {
+		f.absent(old.ID)
+		equal(f, "calls", f.calls(idempotency.Filter{}, 2), []*call{fresh, slow, unheard, unsettled, pending})
+		equal(f, "a pruned key", f.marked(idempotency.KeyMark(agent, "old")), nil)
+		equal(f, "a reused key", f.marked(idempotency.KeyMark(agent, "reused")), []string{fresh.ID})
+		equal(f, "an open call's key", f.marked(idempotency.KeyMark(agent, "unknown")), []string{unsettled.ID})
+		equal(f, "a slow call's key", f.marked(idempotency.KeyMark(agent, "slow")), []string{slow.ID})
+		equal(f, "open calls", f.openIDs(unsettled.Scope()), []string{unsettled.ID})
+		equal(f, "runs", f.runs(idempotency.RunFilter{}, 10), []string{"support/long"})
+		equal(f, "a pruned run", look(f, scope{Agent: agent, Run: "old"}, view.Run), nil)
+		equal(f, "entries", f.unpruned(), recent)
+		stored, _ := f.settings(0)
+		equal(f, "settings", len(stored), 1)
+	})
+
+	f.edit(unsettled, succeeded)
+	f.pruneAll(idempotency.Retention{Before: f.now()})
+	equal(f, "calls once more is settled", f.calls(idempotency.Filter{}, 2), []*call{unheard, pending})
+}
+
+// The chain goes on from its head even when every entry has gone.
+func pruneEverything(f *fixture) {
+	const n = 1200
+	f.together(n, func(i int) {
+		c := draft(fmt.Sprint(i), fmt.Sprint(i))
+		succeeded(&c)
+		f.update(admission(c), func(v view) change { return claim(v, c) })
+	})
+	f.pruneAll(idempotency.Retention{Before: f.now()})
+	f.restart()
+	f.record(note("after", 0))
+	equal(f, "calls", f.calls(idempotency.Filter{}, 100), nil)
+	if left := f.unpruned(); len(left) != 1 || left[0].Seq <= n {
+		f.Errorf("%d entries are left, from number %d", len(left), left[0].Seq)
+	}
+}
+
+func pruneLargeReads(f *fixture) {
+	const limit = 2000
+	large, small := strings.Repeat("9", limit+1), strings.Repeat("9", limit)
+	read := func(c *call) { c.Effect, c.Twinless = errors.Read, true }
+	bulky := f.edit(f.add("a", "1", read), succeeded, result(large))
+	slim := f.edit(f.add("b", "2", read), succeeded, result(small))
+	write := f.edit(f.add("c", "3"), succeeded, result(large))
+	want := f.ledger()
+	cutoff := f.now()
+	recent := f.edit(f.add("d", "4", read), succeeded, result(large))
+	want = append(want, f.ledger()[len(want):]...)
+
+	f.pruneAll(idempotency.Retention{ReadsBefore: cutoff, LargePayload: limit})
+	trimmed := *bulky
+	trimmed.Result.Text, want[1].Result.Text = "", ""
+	f.acrossRestart(func() {
+		equal(f, "calls", f.calls(idempotency.Filter{}, 10), []*call{recent, write, slim, &trimmed})
+		equal(f, "entries", f.unpruned(), want)
+	})
+}

@@ -1,0 +1,171 @@
+package storetest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+func due(f *fixture) {
+	now := f.now()
+	in := func(d time.Duration) func(*call) { return func(c *call) { c.Due = now.Add(d) } }
+	list := func(limit int) []*call {
+		calls, err := f.store.Due(f.Context(), limit)
+		f.ok(err)
+		return calls
+	}
+	third := f.add("a", "1", in(-time.Second))
+	first := f.add("b", "2", unknown, in(-time.Hour))
+	second := f.add("c", "3", succeeded, abandoned, in(-time.Minute), func(c *call) { c.Twinless = true })
+	future := f.add("d", "4", in(time.Hour))
+	f.add("e", "5", unknown)
+	f.add("f", "6", succeeded, in(-time.Hour))
+	f.acrossRestart(func() {
+		equal(f, "all", list(10), []*call{first, second, third})
+		equal(f, "up to the limit", list(2), []*call{first, second})
+	})
+
+	f.edit(first, in(time.Hour))
+	f.edit(third, succeeded)
+	future = f.edit(future, in(-2*time.Hour))
+	equal(f, "after changes", list(10), []*call{future, second})
+}
+
+func backlog(f *fixture) {
+	count := func() idempotency.Backlog {
+		b, err := f.store.Backlog(f.Context())
+		f.ok(err)
+		return b
+	}
+	equal(f, "empty", count(), idempotency.Backlog{})
+	f.add("a", "1")
+	f.add("b", "2", func(c *call) { c.Stage = idempotency.Queued })
+	f.add("c", "3", func(c *call) { c.Stage = idempotency.Awaiting })
+	older := f.add("d", "4", unknown)
+	newer := f.add("e", "5", unknown)
+	f.add("f", "6", succeeded, abandoned)
+	f.edit(f.add("g", "7"), failed)
+	f.acrossRestart(func() {
+		equal(f, "full", count(), idempotency.Backlog{Pending: 2, Awaiting: 1, Unknown: 2, OldestUnknown: older.Created})
+	})
+	f.edit(older, succeeded)
+	equal(f, "settled", count(), idempotency.Backlog{Pending: 2, Awaiting: 1, Unknown: 1, OldestUnknown: newer.Created})
+}
+
+// mixed stores calls that differ in every field that a filter names, and returns them newest first.
+func (f *fixture) mixed() []*call {
+	calls := make([]*call, 30)
+	for i := range calls {
+		calls[i] = f.add(fmt.Sprint("k", i%7), fmt.Sprint(i), func(c *call) {
+			c.Agent = []string{agent, "billing"}[i%2]
+			c.Tool = []string{"refund", "refund_all", "charge"}[i%3]
+			c.Run = []string{"", "r1", "r1", "r10"}[i%4]
+		})
+	}
+	for i, c := range slices.Backward(calls) {
+		if end := []func(*call){nil, succeeded, failed, unknown, refused}[i%5]; end != nil {
+			calls[i] = f.edit(c, end)
+		}
+	}
+	slices.Reverse(calls)
+	return calls
+}
+
+func callFilters(f *fixture) {
+	all := f.mixed()
+	since, until := all[20].Created, all[5].Created
+	f.acrossRestart(func() {
+		for _, filter := range []idempotency.Filter{
+			{}, {Agent: "billing"}, {Tool: "refund"}, {Run: "r1"}, {Key: "k4"}, {Agent: agent, Key: "k4"},
+			{Agent: agent, Run: "r1"}, {Code: "rate_limited"}, {Tool: "absent"}, {Key: "r1"}, {Status: "absent"},
+			{Status: errors.Pending}, {Status: errors.Succeeded}, {Status: errors.Failed},
+			{Status: errors.Unknown}, {Status: errors.Refused}, {Status: errors.Unknown, Tool: "charge"},
+			{Since: since}, {Until: until}, {Since: since, Until: until, Tool: "refund"}, {Since: until, Until: since},
+			{Since: since.Add(time.Nanosecond), Until: until.Add(time.Nanosecond)},
+			{Since: time.Date(1900, 1, 1, 0, 0, 0, 0, time.UTC), Until: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)},
+		} {
+			want := slices.DeleteFunc(slices.Clone(all), func(c *call) bool { return !filter.Matches(c) })
+			for _, size := range []int{2, 100} {
+				equal(f, fmt.Sprintf("%+v by %d", filter, size), f.calls(filter, size), want)
+			}
+		}
+	})
+}
+
+func runListing(f *fixture) {
+	f.stepRun(agent, "a")
+	f.stepRun(agent, "b")
+	f.stepRun("billing", "a")
+	f.stepRun(agent, "ab")
+	f.stepRun(agent, "b")
+	f.acrossRestart(func() {
+		for filter, want := range map[idempotency.RunFilter][]string{
+			{}:                            {"support/b", "support/ab", "billing/a", "support/a"},
+			{Agent: agent}:                {"support/b", "support/ab", "support/a"},
+			{Name: "a"}:                   {"billing/a", "support/a"},
+			{Agent: "billing", Name: "a"}: {"billing/a"},
+			{Agent: "billing", Name: "b"}: nil,
+		} {
+			for _, size := range []int{1, 100} {
+				equal(f, fmt.Sprintf("%+v by %d", filter, size), f.runs(filter, size), want)
+			}
+		}
+	})
+}
+
+func foreignPageTokens(f *fixture) {
+	f.add("k", "{}")
+	for _, token := range []string{"not a token!", "\x00", "A"} {
+		_, ofCalls := f.store.Calls(f.Context(), idempotency.Filter{PageSize: 1, PageToken: token})
+		_, ofRuns := f.store.Runs(f.Context(), idempotency.RunFilter{PageSize: 1, PageToken: token})
+		_, ofEntries := f.store.Entries(f.Context(), ledger.Query{PageSize: 1, PageToken: token})
+		for _, err := range []error{ofCalls, ofRuns, ofEntries} {
+			if !errors.Is(err, idempotency.ErrPageToken) {
+				f.Errorf("token %q: got error %v, want ErrPageToken", token, err)
+			}
+		}
+	}
+}
+
+func (f *fixture) settings(known uint64) ([]idempotency.Setting, uint64) {
+	f.Helper()
+	stored, revision, err := f.store.Settings(f.Context(), known)
+	f.ok(err)
+	return slices.SortedFunc(slices.Values(stored), func(a, b idempotency.Setting) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	}), revision
+}
+
+func settings(f *fixture) {
+	type list = []idempotency.Setting
+	var known uint64
+	set := func(written, want list) {
+		f.Helper()
+		f.update(scope{}, func(view) change { return change{Settings: written} })
+		got, revision := f.settings(known)
+		equal(f, "settings", got, want)
+		equal(f, "the revision rose", revision > known, true)
+		known = revision
+	}
+	pause := idempotency.Setting{Kind: "pause", Name: "refund", Value: "on"}
+	tool := idempotency.Setting{Kind: "tool", Name: "refund", Value: "v1"}
+	newTool := idempotency.Setting{Kind: "tool", Name: "refund", Value: "v2"}
+	set(list{tool, pause}, list{pause, tool})
+	set(list{tool, newTool}, list{pause, newTool})
+	set(list{{Kind: "pause", Name: "refund"}}, list{newTool})
+
+	f.add("k", "{}")
+	f.acrossRestart(func() {
+		got, revision := f.settings(known)
+		equal(f, "settings at a known revision", got, nil)
+		equal(f, "the revision", revision, known)
+		got, _ = f.settings(0)
+		equal(f, "settings at an old revision", got, list{newTool})
+	})
+	set(list{{Kind: "tool", Name: "refund"}}, nil)
+}

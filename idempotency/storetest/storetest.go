@@ -1,0 +1,58 @@
+// Package storetest is the suite that every idempotency.Store passes.
+package storetest
+
+import (
+	"testing"
+
+	"github.com/toolgate/toolgate/idempotency"
+)
+
+// Opener opens one store: empty the first time, and as it was closed after that.
+type Opener func() (idempotency.Store, error)
+
+// Run checks the contract of idempotency.Store. It calls fresh once for each case.
+func Run(t *testing.T, fresh func(t *testing.T) Opener) {
+	for _, c := range []struct {
+		name string
+		run  func(*fixture)
+	}{
+		{"EmptyStore", emptyStore},
+		{"EveryFieldSurvives", everyFieldSurvives},
+		{"AnyTextSurvives", anyTextSurvives},
+		{"ZeroChangeWritesNothing", zeroChangeWritesNothing},
+		{"PanicFailsOneUpdate", panicFailsOneUpdate},
+		{"ChangeIsWhole", changeIsWhole},
+		{"DecideNeverOutlivesUpdate", decideNeverOutlivesUpdate},
+		{"ClockAdvances", clockAdvances},
+		{"LazyChange", lazyChange},
+		{"OneClaimPerKey", oneClaimPerKey},
+		{"OneClaimAmongTwins", oneClaimAmongTwins},
+		{"NoLostRunUpdate", noLostRunUpdate},
+		{"NoLostCallUpdate", noLostCallUpdate},
+		{"MarksInOrderGained", marksInOrderGained},
+		{"LongMarkHistory", longMarkHistory},
+		{"EveryMarkIsFound", everyMarkIsFound},
+		{"OpenTwins", openTwins},
+		{"Due", due},
+		{"Backlog", backlog},
+		{"CallFilters", callFilters},
+		{"RunListing", runListing},
+		{"ForeignPageTokens", foreignPageTokens},
+		{"Settings", settings},
+		{"Chain", chain},
+		{"LedgerQueries", ledgerQueries},
+		{"Tail", tail},
+		{"Erase", erase},
+		{"Prune", prune},
+		{"PruneEverything", pruneEverything},
+		{"PruneLargeReads", pruneLargeReads},
+		{"Reopen", reopen},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			f := &fixture{T: t, open: fresh(t)}
+			f.start()
+			t.Cleanup(func() { f.ok(f.store.Close()) })
+			c.run(f)
+		})
+	}
+}
