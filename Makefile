@@ -1,0 +1,52 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/toolgate/toolgate/internal/server.version=$(VERSION)"
+GENERATED = proto gateway/restapi/openapi.json
+
+.PHONY: build test lint generate check-generated dist clean
+
+build:
+	$(BUILD) -o bin/toolgate ./cmd/toolgate
+
+test:
+	go test ./...
+
+lint: bin/buf bin/golangci-lint
+	go vet ./...
+	bin/golangci-lint run ./...
+	bin/buf lint
+	bin/buf format --diff --exit-code
+
+# The OpenAPI plugin imports the generated Go, so it runs second.
+generate: bin/buf
+	bin/buf generate
+	bin/buf generate --template dev/openapi.gen.yaml
+
+check-generated: bin/buf
+	@before=$$(mktemp -d) && trap 'rm -rf "$$before"' EXIT && \
+	tar -cf - $(GENERATED) | tar -xf - -C "$$before" && $(MAKE) generate && \
+	for path in $(GENERATED); do \
+		diff -r -q "$$before/$$path" "$$path" || { echo "generated code was out of date: commit what make generate wrote"; exit 1; }; \
+	done
+
+dist:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		name=toolgate_$(VERSION)_$${platform%/*}_$${platform#*/}; \
+		echo "dist/$$name.tar.gz"; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o dist/$$name/toolgate ./cmd/toolgate; \
+		cp -R LICENSE README.md docs dist/$$name/; \
+		tar -czf dist/$$name.tar.gz -C dist $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
+
+clean:
+	rm -rf bin dist
+
+# These have modules of their own, so that their dependencies stay out of ours. Remove one to rebuild it.
+bin/buf:
+	go build -C dev/buf -o ../../$@ github.com/bufbuild/buf/cmd/buf
+
+bin/golangci-lint:
+	go build -C dev/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
