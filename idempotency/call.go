@@ -42,6 +42,8 @@ type Call struct {
 	Same, Received, Identity Mark
 	// Twinless means that the twin table does not apply.
 	Twinless bool
+	// Client, Folder and Continuation are kept while the call is held, so that it runs as its caller would have run it.
+	Client, Folder, Continuation string
 
 	// These are its answer.
 
