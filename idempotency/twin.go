@@ -1,0 +1,106 @@
+package idempotency
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+// AbandonedFor is how long a call whose answer nobody has had goes on refusing its twins.
+const AbandonedFor = 24 * time.Hour
+
+// Action is what the twin table says to do with a call.
+type Action uint8
+
+// The actions.
+const (
+	Run             Action = iota
+	WaitForTwin            // then decide again
+	ResumeTwin             // the twin is sent again under its upstream key, and answers for the call
+	RefuseUnknown          // the twin may have taken effect
+	RefuseDuplicate        // the twin took effect
+)
+
+// Ruling is the twin table's decision.
+type Ruling struct {
+	Action Action
+	Twin   *Call
+	// Repeated has the twins that the call repeats on purpose, which ends their abandonment.
+	Repeated []*Call
+}
+
+// RuleOnTwins applies the twin table to a new call. The view's scope holds the call's marks.
+func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
+	if call.Twinless {
+		return Ruling{}
+	}
+	now := view.Now()
+	var unknown, pending *Call
+	var duplicates []*Call
+	for twin := range view.Open() {
+		related := twin.Run == call.Run || !call.Identity.IsZero()
+		abandoned := !twin.Abandoned.IsZero() && now.Sub(twin.Abandoned) < AbandonedFor
+		switch {
+		case twin.Status == errors.Unknown || twin.Status == errors.Pending && twin.InDoubt:
+			unknown = older(unknown, twin)
+		case twin.Status == errors.Pending:
+			if twin.Expired(now) || related && (call.Key == "" || abandoned || !call.Identity.IsZero()) {
+				pending = older(pending, twin)
+			}
+		case related && abandoned && twin.TookEffect():
+			duplicates = append(duplicates, twin)
+		}
+	}
+	switch {
+	case unknown != nil:
+		return ruleOnUnknown(call, unknown, now)
+	case pending != nil:
+		return Ruling{Action: WaitForTwin, Twin: pending}
+	}
+	if recent := recentTwin(view, call, window); recent != nil {
+		duplicates = append(duplicates, recent)
+	}
+	return ruleOnDuplicates(view, call, duplicates)
+}
+
+// Expired reports whether the call's claim has run out with no answer recorded.
+func (c *Call) Expired(now time.Time) bool { return c.Stage == Claimed && now.After(c.Due) }
+
+func older(a, b *Call) *Call {
+	if a == nil || b.ID < a.ID {
+		return b
+	}
+	return a
+}
+
+func ruleOnUnknown(call, twin *Call, now time.Time) Ruling {
+	resending := twin.Status == errors.Pending
+	switch {
+	case twin.Same == call.Same && (resending || twin.Resumable(now)):
+		return Ruling{Action: ResumeTwin, Twin: twin}
+	case resending:
+		return Ruling{Action: WaitForTwin, Twin: twin}
+	}
+	return Ruling{Action: RefuseUnknown, Twin: twin}
+}
+
+func ruleOnDuplicates(view View, call *Call, duplicates []*Call) Ruling {
+	if call.RepeatOf != "" {
+		repeat := Latest(view, call.repeatMark(), func(c *Call) bool { return c.Status == errors.Pending || c.TookEffect() })
+		switch {
+		case repeat != nil && repeat.Status == errors.Pending:
+			return Ruling{Action: WaitForTwin, Twin: repeat}
+		case repeat != nil:
+			return Ruling{Action: RefuseDuplicate, Twin: repeat}
+		case slices.ContainsFunc(duplicates, func(c *Call) bool { return c.ID == call.RepeatOf }):
+			return Ruling{Repeated: duplicates}
+		}
+	}
+	if len(duplicates) == 0 {
+		return Ruling{}
+	}
+	newest := slices.MaxFunc(duplicates, func(a, b *Call) int { return strings.Compare(a.ID, b.ID) })
+	return Ruling{Action: RefuseDuplicate, Twin: newest}
+}
