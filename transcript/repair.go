@@ -1,0 +1,113 @@
+package transcript
+
+import (
+	"slices"
+	"strings"
+)
+
+// Everything that this package writes into a transcript opens with a mark, by which it is known later.
+const (
+	mark = "[toolgate] "
+
+	missing      = mark + "The result of this call is missing."
+	missingRead  = missing + " The tool changes nothing, so call it again if you still need the result."
+	missingWrite = missing + " The call may have taken effect. Check whether it did before you repeat it."
+
+	reminder = mark + "Your last reply was cut off at the output limit. " +
+		"Go on from exactly where it ends, with no apology, and repeat nothing."
+	reminderOfCalls = " The tool calls in it were dropped before they ran. " +
+		"Make them again, with shorter arguments or fewer at a time."
+)
+
+// Repair gives each call without a result its real one, else a placeholder.
+// It returns the calls that have only a placeholder, from now or from an earlier repair.
+func (t *Transcript) Repair() (unanswered []Call) {
+	for _, turn := range t.turns {
+		for _, p := range turn.pairs {
+			if !t.unanswered(p) {
+				continue
+			}
+			if record := t.record(p); record != nil {
+				p.result = t.format.newResult(p.Call, record.Result)
+				continue
+			}
+			unanswered = append(unanswered, p.Call)
+			if !p.result.present() {
+				p.result = t.format.newResult(p.Call, t.placeholder(p.Tool))
+			}
+		}
+	}
+	return unanswered
+}
+
+func (t *Transcript) placeholder(tool string) Result {
+	if t.history.Reads(tool) {
+		return Result{Text: missingRead, Failed: true}
+	}
+	return Result{Text: missingWrite, Failed: true}
+}
+
+func (t *Transcript) unanswered(p *pair) bool {
+	content, _ := t.format.content(p.result)
+	return !p.result.present() || strings.HasPrefix(content.raw, `"`+missing)
+}
+
+// Continue readies a transcript that ends with output which was cut off, and must precede Repair.
+// The last call may be incomplete however whole it looks, and the others were never carried out, so
+// all go, except any that has a result or that the gateway has seen. A reminder to go on follows.
+func (t *Transcript) Continue() {
+	last, text := t.last(), reminder
+	if len(last.after) == 0 && len(last.rest) == 0 {
+		if t.dropUnrun(last) {
+			text += reminderOfCalls
+		}
+		if t.format.finish != nil {
+			last.said = t.format.finish(last.said)
+		}
+	}
+	if len(last.said) == 0 && len(t.turns) > 1 {
+		t.turns = t.turns[:len(t.turns)-1]
+		last = t.last()
+	}
+	if n := len(last.after); n > 0 && strings.HasPrefix(t.format.words(last.after[n-1]), reminder) {
+		if text == reminder {
+			return
+		}
+		last.after = last.after[:n-1]
+	}
+	last.after = append(last.after, t.format.newUser(text))
+}
+
+func (t *Transcript) dropUnrun(last *turn) (dropped bool) {
+	f, pairs := t.format, last.pairs
+	last.pairs = nil
+	// unrun must see every part in order, since the calls among them are the pairs.
+	unrun := func(part node) bool {
+		if _, ok := f.call(part); !ok {
+			return false
+		}
+		p := pairs[0]
+		pairs = pairs[1:]
+		if p.result.present() || t.record(p) != nil {
+			last.pairs = append(last.pairs, p)
+			return false
+		}
+		dropped = true
+		return true
+	}
+	if f.list == "" {
+		last.said = slices.DeleteFunc(last.said, unrun)
+		return dropped
+	}
+	for i, message := range last.said {
+		last.said[i] = f.withParts(message, slices.DeleteFunc(slices.Clone(message.get(f.list).elements()), unrun))
+	}
+	last.said = slices.DeleteFunc(last.said, f.blank)
+	return dropped
+}
+
+// words returns the text of a message.
+func (f *Format) words(message node) string {
+	text, _ := plain(message.get("content", "parts"))
+	return text
+}

@@ -1,0 +1,215 @@
+package transcript
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Transcript is a conversation in which each result is held by its call. Parsing drops the results
+// that answer no call or repeat another, and moves misplaced ones to where providers want them.
+type Transcript struct {
+	format  *Format
+	history History
+	turns   []*turn
+	// byID holds the calls that bear each id, in order.
+	byID map[string][]*pair
+}
+
+// turn is what the model said, the results of its calls, and whatever follows until it speaks again.
+// The first turn has only what follows.
+type turn struct {
+	index int
+	said  []node
+	pairs []*pair
+	// carrier is the user's message in which the results came, if they are nested, and rest is its other parts.
+	carrier node
+	rest    []node
+	after   []node
+	// answers counts the results that were found.
+	answers int
+}
+
+type pair struct {
+	Call
+	turn   *turn
+	result node
+	// arrival is the result's place among those that the turn came with, from 1.
+	arrival int
+
+	record   *Record
+	searched bool
+}
+
+// Parse reads a JSON list of messages. history is asked only about the calls that need it.
+func (f *Format) Parse(messages string, history History) (*Transcript, error) {
+	root, err := parse(messages)
+	if err != nil {
+		return nil, err
+	}
+	if !root.is('[') {
+		return nil, errors.New("it is not a list")
+	}
+	r := reader{
+		Transcript: &Transcript{format: f, history: history, turns: []*turn{{}}, byID: map[string][]*pair{}},
+		awaiting:   map[string][]*pair{},
+	}
+	for i, message := range root.kids {
+		if err := r.read(message); err != nil {
+			return nil, fmt.Errorf("message %d: %w", i, err)
+		}
+	}
+	return r.Transcript, nil
+}
+
+type reader struct {
+	*Transcript
+	// awaiting holds, for each id, the calls of the latest turn that used it. A result never goes to an
+	// earlier turn, nor to a later one: where ids are reused, that could give it to the wrong call.
+	awaiting map[string][]*pair
+}
+
+func (t *Transcript) last() *turn { return t.turns[len(t.turns)-1] }
+
+func (r *reader) read(message node) error {
+	f := r.format
+	role := f.role(message)
+	if role == noRole {
+		return errors.New("it has no role in this format")
+	}
+	if err := f.checkOwn(message); err != nil {
+		return err
+	}
+	if id, ok := f.result(message); ok && !f.nested {
+		r.answer(id, message)
+	} else if role == model {
+		r.readSaid(message)
+	} else {
+		r.readOther(message)
+	}
+	return nil
+}
+
+func (r *reader) readSaid(message node) {
+	f := r.format
+	whole := message
+	if rest, had := f.withoutResults(message); had {
+		message = f.withParts(message, rest)
+	}
+	if message.get("tool_calls").is('[') && message.get("tool_calls").empty() {
+		message = message.with(node{name: "tool_calls"}) // OpenAI refuses an empty list
+	}
+	if !f.blank(message) {
+		r.addSaid(message)
+	}
+	r.answerAll(whole)
+}
+
+func (r *reader) addSaid(message node) {
+	t := r.last()
+	// Only where calls are items of their own does one reply of the model span several.
+	if r.format.list != "" || len(t.said) == 0 || len(t.after) > 0 || t.answers > 0 {
+		t = &turn{index: len(r.turns)}
+		r.turns = append(r.turns, t)
+	}
+	t.said = append(t.said, message)
+	for _, call := range r.format.callsIn(message) {
+		p := &pair{Call: call, turn: t}
+		t.pairs, r.byID[p.ID] = append(t.pairs, p), append(r.byID[p.ID], p)
+		r.await(p.ID, p)
+		if r.format == &gemini && p.ID != p.Tool {
+			r.await(p.Tool, p) // a result may leave its call's id out
+		}
+	}
+}
+
+func (r *reader) await(id string, p *pair) {
+	queue := r.awaiting[id]
+	if len(queue) > 0 && queue[0].turn != p.turn {
+		queue = nil
+	}
+	r.awaiting[id] = append(queue, p)
+}
+
+func (r *reader) readOther(message node) {
+	t := r.last()
+	rest, had := r.format.withoutResults(message)
+	if !had {
+		t.after = append(t.after, message)
+		return
+	}
+	r.answerAll(message)
+	if t.answers > 0 && !t.carrier.present() && len(t.after) == 0 && r.format.role(message) == user {
+		t.carrier, t.rest = message, rest
+	} else if len(rest) > 0 {
+		t.after = append(t.after, r.format.withParts(message, rest))
+	}
+}
+
+// withoutResults returns the parts of a message that are not results, and whether any was.
+func (f *Format) withoutResults(message node) (rest []node, had bool) {
+	if !f.nested {
+		return nil, false
+	}
+	parts := message.get(f.list).elements()
+	for _, part := range parts {
+		if _, ok := f.result(part); !ok {
+			rest = append(rest, part)
+		}
+	}
+	return rest, len(rest) < len(parts)
+}
+
+func (r *reader) answerAll(message node) {
+	for _, part := range message.get(r.format.list).elements() {
+		if id, ok := r.format.result(part); ok && r.format.nested {
+			r.answer(id, part)
+		}
+	}
+}
+
+// answer gives a result to the first call that awaits it. A repeat replaces only a placeholder.
+func (r *reader) answer(id string, result node) {
+	queue := r.awaiting[id]
+	if len(queue) == 0 {
+		return
+	}
+	for len(queue) > 1 && queue[0].result.present() {
+		queue = queue[1:]
+	}
+	r.awaiting[id] = queue
+	switch p := queue[0]; {
+	case !p.result.present():
+		p.turn.answers++
+		p.result, p.arrival = result, p.turn.answers
+	case r.unanswered(p):
+		p.result = result
+	}
+}
+
+// String returns the JSON list of messages.
+func (t *Transcript) String() string {
+	var messages []node
+	for _, turn := range t.turns {
+		messages = append(messages, turn.said...)
+		if results := turn.results(); turn.carrier.present() {
+			messages = append(messages, t.format.withParts(turn.carrier, append(results, turn.rest...)))
+		} else {
+			messages = append(messages, t.format.carry(results)...)
+		}
+		messages = append(messages, turn.after...)
+	}
+	return array("", messages...).raw
+}
+
+// results are in the order of the calls, unless they all came in an order of their own.
+func (t *turn) results() []node {
+	results := make([]node, len(t.pairs))
+	for i, p := range t.pairs {
+		if t.answers == len(t.pairs) {
+			i = p.arrival - 1
+		}
+		results[i] = p.result
+	}
+	return slices.DeleteFunc(results, func(n node) bool { return !n.present() })
+}
