@@ -32,11 +32,11 @@ func sizeOf(nodes ...node) (size int) {
 	for _, n := range nodes {
 		size += len(n.raw)
 		if len(n.raw) <= imageSize {
-			return
+			continue
 		}
 		if strings.Contains(n.get("type").text(), "image") || n.get("inlineData", "inline_data").present() {
 			size -= len(n.raw) - imageSize
-			return
+			continue
 		}
 		for _, kid := range n.kids {
 			size -= len(kid.raw) - sizeOf(kid)

@@ -95,14 +95,17 @@ func BenchmarkRecover(b *testing.B) {
 	for _, d := range []dialect{"openai", "anthropic"} {
 		for _, c := range []struct{ megabytes, result int }{{2, 4000}, {2, 200}, {20, 4000}} {
 			messages, known := job(d, c.megabytes<<20/(c.result+200), c.result, "pay", DoneEffect)
-			text := list(messages[:len(messages)-1]...)
+			messages = messages[:len(messages)-1]
 			b.Run(fmt.Sprintf("%s/%dMB/results=%dB", d, c.megabytes, c.result), func(b *testing.B) {
-				b.SetBytes(int64(len(text)))
+				b.SetBytes(int64(len(list(messages...))))
 				for b.Loop() {
-					parsed := d.parseList(b, known, text)
+					parsed, err := formats[string(d)].Parse(messages, known)
+					if err != nil {
+						b.Fatal(err)
+					}
 					parsed.Repair()
 					parsed.Compact(parsed.Size() / 2)
-					_ = parsed.String()
+					parsed.Messages()
 				}
 			})
 		}

@@ -35,7 +35,7 @@ func (d dialect) parse(t tester, h History, messages ...string) *Transcript {
 
 func (d dialect) parseList(t tester, h History, messages string) *Transcript {
 	t.Helper()
-	parsed, err := formats[string(d)].Parse(messages, h)
+	parsed, err := formats[string(d)].Parse(split(messages), h)
 	if err != nil {
 		t.Fatalf("%v in %s", err, messages)
 	}
@@ -43,6 +43,20 @@ func (d dialect) parseList(t tester, h History, messages string) *Transcript {
 }
 
 func list(items ...string) string { return "[" + strings.Join(items, ",") + "]" }
+
+// split returns the messages of a list.
+func split(messages string) (texts []string) {
+	var values []jsontext.Value
+	if json.Unmarshal([]byte(messages), &values, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil {
+		return []string{messages}
+	}
+	for _, value := range values {
+		texts = append(texts, string(value))
+	}
+	return texts
+}
+
+func (t *Transcript) String() string { return list(t.Messages()...) }
 
 func call(id, tool, arguments string) Call { return Call{ID: id, Tool: tool, Arguments: arguments} }
 

@@ -77,7 +77,7 @@ func Named(name string) (*Format, error) {
 // response's output list. If it was cut off, as the caller or the message itself may say, its last
 // call's arguments are left unclosed: a provider may have closed them, and they must never pass for whole.
 func (f *Format) Calls(message string, cutOff bool) ([]Call, error) {
-	root, err := parse(message)
+	root, err := new(parser).parse(message)
 	if err != nil {
 		return nil, err
 	}
@@ -139,13 +139,13 @@ func (f *Format) callsIn(message node) (calls []Call) {
 	return calls
 }
 
-// Results returns a JSON list of the messages that answer the calls, ready to append. results[i] answers calls[i].
-func (f *Format) Results(calls []Call, results []Result) string {
+// Results returns the messages that answer the calls, ready to append. results[i] answers calls[i].
+func (f *Format) Results(calls []Call, results []Result) []string {
 	parts := make([]node, len(calls))
 	for i, call := range calls {
 		parts[i] = f.newResult(call, results[i])
 	}
-	return array("", f.carry(parts)...).raw
+	return raws(f.carry(parts))
 }
 
 // carry returns new messages that hold the results.

@@ -20,7 +20,7 @@ func TestCallsKeepTheirTextAndGetOneResultEach(t *testing.T) {
 		}
 		results := f.Results(calls, []Result{{Text: `{"id":1}`}, {Text: "REPLAN: no", Failed: true}})
 		asked := d.asks(call("a", "refund", "{}"), call("a", "get", "{}"))
-		if got := d.accepted(t, "["+asked+","+results[1:]); !slices.Equal(got, []string{`a={"id":1}`, "a=REPLAN: no"}) {
+		if got := d.accepted(t, list(asked, strings.Join(results, ","))); !slices.Equal(got, []string{`a={"id":1}`, "a=REPLAN: no"}) {
 			t.Fatalf("got %q", got)
 		}
 	})
@@ -71,7 +71,7 @@ func TestBadInputNamesTheCause(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, inCalls := f.Calls(c.message, false)
-		_, inParse := f.Parse(list(c.message), ledger{})
+		_, inParse := f.Parse([]string{c.message}, ledger{})
 		for _, err := range []error{inCalls, inParse} {
 			if err == nil || !strings.Contains(err.Error(), c.cause) {
 				t.Errorf("%s, %.60s: got %v, want %q", c.format, c.message, err, c.cause)

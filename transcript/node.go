@@ -30,21 +30,24 @@ func opened(name string) bool {
 	return false
 }
 
-// maxDepth reaches a field of a block of a result in a message in a list.
-const maxDepth = 6
+// maxDepth reaches a field of a block of a result in a message.
+const maxDepth = 5
 
 type parser struct {
 	text    string
-	decoder *jsontext.Decoder
+	input   bytes.Buffer
+	decoder jsontext.Decoder
 	values  int
 	stack   []node // the kids of every value that is still open
 }
 
 // parse reads text in one pass. Duplicate names and broken Unicode are a model's own
 // words, or a fault in one call's arguments, and no reason to refuse a transcript.
-func parse(text string) (node, error) {
-	p := parser{text: text, decoder: jsontext.NewDecoder(bytes.NewBufferString(text),
-		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
+func (p *parser) parse(text string) (node, error) {
+	p.text = text
+	p.input.Reset()
+	p.input.WriteString(text)
+	p.decoder.Reset(&p.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	root, err := p.value("", 0)
 	if err != nil {
 		return root, fmt.Errorf("reading JSON: %w", err)
@@ -167,9 +170,13 @@ func object(members ...node) node {
 }
 
 func array(name string, elements ...node) node {
-	texts := make([]string, len(elements))
-	for i := range elements {
-		texts[i] = elements[i].raw
+	return node{name: name, raw: "[" + strings.Join(raws(elements), ",") + "]", kids: elements}
+}
+
+func raws(nodes []node) []string {
+	texts := make([]string, len(nodes))
+	for i := range nodes {
+		texts[i] = nodes[i].raw
 	}
-	return node{name: name, raw: "[" + strings.Join(texts, ",") + "]", kids: elements}
+	return texts
 }

@@ -186,7 +186,7 @@ func FuzzRecover(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, messages string) {
 		d := dialects[int(which)%len(dialects)]
 		_, _ = formats[string(d)].Calls(messages, true)
-		parsed, err := formats[string(d)].Parse(messages, ledger{})
+		parsed, err := formats[string(d)].Parse(split(messages), ledger{})
 		if err != nil {
 			return
 		}

@@ -41,21 +41,19 @@ type pair struct {
 	searched bool
 }
 
-// Parse reads a JSON list of messages. history is asked only about the calls that need it.
-func (f *Format) Parse(messages string, history History) (*Transcript, error) {
-	root, err := parse(messages)
-	if err != nil {
-		return nil, err
-	}
-	if !root.is('[') {
-		return nil, errors.New("it is not a list")
-	}
+// Parse reads messages, each of them JSON. history is asked only about the calls that need it.
+func (f *Format) Parse(messages []string, history History) (*Transcript, error) {
+	var p parser
 	r := reader{
 		Transcript: &Transcript{format: f, history: history, turns: []*turn{{}}, byID: map[string][]*pair{}},
 		awaiting:   map[string][]*pair{},
 	}
-	for i, message := range root.kids {
-		if err := r.read(message); err != nil {
+	for i, text := range messages {
+		message, err := p.parse(text)
+		if err == nil {
+			err = r.read(message)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("message %d: %w", i, err)
 		}
 	}
@@ -187,8 +185,8 @@ func (r *reader) answer(id string, result node) {
 	}
 }
 
-// String returns the JSON list of messages.
-func (t *Transcript) String() string {
+// Messages returns the transcript as it now stands.
+func (t *Transcript) Messages() []string {
 	var messages []node
 	for _, turn := range t.turns {
 		messages = append(messages, turn.said...)
@@ -199,7 +197,7 @@ func (t *Transcript) String() string {
 		}
 		messages = append(messages, turn.after...)
 	}
-	return array("", messages...).raw
+	return raws(messages)
 }
 
 // results are in the order of the calls, unless they all came in an order of their own.
