@@ -1,0 +1,98 @@
+package httptool
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// controls are the characters that no header may hold.
+const controls = "\x00\x01\x02\x03\x04\x05\x06\a\b\n\v\f\r\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\x1f\x7f"
+
+// Reserved reports whether a header frames the request, so that only the gateway may set it.
+func Reserved(name string) bool {
+	return slices.Contains([]string{"Content-Length", "Transfer-Encoding", "Trailer", "Upgrade"}, http.CanonicalHeaderKey(name))
+}
+
+func checkHeaderName(name string) error {
+	if !httpguts.ValidHeaderFieldName(name) {
+		return fmt.Errorf("%q is not a valid header name", name)
+	}
+	if Reserved(name) {
+		return fmt.Errorf("the header %s is set by the gateway", name)
+	}
+	return nil
+}
+
+// headers are an operation's headers.
+type headers struct {
+	// fixed is shared by all requests, and never changed.
+	fixed     http.Header
+	templates []headerTemplate
+}
+
+type headerTemplate struct {
+	name  string
+	value template
+	// forbidden are the characters with which an argument could leave its place in the value.
+	forbidden string
+}
+
+func parseHeaders(op Operation) (headers, error) {
+	h := headers{fixed: http.Header{"User-Agent": {"toolgate"}, "Accept": {"application/json, */*;q=0.8"}, "Accept-Encoding": {"gzip"}}}
+	seen := map[string]bool{http.CanonicalHeaderKey(op.KeyHeader): op.KeyHeader != ""}
+	for _, written := range slices.Sorted(maps.Keys(op.Headers)) {
+		if err := checkHeaderName(written); err != nil {
+			return h, err
+		}
+		name := http.CanonicalHeaderKey(written)
+		if seen[name] {
+			return h, fmt.Errorf("the header %s is set twice", name)
+		}
+		seen[name] = true
+		if err := h.add(name, strings.TrimSpace(op.Headers[written])); err != nil {
+			return h, err
+		}
+	}
+	if op.KeyHeader != "" {
+		return h, checkHeaderName(op.KeyHeader)
+	}
+	return h, nil
+}
+
+func (h *headers) add(name, value string) error {
+	t := headerTemplate{name, parseTemplate(value, InHeader, nil), controls}
+	switch {
+	case strings.ContainsAny(value, controls):
+		return fmt.Errorf("the header %s holds a line break or another control character", name)
+	case len(t.value.slots) == 0:
+		h.fixed[name] = []string{value}
+		return nil
+	case name == "Host":
+		return fmt.Errorf("the header %s can't have a placeholder: an argument must not choose where a request goes", name)
+	}
+	if strings.Contains(value, `"`) {
+		t.forbidden += `"\`
+	}
+	if strings.Contains(value, "=") {
+		t.forbidden += ";,"
+	}
+	h.templates = append(h.templates, t)
+	return nil
+}
+
+// fill sets the headers that have placeholders.
+func (h *headers) fill(header http.Header, args *arguments) error {
+	for _, t := range h.templates {
+		value, err := t.value.fill(args, verbatim, t.forbidden)
+		if err != nil {
+			return err
+		}
+		header[t.name] = []string{value}
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package httptool
+
+// Operation says how a tool's arguments become one request.
+type Operation struct {
+	Method string
+	// URL and the values of Headers may hold {placeholders}.
+	URL       string
+	Headers   map[string]string
+	KeyHeader string
+	// Params are the arguments that have a place of their own. A placeholder needs none.
+	Params []Param
+	// Body takes the other arguments. Without one they go in the query.
+	Body *Body
+}
+
+// Param puts one argument in the URL, a header or a cookie.
+type Param struct {
+	Argument string
+	// Name is its name in the request, or in the path that of its placeholder.
+	Name string
+	In   Place
+	Format
+}
+
+// Place is a part of a request, by its name in OpenAPI.
+type Place string
+
+// The places.
+const (
+	InPath   Place = "path"
+	InQuery  Place = "query"
+	InHeader Place = "header"
+	InCookie Place = "cookie"
+)
+
+// Format says how a value is written as text, with OpenAPI's meanings.
+type Format struct {
+	Style   Style
+	Explode bool
+}
+
+// Style is a way to write a list or an object. The zero value is Simple or Form, as the place needs.
+type Style string
+
+// The styles that differ from the zero value.
+const (
+	Label          Style = "label"
+	Matrix         Style = "matrix"
+	SpaceDelimited Style = "spaceDelimited"
+	PipeDelimited  Style = "pipeDelimited"
+	TabDelimited   Style = "tabDelimited"
+	DeepObject     Style = "deepObject" // a[b]=1&c[]=2
+	AsJSON         Style = "json"
+	// natural repeats the name for a list, and uses brackets for an object.
+	natural Style = "natural"
+)
+
+// Body describes a request's body.
+type Body struct {
+	Encoding  Encoding
+	MediaType string
+	// Argument, if set, names the one argument that is the whole body.
+	Argument string
+	// Optional means that no body is sent when no argument is left for it.
+	Optional bool
+	// Fields holds the formats of a form's fields. The default is DeepObject.
+	Fields map[string]Format
+	// Files names the fields of a multipart form that are sent as files.
+	Files []string
+}
+
+// Encoding is a way to write a body.
+type Encoding string
+
+// The encodings.
+const (
+	JSON      Encoding = "json"
+	Form      Encoding = "form"
+	Multipart Encoding = "multipart"
+	Text      Encoding = "text" // Argument's string as it is
+)

@@ -1,0 +1,177 @@
+package httptool
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+)
+
+type executor struct {
+	*Client
+	op      Operation
+	effect  errors.Effect
+	target  *target
+	headers headers
+}
+
+// request is a prepared call. Sending never changes it, so every attempt sends the same.
+type request struct {
+	*executor
+	method string
+	url    url.URL
+	// header holds the headers that came from arguments.
+	header http.Header
+	body   payload
+}
+
+func (e *executor) Prepare(object jsontext.Value) (tools.Request, error) {
+	args, err := parseArguments(object)
+	if err != nil {
+		return nil, err
+	}
+	r := &request{executor: e, method: e.op.Method}
+	if r.url, err = e.target.fill(args); err != nil {
+		return nil, err
+	}
+	if err := r.placeHeaders(args); err != nil {
+		return nil, err
+	}
+	if err := r.placeQuery(args); err != nil {
+		return nil, err
+	}
+	if e.op.Body != nil {
+		if r.body, err = e.op.Body.encode(args); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func (r *request) placeHeaders(args *arguments) error {
+	if len(r.headers.templates) == 0 && len(r.op.Params) == 0 {
+		return nil
+	}
+	r.header = http.Header{}
+	if err := r.headers.fill(r.header, args); err != nil {
+		return err
+	}
+	for _, p := range r.op.Params {
+		if p.In == InHeader && args.take(p.Argument) != nil {
+			value, err := template{[]string{"", ""}, []Param{p}}.fill(args, verbatim, controls)
+			if err != nil {
+				return err
+			}
+			r.header.Set(p.Name, value)
+		}
+	}
+	cookies, err := r.collect(InCookie, args)
+	if len(cookies.list) > 0 {
+		all := slices.Concat(r.headers.fixed["Cookie"], r.header["Cookie"], []string{cookies.encode("; ")})
+		r.header.Set("Cookie", strings.Join(all, "; "))
+	}
+	return err
+}
+
+func (r *request) placeQuery(args *arguments) error {
+	query, err := r.collect(InQuery, args)
+	if err != nil {
+		return err
+	}
+	if r.op.Body == nil {
+		for _, m := range args.rest() {
+			if m.value.Kind() == 'n' {
+				continue
+			}
+			if err := query.add(m.name, m.value, Format{natural, true}); err != nil {
+				return err
+			}
+		}
+	}
+	addQuery(&r.url, query.encode("&"))
+	return checkFree(query.list, r.target.fixed)
+}
+
+// collect encodes the params of one place.
+func (r *request) collect(in Place, args *arguments) (fields, error) {
+	found := fields{escape: escape}
+	for _, p := range r.op.Params {
+		if p.In != in {
+			continue
+		}
+		if value := args.take(p.Argument); value != nil {
+			if err := found.add(p.Name, value, p.Format); err != nil {
+				return found, err
+			}
+		}
+	}
+	return found, nil
+}
+
+// headerFor returns the headers of one attempt, but for its credential.
+func (r *request) headerFor(attempt tools.Attempt) http.Header {
+	header := make(http.Header, 8)
+	if r.body.mediaType != "" {
+		header["Content-Type"] = []string{r.body.mediaType}
+	}
+	maps.Copy(header, r.headers.fixed)
+	maps.Copy(header, r.header)
+	if r.op.KeyHeader != "" {
+		header[r.op.KeyHeader] = []string{attempt.Call}
+	}
+	if attempt.TraceParent != "" {
+		header["Traceparent"] = []string{attempt.TraceParent}
+	}
+	return header
+}
+
+var sensitiveName = regexp.MustCompile(`(?i)auth|cookie|key|password|secret|sig|token`)
+
+func (r *request) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s %s\n", r.method, r.shownURL())
+	header := r.headerFor(tools.Attempt{Call: "<the call's id>"})
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		value := header[name][0]
+		if name != r.op.KeyHeader && sensitiveName.MatchString(name) {
+			value = hidden
+		}
+		fmt.Fprintf(&b, "%s: %s\n", name, value)
+	}
+	if name, _ := r.credentials.Place(); name != "" {
+		fmt.Fprintf(&b, "%s: %s\n", name, hidden)
+	}
+	if len(r.body.data) > 0 {
+		fmt.Fprintf(&b, "\n%s\n", r.body.data)
+	}
+	return r.secrets.ScrubString(b.String())
+}
+
+const hidden = "[redacted]"
+
+// shownURL hides the parameters which the operator wrote, if their names suggest a credential.
+func (r *request) shownURL() string {
+	u := r.url
+	_, credential := r.credentials.Place()
+	if credential != "" {
+		addQuery(&u, escape(credential)+"=")
+	}
+	pairs := strings.Split(u.RawQuery, "&")
+	for i, pair := range pairs {
+		escaped, _, _ := strings.Cut(pair, "=")
+		name, _ := url.QueryUnescape(escaped)
+		if slices.Contains(r.target.fixed, name) && (name == credential || sensitiveName.MatchString(name)) {
+			pairs[i] = escaped + "=" + hidden
+		}
+	}
+	u.RawQuery = strings.Join(pairs, "&")
+	return u.String()
+}

@@ -1,0 +1,100 @@
+package httptool
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// readReply reads and closes the body. A body that was cut off is an error.
+func readReply(resp *http.Response, monitor tools.Monitor) (tools.Reply, error) {
+	defer resp.Body.Close()
+	monitor.Alive(nil)
+	body, err := readBody(resp, monitor)
+	if err != nil {
+		return tools.Reply{}, fmt.Errorf("reading the body of a %d reply: %w", resp.StatusCode, err)
+	}
+	reply := tools.Reply{Cut: len(body) > tools.MaxReply}
+	body = bytes.TrimPrefix(body[:min(len(body), tools.MaxReply)], []byte("\ufeff"))
+	if !reply.Cut && endsEarly(resp, body) {
+		return tools.Reply{}, fmt.Errorf("the JSON of a %d reply is cut off: %w", resp.StatusCode, io.ErrUnexpectedEOF)
+	}
+	reply.Response = errors.Response{Status: resp.StatusCode, Header: resp.Header, Body: body}
+	return reply, nil
+}
+
+// readBody returns the body, unpacked and in UTF-8, up to one byte past tools.MaxReply.
+func readBody(resp *http.Response, monitor tools.Monitor) ([]byte, error) {
+	if resp.Body == http.NoBody {
+		return nil, nil
+	}
+	var source io.Reader = &watched{resp.Body, monitor}
+	if coding := resp.Header.Get("Content-Encoding"); strings.EqualFold(coding, "gzip") || strings.EqualFold(coding, "x-gzip") {
+		var err error
+		if source, err = gzip.NewReader(source); errors.Is(err, io.EOF) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	// A stated length is trusted only so far, since it may be a lie.
+	body := make([]byte, 0, min(max(resp.ContentLength+1, 256), 64<<10))
+	source = inUTF8(source, resp.Header.Get("Content-Type"))
+	for len(body) <= tools.MaxReply {
+		if len(body) == cap(body) {
+			body = slices.Grow(body, min(len(body), tools.MaxReply+1-len(body)))
+		}
+		n, err := source.Read(body[len(body):cap(body)])
+		if body = body[:len(body)+n]; errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return body, nil
+}
+
+func inUTF8(source io.Reader, contentType string) io.Reader {
+	if !strings.Contains(contentType, ";") || strings.HasSuffix(contentType, "=utf-8") {
+		return source
+	}
+	_, params, _ := mime.ParseMediaType(contentType)
+	if encoding, err := htmlindex.Get(params["charset"]); err == nil {
+		return encoding.NewDecoder().Reader(source)
+	}
+	return source
+}
+
+// endsEarly catches a cut in a body that has no stated length and ends with its connection.
+func endsEarly(resp *http.Response, body []byte) bool {
+	if resp.ContentLength >= 0 || resp.TransferEncoding != nil || resp.Body == http.NoBody || !strings.Contains(resp.Header.Get("Content-Type"), "json") {
+		return false
+	}
+	_, err := jsontext.NewDecoder(bytes.NewBuffer(body)).ReadValue()
+	return errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// watched feeds the idle watchdog as bytes arrive.
+type watched struct {
+	body    io.Reader
+	monitor tools.Monitor
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	n, err := w.body.Read(p)
+	if n > 0 && err == nil {
+		w.monitor.Alive(nil)
+	}
+	return n, err
+}

@@ -1,0 +1,100 @@
+package sendonce
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/toolgate/toolgate/tools/credentials"
+)
+
+// dial opens a connection that is ready for a request: through any proxy, and past any handshake.
+func (t *Transport) dial(ctx context.Context, route route) (*conn, error) {
+	origin := &url.URL{Scheme: route.scheme, Host: route.host}
+	first := origin
+	if route.proxy != "" {
+		var err error
+		if first, err = url.Parse(route.proxy); err != nil {
+			return nil, err
+		}
+		if first.Scheme != "http" && first.Scheme != "https" {
+			return nil, fmt.Errorf("a %s proxy is not supported; use an http or https one", first.Scheme)
+		}
+	}
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address(first))
+	if err != nil {
+		return nil, err
+	}
+	c, err := newConn(route, socket.(*net.TCPConn))
+	if err == nil {
+		stop := context.AfterFunc(ctx, c.close)
+		err = t.negotiate(c, origin, first)
+		stop()
+	}
+	if err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (t *Transport) negotiate(c *conn, origin, first *url.URL) error {
+	proxied := first != origin
+	if proxied && first.Scheme == "https" {
+		if err := c.secure(&tls.Config{RootCAs: t.tls.RootCAs}, first); err != nil {
+			return fmt.Errorf("the proxy: %w", err)
+		}
+	}
+	if origin.Scheme == "http" {
+		return nil
+	}
+	if proxied {
+		if err := tunnel(c.stream, origin, first); err != nil {
+			return fmt.Errorf("the proxy opened no tunnel: %w", err)
+		}
+	}
+	return c.secure(t.tls.Clone(), origin)
+}
+
+func (c *conn) secure(config *tls.Config, peer *url.URL) error {
+	config.ServerName = cmp.Or(config.ServerName, peer.Hostname())
+	stream := tls.Client(c.stream, config)
+	c.stream = stream
+	return stream.Handshake()
+}
+
+func tunnel(stream net.Conn, origin, proxy *url.URL) error {
+	target := address(origin)
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
+	authorizeProxy(req, proxy)
+	if err := req.Write(stream); err != nil {
+		return err
+	}
+	// Reading ahead loses nothing, because a TLS server never speaks first.
+	resp, err := http.ReadResponse(bufio.NewReader(io.LimitReader(stream, maxHead)), req) //nolint:bodyclose // the body is the tunnel
+	if err == nil && resp.StatusCode/100 != 2 {
+		return fmt.Errorf("it answered %d", resp.StatusCode)
+	}
+	return err
+}
+
+func authorizeProxy(req *http.Request, proxy *url.URL) {
+	if proxy.User != nil {
+		password, _ := proxy.User.Password()
+		req.Header.Set("Proxy-Authorization", "Basic "+credentials.EncodeBasic(proxy.User.Username(), password))
+	}
+}
+
+func address(u *url.URL) string {
+	port := "80"
+	if u.Scheme == "https" {
+		port = "443"
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+}

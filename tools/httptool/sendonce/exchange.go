@@ -1,0 +1,148 @@
+package sendonce
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+// maxInlineWrite is a size that fits in any socket's buffer. A larger write can block, so it runs
+// beside the read: a server may answer 413 or 401 and never read the rest.
+const maxInlineWrite = 16 << 10
+
+// exchange is one request and its reply. It is the reply's body, and owns the connection until that ends.
+type exchange struct {
+	ctx  context.Context
+	conn *conn
+	// unwatch stops ctx from closing the connection, and reports whether it was in time.
+	unwatch func() bool
+	// written gets the end of a write that runs beside the read, or is nil.
+	written chan error
+
+	body     io.Reader
+	accepted bool // the status is 2xx
+	reusable bool
+	ended    atomic.Bool
+}
+
+func (c *conn) exchange(ctx context.Context, req *http.Request, wire *bytes.Buffer) (*http.Response, error) {
+	e := &exchange{ctx: ctx, conn: c, unwatch: context.AfterFunc(ctx, c.close), reusable: true}
+	resp, err := e.run(req, wire)
+	if err != nil {
+		e.end(false)
+		return nil, cause(ctx, err)
+	}
+	e.accepted = resp.StatusCode/100 == 2
+	e.reusable = e.reusable && !resp.Close && !req.Close && resp.StatusCode != http.StatusSwitchingProtocols
+	c.maxIdle = keepAlive(resp.Header)
+	if resp.Body == http.NoBody {
+		e.end(true)
+	} else {
+		e.body, resp.Body = resp.Body, e
+	}
+	return resp, nil
+}
+
+func (e *exchange) run(req *http.Request, wire *bytes.Buffer) (*http.Response, error) {
+	if wire.Len() > maxInlineWrite {
+		e.written = make(chan error, 1)
+		go func() { e.written <- e.conn.write(wire) }()
+	} else if e.conn.write(wire) != nil {
+		e.reusable = false // but a reply may have come first
+	}
+	return e.conn.readHead(req)
+}
+
+func (c *conn) write(wire *bytes.Buffer) error {
+	defer recycle(wire)
+	_, err := c.stream.Write(wire.Bytes())
+	return err
+}
+
+// readHead reads up to the body of the final reply, past any interim 1xx ones.
+func (c *conn) readHead(req *http.Request) (*http.Response, error) {
+	c.allowance = maxHead
+	for {
+		resp, err := http.ReadResponse(c.reader, req)
+		if err != nil && c.allowance <= 0 {
+			return nil, errHeadTooLarge
+		} else if err != nil {
+			return nil, fmt.Errorf("reading the reply: %w", err)
+		}
+		if resp.StatusCode/100 != 1 || resp.StatusCode == http.StatusSwitchingProtocols {
+			c.allowance = math.MaxInt64
+			return resp, nil
+		}
+	}
+}
+
+// keepAlive is half of any idle timeout that the server states, to stay well clear of it.
+func keepAlive(header http.Header) time.Duration {
+	for _, value := range header["Keep-Alive"] {
+		for field := range strings.SplitSeq(value, ",") {
+			text, stated := strings.CutPrefix(strings.TrimSpace(field), "timeout=")
+			if seconds, err := strconv.ParseUint(text, 10, 16); stated && err == nil {
+				return min(time.Duration(seconds)*time.Second/2, maxIdleRepeatable)
+			}
+		}
+	}
+	return maxIdleRepeatable
+}
+
+func (e *exchange) Read(p []byte) (int, error) {
+	// Past its end the inner body keeps returning EOF, and leaves the connection alone.
+	n, err := e.body.Read(p)
+	if err == nil {
+		return n, nil
+	}
+	whole := errors.Is(err, io.EOF)
+	e.end(whole)
+	if whole {
+		return n, io.EOF
+	}
+	return n, cause(e.ctx, err)
+}
+
+// Close never drains, since the rest may be endless.
+func (e *exchange) Close() error {
+	e.end(false)
+	return nil
+}
+
+// end gives the connection back if nothing is left over on it, and closes it otherwise.
+func (e *exchange) end(whole bool) {
+	if e.ended.Swap(true) {
+		return
+	}
+	clean := whole && e.wroteAll() && e.reusable && e.conn.reader.Buffered() == 0
+	if e.unwatch() && clean {
+		idle.put(e.conn)
+	} else {
+		e.conn.close()
+	}
+}
+
+// wroteAll gives a server that accepted the request before reading it a moment to take the rest.
+func (e *exchange) wroteAll() bool {
+	if e.written == nil {
+		return true
+	}
+	if !e.accepted {
+		return false
+	}
+	select {
+	case err := <-e.written:
+		return err == nil
+	case <-time.After(time.Second):
+		return false
+	}
+}

@@ -1,0 +1,60 @@
+package httptool
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Other braces, such as those of JSON in a header, are plain text.
+var placeholder = regexp.MustCompile(`\{[\pL_$@][\pL\pN_$@.:\[\]-]*\}`)
+
+// template is text with a literal before, between and after its slots.
+type template struct {
+	literals []string
+	slots    []Param
+}
+
+// parseTemplate finds the placeholders. One that no param describes is the argument of its own name.
+func parseTemplate(source string, in Place, params []Param) template {
+	t := template{literals: placeholder.Split(source, -1)}
+	for _, name := range Placeholders(source) {
+		slot := Param{Argument: name, Name: name, In: in}
+		for _, p := range params {
+			if p.In == in && p.Name == name {
+				slot = p
+			}
+		}
+		t.slots = append(t.slots, slot)
+	}
+	return t
+}
+
+// Placeholders lists the names of the {placeholders} in a URL or a header's value.
+func Placeholders(source string) []string {
+	names := placeholder.FindAllString(source, -1)
+	for i, name := range names {
+		names[i] = name[1 : len(name)-1]
+	}
+	return names
+}
+
+// fill replaces each slot by its escaped argument, which must hold none of the forbidden characters.
+func (t template) fill(args *arguments, escape func(string) string, forbidden string) (string, error) {
+	filled := t.literals[0]
+	for i, slot := range t.slots {
+		value, err := args.require(slot.Argument)
+		if err != nil {
+			return "", err
+		}
+		written, err := slot.inline(value, escape)
+		if err != nil {
+			return "", err
+		}
+		if at := strings.IndexAny(written, forbidden); at >= 0 {
+			return "", fmt.Errorf("%q goes in a header, and must not hold %q", slot.Argument, written[at:at+1])
+		}
+		filled += written + t.literals[i+1]
+	}
+	return filled, nil
+}
