@@ -1,0 +1,140 @@
+// Package cmdtool runs a local program as a tool: an argv with no shell, and the arguments as JSON on stdin.
+package cmdtool
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/process"
+)
+
+const (
+	// killAfter is how long a program has to end after TERM.
+	killAfter = time.Second
+	// faultChars bounds the lines of a failure's output that go to the classifier.
+	faultChars = 700
+)
+
+type executor struct {
+	command tools.Command
+	words   []word
+	secrets *errors.Secrets
+}
+
+// New returns the executor of a command. The secrets are taken out of a failure's output before it is cut.
+func New(command tools.Command, secrets *errors.Secrets) (tools.Executor, error) {
+	words, err := parseArgv(command.Argv)
+	if err != nil {
+		return nil, err
+	}
+	return &executor{command, words, secrets}, nil
+}
+
+func (e *executor) Prepare(arguments jsontext.Value) (tools.Request, error) {
+	var named map[string]jsontext.Value
+	if err := json.Unmarshal(arguments, &named); err != nil {
+		return nil, err
+	}
+	argv, err := fill(e.words, named)
+	if err != nil {
+		return nil, err
+	}
+	return &request{e, argv, arguments}, nil
+}
+
+type request struct {
+	*executor
+	argv  []string
+	stdin []byte
+}
+
+func (r *request) String() string { return r.secrets.ScrubString(fmt.Sprintf("%q", r.argv)) }
+
+func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
+	if err := ctx.Err(); err != nil {
+		return tools.Reply{}, err
+	}
+	if err := attempt.Monitor.Sending(); err != nil {
+		return tools.Reply{}, err
+	}
+	stdout, stderr := newOutput(tools.MaxReply, attempt.Monitor), newOutput(tools.MaxReply/4, attempt.Monitor)
+	program, err := process.Start(process.Program{
+		Argv: r.argv, Dir: r.command.Dir, Env: r.environment(attempt), Stdout: stdout, Stderr: stderr,
+	})
+	if err != nil {
+		return tools.Reply{}, notStarted(err)
+	}
+	go func() {
+		// A program need not read its input: the pipe is closed when it ends.
+		_, _ = program.Stdin.Write(r.stdin)
+		program.Stdin.Close()
+	}()
+	select {
+	case <-program.Done():
+		return r.reply(program.Wait(), stdout, stderr)
+	case <-ctx.Done():
+		program.Terminate(killAfter) // however it exits now, that is no report on its work
+		return tools.Reply{}, context.Cause(ctx)
+	}
+}
+
+func (r *request) environment(attempt tools.Attempt) map[string]string {
+	env := map[string]string{"TOOLGATE_CALL_ID": attempt.Call}
+	if attempt.TraceParent != "" {
+		env["TRACEPARENT"] = attempt.TraceParent
+	}
+	maps.Copy(env, r.command.Env)
+	return env
+}
+
+func notStarted(err error) *errors.Failure {
+	failure := errors.Fail(errors.Unreachable, errors.Unsent, "its program could not be started")
+	failure.Detail = err.Error()
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		failure.Verdict, failure.Cause = errors.Stop, "its program or folder is missing, or may not be used"
+	}
+	return failure
+}
+
+func (r *request) reply(state *os.ProcessState, stdout, stderr *output) (tools.Reply, error) {
+	reply := tools.Reply{Response: errors.Response{
+		Status: http.StatusOK, Final: true, Header: http.Header{"Exit-Code": {strconv.Itoa(state.ExitCode())}},
+	}}
+	if state.Success() {
+		if len(stdout.head) == 0 {
+			stdout = stderr // where programs such as git say what they did
+		}
+		reply.Body, reply.Cut = stdout.head, stdout.dropped > 0
+		return reply, nil
+	}
+	whole := r.secrets.ScrubString(strings.ToValidUTF8(joinLines(stdout.String(), stderr.String()), "\uFFFD"))
+	faults := joinLines(errors.Salient(whole, faultChars), state.String())
+	if !state.Exited() {
+		failure := errors.Fail(errors.UpstreamError, errors.Unclear, "its program was ended by a "+state.String())
+		failure.Detail = faults
+		return tools.Reply{}, failure
+	}
+	reply.Reported, reply.Body = true, []byte(faults)
+	reply.Result, _ = jsontext.AppendQuote(nil, whole) // valid UTF-8 cannot fail
+	return reply, nil
+}
+
+func joinLines(a, b string) string {
+	if a == "" || b == "" || strings.HasSuffix(a, "\n") {
+		return a + b
+	}
+	return a + "\n" + b
+}

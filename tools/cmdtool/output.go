@@ -1,0 +1,39 @@
+package cmdtool
+
+import (
+	"fmt"
+
+	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/process"
+)
+
+const tailSize = 64 << 10
+
+// output keeps the start of a stream and its end, where the faults tend to be. It takes all that
+// is written, so that a program never blocks on a full pipe.
+type output struct {
+	limit   int
+	monitor tools.Monitor
+	head    []byte
+	tail    process.Tail
+	dropped int // bytes that are not in head
+}
+
+func newOutput(limit int, monitor tools.Monitor) *output {
+	return &output{limit: limit, monitor: monitor, tail: process.Tail{Size: tailSize}}
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.monitor.Alive(nil)
+	fits := min(len(p), o.limit-len(o.head))
+	o.head, o.dropped = append(o.head, p[:fits]...), o.dropped+len(p)-fits
+	_, err := o.tail.Write(p[fits:])
+	return len(p), err
+}
+
+func (o *output) String() string {
+	if o.dropped <= tailSize {
+		return string(o.head) + o.tail.String()
+	}
+	return fmt.Sprintf("%s\n[%d bytes left out]\n%s", o.head, o.dropped-tailSize, o.tail.String())
+}
