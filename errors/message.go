@@ -128,10 +128,13 @@ func (r Report) action() string {
 }
 
 func (r Report) again() string {
-	if r.Wait <= 0 {
+	switch {
+	case r.Wait > 0:
+		return "Wait " + spoken(r.Wait) + ", then call it again"
+	case r.Code.Policy().Counter == Uncounted: // nothing is wrong with the tool
 		return "Call it again"
 	}
-	return "Wait " + spoken(r.Wait) + ", then call it again"
+	return "Wait a moment, then call it again"
 }
 
 // spoken writes a wait as "45s", "1m30s" or "2h", rounded up so that the model never comes back early.

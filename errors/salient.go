@@ -140,3 +140,8 @@ func rank(line string, previous rankedLine) int {
 }
 
 func isWordRune(r rune) bool { return r > 0x7f || isLetter(byte(r)) || isDigit(byte(r)) }
+
+var sourcePosition = regexp.MustCompile(`\.\w+(?::\d+|\(\d+,\d+\))|FAIL|[Aa]ssert`)
+
+// isDiagnostic reports whether the text is about source code, where any word may be a name.
+func isDiagnostic(text string) bool { return sourcePosition.MatchString(text) }

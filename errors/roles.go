@@ -1,0 +1,87 @@
+package errors
+
+import "strings"
+
+// A role is what a member of a JSON or XML answer is for, going by its name.
+type role uint8
+
+const (
+	otherRole     role = iota
+	flagRole           // says whether the call succeeded
+	errorRole          // holds an error, or a list of them
+	errorTextRole      // the message of an error
+	errorCodeRole      // the code of an error
+	statusRole         // a word or number that may say either
+	codeRole           // a code that may say either
+	textRole           // a message that may say either
+	hintRole           // advice
+	fieldRole          // names the field at fault
+	detailRole         // holds more about an error
+	wrapperRole        // may hold the real envelope
+	waitRole           // when to come back
+	retryRole          // whether to come back
+	identityRole       // makes the answer a record
+	traceRole          // a stack trace
+	echoRole           // a copy of the request
+	metaRole           // bookkeeping
+)
+
+var roles = func() map[string]role {
+	byName := map[string]role{}
+	for r, names := range map[role]string{
+		flagRole: "ok success successful succeeded issuccess issuccessful",
+		errorRole: "error errors err fault errorresponse errorinfo errordetail errordetails errorlist apierror apierrors odataerror " +
+			"iserror haserror haserrors usererrors validationerrors fielderrors",
+		errorTextRole: "errormessage errormessages errormsg errmsg errordescription errordesc errortext errorstring errorsummary errorreason " +
+			"faultstring exceptionmessage errorusermsg",
+		errorCodeRole: "errorcode errorcodes errcode errno errornum errornumber errortype errorname errorid errorkey errorclass errortag faultcode",
+		statusRole:    "status stat outcome ack resultcode",
+		codeRole:      "code cod statuscode httpstatus httpcode httpstatuscode retcode ret responsecode returncode subcode declinecode reasoncode issue type tag category codename",
+		textRole: "message msg detail description reason title info text summary statusmessage statusmsg statustext retmsg responsemessage " +
+			"longmessage shortmessage usermessage developermessage displaymessage localizedmessage defaultmessage messagedetail explanation",
+		hintRole:    "hint hints suggestion suggestions help resolution remedy recommendation action solution",
+		fieldRole:   "field fieldname fieldpath param parameter parametername property propertyname propertypath attribute pointer loc location instancepath datapath target argument",
+		detailRole:  "details cause causes causedby rootcause innererror innerexception errorcauses violations fieldviolations issues invalidparams invalidparameters invalidfields fields problems failures extensions source context modelstate",
+		wrapperRole: "response meta header head responsestatus responseheader responsemetadata messages",
+		waitRole: "retryafter retryafterseconds retryaftersecs retryaftersec retryafterms retryaftermillis retrydelay retrydelayms retryin retryinseconds " +
+			"backoff backoffseconds waitseconds waittime resetin resetafter estimatedtime",
+		retryRole:    "retryable retriable isretryable isretriable shouldretry canretry transient istransient",
+		identityRole: "id sid uuid guid uid kind arn self",
+		traceRole:    "trace traces stack stacktrace traceback backtrace exception frames",
+		echoRole:     "request input headers config params query body payload rejectedvalue arguments locations",
+		metaRole: "requestid reqid traceid correlationid trackingid debugid logid logref spanid hostid fbtraceid rid timestamp time took elapsed servertime " +
+			"jsonrpc version apiversion links link href url uri documentation documentationurl docurl docs docsurl moreinfo helpurl infourl errorlink erroruri requestlogurl " +
+			"path method instance domain locationtype warning warnings typename xmlns lang schemas",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			byName[name] = r
+		}
+	}
+	return byName
+}()
+
+// roleOf ignores letter case and punctuation: error_code, errorCode and "Error Code" are one name.
+func roleOf(name string) role {
+	var folded [24]byte
+	n := 0
+	for i := range len(name) {
+		if c := name[i]; isLetter(c) || isDigit(c) {
+			if n == len(folded) {
+				return otherRole
+			}
+			folded[n] = c | 0x20
+			n++
+		}
+	}
+	return roles[string(folded[:n])]
+}
+
+// isAny reports whether the word is one of the others, in any letter case.
+func isAny(word string, others ...string) bool {
+	for _, other := range others {
+		if len(word) == len(other) && strings.EqualFold(word, other) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,183 @@
+package errors
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// evidence is what the signals read.
+type evidence struct {
+	*account
+	// status is the HTTP status; for an error inside a 2xx the one that it states, or zero.
+	status int
+	// words holds the codes and messages, without names, paths and URLs. all holds those and the facts too.
+	words, all string
+	wait       time.Duration
+	// spent is whether a header says that no requests remain.
+	spent bool
+}
+
+// A signal gives a code to the failures that it fits.
+type signal struct {
+	rule string
+	code Code
+	fits func(*evidence) bool
+}
+
+// longWait is where a rate limit turns into a quota: nobody waits this long in a conversation.
+const longWait = 2 * time.Hour
+
+// signals ask who can fix a failure, which outranks its status. The first that fits decides.
+var signals = []signal{
+	{"login page", BadCredentials, func(e *evidence) bool { return e.login && e.status < 500 }},
+	{"payment declined", Declined, func(e *evidence) bool {
+		return e.says(saysDeclined, 401, 429) && e.status < 500 || e.says(saysNoFunds, 402, 403, 429)
+	}},
+	{"one request is too large", TooLarge, func(e *evidence) bool { return e.says(saysTooLarge, 401) && !e.says(saysRateIsLarge) }},
+	{"API removed", Retired, func(e *evidence) bool { return e.says(saysRetired, 409, 422, 429, 503) && !e.aboutFields() }},
+	{"account blocked", AccountBlocked, func(e *evidence) bool {
+		return e.says(saysBlocked, 404, 409, 422, 429) && !e.aboutFields() && !e.says(saysThrottled) && !e.says(saysPassing)
+	}},
+	{"limit with a long window", QuotaExhausted, func(e *evidence) bool {
+		return e.limited() && (longWindow.in(e.all) && !e.says(shortWindow) || e.says(longWindow) || e.wait > longWait)
+	}},
+	{"limit with a short window", RateLimited, func(e *evidence) bool { return e.limited() && shortWindow.in(e.all) }},
+	{"credit or billing", QuotaExhausted, func(e *evidence) bool {
+		return e.says(saysUnpaid, 404, 409, 422) && !e.aboutFields() || e.says(saysNoFunds)
+	}},
+	{"throttled", RateLimited, func(e *evidence) bool { return e.says(saysThrottled, 404, 422) && !e.aboutFields() }},
+	{"quota", QuotaExhausted, func(e *evidence) bool {
+		return e.says(saysQuota, 404) && e.wait == 0 && (e.status != 429 || e.says(saysPlan))
+	}},
+	{"credentials", BadCredentials, func(e *evidence) bool {
+		return e.says(saysCredentials, 404, 409, 422, 429, 502, 503, 504) && !e.aboutFields() && !e.says(saysScope) && !e.says(saysTimeout)
+	}},
+	{"missing scope", Forbidden, func(e *evidence) bool { return e.says(saysScope) && e.status < 500 && !e.aboutFields() }},
+	{"earlier try in progress", InProgress, (*evidence).inProgress},
+	{"stale version", Conflict, func(e *evidence) bool { return e.says(saysStale, 401, 429, 502, 503, 504) }},
+	{"locked or not ready", Contended, func(e *evidence) bool {
+		return e.says(saysContended, 401, 429, 502, 503, 504) && !e.aboutFields() || e.status == 409 && e.says(saysTryAgain) && !e.says(saysDuplicate)
+	}},
+	{"stated wait", RateLimited, func(e *evidence) bool {
+		return e.limited() && e.wait > 0 || e.status == 403 && e.spent && !e.says(saysForbidden)
+	}},
+	{"server error names the input", BadRequest, func(e *evidence) bool { return e.status == 500 && e.says(namesInput) }},
+	{"passing trouble", Unavailable, func(e *evidence) bool {
+		return (e.retryable || e.says(saysPassing, 401, 402, 404, 410, 422) && !e.aboutFields()) && e.status != 429
+	}},
+	{"timeout", Timeout, func(e *evidence) bool { return e.status == 0 && e.says(saysTimeout) && !e.says(saysBadRequest) }},
+	{"outage", Unavailable, func(e *evidence) bool { return e.status == 0 && e.says(saysOutage) && !e.says(saysBadRequest) }},
+	{"no permission", Forbidden, vaguely(saysForbidden)},
+	{"credentials", BadCredentials, func(e *evidence) bool {
+		return (e.status == 0 || e.status == 403 && !e.says(saysUnauthorized)) && e.says(mayMeanCredentials) && !e.says(saysForbidden)
+	}},
+	{"not found", NotFound, vaguely(saysNotFound)},
+	{"conflict", Conflict, vaguely(saysConflict)},
+	{"invalid request", BadRequest, func(e *evidence) bool { return e.status == 0 && (e.says(saysBadRequest) || e.aboutFields()) }},
+}
+
+var (
+	saysRateIsLarge  = near("rate", 2, "too large")
+	saysDuplicate    = phrasesOf("already exists, duplicate*, different, another name, unique")
+	saysUnauthorized = phrasesOf("unauthorized, unauthorised")
+)
+
+// vaguely applies a matcher only where the status says little.
+func vaguely(m matcher) func(*evidence) bool {
+	return func(e *evidence) bool { return (e.status == 0 || e.status == 400 && !e.aboutFields()) && e.says(m) }
+}
+
+// says reports whether the words match, unless the status is one that gives them another meaning.
+func (e *evidence) says(m matcher, unless ...int) bool {
+	return !slices.Contains(unless, e.status) && m.in(e.words)
+}
+
+func (e *evidence) limited() bool {
+	return e.status == 429 || !e.aboutFields() && (e.says(saysThrottled, 404) || e.says(saysOverLimit, 404) || e.says(saysQuota, 404))
+}
+
+func (e *evidence) inProgress() bool {
+	return e.says(saysInProgress, 401, 429) || (e.status == 409 || e.status == 423 || e.status == 425) && e.says(saysUnderWay)
+}
+
+// aboutFields reports whether the upstream blames an argument, whose name and complaint may sound like anything.
+func (e *evidence) aboutFields() bool {
+	return (e.status == 0 || e.status == 400 || e.status == 422) && e.blamesField
+}
+
+// decide returns the code, and the rule that chose it.
+func (e *evidence) decide() (Code, string) {
+	for _, s := range signals {
+		if s.fits(e) {
+			return s.code, s.rule
+		}
+	}
+	if code, ok := statusCodes[e.status]; ok {
+		return code, "status"
+	}
+	switch e.status / 100 {
+	case 0:
+		return UpstreamError, "error inside a 2xx"
+	case 3:
+		return Redirected, "status"
+	case 4:
+		return BadRequest, "status"
+	}
+	return Unavailable, "status"
+}
+
+// statusClientClosed is what proxies and gRPC's CANCELLED answer when a request was abandoned on its way.
+const statusClientClosed = 499
+
+var statusCodes = map[int]Code{
+	http.StatusUnauthorized:                  BadCredentials,
+	http.StatusPaymentRequired:               QuotaExhausted,
+	http.StatusForbidden:                     Forbidden,
+	http.StatusNotFound:                      NotFound,
+	http.StatusProxyAuthRequired:             BadCredentials,
+	http.StatusRequestTimeout:                Timeout,
+	http.StatusConflict:                      Conflict,
+	http.StatusGone:                          NotFound,
+	http.StatusPreconditionFailed:            Conflict,
+	http.StatusRequestEntityTooLarge:         TooLarge,
+	http.StatusRequestURITooLong:             TooLarge,
+	http.StatusLocked:                        Contended,
+	http.StatusTooEarly:                      Contended,
+	http.StatusUpgradeRequired:               Retired,
+	http.StatusTooManyRequests:               RateLimited,
+	http.StatusRequestHeaderFieldsTooLarge:   TooLarge,
+	http.StatusUnavailableForLegalReasons:    Forbidden,
+	statusClientClosed:                       ConnectionLost,
+	http.StatusNotImplemented:                Retired,
+	http.StatusGatewayTimeout:                Timeout,
+	http.StatusHTTPVersionNotSupported:       Retired,
+	http.StatusInsufficientStorage:           QuotaExhausted,
+	http.StatusNetworkAuthenticationRequired: BadCredentials,
+}
+
+// names matches what a message quotes, and its URLs, paths and file names: users chose those words.
+var names = regexp.MustCompile("(?:^|[\\s(\\[:=])(?:\"[^\"]*\"|'[^']*'|`[^`]*`|“[^”]*”|‘[^’]*’)|\\S*://\\S*[^\\s.]|(?:^|\\s)/\\S*[^\\s.]|[\\w./-]+-[\\w-]+\\.\\w+")
+
+// maxWords bounds the text that is classified, in bytes.
+const maxWords = 1500
+
+// classified returns the words that may decide, and those with the names and facts left in.
+func (a *account) classified() (deciding, all string) {
+	texts := slices.Clone(a.codes)
+	for _, n := range a.notes {
+		if !n.aside {
+			texts = append(texts, n.text)
+		}
+	}
+	text := strings.Join(texts, " \n ")
+	text = text[:min(len(text), maxWords)]
+	all = words(text + "\n" + strings.Join(a.facts, "\n"))
+	// In an error that is passed on as text, the quotes hold the message itself.
+	if strings.ContainsAny(text, "\"'`“‘/-") && !containsAny(text, []string{`{"`, `{'`, `{ "`}) {
+		text = names.ReplaceAllString(text, " ")
+	}
+	return decoys.without(words(text)), all
+}
