@@ -32,7 +32,10 @@ linters:
         executors:
           files: ["${base-path}/tools/*/**", "!$test"]
           list-mode: lax
-          allow: [github.com/toolgate/toolgate/errors, github.com/toolgate/toolgate/tools]
+          allow:
+            - github.com/toolgate/toolgate/errors
+            - github.com/toolgate/toolgate/internal/mcpwire
+            - github.com/toolgate/toolgate/tools
           deny:
             - {pkg: github.com/toolgate/toolgate, desc: an executor imports tools and errors alone}
         idempotency:
@@ -64,6 +67,8 @@ linters:
             - {pkg: github.com/toolgate/toolgate/internal, desc: wiring imports the core}
         transports:
           files: ["${base-path}/gateway/*/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/toolgate/toolgate/internal/mcpwire]
           deny:
             - {pkg: github.com/toolgate/toolgate/tools/, desc: a transport only translates}
             - {pkg: github.com/toolgate/toolgate/idempotency/, desc: a transport only translates}

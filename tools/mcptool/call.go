@@ -1,0 +1,177 @@
+package mcptool
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/mcpwire"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// call is one request to a server.
+type call struct {
+	method string
+	name   string // the tool, prompt or resource that it names
+	params mcpwire.Object
+	header http.Header
+	// key is set for a tool whose server deduplicates.
+	key string
+	// attempt is zero for the gateway's own requests.
+	attempt tools.Attempt
+
+	ctx     context.Context
+	outcome chan outcome
+	sent    atomic.Bool
+
+	// mu keeps the Monitor from being called once the attempt is over.
+	mu         sync.Mutex
+	over       bool
+	progressed bool
+}
+
+type outcome struct {
+	response *mcpwire.Message
+	err      error
+}
+
+// do sends the request once and waits for its response.
+func (n *session) do(ctx context.Context, c *call) (*mcpwire.Message, error) {
+	c.ctx, c.outcome = ctx, make(chan outcome, 1)
+	id := n.register(c)
+	defer n.forget(c, id)
+	if err := n.link.request(ctx, c, &mcpwire.Message{ID: id, Method: c.method, Params: n.paramsOf(c, id)}); err != nil {
+		n.abandon(c, id)
+		return nil, err
+	}
+	var err error
+	select {
+	case o := <-c.outcome:
+		return o.response, o.err
+	case <-n.ctx.Done():
+		err = context.Cause(n.ctx)
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	select {
+	case o := <-c.outcome: // It came just before the end.
+		return o.response, o.err
+	default:
+		n.abandon(c, id)
+		return nil, err
+	}
+}
+
+func (n *session) register(c *call) jsontext.Value {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.lastID++
+	id := strconv.FormatInt(n.lastID, 10)
+	n.calls[id] = c
+	return jsontext.Value(id)
+}
+
+func (n *session) forget(c *call, id jsontext.Value) {
+	n.mu.Lock()
+	delete(n.calls, string(id))
+	n.mu.Unlock()
+	c.mu.Lock()
+	c.over = true
+	c.mu.Unlock()
+}
+
+// abandon tells the server of a request whose caller has given up. In modern HTTP, hanging up has said so.
+func (n *session) abandon(c *call, id jsontext.Value) {
+	if !c.sent.Load() || c.ctx.Err() == nil || n.ctx.Err() != nil || n.modern() && n.server.endpoint != nil {
+		return
+	}
+	go n.tell(&mcpwire.Message{Method: "notifications/cancelled", Params: mcpwire.Encode(mcpwire.Cancellation{RequestID: id})})
+}
+
+// tell sends a message whose loss the server must cope with anyway.
+func (n *session) tell(m *mcpwire.Message) {
+	ctx, cancel := context.WithTimeout(n.ctx, 10*time.Second)
+	defer cancel()
+	_ = n.link.tell(ctx, m)
+}
+
+// paramsOf adds the gateway's _meta and the caller's input. The caller's own _meta is not passed on,
+// since neither validation nor approval has seen it.
+func (n *session) paramsOf(c *call, id jsontext.Value) jsontext.Value {
+	caller := mcpwire.Decode[mcpwire.Continuation](c.attempt.Continuation)
+	params, meta := mcpwire.Object{}, mcpwire.Object{}
+	maps.Copy(params, c.params)
+	delete(params, "_meta")
+	if c.attempt.Monitor != nil {
+		meta["progressToken"] = id
+	}
+	if c.attempt.TraceParent != "" {
+		meta["traceparent"] = mcpwire.Encode(c.attempt.TraceParent)
+	}
+	if c.key != "" {
+		meta[mcpwire.KeyMeta] = mcpwire.Encode(c.key)
+	}
+	if n.modern() || c.method == "server/discover" {
+		meta[mcp.MetaKeyProtocolVersion] = mcpwire.Encode(mcpwire.Modern)
+		meta[mcp.MetaKeyClientCapabilities] = mcpwire.Encode(caller.Capabilities)
+		meta[mcp.MetaKeyClientInfo] = clientInfo
+	}
+	if len(meta) > 0 {
+		params["_meta"] = mcpwire.Encode(meta)
+	}
+	if caller.Responses != nil {
+		params["inputResponses"] = caller.Responses
+	}
+	if caller.State != nil {
+		params["requestState"] = mcpwire.Encode(caller.State)
+	}
+	return mcpwire.Encode(params)
+}
+
+// sending must come just before the request's first byte.
+func (c *call) sending() error {
+	if c.attempt.Monitor != nil {
+		if err := c.attempt.Monitor.Sending(); err != nil {
+			return err
+		}
+	}
+	c.sent.Store(true)
+	return nil
+}
+
+func (c *call) finish(o outcome) {
+	select {
+	case c.outcome <- o:
+	default: // A server that answers twice is believed the first time.
+	}
+}
+
+// alive passes on progress. With nil it feeds the watchdog, if progress has started it.
+func (c *call) alive(progress *tools.Progress) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.progressed = c.progressed || progress != nil
+	if c.progressed && !c.over && c.attempt.Monitor != nil {
+		c.attempt.Monitor.Alive(progress)
+	}
+}
+
+// working reports whether the server has been sent a caller's request, other than id, that it has yet to answer.
+// A server with one thread reads nothing meanwhile.
+func (n *session) working(id jsontext.Value) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for other, c := range n.calls {
+		if other != string(id) && c.attempt.Caller.Agent != "" && c.sent.Load() {
+			return true
+		}
+	}
+	return false
+}

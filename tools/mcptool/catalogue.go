@@ -1,0 +1,199 @@
+package mcptool
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+)
+
+const (
+	catalogueFormat = 1
+	maxTools        = 10_000
+)
+
+// catalogue is what was last learnt from a server, scrubbed of secrets.
+type catalogue struct {
+	Format int `json:"format"`
+	// Source is a digest of the settings that it was learnt with.
+	Source string `json:"source"`
+	// Modern means that a stdio server also speaks the modern revision.
+	Modern bool `json:"modern,omitzero"`
+	Greeting
+	Tools []jsontext.Value `json:"tools"`
+}
+
+// listing is a server's entry for one tool.
+type listing struct {
+	Name         string         `json:"name"`
+	Description  string         `json:"description"`
+	InputSchema  jsontext.Value `json:"inputSchema"`
+	OutputSchema jsontext.Value `json:"outputSchema"`
+	Annotations  struct {
+		ReadOnly   bool `json:"readOnlyHint"`
+		Idempotent bool `json:"idempotentHint"`
+	} `json:"annotations"`
+	raw jsontext.Value
+}
+
+func parseListing(raw jsontext.Value) listing {
+	l := mcpwire.Decode[listing](raw)
+	l.raw = raw
+	return l
+}
+
+func (l listing) hintedEffect() errors.Effect {
+	switch {
+	case l.Annotations.ReadOnly:
+		return errors.Read
+	case l.Annotations.Idempotent:
+		return errors.Idempotent
+	}
+	return errors.Write
+}
+
+// list fetches every page of the session's tools, and publishes them.
+func (n *session) list() error {
+	ctx, cancel := context.WithTimeout(n.ctx, time.Duration(n.server.Config.StartTimeout))
+	defer cancel()
+	found, params := map[string]listing{}, mcpwire.Object{}
+	for {
+		page, err := ask[struct {
+			Tools []jsontext.Value `json:"tools"`
+			Next  string           `json:"nextCursor"`
+		}](ctx, n, "tools/list", params)
+		if _, refused := errors.AsType[mcpwire.Fault](err); err != nil && (!refused || n.greeting.Capabilities["tools"] != nil) {
+			return err
+		}
+		for _, raw := range page.Tools {
+			if l := parseListing(raw); l.Name != "" {
+				found[l.Name] = l
+			}
+		}
+		if len(found) > maxTools {
+			return n.breakdown(fmt.Sprintf("lists more than %d tools", maxTools))
+		}
+		cursor := mcpwire.Encode(page.Next)
+		if page.Next == "" || bytes.Equal(cursor, params["cursor"]) {
+			break
+		}
+		params["cursor"] = cursor
+	}
+	n.mu.Lock()
+	n.tools = found
+	n.mu.Unlock()
+	n.server.publish(n)
+	return nil
+}
+
+func (n *session) listed() map[string]listing {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.tools
+}
+
+// publish makes the catalogue the tools of every open session, so that one caller's never hide another's.
+func (s *Server) publish(latest *session) {
+	s.amend(func(c *catalogue) {
+		all := map[string]listing{}
+		for _, seat := range s.seats {
+			if seat.session.ctx.Err() == nil {
+				maps.Copy(all, seat.session.listed())
+			}
+		}
+		maps.Copy(all, latest.listed())
+		c.Source, c.Greeting, c.Tools = s.source(), latest.greeting, nil
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			c.Tools = append(c.Tools, all[name].raw)
+		}
+	})
+}
+
+// amend changes the catalogue, with s.mu held, and saves and announces a real change.
+func (s *Server) amend(change func(*catalogue)) {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	s.mu.Lock()
+	before := s.catalogue
+	change(&s.catalogue)
+	after, retired := s.catalogue, s.retired
+	s.mu.Unlock()
+	data := mcpwire.Encode(after)
+	if retired || bytes.Equal(data, mcpwire.Encode(before)) {
+		return
+	}
+	if err := s.saveCatalogue(data); err != nil {
+		s.Log.Warn("the MCP server's catalogue could not be saved", "error", err)
+	}
+	if s.OnChange != nil {
+		s.OnChange()
+	}
+}
+
+// source leaves out the secrets, so that rotating one changes nothing and the digest can't be used to guess one.
+func (s *Server) source() string {
+	c := s.Config
+	digest := sha256.Sum256(s.scrub(mcpwire.Encode([][]string{{c.Command, c.Dir, c.URL}, c.Args, pairs(c.Env), pairs(c.Headers)})))
+	return hex.EncodeToString(digest[:8])
+}
+
+func pairs(values map[string]string) (list []string) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, name, values[name])
+	}
+	return list
+}
+
+// known reports whether the catalogue was learnt with today's settings. An older one is listed until then.
+func (s *Server) known() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.catalogue.Source == s.source()
+}
+
+func (s *Server) speaksModern() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.catalogue.Modern && s.catalogue.Source == s.source()
+}
+
+func (s *Server) catalogueFile() string {
+	return filepath.Join(s.Cache, url.PathEscape(s.Name)+".json")
+}
+
+// loadCatalogue passes over a file that is damaged or from a newer release: the server can be asked again.
+func (s *Server) loadCatalogue() catalogue {
+	if s.Cache != "" {
+		data, _ := os.ReadFile(s.catalogueFile())
+		if c := mcpwire.Decode[catalogue](data); c.Format == catalogueFormat && jsontext.Value(data).IsValid(mcpwire.Lenient) {
+			return c
+		}
+	}
+	return catalogue{Format: catalogueFormat}
+}
+
+func (s *Server) saveCatalogue(data []byte) error {
+	if s.Cache == "" {
+		return nil
+	}
+	if err := os.MkdirAll(s.Cache, 0o700); err != nil {
+		return err
+	}
+	file := s.catalogueFile()
+	if err := os.WriteFile(file+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(file+".new", file)
+}

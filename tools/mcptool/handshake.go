@@ -1,0 +1,135 @@
+package mcptool
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+)
+
+var clientInfo = mcpwire.Encode(mcp.Implementation{Name: "toolgate", Version: "1"})
+
+// handshake finds the revision to speak.
+//
+// Some stdio servers exit or fall silent unless initialize comes first, so one is asked for
+// the modern revision first only when it is known to speak it, and then not for a legacy caller.
+func (n *session) handshake() error {
+	first, second := n.initialize, n.discover
+	if n.server.endpoint != nil || n.server.speaksModern() && !n.opener.Legacy {
+		first, second = second, first
+	}
+	err := first(n.ctx)
+	if err == nil || n.ctx.Err() != nil {
+		return err
+	}
+	again := second(n.ctx)
+	if again == nil || n.server.endpoint != nil {
+		return again
+	}
+	return err
+}
+
+func (n *session) initialize(ctx context.Context) error {
+	n.adopt("", Greeting{})
+	result, err := ask[struct {
+		Version string `json:"protocolVersion"`
+		Greeting
+	}](ctx, n, "initialize", mcpwire.Object{
+		"protocolVersion": mcpwire.Encode(mcpwire.Legacy),
+		"capabilities":    mcpwire.Encode(n.opener.Capabilities),
+		"clientInfo":      clientInfo,
+	})
+	if err != nil {
+		return err
+	}
+	if result.Version >= mcpwire.Modern || !slices.Contains(mcp.SupportedProtocolVersions(), result.Version) {
+		return n.breakdown("speaks the unknown revision " + errors.Quote(result.Version, 40))
+	}
+	n.adopt(result.Version, result.Greeting)
+	return n.link.tell(ctx, &mcpwire.Message{Method: "notifications/initialized"})
+}
+
+type discovery struct {
+	Versions []string `json:"supportedVersions"`
+	Greeting
+}
+
+func (n *session) offersModern(ctx context.Context) bool {
+	result, _ := ask[discovery](ctx, n, "server/discover", nil)
+	return slices.Contains(result.Versions, mcpwire.Modern)
+}
+
+func (n *session) discover(ctx context.Context) error {
+	n.adopt(mcpwire.Modern, Greeting{})
+	result, err := ask[discovery](ctx, n, "server/discover", nil)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(result.Versions, mcpwire.Modern) {
+		return n.breakdown("speaks no revision that the gateway does")
+	}
+	n.adopt(mcpwire.Modern, result.Greeting)
+	return nil
+}
+
+func (n *session) adopt(version string, greeting Greeting) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.version, n.greeting = version, greeting
+}
+
+// subscribe asks to hear of changes to the server's tools.
+func (n *session) subscribe() {
+	if !n.modern() {
+		n.link.listen()
+		return
+	}
+	announces := mcpwire.Decode[mcp.ToolCapabilities](n.greeting.Capabilities["tools"]).ListChanged
+	if announces {
+		n.keepOpen(func() bool {
+			_, err := ask[struct{}](n.ctx, n, "subscriptions/listen", mcpwire.Object{"notifications": jsontext.Value(`{"toolsListChanged":true}`)})
+			_, refused := errors.AsType[mcpwire.Fault](err)
+			return !refused
+		})
+	}
+}
+
+// keepOpen runs a stream of notifications in the background, and again with backoff while it asks to be.
+func (n *session) keepOpen(stream func() (again bool)) {
+	n.server.running.Go(func() {
+		wait := time.Second
+		for stream() && sleep(n.ctx, wait) == nil {
+			wait = min(2*wait, time.Minute)
+		}
+	})
+}
+
+// ask makes a request of the gateway's own, and decodes its scrubbed result.
+func ask[Result any](ctx context.Context, n *session, method string, params mcpwire.Object) (result Result, err error) {
+	response, err := n.do(ctx, &call{method: method, params: params})
+	if err != nil {
+		return result, err
+	}
+	if fault := response.Fault(); fault != nil {
+		return result, n.refusal("refused "+method, fault)
+	}
+	if err := json.Unmarshal(n.server.scrub(mend(response.Result)), &result, mcpwire.Lenient); err != nil {
+		return result, n.refusal(fmt.Sprintf("gave an answer to %s that is not valid", method), err)
+	}
+	return result, nil
+}
+
+// mend replaces broken characters, which the rest of the gateway would refuse. Other text is left as it is.
+func mend(value jsontext.Value) jsontext.Value {
+	if !value.IsValid(jsontext.AllowDuplicateNames(true)) {
+		_ = value.Format(mcpwire.Lenient)
+	}
+	return value
+}

@@ -1,0 +1,190 @@
+package mcptool
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/httptool/sendonce"
+)
+
+const (
+	maxRejection = 64 << 10
+	// streamEnd is how long a stream may take to end after its response, for its connection to be used again.
+	streamEnd = 20 * time.Millisecond
+)
+
+type httpLink struct {
+	*endpoint
+	session *session
+	// id and moved are learnt in the handshake.
+	id    atomic.Pointer[string]
+	moved atomic.Pointer[url.URL]
+}
+
+func (l *httpLink) sessionID() string { return *cmp.Or(l.id.Load(), new("")) }
+
+// send makes one HTTP request. A status other than 2xx is a *rejection.
+func (l *httpLink) send(ctx context.Context, verb string, c *call, body []byte) (*http.Response, error) {
+	credential, err := l.credentials.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	header := mcpwire.Header(l.session.revision(), l.sessionID(), c.method, c.name)
+	maps.Copy(header, l.header)
+	maps.Copy(header, c.header)
+	request := &http.Request{Method: verb, URL: new(*cmp.Or(l.moved.Load(), l.url)), Host: header.Get("Host"), Header: header}
+	if body != nil {
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	credential.Apply(request)
+	response, err := l.transport.Send(ctx, request, sendonce.Options{Sending: c.sending})
+	if err != nil || response.StatusCode/100 == 2 {
+		return response, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusUnauthorized {
+		if lapsed := l.credentials.Refused(credential); lapsed != nil {
+			return nil, lapsed
+		}
+	}
+	if l.move(response) {
+		return l.send(ctx, verb, c, body)
+	}
+	text, _ := io.ReadAll(io.LimitReader(response.Body, maxRejection))
+	return nil, &rejection{errors.Response{Status: response.StatusCode, Header: response.Header, Body: l.session.server.Secrets.Scrub(text)}}
+}
+
+// move follows one redirect of the handshake within the origin, since Python servers send /mcp on to /mcp/.
+func (l *httpLink) move(response *http.Response) bool {
+	to, err := response.Location()
+	keepsMethod := response.StatusCode == http.StatusTemporaryRedirect || response.StatusCode == http.StatusPermanentRedirect
+	if err != nil || !keepsMethod || to.Host != l.url.Host || l.session.listed() != nil {
+		return false
+	}
+	moved := *l.url
+	moved.Path, moved.RawPath = to.Path, to.RawPath
+	return l.moved.CompareAndSwap(nil, &moved)
+}
+
+func (l *httpLink) request(ctx context.Context, c *call, m *mcpwire.Message) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	response, err := l.send(ctx, http.MethodPost, c, m.Append(nil)) //nolint:bodyclose // read closes it
+	if err != nil {
+		return l.checkSession(err)
+	}
+	if id := response.Header.Get(mcpwire.SessionHeader); m.Method == "initialize" {
+		l.id.Store(&id)
+	}
+	stream := mcpwire.Stream{Limit: tools.MaxReply}
+	for {
+		resumedAt := stream.LastEventID
+		err := l.read(&stream, response, c, hangUp)
+		if !errors.Is(err, io.ErrUnexpectedEOF) || stream.LastEventID == resumedAt || l.session.modern() {
+			return err
+		}
+		// A legacy server may end a stream and keep the rest for a GET, which is no resend.
+		if response, _ = l.resume(ctx, &stream); response == nil { //nolint:bodyclose // read closes it
+			return err
+		}
+	}
+}
+
+// read returns nil once c has its response.
+func (l *httpLink) read(stream *mcpwire.Stream, response *http.Response, c *call, hangUp func()) error {
+	defer response.Body.Close()
+	err := stream.Read(response, func(m *mcpwire.Message) bool {
+		if m.Error != nil && (m.ID == nil || m.ID.Kind() == 'n') {
+			c.finish(outcome{response: m})
+		}
+		l.session.receive(m, c)
+		return len(c.outcome) == 0
+	})
+	switch {
+	case err == nil:
+		defer time.AfterFunc(streamEnd, hangUp).Stop()
+		_, _ = io.Copy(io.Discard, response.Body)
+	case len(c.outcome) > 0:
+		return nil
+	case c.ctx.Err() != nil:
+		return context.Cause(c.ctx)
+	case errors.Is(err, mcpwire.ErrTooLarge) || errors.Is(err, mcpwire.ErrInvalid):
+		return unreadable(err)
+	}
+	return err
+}
+
+func (l *httpLink) resume(ctx context.Context, stream *mcpwire.Stream) (*http.Response, error) {
+	if err := sleep(ctx, min(stream.Retry, 10*time.Second)); err != nil {
+		return nil, err
+	}
+	header := http.Header{"Accept": {"text/event-stream"}}
+	if stream.LastEventID != "" {
+		header.Set("Last-Event-Id", stream.LastEventID)
+	}
+	return l.send(ctx, http.MethodGet, &call{header: header}, nil)
+}
+
+// checkSession ends a session that the server has forgotten. The specification says 404; many servers say 400.
+// The request was refused unread, and whether to send it again is for the gateway to say.
+func (l *httpLink) checkSession(err error) error {
+	r, ok := errors.AsType[*rejection](err)
+	if !ok || l.sessionID() == "" {
+		return err
+	}
+	if r.Status == http.StatusNotFound || r.Status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(r.Body), []byte("session")) {
+		l.session.served.Store(true) // A restart of the server is no reason to back off.
+		l.session.end(l.session.breakdown("had restarted, or ended the session"))
+		return errors.Fail(errors.Contended, errors.Rejected, "its MCP server had restarted, or ended the session")
+	}
+	return err
+}
+
+func (l *httpLink) tell(ctx context.Context, m *mcpwire.Message) error {
+	response, err := l.send(ctx, http.MethodPost, &call{method: m.Method}, m.Append(nil))
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+func (l *httpLink) listen() {
+	if l.sessionID() == "" {
+		return
+	}
+	stream := mcpwire.Stream{Limit: tools.MaxReply}
+	l.session.keepOpen(func() bool {
+		response, err := l.resume(l.session.ctx, &stream)
+		if err != nil {
+			r, rejected := errors.AsType[*rejection](err)
+			return !rejected || r.Status >= 500
+		}
+		defer response.Body.Close()
+		_ = stream.Read(response, func(m *mcpwire.Message) bool {
+			l.session.receive(m, nil)
+			return true
+		})
+		return true
+	})
+}
+
+func (l *httpLink) close() {
+	if l.sessionID() == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if response, err := l.send(ctx, http.MethodDelete, &call{}, nil); err == nil {
+		response.Body.Close()
+	}
+}

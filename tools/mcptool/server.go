@@ -1,0 +1,189 @@
+// Package mcptool fronts an MCP server, on stdio or streamable HTTP, and supervises it.
+//
+// It speaks JSON-RPC itself. The SDK's client would resend after input_required, drop what its
+// types don't know, end at a stray line of output, and not say whether a request had left.
+package mcptool
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// defaultStartTimeout leaves time for a launcher such as npx to download the server.
+const defaultStartTimeout = time.Minute
+
+// Options describe one server.
+type Options struct {
+	Name   string
+	Config tools.MCPServer
+	// Dir is what relative paths in Config start from, and where the server runs for a caller with no folder.
+	Dir string
+	// Cache is the folder that keeps the last known catalogue. Empty keeps none.
+	Cache   string
+	Secrets *errors.Secrets
+	Log     *slog.Logger
+	// OnChange, if set, is called after the server's Offers have changed.
+	OnChange func()
+}
+
+// Server is one configured MCP server, with a session for each of its callers.
+type Server struct {
+	Options
+	endpoint *endpoint // nil for stdio
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+	ready   chan struct{}
+	// publishing orders changes of the catalogue, its file and OnChange.
+	publishing sync.Mutex
+
+	mu        sync.Mutex
+	catalogue catalogue
+	seats     map[tools.Caller]*seat
+	retired   bool
+}
+
+// New checks the options and reads the last known catalogue. It starts nothing.
+func New(options Options) (*Server, error) {
+	s := &Server{Options: options, ready: make(chan struct{}), seats: map[tools.Caller]*seat{}}
+	if s.Log == nil {
+		s.Log = slog.New(slog.DiscardHandler)
+	}
+	s.Log = s.Log.With("mcp_server", s.Name)
+	if s.Config.StartTimeout == 0 {
+		s.Config.StartTimeout = tools.Duration(defaultStartTimeout)
+	}
+	var err error
+	switch config := s.Config; {
+	case (config.Command == "") == (config.URL == ""):
+		err = errors.New("give either command or url")
+	case config.URL != "":
+		s.endpoint, err = newEndpoint(config, s.Secrets)
+	case config.Headers != nil || config.Auth != nil || config.TLS != nil:
+		err = errors.New("headers, auth and tls need a url; give a command its credentials in env")
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.catalogue = s.loadCatalogue()
+	return s, nil
+}
+
+// Start learns the server's tools in the background, unless they are known. Call it once.
+func (s *Server) Start() {
+	if s.known() {
+		close(s.ready)
+		return
+	}
+	s.running.Go(s.learn)
+}
+
+// Ready is closed once the tools are known, or a first try to learn them has failed.
+func (s *Server) Ready() <-chan struct{} { return s.ready }
+
+// learn tries until the tools are known, since nobody can call a server that lists none.
+func (s *Server) learn() {
+	tried := sync.OnceFunc(func() { close(s.ready) })
+	defer tried()
+	for wait := time.Second; !s.known() && !s.isRetired(); wait = min(2*wait, 5*time.Minute) {
+		err := s.survey(s.ctx)
+		tried()
+		if err == nil || s.ctx.Err() != nil {
+			return
+		}
+		s.Log.Warn("the MCP server could not be listed", "error", s.failure(err, false).Detail, "next_try", wait)
+		if sleep(s.ctx, wait) != nil {
+			return
+		}
+	}
+}
+
+// Greeting is what a server says of itself when a session opens.
+type Greeting struct {
+	Capabilities mcpwire.Object `json:"capabilities,omitzero"`
+	Instructions string         `json:"instructions,omitzero"`
+}
+
+// Greet returns the server's last known Greeting. If its tools are not known yet, it
+// first tries the caller's own session, which may start where the gateway's could not.
+func (s *Server) Greet(ctx context.Context, attempt tools.Attempt) (Greeting, error) {
+	select {
+	case <-s.ready:
+	case <-ctx.Done():
+		return Greeting{}, ctx.Err()
+	}
+	var failure error
+	if !s.known() {
+		if _, release, err := s.acquire(ctx, attempt); err != nil {
+			failure = s.failure(err, false)
+		} else {
+			release()
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.catalogue.Greeting, failure
+}
+
+// Forward sends a request that is not a tool call, such as resources/read, and returns the scrubbed response.
+// name is the prompt or resource that it names, if any.
+func (s *Server) Forward(ctx context.Context, attempt tools.Attempt, method, name string, params mcpwire.Object) (*mcpwire.Message, error) {
+	session, release, err := s.acquire(ctx, attempt)
+	if err != nil {
+		return nil, s.failure(err, false)
+	}
+	defer release()
+	c := &call{method: method, name: name, params: params, attempt: attempt}
+	response, err := session.do(ctx, c)
+	if err != nil {
+		return nil, s.failure(err, c.sent.Load())
+	}
+	return &mcpwire.Message{Result: s.scrub(response.Result), Error: s.scrub(response.Error)}, nil
+}
+
+func (s *Server) scrub(value jsontext.Value) jsontext.Value { return s.Secrets.Scrub(value) }
+
+// Retire closes each session once its running calls have ended.
+// A call that was admitted before still gets a session, for as long as it needs one.
+func (s *Server) Retire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retired = true
+	for caller := range s.seats {
+		s.dismiss(caller)
+	}
+}
+
+func (s *Server) isRetired() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.retired
+}
+
+// Close ends every session now, and returns when their processes are gone.
+func (s *Server) Close() {
+	s.mu.Lock()
+	s.stop(fmt.Errorf("the gateway is stopping: %w", context.Canceled))
+	s.mu.Unlock()
+	s.running.Wait()
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

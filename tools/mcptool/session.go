@@ -1,0 +1,140 @@
+package mcptool
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/mcpwire"
+)
+
+// link carries one session's messages. What it reads goes to session.receive.
+type link interface {
+	// request sends c's message once. Its response reaches c during the call or after it.
+	request(ctx context.Context, c *call, m *mcpwire.Message) error
+	// tell sends a notification or a response.
+	tell(ctx context.Context, m *mcpwire.Message) error
+	// listen opens whatever a legacy server needs to speak unasked.
+	listen()
+	close()
+}
+
+// session is one run of a stdio server, or one session with an HTTP server.
+type session struct {
+	server *Server
+	// opener is the caller whose capabilities a legacy server was told.
+	opener mcpwire.Continuation
+	link   link
+
+	// ctx lasts as long as the session, and its cause says why it ended.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	opened chan struct{}
+	stale  chan struct{} // the server says that its tools have changed
+	served atomic.Bool
+	// questions counts the server's requests that are being answered.
+	questions atomic.Int32
+
+	mu       sync.Mutex
+	version  string
+	greeting Greeting
+	tools    map[string]listing
+	calls    map[string]*call
+	lastID   int64
+	ended    time.Time
+}
+
+// open starts a session after a delay. It goes on starting even if the call that wanted it gives up.
+func (s *Server) open(folder string, opener mcpwire.Continuation, delay time.Duration) *session {
+	n := &session{server: s, opener: opener, opened: make(chan struct{}), stale: make(chan struct{}, 1), calls: map[string]*call{}}
+	n.ctx, n.cancel = context.WithCancelCause(s.ctx)
+	s.running.Go(func() {
+		if sleep(n.ctx, delay) == nil {
+			n.run(folder)
+		}
+	})
+	return n
+}
+
+func (n *session) run(folder string) {
+	if err := n.connect(folder); err != nil {
+		n.end(err)
+		return
+	}
+	defer n.link.close()
+	deadline := time.AfterFunc(time.Duration(n.server.Config.StartTimeout), func() {
+		n.end(n.breakdown("did not start within " + time.Duration(n.server.Config.StartTimeout).String()))
+	})
+	err := n.handshake()
+	if err == nil {
+		n.subscribe()
+		err = n.list()
+	}
+	deadline.Stop()
+	if err != nil {
+		n.end(err)
+		return
+	}
+	close(n.opened)
+	n.followChanges()
+}
+
+func (n *session) connect(folder string) error {
+	if n.server.endpoint != nil {
+		n.link = &httpLink{endpoint: n.server.endpoint, session: n}
+		return nil
+	}
+	pipes := newStdioLink(n)
+	n.link = pipes
+	return pipes.start(folder)
+}
+
+// followChanges lists the tools again whenever they change, at a bounded rate, until the session ends.
+func (n *session) followChanges() {
+	for {
+		select {
+		case <-n.ctx.Done():
+			return
+		case <-n.stale:
+		}
+		if err := n.list(); err != nil && n.ctx.Err() == nil {
+			n.server.Log.Warn("the MCP server's changed tools could not be listed", "error", n.server.failure(err, false).Detail)
+		}
+		_ = sleep(n.ctx, 100*time.Millisecond)
+	}
+}
+
+func (n *session) await(ctx context.Context) error {
+	select {
+	case <-n.opened:
+	case <-n.ctx.Done():
+	case <-ctx.Done():
+		return &breakdown{what: "was still starting", cause: ctx.Err()}
+	}
+	return context.Cause(n.ctx)
+}
+
+// end ends the session, for the first reason given.
+func (n *session) end(cause error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ended.IsZero() {
+		n.ended = time.Now()
+	}
+	n.cancel(cause)
+}
+
+func (n *session) endedAt() time.Time {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.ended
+}
+
+func (n *session) revision() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.version
+}
+
+func (n *session) modern() bool { return n.revision() >= mcpwire.Modern }

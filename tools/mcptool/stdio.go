@@ -1,0 +1,183 @@
+package mcptool
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/process"
+)
+
+const (
+	stderrKept = 4096
+	// stopGrace is how long a server has to exit at the end of its stdin, and again after TERM.
+	stopGrace = time.Second
+	// maxStrayLogs is how many of a process's stray lines are logged.
+	maxStrayLogs = 20
+)
+
+// writeStall is how long an otherwise idle server may take no byte of its stdin.
+var writeStall = 10 * time.Second
+
+type stdioLink struct {
+	session *session
+	process *process.Process
+	stderr  process.Tail
+	turn    chan struct{} // held while a message is being written
+}
+
+func newStdioLink(n *session) *stdioLink {
+	// Twice what is shown is kept, so that a secret which the cut halves is not shown.
+	return &stdioLink{session: n, stderr: process.Tail{Size: 2 * stderrKept}, turn: make(chan struct{}, 1)}
+}
+
+func (l *stdioLink) start(folder string) (err error) {
+	stdout, feed := io.Pipe()
+	program := l.session.server.program(folder)
+	program.Stdout, program.Stderr = feed, &l.stderr
+	if l.process, err = process.Start(program); err != nil {
+		failed := l.session.refusal("could not be started", err)
+		failed.lasting = true
+		return failed
+	}
+	go func() {
+		l.process.Wait()
+		feed.Close()
+	}()
+	go l.read(stdout)
+	return nil
+}
+
+// program never takes the command itself from a caller's folder, unless the operator left it to PATH.
+func (s *Server) program(folder string) process.Program {
+	home := s.Config.Dir
+	if !filepath.IsAbs(home) {
+		home, _ = filepath.Abs(filepath.Join(s.Dir, home))
+	}
+	command := s.Config.Command
+	if strings.Contains(command, "/") && !filepath.IsAbs(command) {
+		command = filepath.Join(home, command)
+	}
+	if s.Config.Dir != "" {
+		folder = ""
+	}
+	return process.Program{Argv: append([]string{command}, s.Config.Args...), Dir: cmp.Or(folder, home), Env: s.Config.Env}
+}
+
+// read ends the session only after the last of the output, so a reply is never lost to the exit that follows it.
+func (l *stdioLink) read(stdout io.Reader) {
+	n, strays := l.session, 0
+	for line := range mcpwire.Lines(stdout, tools.MaxReply) {
+		if l.deliver(line) || len(line.Text) == 0 {
+			continue
+		}
+		if strays++; strays <= maxStrayLogs {
+			n.server.Log.Warn("skipped a line of the MCP server's stdout", "line", errors.Quote(n.server.Secrets.ScrubString(string(line.Text)), 200))
+		}
+	}
+	ended := n.breakdown("ended with " + l.process.Wait().String())
+	ended.exit = l.process.Wait().String()
+	if n.ctx.Err() == nil {
+		n.server.Log.Warn("the MCP server ended", "status", ended.exit, "stderr", ended.stderr)
+	}
+	n.end(ended)
+}
+
+func (l *stdioLink) deliver(line mcpwire.Line) bool {
+	err := mcpwire.ErrTooLarge
+	if !line.Cut {
+		var m *mcpwire.Message
+		if m, err = mcpwire.Parse(line.Text); err == nil {
+			l.session.receive(m, nil)
+			return true
+		}
+	}
+	c := l.session.call(line.ID())
+	if c != nil {
+		c.finish(outcome{err: unreadable(err)})
+	}
+	return c != nil
+}
+
+func (l *stdioLink) request(ctx context.Context, c *call, m *mcpwire.Message) error {
+	if err := l.takeTurn(ctx); err != nil {
+		return err
+	}
+	if err := c.sending(); err != nil {
+		<-l.turn
+		return err
+	}
+	// The write outlives ctx, because half a message would spoil the stream for every other call.
+	go func() {
+		if err := l.write(m); err != nil {
+			c.finish(outcome{err: l.session.server.failure(err, false)})
+			l.session.end(err)
+		}
+	}()
+	return nil
+}
+
+func (l *stdioLink) tell(ctx context.Context, m *mcpwire.Message) error {
+	if err := l.takeTurn(ctx); err != nil {
+		return err
+	}
+	err := l.write(m)
+	if err != nil {
+		l.session.end(err)
+	}
+	return err
+}
+
+func (l *stdioLink) takeTurn(ctx context.Context) error {
+	select {
+	case l.turn <- struct{}{}:
+		return nil
+	case <-l.session.ctx.Done():
+		return context.Cause(l.session.ctx)
+	case <-ctx.Done():
+		return &breakdown{what: "was not reading its input", cause: ctx.Err()}
+	}
+}
+
+// write gives up its turn once the message is out. An error means that the server never got
+// the whole of it, and so can't have acted; the turn is then kept, since nothing may follow.
+func (l *stdioLink) write(m *mcpwire.Message) error {
+	rest := append(m.Append(nil), '\n')
+	for {
+		_ = l.process.Stdin.SetWriteDeadline(time.Now().Add(writeStall))
+		n, err := l.process.Stdin.Write(rest)
+		stalled := errors.Is(err, os.ErrDeadlineExceeded)
+		switch rest = rest[n:]; {
+		case err == nil:
+			<-l.turn
+			return nil
+		case stalled && (n > 0 || l.session.working(m.ID)):
+			continue
+		case !stalled:
+			_ = sleep(l.session.ctx, 3*time.Second) // It is exiting, and its status says more than a broken pipe.
+		}
+		ended := cmp.Or(context.Cause(l.session.ctx), error(l.session.breakdown("stopped reading its input")))
+		if len(rest) == 1 { // A server may act on a last line that lacks only its ending.
+			l.session.end(ended)
+			return nil
+		}
+		return ended
+	}
+}
+
+func (l *stdioLink) listen() {}
+
+func (l *stdioLink) close() { l.process.Stop(stopGrace) }
+
+// tail returns the end of the server's stderr, scrubbed.
+func (l *stdioLink) tail() string {
+	text := errors.Redact(l.session.server.Secrets.ScrubString(l.stderr.String()))
+	return strings.TrimSpace(strings.ToValidUTF8(text[max(0, len(text)-stderrKept):], ""))
+}
