@@ -1,0 +1,174 @@
+package grpctool
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// method is the executor of one unary or server-streaming method.
+type method struct {
+	server     *Server
+	descriptor protoreflect.MethodDescriptor
+	types      resolver
+}
+
+func (m *method) executor(definition tools.Definition) (tools.Executor, error) {
+	if definition.Effect == errors.Keyed && m.server.keyHeader == "" {
+		return nil, errors.New("a keyed method needs its server's key_header")
+	}
+	return m, nil
+}
+
+func (m *method) path() string {
+	return "/" + string(m.descriptor.Parent().FullName()) + "/" + string(m.descriptor.Name())
+}
+
+// position is protojson's preamble, which points into text that a model may not have written as it stands.
+var position = regexp.MustCompile(`^proto:[\s\pZ]*(?:syntax error )?(?:\(line \d+:\d+\): )?`)
+
+func (m *method) Prepare(arguments jsontext.Value) (tools.Request, error) {
+	if wrapped(m.descriptor.Input()) {
+		var wrapper struct {
+			Value jsontext.Value `json:"value"`
+		}
+		if err := json.Unmarshal(arguments, &wrapper); err != nil {
+			return nil, err
+		}
+		arguments = wrapper.Value
+	}
+	message := dynamicpb.NewMessage(m.descriptor.Input())
+	if err := (protojson.UnmarshalOptions{Resolver: m.types}).Unmarshal(arguments, message); err != nil {
+		return nil, errors.New(position.ReplaceAllString(err.Error(), ""))
+	}
+	return &request{m, message, arguments}, nil
+}
+
+type request struct {
+	*method
+	message   proto.Message
+	arguments jsontext.Value
+}
+
+func (r *request) String() string { return fmt.Sprintf("gRPC %s %s", r.path(), r.arguments) }
+
+func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
+	md, credential, err := r.server.outgoing(ctx)
+	if err != nil {
+		return tools.Reply{}, err
+	}
+	if r.server.keyHeader != "" {
+		md.Set(r.server.keyHeader, attempt.Call)
+	}
+	if attempt.TraceParent != "" {
+		md.Set("traceparent", attempt.TraceParent)
+	}
+	answered := new(atomic.Bool)
+	ctx, cancel := context.WithCancel(context.WithValue(metadata.NewOutgoingContext(ctx, md), trailerWatch{}, answered))
+	defer cancel()
+	stream, err := r.open(ctx, attempt.Monitor)
+	if err != nil {
+		return tools.Reply{}, err
+	}
+	reply, received, err := r.exchange(stream, attempt.Monitor)
+	switch {
+	case err == nil:
+		return reply, nil
+	case ctx.Err() != nil:
+		return tools.Reply{}, context.Cause(ctx)
+	case oversized(err):
+		return tools.Reply{}, tooLarge(err)
+	case !answered.Load():
+		return tools.Reply{}, errors.Transport(err, true)
+	case status.Code(err) == codes.Unauthenticated && !received:
+		if lapsed := r.server.credentials.Refused(credential); lapsed != nil {
+			return tools.Reply{}, lapsed
+		}
+	}
+	return r.failure(status.Convert(err), stream.Trailer(), received), nil
+}
+
+// open starts the call. If it fails, nothing was sent.
+func (r *request) open(ctx context.Context, monitor tools.Monitor) (grpc.ClientStream, error) {
+	conn := r.server.conn
+	for state := conn.GetState(); state == connectivity.Idle || state == connectivity.Connecting; state = conn.GetState() {
+		if conn.Connect(); !conn.WaitForStateChange(ctx, state) {
+			return nil, context.Cause(ctx)
+		}
+	}
+	if err := monitor.Sending(); err != nil {
+		return nil, err
+	}
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: r.descriptor.IsStreamingServer()}, r.path())
+	if err != nil {
+		return nil, errors.Transport(err, false)
+	}
+	// Even with retries off, gRPC resends a call that the peer claims not to have begun. Asking for the context rules that out.
+	stream.Context()
+	return stream, nil
+}
+
+// exchange sends the request and gathers the answer. It also reports whether any message came.
+func (r *request) exchange(stream grpc.ClientStream, monitor tools.Monitor) (reply tools.Reply, received bool, err error) {
+	if err := stream.SendMsg(r.message); err != nil && !errors.Is(err, io.EOF) { // after EOF, RecvMsg has the cause
+		return reply, false, err
+	}
+	reply.Status, reply.Final = http.StatusOK, true
+	if !r.descriptor.IsStreamingServer() {
+		reply.Body, err = r.receive(stream)
+		return reply, false, err
+	}
+	for list := []byte("["); ; received = true {
+		item, err := r.receive(stream)
+		if errors.Is(err, io.EOF) {
+			reply.Body = append(list, ']')
+			return reply, received, nil
+		}
+		if err != nil {
+			return reply, received, err
+		}
+		monitor.Alive(nil)
+		// Past the limit the rest is still read, since only its end says whether the call succeeded.
+		if reply.Cut = reply.Cut || len(list)+len(item)+2 > tools.MaxReply; reply.Cut {
+			continue
+		}
+		if received {
+			list = append(list, ',')
+		}
+		list = append(list, item...)
+	}
+}
+
+func (r *request) receive(stream grpc.ClientStream) (jsontext.Value, error) {
+	message := dynamicpb.NewMessage(r.descriptor.Output())
+	if err := stream.RecvMsg(message); err != nil {
+		return nil, err
+	}
+	text, err := protojson.MarshalOptions{Resolver: r.types, UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
+	if err != nil {
+		// The call has succeeded, so an answer that has no JSON form, such as an Any of an unknown type, is given as text.
+		return json.Marshal(prototext.MarshalOptions{Resolver: r.types}.Format(message))
+	}
+	value := jsontext.Value(text)
+	err = value.Compact() // protojson varies its spaces on purpose
+	return value, err
+}

@@ -1,0 +1,110 @@
+// Package grpctool makes tools of a gRPC server's methods, from its reflection or a descriptor set.
+package grpctool
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	grpccredentials "google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/credentials"
+)
+
+// Server is one gRPC upstream. It connects when it is first used.
+type Server struct {
+	conn        *grpc.ClientConn
+	credentials *credentials.Source
+	metadata    metadata.MD
+	keyHeader   string
+}
+
+// reconnect is far quicker than gRPC's own two minutes, since the breaker is what spares a server that is down.
+var reconnect = grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
+	MinConnectTimeout: 20 * time.Second,
+}
+
+// New checks the settings, and does no I/O.
+func New(settings tools.GRPCServer, secrets *errors.Secrets) (*Server, error) {
+	source, err := credentials.New(settings.Auth, settings.TLS, secrets)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{credentials: source, metadata: metadata.New(settings.Metadata), keyHeader: strings.ToLower(settings.KeyHeader)}
+	if err := errors.Join(checkAddress(settings.Address), s.checkMetadata()); err != nil {
+		return nil, err
+	}
+	security, err := transportSecurity(settings)
+	if err != nil {
+		return nil, err
+	}
+	s.conn, err = grpc.NewClient(settings.Address,
+		grpc.WithTransportCredentials(security), grpc.WithConnectParams(reconnect), grpc.WithUserAgent("toolgate"),
+		grpc.WithDisableRetry(), grpc.WithDisableServiceConfig(), grpc.WithStatsHandler(trailerWatch{}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(tools.MaxReply)))
+	return s, err
+}
+
+// Close ends the connection, and any call on it.
+func (s *Server) Close() error { return s.conn.Close() }
+
+func checkAddress(address string) error {
+	if u, err := url.Parse(address); address == "" || err == nil && (u.Scheme == "http" || u.Scheme == "https" || u.Scheme == "grpc") {
+		return errors.New("address must be host:port, with no scheme; set plaintext for a server without TLS")
+	}
+	return nil
+}
+
+var (
+	metadataName  = regexp.MustCompile(`^[0-9a-z_.-]+$`)
+	metadataValue = regexp.MustCompile(`^[ -~]*$`)
+)
+
+func (s *Server) checkMetadata() error {
+	if _, query := s.credentials.Place(); query != "" {
+		return errors.New("auth: gRPC has no query, so api_key needs a header")
+	}
+	if s.keyHeader != "" && !metadataName.MatchString(s.keyHeader) {
+		return fmt.Errorf("key_header %q is not a valid metadata name", s.keyHeader)
+	}
+	for name, values := range s.metadata {
+		if !metadataName.MatchString(name) || strings.HasPrefix(name, "grpc-") {
+			return fmt.Errorf("%q is not a valid metadata name", name)
+		}
+		if !strings.HasSuffix(name, "-bin") && !metadataValue.MatchString(values[0]) {
+			return fmt.Errorf("the metadata %s must be printable ASCII", name)
+		}
+	}
+	return nil
+}
+
+func transportSecurity(settings tools.GRPCServer) (grpccredentials.TransportCredentials, error) {
+	if settings.Plaintext && settings.TLS != nil {
+		return nil, errors.New("set plaintext or tls, not both")
+	}
+	if settings.Plaintext {
+		return insecure.NewCredentials(), nil
+	}
+	config, err := credentials.TLS(settings.TLS)
+	return grpccredentials.NewTLS(config), err
+}
+
+// outgoing returns the metadata that every call carries, and the credential in it.
+func (s *Server) outgoing(ctx context.Context) (metadata.MD, credentials.Credential, error) {
+	credential, err := s.credentials.Get(ctx)
+	md := s.metadata.Copy()
+	if credential.Header != "" {
+		md.Set(credential.Header, credential.Value)
+	}
+	return md, credential, err
+}
