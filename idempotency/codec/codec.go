@@ -106,6 +106,9 @@ func (w *wire) call(c, base *idempotency.Call) {
 	text(w, 41, &c.DecidedBy, base.DecidedBy)
 	text(w, 42, &c.SettledBy, base.SettledBy)
 	w.flag(43, &c.Watched, base.Watched)
+	text(w, 44, &c.Client, base.Client)
+	text(w, 45, &c.Folder, base.Folder)
+	text(w, 46, &c.Continuation, base.Continuation)
 }
 
 func (w *wire) entry(e, base *ledger.Entry) {

@@ -1,0 +1,200 @@
+package boltstore
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+)
+
+const (
+	lazyDelay = 20 * time.Millisecond
+	// maxLazyDebt makes lazy changes wait too when the disk falls behind, which bounds memory.
+	maxLazyDebt = 16 * checkpointDebt
+	// cancelGrace lets a commit finish after its caller has left, so that only a stuck disk leaves
+	// the caller unsure of it.
+	cancelGrace = time.Second
+
+	probeEvery = 50 * time.Millisecond
+	// probeSize is the room that a store must find before it takes claims again: it should also fit their answers.
+	probeSize = 1 << 20
+)
+
+// batch is the changes that commit together.
+type batch struct {
+	done chan struct{}
+	err  error // set before done is closed
+
+	settings []idempotency.Setting
+	revision uint64
+	timed    bool // the lazy timer runs for it
+
+	// These are set when it is cut.
+	records    []*record
+	end        uint64
+	checkpoint *checkpoint
+}
+
+func newBatch() *batch { return &batch{done: make(chan struct{})} }
+
+func (b *batch) finish(err error) {
+	b.err = err
+	close(b.done)
+}
+
+// batchOf returns the batch that will make a position durable, or nil if it is. The caller holds mu.
+func (s *Store) batchOf(pos uint64) *batch {
+	switch {
+	case pos < s.durable:
+		return nil
+	case s.flying != nil && pos < s.flying.end:
+		return s.flying
+	}
+	s.wakeWriter()
+	return s.queued
+}
+
+func (s *Store) await(ctx context.Context, b *batch) error {
+	if b == nil {
+		return nil
+	}
+	select {
+	case <-b.done:
+		return b.err
+	case <-ctx.Done():
+	}
+	select {
+	case <-b.done:
+		return b.err
+	case <-time.After(cancelGrace):
+		return ctx.Err()
+	}
+}
+
+func (s *Store) wakeWriter() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// write commits whatever is queued, while decisions go on filling the next batch.
+func (s *Store) write() {
+	defer close(s.stopped)
+	for {
+		select {
+		case <-s.stop:
+			return
+		case <-s.wake:
+		}
+		runtime.Gosched() // callers that are ready to run join this batch, and share its cost
+		release := s.exclude()
+		if s.durable < s.Next && s.unreadable == nil {
+			b := s.cut(s.debt >= checkpointDebt)
+			s.mu.Unlock()
+			err := b.commit(s.db)
+			s.mu.Lock()
+			s.land(b, err)
+		}
+		release()
+	}
+}
+
+// exclude stops decisions and commits until the function that it returns is called.
+func (s *Store) exclude() (release func()) {
+	s.committing.Lock()
+	s.mu.Lock()
+	return func() {
+		s.mu.Unlock()
+		s.committing.Unlock()
+	}
+}
+
+// commitNow commits what is queued with a checkpoint, and then edits. The caller excludes all others,
+// so no decision can build on a record that the edits change.
+func (s *Store) commitNow(edits []edit) error {
+	b := s.cut(true)
+	b.checkpoint.edits = edits
+	s.land(b, b.commit(s.db))
+	return b.err
+}
+
+func (s *Store) cut(withCheckpoint bool) *batch {
+	b, r := s.queued, s.newReader()
+	s.queued, s.flying = newBatch(), b
+	first, _ := r.searchTail(s.durable)
+	b.records, b.end = s.tail[first:], s.Next
+	if withCheckpoint {
+		b.checkpoint = s.planCheckpoint()
+	}
+	return b
+}
+
+func (b *batch) commit(db *bolt.DB) error {
+	return update(db, func(w *writer) {
+		w.append(b.records)
+		w.configure(b.settings, b.revision)
+		if b.checkpoint != nil {
+			w.checkpoint(b.checkpoint)
+		}
+	})
+}
+
+// land releases a batch's callers. If it failed, so does the next, whose decisions saw it.
+func (s *Store) land(b *batch, err error) {
+	s.flying = nil
+	if err == nil {
+		s.durable = b.end
+		if b.checkpoint != nil {
+			s.forget(b.checkpoint)
+		}
+		b.finish(nil)
+		return
+	}
+	s.unwritable, s.probed = fmt.Errorf("the store cannot write: %w", err), time.Now()
+	b.finish(s.unwritable)
+	s.queued.finish(s.unwritable)
+	s.queued = newBatch()
+	s.reload()
+}
+
+func (s *Store) reload() {
+	m, err := load(s.db)
+	if s.unreadable = err; err == nil {
+		m.Clock = max(m.Clock, s.Clock)
+		s.memory = m
+	}
+}
+
+// lockRecovered takes mu. If the last commit failed, it first sees whether the cause has gone.
+func (s *Store) lockRecovered() {
+	s.mu.Lock()
+	if s.unwritable == nil || time.Since(s.probed) < probeEvery {
+		return
+	}
+	s.probed = time.Now()
+	s.mu.Unlock()
+	s.probe()
+	s.mu.Lock()
+}
+
+func (s *Store) probe() {
+	defer s.exclude()()
+	if s.unwritable == nil || errors.Is(s.unwritable, errClosed) {
+		return
+	}
+	if s.unreadable != nil {
+		s.reload()
+	}
+	if s.unreadable == nil &&
+		update(s.db, func(w *writer) { w.put(metaBucket, probeKey, make([]byte, probeSize)) }) == nil &&
+		update(s.db, func(w *writer) { w.put(metaBucket, probeKey, nil) }) == nil {
+		s.unwritable = nil
+	}
+	s.probed = time.Now()
+}

@@ -1,0 +1,135 @@
+package boltstore
+
+import (
+	"context"
+
+	"github.com/toolgate/toolgate/ledger"
+)
+
+// gap lies just before the entry with this index in the record at pos.
+type gap struct {
+	pos   uint64
+	index int
+}
+
+// afterEntries is the index of the gap that follows all of a record's entries.
+const afterEntries = 1<<31 - 1
+
+func (s *Store) gapToken(g gap) string {
+	return s.pageToken("entries", appendUint48(positionKey(g.pos), uint64(g.index)))
+}
+
+// Entries implements idempotency.Store.
+func (s *Store) Entries(ctx context.Context, q ledger.Query) (page ledger.Page, err error) {
+	place, err := s.pageStart("entries", q.PageSize, q.PageToken, 2*positionSize)
+	if err != nil {
+		return page, err
+	}
+	d := direction(q.NewestFirst)
+	terms := facets{q.Agent, q.Tool, q.Run, q.Key, q.Status, q.Code, string(q.Kind), q.Actor, ""}.appendTerms(nil, unitStretch)
+	err = s.browse(ctx, append(terms, callTerm(q.Call)), func(snap *snapshot) {
+		scan := entryScan{snapshot: snap, query: &q, d: d, seekers: snap.seekTerms(terms, stretchBits, d)}
+		scan.start(place)
+		more := scan.run()
+		page = ledger.Page{Entries: scan.found, Tail: s.gapToken(gap{pos: snap.end})}
+		if more {
+			page.Next = s.gapToken(scan.at)
+		}
+		if d == forwards {
+			page.Tail = s.gapToken(scan.at)
+		}
+	})
+	return page, err
+}
+
+func callTerm(id string) term {
+	if terms := (facets{call: id}).appendTerms(nil, unitStretch); len(terms) > 0 {
+		return terms[0]
+	}
+	return 0
+}
+
+// seekCall finds the records that hold a version of a call, or an entry about it.
+func (s *snapshot) seekCall(id string, d direction) seeker {
+	versions, elsewhere := s.history(id), s.seekTerm(callTerm(id), stretchBits, d)
+	return func(from uint64) uint64 { return d.nearer(d.nearestOf(versions, from), elsewhere(from)) }
+}
+
+// entryScan reads one page of entries from the positions in [low, high).
+type entryScan struct {
+	*snapshot
+	query     *ledger.Query
+	d         direction
+	seekers   []seeker
+	low, high uint64
+	at        gap
+	found     []ledger.Entry
+}
+
+func (s *entryScan) start(place []byte) {
+	if s.high = s.end; !s.query.Until.IsZero() {
+		s.high = s.positionAt(s.query.Until)
+	}
+	if !s.query.Since.IsZero() {
+		s.low = s.positionAt(s.query.Since)
+	}
+	if s.query.Call != "" {
+		s.seekers = append(s.seekers, s.seekCall(s.query.Call, s.d))
+	}
+	s.seekers = append(s.seekers, func(from uint64) uint64 { return s.nearestRecord(from, s.d) })
+	if s.at = (gap{pos: s.low}); s.d == backwards {
+		s.at = gap{pos: s.high}
+	}
+	if place != nil && s.d.nearer(s.at.pos, uint48(place)) == s.at.pos {
+		s.at = gap{uint48(place), int(uint48(place[positionSize:]))}
+	}
+	s.work = 0 // so that every page gets on
+}
+
+// run reports whether it stopped before the end.
+func (s *entryScan) run() (more bool) {
+	for {
+		pos := s.agree(s.seekers, s.at.pos)
+		if pos == nowhere || s.d == forwards && pos >= s.high || s.d == backwards && pos < s.low {
+			s.moveTo(max(s.high, s.at.pos))
+			return false
+		}
+		s.moveTo(pos)
+		if s.spent() || !s.take(s.record(pos)) {
+			return true
+		}
+		s.moveTo(s.d.step(pos))
+	}
+}
+
+func (s *entryScan) moveTo(pos uint64) {
+	switch {
+	case pos == s.at.pos:
+	case s.d == backwards:
+		s.at = gap{pos, afterEntries}
+	default:
+		s.at = gap{pos, 0}
+	}
+}
+
+// take adds a record's matches, and reports whether the page had room for them.
+func (s *entryScan) take(rec *record) bool {
+	entries := s.entries(rec)
+	for s.at.index = min(s.at.index, len(entries)); ; {
+		i, next := s.at.index, s.at.index+1
+		if s.d == backwards {
+			i, next = i-1, i-1
+		}
+		if i < 0 || i == len(entries) {
+			return true
+		}
+		if e := &entries[i]; s.query.Matches(e) {
+			if len(s.found) == s.query.PageSize {
+				return false
+			}
+			s.found = append(s.found, *e)
+			s.work += (len(e.Arguments.Text) + len(e.Result.Text)) >> 10
+		}
+		s.at.index = next
+	}
+}

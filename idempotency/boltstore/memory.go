@@ -1,0 +1,134 @@
+package boltstore
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+	"github.com/toolgate/toolgate/runs"
+)
+
+// progress is what a checkpoint saves. The fields' names are part of the format.
+type progress struct {
+	Next  uint64 // the position of the next record
+	Clock int64  // in microseconds; it never goes back
+	Head  ledger.Head
+	// Skew is the most, in microseconds, by which any call's Created differs from the time in its id.
+	Skew int64
+
+	Sweeps uint64
+	// Swept has, for each shard, the first position whose postings are not in the file.
+	Swept [shardCount]uint64
+
+	// Floor is the first position that retention has not dealt with; only calls that must stay lie before it.
+	Floor uint64
+	// Cleaned is the Floor at which the index was last cleared of dead postings, and Cleaning the
+	// key from which that goes on.
+	Cleaned  uint64
+	Cleaning []byte
+	// Before Trimmed, no read has a payload of over TrimmedTo bytes.
+	Trimmed   uint64
+	TrimmedTo int
+}
+
+// memory is the store's state with every decided change applied, whether durable or not.
+// A failed commit replaces it with what the file holds.
+type memory struct {
+	progress
+	durable   uint64 // the first position that is not
+	lastEager uint64 // the latest record that was not lazy
+
+	// These hold what was written since the last checkpoint.
+	tail       []*record
+	recent     map[string]version
+	recentRuns map[runID]runVersion
+	debt       int // towards the next one
+
+	open  map[string]version
+	twins map[idempotency.Mark][]*idempotency.Call // the open calls by Same and by Identity
+	fresh
+
+	settings             []idempotency.Setting // sorted
+	revision, settingsAt uint64
+}
+
+type runID struct{ agent, name string }
+
+type runVersion struct {
+	run *runs.Run
+	pos uint64
+}
+
+// tick returns a time later than any before.
+func (m *memory) tick() time.Time {
+	m.Clock = max(m.Clock+1, time.Now().UnixMicro())
+	return m.now()
+}
+
+func (m *memory) now() time.Time { return time.UnixMicro(m.Clock).UTC() }
+
+// absorb applies the log's next record.
+func (m *memory) absorb(r *record, entries []ledger.Entry, run *runs.Run) {
+	m.tail = append(m.tail, r)
+	m.Next, m.Clock = r.pos+1, max(m.Clock, r.micros)
+	m.debt += 1 + len(r.raw)/bytesPerDebt
+	if r.call != nil {
+		m.recent[r.call.ID] = version{r.call, r.pos}
+		m.track(version{r.call, r.pos})
+	}
+	if run != nil {
+		m.recentRuns[runID{run.Agent, run.Name}] = runVersion{run, r.pos}
+	}
+	if len(entries) > 0 {
+		m.Head = entries[len(entries)-1].Head()
+	}
+	m.post(r, entries, run)
+}
+
+// track keeps the open calls up with a call's new version.
+func (m *memory) track(v version) {
+	if was, ok := m.open[v.call.ID]; ok {
+		delete(m.open, v.call.ID)
+		for _, mark := range twinMarks(was.call) {
+			if rest := slices.DeleteFunc(m.twins[mark], func(c *idempotency.Call) bool { return c == was.call }); len(rest) > 0 {
+				m.twins[mark] = rest
+			} else {
+				delete(m.twins, mark)
+			}
+		}
+	}
+	if v.call.Open() {
+		m.open[v.call.ID] = v
+		for _, mark := range twinMarks(v.call) {
+			if !mark.IsZero() {
+				m.twins[mark] = append(m.twins[mark], v.call)
+			}
+		}
+	}
+}
+
+func twinMarks(c *idempotency.Call) [2]idempotency.Mark {
+	scope := c.Scope()
+	if scope.Identity == scope.Same {
+		return [2]idempotency.Mark{scope.Same}
+	}
+	return [...]idempotency.Mark{scope.Same, scope.Identity}
+}
+
+func (m *memory) set(setting idempotency.Setting) {
+	i, found := slices.BinarySearchFunc(m.settings, setting, compareSettings)
+	switch {
+	case found && setting.Value == "":
+		m.settings = slices.Delete(m.settings, i, i+1)
+	case found:
+		m.settings[i] = setting
+	case setting.Value != "":
+		m.settings = slices.Insert(m.settings, i, setting)
+	}
+}
+
+func compareSettings(a, b idempotency.Setting) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+}

@@ -1,0 +1,68 @@
+package boltstore
+
+import (
+	"context"
+
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/runs"
+)
+
+type runPage = idempotency.Page[*runs.Run]
+
+// Runs implements idempotency.Store. Its token is the position from which the listing goes on.
+func (s *Store) Runs(ctx context.Context, f idempotency.RunFilter) (page runPage, err error) {
+	place, err := s.pageStart("runs", f.PageSize, f.PageToken, positionSize)
+	if err != nil {
+		return page, err
+	}
+	if f.Agent != "" && f.Name != "" && place == nil {
+		return s.oneRun(ctx, runID{f.Agent, f.Name})
+	}
+	terms := facets{agent: f.Agent, run: f.Name}.appendTerms(nil, unitStretch)
+	err = s.browse(ctx, terms, func(snap *snapshot) {
+		from := snap.end
+		if place != nil {
+			from = uint48(place)
+		}
+		page = runPage{}
+		if page.Items, from = snap.runs(&f, snap.seekTerms(terms, stretchBits, backwards), from); from != nowhere {
+			page.Next = s.pageToken("runs", positionKey(from))
+		}
+	})
+	return page, err
+}
+
+func (s *Store) oneRun(ctx context.Context, id runID) (page runPage, err error) {
+	err = s.inspect(ctx, func(v *view) {
+		found := v.currentRun(id)
+		v.see(found.pos)
+		if page.Items = nil; found.run != nil {
+			page.Items = []*runs.Run{found.run}
+		}
+	})
+	return page, err
+}
+
+// runs lists backwards from a position, and returns where to go on.
+func (s *snapshot) runs(f *idempotency.RunFilter, seekers []seeker, from uint64) (found []*runs.Run, next uint64) {
+	latest, superseded := runChanges(s.tail)
+	seekers = append(seekers, func(from uint64) uint64 {
+		return backwards.nearer(backwards.nearestOf(latest, from), s.nearestKey(runsBucket, from, backwards))
+	})
+	for pos := s.agree(seekers, from); ; pos = s.agree(seekers, pos-1) {
+		if pos == nowhere || s.spent() {
+			return found, pos
+		}
+		if superseded[pos] {
+			continue
+		}
+		run := s.runIn(s.stored(pos))
+		if run == nil || f.Agent != "" && f.Agent != run.Agent || f.Name != "" && f.Name != run.Name {
+			continue
+		}
+		if len(found) == f.PageSize {
+			return found, pos
+		}
+		found = append(found, run)
+	}
+}

@@ -1,0 +1,94 @@
+package boltstore
+
+import (
+	"context"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+)
+
+// trimReads erases the large payloads of a few old reads. It looks for them without holding up decisions.
+func (s *Store) trimReads(ctx context.Context, retention idempotency.Retention) (more bool, err error) {
+	if retention.ReadsBefore.IsZero() {
+		return false, nil
+	}
+	s.mu.Lock()
+	from := s.Trimmed
+	if retention.LargePayload < s.TrimmedTo {
+		from = 0
+	}
+	s.mu.Unlock()
+	var t trimming
+	err = s.browse(ctx, nil, func(snap *snapshot) {
+		t = trimming{Retention: retention, pos: from, erasure: erasure{map[string]bool{}, retention.LargePayload}}
+		more = t.search(snap)
+	})
+	if err == nil && len(t.ids) > 0 {
+		err = s.erase(t.erasure)
+	}
+	if err != nil {
+		return false, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Trimmed, s.TrimmedTo = t.pos, retention.LargePayload
+	return more, nil
+}
+
+func (s *Store) erase(e erasure) error {
+	defer s.exclude()()
+	if s.unwritable != nil {
+		return s.unwritable
+	}
+	edits, err := s.planErasure(e)
+	if err != nil || len(edits) == 0 {
+		return err
+	}
+	return s.commitErasure(e, edits)
+}
+
+type trimming struct {
+	idempotency.Retention
+	erasure
+	pos uint64
+}
+
+// search moves along the log, up to the first large read that is too young.
+func (t *trimming) search(s *snapshot) (more bool) {
+	for work := 0; !s.spent() && work < stepWork; t.pos++ {
+		next := s.nearestRecord(t.pos, forwards)
+		if next == nowhere {
+			return false
+		}
+		t.pos = next
+		for _, id := range t.largeIn(s, s.record(next)) {
+			c := s.latest(id).call
+			if c == nil || c.Effect != errors.Read || c.Status == errors.Pending {
+				continue
+			}
+			if !c.Ended.Before(t.ReadsBefore) {
+				return false
+			}
+			t.ids[id], work = true, work+16+callWork(c)
+		}
+	}
+	return true
+}
+
+// largeIn returns the calls of which a record holds a large payload.
+func (t *trimming) largeIn(s *snapshot, rec *record) (ids []string) {
+	if rec == nil {
+		return nil
+	}
+	if c := rec.call; c != nil && max(len(c.Arguments.Text), len(c.Result.Text), len(c.Message.Text)) > t.keep {
+		ids = append(ids, c.ID)
+	}
+	if len(rec.entryData) > t.keep {
+		for _, e := range s.entries(rec) {
+			if payloads := e.Payloads(); t.payloads(payloads[:]...) {
+				ids = append(ids, e.Call)
+			}
+		}
+	}
+	return ids
+}

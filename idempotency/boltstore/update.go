@@ -1,0 +1,148 @@
+package boltstore
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+// Update implements idempotency.Store.
+func (s *Store) Update(ctx context.Context, scope idempotency.Scope, decide func(idempotency.View) idempotency.Change) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s.lockRecovered()
+	var p proposal
+	seen, err := s.look(scope, func(v *view) { p.prepare(v, decide) })
+	switch {
+	case err == nil && len(p.Erase) > 0:
+		s.mu.Unlock()
+		return s.updateErasing(scope, decide)
+	case err == nil && p.writes():
+		seen, err = s.enqueue(&p, seen)
+	}
+	awaited := s.batchOf(seen)
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return s.await(ctx, awaited)
+}
+
+// proposal is a change with all that it needs from the file, so that adding it cannot fail halfway.
+type proposal struct {
+	idempotency.Change
+	priors   []version // of Calls
+	runPrior uint64
+	runData  []byte
+}
+
+func (p *proposal) writes() bool {
+	return len(p.Calls)+len(p.Settings)+len(p.Entries)+len(p.Erase) > 0 || p.Run != nil
+}
+
+func (p *proposal) prepare(v *view, decide func(idempotency.View) idempotency.Change) {
+	p.decide(v, decide)
+	for _, c := range p.Calls {
+		if _, ok := idempotency.ParseID(c.ID); !ok {
+			v.fail(fmt.Errorf("%q is not a call's id", c.ID))
+		}
+		p.priors = append(p.priors, v.current(c.ID))
+	}
+	if p.Run != nil {
+		var err error
+		p.runPrior = v.currentRun(runID{p.Run.Agent, p.Run.Name}).pos
+		p.runData, err = p.Run.Encode()
+		v.fail(err)
+	}
+}
+
+func (p *proposal) decide(v *view, decide func(idempotency.View) idempotency.Change) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			v.fail(fmt.Errorf("deciding a change panicked: %v", cause))
+		}
+	}()
+	p.Change = decide(v)
+}
+
+// enqueue adds a change to the next batch, and returns the position that its Update must wait for.
+func (s *Store) enqueue(p *proposal, seen uint64) (uint64, error) {
+	if s.unwritable != nil {
+		return 0, s.unwritable
+	}
+	s.add(p)
+	s.lastUpdate = s.now()
+	if !p.Lazy || s.debt > maxLazyDebt {
+		s.lastEager = s.Next - 1
+		return s.lastEager, nil
+	}
+	if !s.queued.timed {
+		s.queued.timed = true
+		s.lazy.Reset(lazyDelay)
+	}
+	return min(seen, s.lastEager), nil
+}
+
+// add turns a change into records, at the time of the latest view.
+func (s *Store) add(p *proposal) {
+	first := len(s.tail)
+	for i := range max(len(p.Calls), 1) {
+		r := &record{pos: s.Next, micros: s.Clock}
+		if i < len(p.Calls) {
+			prior := p.priors[i]
+			if again, ok := s.recent[p.Calls[i].ID]; i > 0 && ok && again.pos >= s.tail[first].pos {
+				prior = again // the change has the call twice
+			}
+			r.call, r.previous, r.prior = p.Calls[i], prior.call, prior.pos
+		}
+		if i < len(p.Calls)-1 {
+			s.encoder.encode(r, nil)
+			s.absorb(r, nil, nil)
+			continue
+		}
+		var few [2]ledger.Entry
+		entries := append(few[:0], p.Entries...)
+		for i := range entries {
+			s.Head.Seal(&entries[i], s.now())
+		}
+		r.runPrior, r.runData = p.runPrior, p.runData
+		s.encoder.encode(r, entries)
+		s.absorb(r, entries, p.Run)
+	}
+	if len(p.Settings) > 0 {
+		s.configure(p.Settings, s.revision+1)
+	}
+}
+
+func (s *Store) configure(settings []idempotency.Setting, revision uint64) {
+	for _, setting := range settings {
+		s.set(setting)
+	}
+	s.revision, s.settingsAt = revision, s.Next-1
+	s.queued.settings, s.queued.revision = slices.Concat(s.queued.settings, settings), revision
+}
+
+// inspect runs fn on a view and returns once what it saw is durable. fn may run twice.
+func (s *Store) inspect(ctx context.Context, fn func(*view)) error {
+	return s.readDurably(ctx, func() (*batch, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		seen, err := s.look(idempotency.Scope{}, fn)
+		return s.batchOf(seen), err
+	})
+}
+
+// readDurably repeats a read if the batch that it depended on fails, since reads outlive a full disk.
+func (s *Store) readDurably(ctx context.Context, read func() (*batch, error)) error {
+	for ctx.Err() == nil {
+		awaited, err := read()
+		if err != nil || s.await(ctx, awaited) == nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}

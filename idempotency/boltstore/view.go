@@ -1,0 +1,144 @@
+package boltstore
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/runs"
+)
+
+// view is the idempotency.View of whoever holds the store's mutex.
+type view struct {
+	reader
+	m     *memory
+	scope idempotency.Scope
+	now   time.Time
+	seen  uint64 // the latest record that it depended on
+	// lastRun spares a change the search that its decision has just made.
+	lastRun struct {
+		id    runID
+		known bool
+		runVersion
+	}
+}
+
+// look runs fn on a new view, and returns the latest position that fn saw. The caller holds mu.
+func (s *Store) look(scope idempotency.Scope, fn func(*view)) (seen uint64, err error) {
+	if s.unreadable != nil {
+		return 0, s.unreadable
+	}
+	v := &s.view
+	*v = view{reader: s.newReader(), m: s.memory, scope: scope, now: s.tick()}
+	err = v.run(func() { fn(v) })
+	seen, *v = v.seen, view{}
+	return seen, err
+}
+
+func (s *Store) newReader() reader {
+	return reader{db: s.db, chain: s.node, tail: s.tail, recent: s.recent}
+}
+
+func (v *view) see(pos uint64) { v.seen = max(v.seen, pos) }
+func (v *view) seeAll()        { v.see(v.m.Next - 1) }
+
+func (v *view) Now() time.Time { return v.now }
+
+func (v *view) Call(id string) *idempotency.Call {
+	found := v.current(id)
+	v.see(found.pos)
+	return found.call
+}
+
+func (v *view) current(id string) version {
+	if found, ok := v.m.open[id]; ok {
+		return found
+	}
+	return v.latest(id)
+}
+
+func (v *view) Marked(mark idempotency.Mark) iter.Seq[*idempotency.Call] {
+	return func(yield func(*idempotency.Call) bool) {
+		yielded := map[string]bool{} // a call can lose a mark and gain it again
+		for pos := range v.positions(markTerm(mark)) {
+			var marks [8]idempotency.Mark
+			rec := v.record(pos)
+			if rec == nil || rec.call == nil || yielded[rec.call.ID] || !slices.Contains(rec.call.AppendMarks(marks[:0], rec.previous), mark) {
+				continue
+			}
+			yielded[rec.call.ID] = true
+			c := v.Call(rec.call.ID)
+			if c == nil {
+				v.fail(damaged("call %s is missing from the index; `toolgate compact` rebuilds it", rec.call.ID))
+			}
+			if v.err != nil || !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// positions yields the places of a term whose unit is one record, the latest first.
+func (v *view) positions(t term) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		below := v.m.Next
+		for _, p := range slices.Backward(v.m.shards[t.shard()]) {
+			if p.term == t {
+				if below = p.place; !yield(below) {
+					return
+				}
+			}
+		}
+		for {
+			if below = v.nearestStored(t, below-1, backwards); below == nowhere || !yield(below) {
+				return
+			}
+		}
+	}
+}
+
+func (v *view) Open() iter.Seq[*idempotency.Call] {
+	v.seeAll() // a twin that is not here may have only just ended
+	return func(yield func(*idempotency.Call) bool) {
+		same, identity := v.scope.Same, v.scope.Identity
+		for _, c := range v.m.twins[same] {
+			if c.Same == same && !yield(c) {
+				return
+			}
+		}
+		for _, c := range v.m.twins[identity] {
+			if c.Identity == identity && (same.IsZero() || c.Same != same) && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+func (v *view) Run() *runs.Run {
+	if v.scope.Run == "" {
+		return nil
+	}
+	found := v.currentRun(runID{v.scope.Agent, v.scope.Run})
+	v.see(found.pos)
+	return found.run
+}
+
+func (v *view) currentRun(id runID) runVersion {
+	if found, ok := v.m.recentRuns[id]; ok {
+		return found
+	}
+	if v.lastRun.id != id || !v.lastRun.known {
+		v.lastRun.id, v.lastRun.known, v.lastRun.runVersion = id, true, v.storedRun(id)
+	}
+	return v.lastRun.runVersion
+}
+
+func (v *view) storedRun(id runID) runVersion {
+	for pos := range v.positions(runTerm(id.agent, id.name)) {
+		if run := v.runIn(v.stored(pos)); run != nil && (runID{run.Agent, run.Name}) == id {
+			return runVersion{run, pos}
+		}
+	}
+	return runVersion{}
+}
