@@ -134,7 +134,7 @@ func survey(object value) (field string, described bool) {
 	for name, v := range object.children() {
 		switch role := roleOf(name); {
 		case v.isEmpty():
-		case role == fieldRole, name == "path" && v.isArray() && object.get("locations") == "" && object.get("extensions") == "", name == "fields" && v.only().isString():
+		case role == fieldRole && !v.isObject(), name == "path" && v.isArray() && object.get("locations") == "" && object.get("extensions") == "", name == "fields" && v.only().isString():
 			field = cmp.Or(field, fieldPath(v))
 		case name == "source" && v.isObject():
 			field = cmp.Or(field, fieldPath(cmp.Or(v.get("pointer"), v.get("parameter"))))
@@ -184,8 +184,8 @@ func (a *account) readMember(name string, v value, field string, depth int) {
 	switch role := roleOf(name); {
 	case name == "path" && v.isArray():
 		a.ranDeep = a.ranDeep || !v.isEmpty() && v.only() == ""
-	case v.isEmpty(), role == metaRole, role == echoRole && !v.isArray(), name == "locations", role == flagRole, name == "@type":
-	case role == fieldRole, name == "source", name == "fields" && v.only().isString():
+	case v.isEmpty(), role == metaRole && (v.isScalar() || name != "path"), role == echoRole && !v.isArray() && name != "params", name == "locations", role == flagRole, name == "@type":
+	case role == fieldRole && !v.isObject(), name == "source", name == "fields" && v.only().isString():
 	case role == waitRole:
 		a.waitName, a.wait = name, cmp.Or(v.get("seconds"), v).text()
 	case role == retryRole:
@@ -194,7 +194,7 @@ func (a *account) readMember(name string, v value, field string, depth int) {
 		a.readTrace(v, depth)
 	case role == hintRole && v.isString():
 		a.note("", gist(v.text()), true)
-	case v.isScalar() && (role == codeRole || role == errorCodeRole || role == statusRole || name == "name" && depth == 1) && !strings.Contains(v.bare(), " "):
+	case v.isScalar() && (role == codeRole || role == errorCodeRole || role == statusRole || name == "name" && depth == 1 || role == wrapperRole) && !strings.Contains(v.bare(), " "):
 		a.code(v.text())
 		if role == statusRole || isAny(name, "type", "category") {
 			a.broad = append(a.broad, v.text())
@@ -238,7 +238,10 @@ func (a *account) note(field, text string, aside bool) {
 
 func (a *account) code(code string) {
 	// A type may be a URL, or have a namespace.
-	code = oneLine(code[strings.LastIndexAny(strings.TrimRight(code, "/"), "#/")+1:], 80)
+	if code = strings.TrimRight(code, "/."); strings.ContainsAny(code, ":#") || strings.HasPrefix(code, "/") {
+		code = code[strings.LastIndexAny(code, "#/")+1:]
+	}
+	code = oneLine(code, 80)
 	if n, _ := integer(code); 400 <= n && n < 600 || isRPCCode(code) {
 		a.status = n
 	}

@@ -32,13 +32,15 @@ type envelope struct {
 	hasWait         bool
 	identity        bool
 	rpc             bool
-	scalars, nests  int // what is none of these: the payload
+	structured      bool // the error is an object with a code
+	// The rest is payload: results, and labels, which are strings that may only be bookkeeping.
+	results, labels int
 	data, result    value
 	wrapper         value
 	last            role
 }
 
-func (e *envelope) payload() int { return e.scalars + e.nests }
+func (e *envelope) payload() int { return e.labels + e.results }
 
 // judgeJSON decides whether a 2xx JSON body is a failure.
 func judgeJSON(body value) finding {
@@ -67,7 +69,7 @@ func (e *envelope) judge() finding {
 	case e.result.get("isError") == "true":
 		return failedInTool
 	case e.saysNo && (!record || e.hasError && e.payload() == 0):
-		if e.nests > 0 {
+		if e.results > 0 {
 			return failedInPart
 		}
 		return failed
@@ -77,9 +79,9 @@ func (e *envelope) judge() finding {
 		return failed
 	case e.saysYes:
 		return succeeded
-	case e.hasError && e.payload() == 0:
+	case e.hasError && e.payload() == 0, e.structured && e.results == 0 && e.labels == 1:
 		return failed
-	case e.badStatus && (e.hasError || e.hasText) && e.nests == 0 && e.scalars <= 1, e.rpc && e.oddCode && e.hasText:
+	case e.badStatus && (e.hasError || e.hasText) && e.results == 0 && e.labels <= 1, e.rpc && e.oddCode && e.hasText:
 		return failed
 	case e.oddCode && e.hasText && e.hasWait && e.payload() == 0:
 		return failed
@@ -115,6 +117,8 @@ func (e *envelope) count(name string, v value) {
 		e.error(role, name, v)
 	case role == statusRole && v.isScalar(), isAny(name, "result", "type", "object", "response") && isErrorWord(v.bare()):
 		e.status(v)
+	case name == "message" && isAny(v.bare(), "notok", "error", "fail"):
+		e.badStatus, e.hasText = true, true
 	case role == codeRole && v.isScalar():
 		e.code(v)
 	case v.isEmpty(), role == metaRole, role == hintRole, role == retryRole, role == traceRole, name == "extensions":
@@ -122,18 +126,18 @@ func (e *envelope) count(name string, v value) {
 		e.hasText = true
 	case role == waitRole:
 		e.hasWait = true
-	case role == identityRole, role == otherRole && isIDName(name):
+	case role == identityRole, name == "name", role == otherRole && isIDName(name):
 		e.identity = true
 	case (role == wrapperRole || role == statusRole) && v.isObject():
 		e.wrapper = v
 		if name != "meta" || !e.hasError {
-			e.scalars++
+			e.labels++
 		}
 	case role == detailRole && name == "details", role == fieldRole && v.isScalar() && name != "location":
-	case v.isString() || v == "false":
-		e.scalars++
+	case v.isString():
+		e.labels++
 	default:
-		e.nests++
+		e.results++
 	}
 }
 
@@ -144,7 +148,7 @@ func (e *envelope) flag(v value) {
 	case isAny(v.bare(), "true"):
 		e.saysYes = true
 	case !v.isEmpty(): // a count of successes
-		e.nests++
+		e.results++
 	}
 }
 
@@ -155,11 +159,12 @@ func (e *envelope) error(role role, name string, v value) {
 		e.saysYes = true
 	case v.isEmpty(), v == "false", isSuccessCode(v.bare()), isSuccessCode(v.get("code").bare()):
 	case v.isScalar() && !v.isString() && v != "true" && (plural || strings.Contains(string(v), ".")): // a count or a measure
-		e.nests++
+		e.results++
 	case v.isArray() && listsRecords(v):
-		e.nests++
+		e.results++
 	default:
 		e.hasError = true
+		e.structured = e.structured || v.get("code") != ""
 		e.badStatus = e.badStatus || v == "true" && !plural
 		e.rpc = e.rpc || isRPCCode(v.get("code").bare())
 	}
@@ -177,7 +182,7 @@ func (e *envelope) status(v value) {
 	case isDigit(word[0]) || word[0] == '-':
 		e.code(v)
 	default: // the state of something: "pending", "DOWN"
-		e.scalars++
+		e.results++
 	}
 }
 

@@ -135,15 +135,17 @@ func readPage(source string) page {
 		}
 		name, _ := tokens.TagName()
 		switch tag := atom.Lookup(name); tag {
-		case atom.Script, atom.Style, atom.Svg, atom.Nav, atom.Footer, atom.Noscript, atom.Template, atom.Title:
+		case atom.Script, atom.Style, atom.Svg, atom.Nav, atom.Footer, atom.Template, atom.Title:
 			if kind == html.StartTagToken && inside == 0 {
 				inside = tag
 			} else if kind == html.EndTagToken && inside == tag {
 				inside = 0
 			}
+		case atom.Noscript:
+			tokens.NextIsNotRawText()
 		case atom.Input:
 			p.asksPassword = p.asksPassword || passwordInput.Match(tokens.Raw())
-		case atom.A, atom.B, atom.I, atom.U, atom.Em, atom.Strong, atom.Span, atom.Code:
+		case atom.A, atom.B, atom.I, atom.U, atom.Em, atom.Ins, atom.Strong, atom.Span, atom.Code:
 		default:
 			text.WriteByte('\n')
 		}

@@ -35,7 +35,7 @@ var roles = func() map[string]role {
 		errorTextRole: "errormessage errormessages errormsg errmsg errordescription errordesc errortext errorstring errorsummary errorreason " +
 			"faultstring exceptionmessage errorusermsg",
 		errorCodeRole: "errorcode errorcodes errcode errno errornum errornumber errortype errorname errorid errorkey errorclass errortag faultcode",
-		statusRole:    "status stat outcome ack resultcode",
+		statusRole:    "status requeststatus stat outcome ack resultcode",
 		codeRole:      "code cod statuscode httpstatus httpcode httpstatuscode retcode ret responsecode returncode subcode declinecode reasoncode issue type tag category codename",
 		textRole: "message msg detail description reason title info text summary statusmessage statusmsg statustext retmsg responsemessage " +
 			"longmessage shortmessage usermessage developermessage displaymessage localizedmessage defaultmessage messagedetail explanation",
@@ -51,7 +51,7 @@ var roles = func() map[string]role {
 		echoRole:     "request input headers config params query body payload rejectedvalue arguments locations",
 		metaRole: "requestid reqid traceid correlationid trackingid debugid logid logref spanid hostid fbtraceid rid timestamp time took elapsed servertime " +
 			"jsonrpc version apiversion links link href url uri documentation documentationurl docurl docs docsurl moreinfo helpurl infourl errorlink erroruri requestlogurl " +
-			"path method instance domain locationtype warning warnings typename xmlns lang schemas",
+			"accountid tenantid orgid servedby path method instance domain locationtype warning warnings typename xmlns lang schemas",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			byName[name] = r

@@ -39,7 +39,7 @@ var signals = []signal{
 	{"one request is too large", TooLarge, func(e *evidence) bool { return e.says(saysTooLarge, 401) && !e.says(saysRateIsLarge) }},
 	{"API removed", Retired, func(e *evidence) bool { return e.says(saysRetired, 409, 422, 429, 503) && !e.aboutFields() }},
 	{"account blocked", AccountBlocked, func(e *evidence) bool {
-		return e.says(saysBlocked, 404, 409, 422, 429) && !e.aboutFields() && !e.says(saysThrottled) && !e.says(saysPassing)
+		return e.says(saysBlocked, 404, 422, 429) && !e.aboutFields() && !e.says(saysThrottled) && !e.says(saysPassing)
 	}},
 	{"limit with a long window", QuotaExhausted, func(e *evidence) bool {
 		return e.limited() && (longWindow.in(e.all) && !e.says(shortWindow) || e.says(longWindow) || e.wait > longWait)
@@ -67,6 +67,9 @@ var signals = []signal{
 	{"server error names the input", BadRequest, func(e *evidence) bool { return e.status == 500 && e.says(namesInput) }},
 	{"passing trouble", Unavailable, func(e *evidence) bool {
 		return (e.retryable || e.says(saysPassing, 401, 402, 404, 410, 422) && !e.aboutFields()) && e.status != 429
+	}},
+	{"stated wait", Contended, func(e *evidence) bool {
+		return e.wait > 0 && (e.status == 0 || e.status == 400 || e.status == 403 || e.status == 409)
 	}},
 	{"timeout", Timeout, func(e *evidence) bool { return e.status == 0 && e.says(saysTimeout) && !e.says(saysBadRequest) }},
 	{"outage", Unavailable, func(e *evidence) bool { return e.status == 0 && e.says(saysOutage) && !e.says(saysBadRequest) }},

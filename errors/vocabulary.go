@@ -8,14 +8,17 @@ var decoys = phrasesOf("page token, next token, pagination token, paging token, 
 	"device token, registration token, push token, card token, payment token, source token, reset token, verification token, confirmation token, " +
 	"invite token, invitation token, link token, public token, client token, request token, lock token, task token, sequence token, reply token, idempotency token, " +
 	"unexpected token, unrecognized token, token at, token in json, token address, such token, checkout session, upload session, payment session, " +
+	"token has the, token have the, token have, token does not have, token is missing the, json parse, syntax error unexpected, payment method, shipping method, delivery method, " +
 	"credit card, credit note, credit memo, billing address, time limit, size limit, length limit, character limit")
 
 const (
 	credentialNouns = "api key, apikey, api keys, access key, secret key, subscription key, app key, application key, license key, auth key, consumer key, api secret, client secret, app secret, " +
 		"token, jwt, credential*, session, authorization header, auth header, authentication, auth, oauth, client id, appid, *密钥*, *令牌*, *トークン*, *apiキー*, ключ*, токен*, " +
 		"schlüssel, jeton, clé, clave, chave, credenciales, credenciais, anmeldedaten, zugangsdaten, identifiants"
-	credentialFaults = "invalid, not valid, no longer valid, expired, revoked, missing, incorrect, wrong, bad, required, not provided, not found, does not exist, unknown, unrecognized, not recognized, " +
-		"disabled, inactive, not active, deactivated, deleted, suspended, blocked, rejected, malformed, failed, failure, no valid, must provide, must be provided, not supplied, " +
+	// These words are common, so they count only right beside the noun.
+	credentialLacks = "missing, wrong, bad, required, not provided, not found, does not exist, unknown, unrecognized, not recognized, disabled, inactive, not active, " +
+		"deactivated, deleted, suspended, blocked, rejected, malformed, failed, failure, no valid, must provide, must be provided, not supplied, not set, empty, null"
+	credentialFaults = "invalid, not valid, no longer valid, expired, revoked, incorrect, " +
 		"*无效*, *过期*, *失效*, *無効*, *期限切れ*, неверн*, недействител*, истек*, ungültig*, abgelaufen, invalide*, expiré*, inválid*, expirad*, caducad*"
 	limitNouns = "limit*, quota*, cap, allowance, usage, budget, credits, requests, calls, límite, limite, cuota, cota, kontingent, лимит*"
 	overVerbs  = "exceed*, reached, hit, over, exhausted, used up, depleted, run out, ran out, out of, spent, surpassed, insufficient, not enough, no more, excedid*, alcanzad*, atingid*, dépassé*, atteint*, überschritten, erreicht, превышен*"
@@ -23,9 +26,9 @@ const (
 
 var (
 	saysDeclined = either{
-		near("card, payment method, instrument, charge, payment, transaction, tarjeta, cartão, karte, carte", 4, "decline*, refused, rechazad*, recusad*, abgelehnt, refusé*"),
+		near("card, instrument, charge, payment, transaction, tarjeta, cartão, karte, carte", 4, "decline*, refused, rechazad*, recusad*, abgelehnt, refusé*"),
 		near("card", 3, "expired, insufficient, stolen, lost, error"),
-		phrasesOf("do not honor, do not honour, cvv failure, incorrect cvc"),
+		phrasesOf("decline, declined, do not honor, do not honour, cvv failure, incorrect cvc"),
 	}
 
 	saysTooLarge = either{
@@ -37,7 +40,7 @@ var (
 	}
 
 	saysRetired = either{
-		near("api, endpoint, method, api version, operation, route, service", 4, "removed, retired, sunset*, discontinued, decommissioned, shut down, no longer supported, no longer available, no longer active, deprecated, end of life"),
+		near("api, endpoint, method, api version, this version, requested version, service", 4, "removed, retired, sunset*, discontinued, decommissioned, no longer supported, no longer available, no longer active, deprecated, end of life"),
 		phrasesOf("unimplemented"),
 	}
 
@@ -46,11 +49,12 @@ var (
 			"suspend*, disabled, blocked, inactive, not active, deactivated, terminated, banned, frozen, not enabled, on hold, delinquent, gesperrt, suspendu, bloquead*, bloqué, заблокирован*, *封禁*, *冻结*, *停用*"),
 		near("subscription, trial, license, plan, your account", 4, "expired, ended, lapsed, cancelled, canceled, locked, closed, restricted"),
 		near("ip, ip address, country, region, location, territory", 5, "not allowed, not whitelisted, not allowlisted, not authorized, unauthorized, allowlist, whitelist, allow list"),
-		phrasesOf("you have been blocked, you are blocked, you have been banned, service disabled, access not configured, unsupported country, enable javascript and cookies, verify you are human, captcha"),
+		phrasesOf("you have been blocked, you are blocked, you have been banned, service disabled, access not configured, unsupported country, script and cookies, checking your browser, request blocked, url was rejected, verify you are human, captcha"),
 	}
 
 	saysCredentials = either{
 		near(credentialNouns, 5, credentialFaults),
+		near(credentialNouns, 2, credentialLacks),
 		near("signature", 4, "does not match, mismatch, invalid, expired, not valid"),
 		phrasesOf("unauthenticated, not authenticated, not authed, not logged in, login required, login failed, invalid login, could not authenticate, unable to authenticate, failed to authenticate, " +
 			"authentication error, auth error, invalid client, invalid grant, unrecognized client, no api key, no token, no credentials, valid api key, valid access token, invalid username or password, *认证失败*, *鉴权失败*, *未登录*"),
@@ -64,7 +68,7 @@ var (
 		near("rate, throughput, concurren*, qps, frequency, request limit, requests limit, call limit, calls limit", 3, overVerbs),
 	}
 	saysOverLimit = near(limitNouns, 8, overVerbs)
-	saysQuota     = either{near("quota*, allowance, usage limit*, plan limit*, *配额*, *额度*", 8, overVerbs+", violation, *不足*, *用完*, *超*"), phrasesOf("insufficient storage")}
+	saysQuota     = either{near("quota*, allowance, usage limit*, plan limit*, *配额*, *额度*", 8, overVerbs+", violation, *不足*, *用完*, *超*"), phrasesOf("insufficient storage, insufficient space, out of space, storage full")}
 	saysUnpaid    = either{
 		near("credit, credits", 4, overVerbs+", enough, too low, no"),
 		near("balance", 3, "too low, exhausted, depleted, top up, recharge"),
@@ -105,7 +109,7 @@ var (
 	saysTryAgain = phrasesOf("try again, retry, retrying, aborted")
 
 	// saysPassing outranks a 4xx; saysOutage does not.
-	saysPassing = phrasesOf("temporarily, temporary, transient, try again later, retry later, try again shortly, try again in, retry after, try later, overloaded, over capacity, at capacity, under maintenance, " +
+	saysPassing = phrasesOf("temporarily, temporary, transient, try again later, retry later, try again shortly, try again soon, try again in, again after, again later, not responding, not currently responding, retry after, try later, overloaded, over capacity, at capacity, under maintenance, " +
 		"service unavailable, server busy, server is busy, später erneut, réessayer plus tard, más tarde, mais tarde, *稍后*, *繁忙*, позже")
 	saysTimeout = phrasesOf("timed out, timeout, time out, deadline exceeded, etimedout, *超时*")
 	saysOutage  = phrasesOf("internal error, internal server, internal failure, internal service, server error, backend error, system error, unknown error, unexpected error, fatal error, something went wrong, " +
@@ -114,8 +118,8 @@ var (
 	// namesInput is what makes a 5xx the request's fault.
 	namesInput = either{
 		phrasesOf("illegal argument, argument exception, argument null, argument out of range, invalid argument, invalid parameter*, invalid input, invalid value, invalid literal, invalid uuid, invalid date, no enum constant, not a valid, " +
-			"number format, format exception, validation error, validation exception, validation failed, constraint violation, integrity error, integrity violation, duplicate key, duplicate entry, already exists, " +
-			"cannot deserialize, cast error, cast to, type mismatch, value too long, data too long, syntax error at, sql syntax, unknown column, unknown identifier, unknown field, missing required, required parameter, " +
+			"soap client, soapenv client, env client, s client, soap sender, env sender, s sender, syntax error, number format, format exception, validation error, validation exception, validation failed, constraint violation, integrity error, integrity violation, duplicate key, duplicate entry, already exists, " +
+			"cannot deserialize, cast error, cast to, type mismatch, value too long, data too long, sql syntax, unknown column, unknown identifier, unknown field, missing required, required parameter, " +
 			"record not found, entity not found, does not exist exception, division by zero"),
 		near("constraint", 3, "violat*, failed, fails"),
 		near("column, table, relation, field", 2, "does not exist, not found, no such"),

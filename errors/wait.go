@@ -77,18 +77,18 @@ func parseWait(text string, unit time.Duration, now time.Time) time.Duration {
 
 func bounded(wait time.Duration) time.Duration { return min(max(wait, 0), maxWait) }
 
-const waitCue = `(?i)\b(?:again|retry\w*|wait\w*|resets?|available|back ?off)\b[a-z ]{0,24}?[ :=-]+`
+const waitCue = `(?i)\b(?:again|retry\w*|wait\w*|resets?|available|back ?off|until)\b[a-z ]{0,24}?[ :='"-]+`
 
 var (
-	proseTime   = regexp.MustCompile(waitCue + `(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)`)
-	proseSpan   = regexp.MustCompile(waitCue + `((?:(?:\d+(?:\.\d+)? ?|an? |one )(?:ms|milli\w+|s|secs?|seconds?|m|mins?|minutes?|h|hours?|days?)(?:,? and |,? )?)+)\b`)
-	proseAmount = regexp.MustCompile(`(\d+(?:\.\d+)?|an?|one) ?(ms|mil|[smhd])[a-z]*`)
+	proseTime   = regexp.MustCompile(waitCue + `(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?|1\d{9}(?:\d{3})?\b)`)
+	proseSpan   = regexp.MustCompile(waitCue + `((?:(?:\d+(?:\.\d+)?['"]? ?|an? |one )(?:ms|milli\w+|s|secs?|seconds?|m|mins?|minutes?|h|hours?|days?)(?:,? and |,? )?)+)\b`)
+	proseAmount = regexp.MustCompile(`(\d+(?:\.\d+)?|an?|one)['"]? ?(ms|mil|[smhd])[a-z]*`)
 	proseUnits  = map[string]time.Duration{"ms": time.Millisecond, "mil": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
 )
 
 // waitInProse reads "try again in 1m3.5s", "wait 2 minutes" and "retry after <a timestamp>".
 func waitInProse(text string, now time.Time) (wait time.Duration) {
-	if !containsAny(strings.ToLower(text), []string{"again", "retry", "wait", "reset", "available", "back"}) {
+	if !containsAny(strings.ToLower(text), []string{"again", "retry", "wait", "reset", "available", "back", "until"}) {
 		return 0
 	}
 	if match := proseTime.FindStringSubmatch(text); match != nil {
