@@ -42,6 +42,9 @@ type Definition struct {
 
 	HTTP    *HTTP    `json:"http,omitzero"`
 	Command *Command `json:"command,omitzero"`
+
+	// Written maps each text that holds a secret or an expansion to the form that may be shown.
+	Written map[string]string `json:"-"`
 }
 
 // Duration is written like "30s" or "7d".

@@ -1,0 +1,181 @@
+package tools
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+// RepeatOf is the argument by which a model repeats an earlier call on purpose.
+const RepeatOf = "repeat_of"
+
+// Arguments is the JSON object that a call passes to its tool.
+type Arguments struct {
+	// Text is the object. It is nil if the arguments could not be read.
+	Text jsontext.Value
+	// Digest is equal for equal values. For unreadable arguments it is of the raw text.
+	Digest [16]byte
+	// RepeatOf is the repeat_of argument, once Check has taken it out of Text.
+	RepeatOf string
+	// Repairs says what was changed on the way from the caller's text to Text.
+	Repairs []string
+
+	root value
+}
+
+// ReadArguments reads a model's argument text, for any tool. It unwraps a code fence and an object
+// inside a string, takes nothing for an empty object, and guesses at nothing else.
+// An error is an *ArgumentError.
+func ReadArguments(text string) (Arguments, error) {
+	var repairs []string
+	for body := text; ; {
+		body = strings.TrimSpace(strings.TrimPrefix(body, byteOrderMark))
+		if body == "" || body == "null" {
+			return Arguments{Repairs: repairs}.holding(objectOf()), nil
+		}
+		root, err := parse(body)
+		inner, fenced := unfence(body)
+		switch {
+		case err == nil && root.kind == '{':
+			return Arguments{Text: jsontext.Value(body), Digest: root.digest(), Repairs: repairs, root: root}, nil
+		case fenced && len(repairs) < maxWrappings:
+			body, repairs = inner, append(repairs, "removed a code fence")
+		case root.kind == '"' && wrapsArguments(root.text) && len(repairs) < maxWrappings:
+			body, repairs = root.text, append(repairs, "read the arguments out of a string")
+		default:
+			return Arguments{Digest: rawDigest(text)}, &ArgumentError{Faults: []string{unreadable(body, root, err)}}
+		}
+	}
+}
+
+const (
+	maxWrappings  = 3
+	byteOrderMark = "\ufeff"
+	fence         = "```"
+)
+
+// unfence returns what stands between the marks of a Markdown code block. A missing closing mark
+// loses nothing: JSON shows by itself whether it is whole.
+func unfence(text string) (string, bool) {
+	if !strings.HasPrefix(text, fence) {
+		return "", false
+	}
+	text = strings.Trim(text, "`")
+	if start := strings.IndexFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }); start >= 0 {
+		text = strings.TrimSpace(text[start:])
+	}
+	return text, strings.HasPrefix(text, "{")
+}
+
+func wrapsArguments(text string) bool {
+	text = strings.TrimSpace(text)
+	return text == "" || strings.ContainsAny(text[:1], "{\"`")
+}
+
+// unreadable tells a model why its text is not an object of arguments.
+func unreadable(text string, root value, err error) string {
+	syntax, located := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case err == nil:
+		return "the arguments must be a JSON object (got " + root.brief() + ")"
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return "the arguments were cut off before their end; send a shorter call, or split the work over several"
+	case errors.Is(err, errTrailing):
+		return "the arguments must be one JSON object with nothing after it; make a call for each"
+	case !located:
+		return "the arguments are " + err.Error()
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return fieldName(slices.Collect(syntax.JSONPointer.Tokens())) + " is given twice"
+	case !utf8.ValidString(text):
+		return "the arguments are not valid UTF-8"
+	default:
+		return fmt.Sprintf("the arguments are not valid JSON at %s", quote(clip(text[min(int(syntax.ByteOffset), len(text)):], briefLength)))
+	}
+}
+
+// holding returns the arguments with another object in them.
+func (a Arguments) holding(root value) Arguments {
+	a.root, a.Text, a.Digest = root, root.json(), root.digest()
+	return a
+}
+
+// object returns the parsed arguments, also for a value that was built from Text alone.
+func (a Arguments) object() value {
+	if a.root.kind == 0 {
+		a.root, _ = parse(string(a.Text))
+	}
+	return a.root
+}
+
+// Check makes arguments fit for the tool: it takes repeat_of out, repairs what the schema rejects
+// where nothing is lost, and validates. An error is an *ArgumentError, and comes with a unchanged.
+func (t *Tool) Check(a Arguments) (Arguments, error) {
+	checked := a
+	checked.root = a.object()
+	if checked.root.kind != '{' {
+		return a, &ArgumentError{Faults: []string{"the arguments must be a JSON object"}}
+	}
+	if repeat := checked.root.get(RepeatOf); repeat.kind != 0 && !t.input.declares(RepeatOf) {
+		if repeat.kind == '"' {
+			checked.RepeatOf = strings.Clone(repeat.text)
+		} else if repeat.kind != 'n' {
+			return a, &ArgumentError{Faults: []string{quote(RepeatOf) + " must be the id of an earlier call, or be left out (got " + repeat.brief() + ")"}}
+		}
+		checked = checked.holding(checked.root.without(RepeatOf))
+	}
+	if t.input == nil {
+		return checked, nil
+	}
+	checked, faults := t.input.repair(checked)
+	if len(faults) > 0 {
+		return a, &ArgumentError{Faults: faults, Shape: shapeOf(t.input.tree(), checked.root)}
+	}
+	return checked, nil
+}
+
+// Identify returns the digest of the tool's identity arguments, where null counts as absent.
+// It reports false if the tool names none, or the call gives none of them.
+func (t *Tool) Identify(a Arguments) (digest [16]byte, ok bool) {
+	if len(t.Identity) == 0 {
+		return digest, false
+	}
+	root, identity := a.object(), objectOf()
+	for _, name := range t.Identity {
+		if member := root.get(name); member.kind != 0 && member.kind != 'n' {
+			identity.kids = append(identity.kids, member)
+		}
+	}
+	if len(identity.kids) == 0 {
+		return digest, false
+	}
+	return identity.digest(), true
+}
+
+// ArgumentError tells a model everything that is wrong with its arguments.
+type ArgumentError struct {
+	Faults []string
+	// Shape is the outline of a valid call, or empty.
+	Shape string
+}
+
+// maxArgumentError is the allowance that a model's message has for the faults and the shape.
+const maxArgumentError = 800
+
+func (e *ArgumentError) Error() string {
+	var shape string
+	if e.Shape != "" {
+		shape = ". A valid call: " + e.Shape
+	}
+	// The faults matter more, so the shape goes first if there is no room for both.
+	if all := strings.Join(e.Faults, ", "); len(all) <= maxArgumentError && len(all)+len(shape) > maxArgumentError {
+		return all
+	}
+	return listWithin(e.Faults, maxArgumentError-len(shape)) + shape
+}

@@ -1,0 +1,285 @@
+package tools
+
+import (
+	"cmp"
+	stdjson "encoding/json"
+	"fmt"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// fault is one thing that a schema has against a value.
+type fault struct {
+	path   []string
+	clause string // follows the field's name
+	// wanted is set when the value is of the wrong type or not among those allowed, and holds what would do.
+	wanted []string
+	// mistyped tells the wrong type from the wrong value.
+	mistyped bool
+	fix      *fix
+}
+
+func (f fault) curable() bool { return f.fix != nil }
+
+func (f fault) about(whole string) string {
+	if len(f.path) == 0 {
+		return whole + " " + f.clause
+	}
+	return fieldName(f.path) + " " + f.clause
+}
+
+func describeFaults(faults []fault) []string {
+	texts := make([]string, len(faults))
+	for i, f := range faults {
+		texts[i] = f.about("the arguments")
+	}
+	return slices.Compact(texts)
+}
+
+// inquiry turns a validator's tree of rejections into a flat list of faults.
+type inquiry struct {
+	root    *value
+	schema  value
+	indexes map[*value]map[string]int
+	guesses int
+}
+
+// maxGuesses bounds the searches for a name that was meant, which no message has room to pass.
+const maxGuesses = 32
+
+func (q *inquiry) faults(e *jsonschema.ValidationError) []fault {
+	got := q.at(e.InstanceLocation)
+	faults := q.faultsOf(e, got)
+	if got.kind == 'n' && isProperty(e.SchemaURL) && len(e.InstanceLocation) > 0 {
+		faults[0].fix = &fix{target: got}
+		return faults[:1]
+	}
+	return faults
+}
+
+func (q *inquiry) faultsOf(e *jsonschema.ValidationError, got *value) (faults []fault) {
+	path := e.InstanceLocation
+	switch k := e.ErrorKind.(type) {
+	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
+		for _, cause := range e.Causes {
+			faults = append(faults, q.faults(cause)...)
+		}
+	case *kind.AnyOf, *kind.OneOf:
+		faults = q.closest(e, got)
+	case *kind.Required:
+		for _, name := range k.Missing {
+			faults = append(faults, fault{path: child(path, name), clause: "is missing" + q.misspelling(e, name, got)})
+		}
+	case *kind.AdditionalProperties:
+		declared := q.declared(e)
+		for _, name := range k.Properties {
+			faults = append(faults, fault{path: child(path, name), clause: "is not a known field" + q.guess(name, declared)})
+		}
+	case *kind.Type:
+		faults = []fault{mismatch(path, got, withArticles(k.Want), true, unwrapped(got, k))}
+	case *kind.Enum:
+		faults = []fault{mismatch(path, got, briefs(k.Want), false, unwrapped(got, k))}
+	case *kind.Const:
+		faults = []fault{mismatch(path, got, briefs([]any{k.Want}), false, unwrapped(got, k))}
+	}
+	if len(faults) == 0 {
+		return []fault{{path: path, clause: clause(e.ErrorKind, got)}}
+	}
+	return faults
+}
+
+func child(path []string, name string) []string { return append(slices.Clip(path), name) }
+
+// closest picks, among alternatives that all failed, the one that the caller most likely meant.
+func (q *inquiry) closest(e *jsonschema.ValidationError, got *value) []fault {
+	var best []fault
+	var wanted []string
+	bestCost, mistyped := 0, true
+	for _, branch := range e.Causes {
+		faults := q.faults(branch)
+		if f := faults[0]; len(faults) == 1 && f.wanted != nil && !f.curable() && len(f.path) == len(e.InstanceLocation) {
+			wanted, mistyped = append(wanted, f.wanted...), mistyped && f.mistyped
+		} else if cost := cost(faults); best == nil || cost < bestCost {
+			best, bestCost = faults, cost
+		}
+	}
+	if best == nil && wanted != nil {
+		return []fault{mismatch(e.InstanceLocation, got, slices.Compact(wanted), mistyped, nil)}
+	}
+	return best
+}
+
+// cost rates how far a value is from one alternative. A wrong constant most often means the wrong alternative.
+func cost(faults []fault) (total int) {
+	for _, f := range faults {
+		switch {
+		case f.curable():
+			total++
+		case len(f.wanted) == 1 && !f.mistyped:
+			total += 1 << 30
+		default:
+			total += 1 << 20
+		}
+	}
+	return total
+}
+
+func mismatch(path []string, got *value, wanted []string, mistyped bool, cure *fix) fault {
+	choice := strings.Join(wanted, " or ")
+	if len(wanted) > 2 {
+		choice = "one of " + listWithin(wanted, 240)
+	}
+	return fault{path, fmt.Sprintf("must be %s (got %s)", choice, got.brief()), wanted, mistyped, cure}
+}
+
+// at finds a value by its path. Wide objects are indexed, so that many faults in one stay linear.
+func (q *inquiry) at(path []string) *value {
+	v := q.root
+	for _, step := range path {
+		i, err := strconv.Atoi(step)
+		if v.kind == '{' {
+			i, err = q.index(v, step), nil
+		}
+		if err != nil || i < 0 || i >= len(v.kids) {
+			return new(value)
+		}
+		v = &v.kids[i]
+	}
+	return v
+}
+
+func (q *inquiry) index(object *value, name string) int {
+	if len(object.kids) <= 32 {
+		return object.index(name)
+	}
+	if q.indexes[object] == nil {
+		if q.indexes == nil {
+			q.indexes = make(map[*value]map[string]int)
+		}
+		q.indexes[object] = make(map[string]int, len(object.kids))
+		for i := range object.kids {
+			q.indexes[object][object.kids[i].name] = i + 1
+		}
+	}
+	return q.indexes[object][name] - 1
+}
+
+// declared lists the properties of the schema that made a rejection.
+func (q *inquiry) declared(e *jsonschema.ValidationError) []string {
+	if q.guesses >= maxGuesses {
+		return nil
+	}
+	_, pointer, _ := strings.Cut(e.SchemaURL, "#")
+	return flatten(q.schema, resolve(q.schema, "#"+pointer)).get("properties").names()
+}
+
+func (q *inquiry) guess(name string, names []string) string {
+	if q.guesses++; q.guesses > maxGuesses {
+		return ""
+	}
+	return DidYouMean(name, names)
+}
+
+// misspelling points at an undeclared member that looks like a missing one.
+func (q *inquiry) misspelling(e *jsonschema.ValidationError, missing string, object *value) string {
+	declared := q.declared(e)
+	if q.guesses++; q.guesses > maxGuesses {
+		return ""
+	}
+	strangers := slices.DeleteFunc(object.names(), func(name string) bool { return slices.Contains(declared, name) })
+	if near := Nearest(missing, strangers); len(near) > 0 {
+		return fmt.Sprintf(" (did you mean it by %s?)", fieldName(near[:1]))
+	}
+	return ""
+}
+
+// clause words the rejections that need no look at the schema.
+func clause(rejection jsonschema.ErrorKind, got *value) string {
+	bound := func(relation string, limit *big.Rat) string {
+		places, _ := limit.FloatPrec()
+		return fmt.Sprintf("must be %s %s (got %s)", relation, clip(limit.FloatString(places), briefLength), got.brief())
+	}
+	count := func(relation, unit string, limit, got int) string {
+		if limit != 1 {
+			unit += "s"
+		}
+		return fmt.Sprintf("must have %s %d %s (got %d)", relation, limit, unit, got)
+	}
+	switch k := rejection.(type) {
+	case *kind.Minimum:
+		return bound("at least", k.Want)
+	case *kind.Maximum:
+		return bound("at most", k.Want)
+	case *kind.ExclusiveMinimum:
+		return bound("more than", k.Want)
+	case *kind.ExclusiveMaximum:
+		return bound("less than", k.Want)
+	case *kind.MultipleOf:
+		return bound("a multiple of", k.Want)
+	case *kind.MinLength:
+		return count("at least", "character", k.Want, k.Got)
+	case *kind.MaxLength:
+		return count("at most", "character", k.Want, k.Got)
+	case *kind.MinItems:
+		return count("at least", "item", k.Want, k.Got)
+	case *kind.MaxItems:
+		return count("at most", "item", k.Want, k.Got)
+	case *kind.MinProperties:
+		return count("at least", "field", k.Want, k.Got)
+	case *kind.MaxProperties:
+		return count("at most", "field", k.Want, k.Got)
+	case *kind.Pattern:
+		return fmt.Sprintf("must match %q (got %s)", clip(k.Want, 100), got.brief())
+	case *kind.Format:
+		return fmt.Sprintf("must be a valid %s (got %s)", k.Want, got.brief())
+	case *kind.UniqueItems:
+		return fmt.Sprintf("must not repeat an item (%d and %d are equal)", k.Duplicates[0], k.Duplicates[1])
+	case *kind.OneOf:
+		return "must fit exactly one of the allowed forms"
+	case *kind.FalseSchema:
+		return "must be left out"
+	case *kind.Not:
+		return "must not have this value or mix of fields"
+	default:
+		return "must fit the schema: " + strconv.Quote(clip(rejection.LocalizedString(message.NewPrinter(language.English)), 120))
+	}
+}
+
+func withArticles(types []string) []string {
+	articles := map[string]string{"integer": "an ", "object": "an ", "array": "an "}
+	var phrases []string
+	for _, name := range types {
+		if name != "null" {
+			phrases = append(phrases, cmp.Or(articles[name], "a ")+name)
+		}
+	}
+	if len(phrases) < len(types) {
+		phrases = append(phrases, "null")
+	}
+	return phrases
+}
+
+func briefs(allowed []any) []string {
+	texts := make([]string, len(allowed))
+	for i, item := range allowed {
+		texts[i] = clip(string(fromNative(item).json()), 2*briefLength)
+	}
+	return texts
+}
+
+// fromNative undoes native, for the constants that a rejection names.
+func fromNative(native any) value {
+	if text, ok := native.(string); ok {
+		return stringOf(text)
+	}
+	text, _ := stdjson.Marshal(native)
+	v, _ := parse(string(text))
+	return v
+}

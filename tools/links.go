@@ -1,0 +1,136 @@
+package tools
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+// LinkError is a fallback or a verify check that names a tool which can't serve as one.
+type LinkError struct {
+	Tool *Tool
+	// Err is a *SettingError whose path starts at the tool.
+	Err error
+	// Pending means that no tool has the name, but an upstream may yet supply it.
+	Pending bool
+
+	unknown bool
+	cut     func()
+}
+
+func (e *LinkError) Error() string { return e.Tool.Name + ": " + e.Err.Error() }
+func (e *LinkError) Unwrap() error { return e.Err }
+
+// Check returns the bad links that the registry would hold after Replace, and changes nothing.
+func (r *Registry) Check(bySource map[string][]*Tool) []*LinkError {
+	return r.current.Load().with(bySource).badLinks()
+}
+
+// CheckLinks reports whether a tool may be registered through the API: its name is free, its links are
+// sound, and it spoils no other tool's.
+func (r *Registry) CheckLinks(candidate *Tool) error {
+	current := r.current.Load()
+	if candidate.Name == ReadResult {
+		return fmt.Errorf("the name %s is the gateway's own", ReadResult)
+	}
+	if holder := current.byName[candidate.Name]; holder != nil && holder.Source != APISource {
+		return fmt.Errorf("the name %s is taken by a tool from %s", candidate.Name, holder.Source)
+	}
+	others := slices.DeleteFunc(slices.Clone(current.sources[APISource]), func(t *Tool) bool { return t.Name == candidate.Name })
+	before := r.Check(nil)
+	for _, bad := range r.Check(map[string][]*Tool{APISource: append(others, candidate)}) {
+		old := slices.ContainsFunc(before, func(e *LinkError) bool { return e.Error() == bad.Error() })
+		if !bad.Pending && (bad.Tool.origin == candidate || !old) {
+			return bad
+		}
+	}
+	return nil
+}
+
+// cutBadLinks makes a listing safe whatever its upstreams offered. A link to no tool is harmless, and stays.
+func (l *listing) cutBadLinks() {
+	for _, bad := range l.badLinks() {
+		if !bad.unknown {
+			bad.cut()
+		}
+	}
+}
+
+func (l *listing) badLinks() []*LinkError {
+	check := linkCheck{listing: l, visited: make(map[*Tool]bool)}
+	for source := range l.sources {
+		check.open = check.open || strings.HasPrefix(source, MCPKind) || strings.HasPrefix(source, GRPCKind)
+	}
+	for _, t := range l.sorted {
+		check.visit(t)
+	}
+	return check.bad
+}
+
+type linkCheck struct {
+	*listing
+	open    bool // an upstream may offer more tools later
+	visited map[*Tool]bool
+	trail   []string // the fallbacks that led here
+	bad     []*LinkError
+}
+
+func (c *linkCheck) visit(t *Tool) {
+	if c.visited[t] || t.Verify == nil && len(t.fallbacks) == 0 {
+		return
+	}
+	c.visited[t] = true
+	c.trail = append(c.trail, t.Name)
+	for i, mapping := range t.fallbacks {
+		cut := func() {
+			t.fallbacks = slices.DeleteFunc(slices.Clone(t.fallbacks), func(m *Mapping) bool { return m == mapping })
+		}
+		c.link(t, mapping.Tool, "fallback."+strconv.Itoa(i), cut, c.fallbackFault)
+	}
+	c.trail = c.trail[:len(c.trail)-1]
+	if t.Verify != nil {
+		c.link(t, t.Verify.Tool, "verify.tool", func() { t.Verify = nil }, verifyFault)
+	}
+}
+
+func (c *linkCheck) link(t *Tool, name, setting string, cut func(), fault func(from, to *Tool) string) {
+	if target := c.byName[name]; target == nil {
+		names := make([]string, len(c.sorted))
+		for i, other := range c.sorted {
+			names[i] = other.Name
+		}
+		err := settingf(setting, "there is no tool %q%s", name, DidYouMean(name, names))
+		c.bad = append(c.bad, &LinkError{Tool: t, Err: err, Pending: c.open, unknown: true})
+	} else if why := fault(t, target); why != "" {
+		c.bad = append(c.bad, &LinkError{Tool: t, Err: settingf(setting, "%s", why), cut: cut})
+	}
+}
+
+// fallbackFault keeps a fallback from doing more, or less, than the caller of the first tool counts on.
+func (c *linkCheck) fallbackFault(from, to *Tool) string {
+	var rule string
+	switch start := slices.Index(c.trail, to.Name); {
+	case start >= 0:
+		return "the fallbacks form a cycle: " + strings.Join(c.trail[start:], " → ") + " → " + to.Name
+	case from.Effect == errors.Read && to.Effect != errors.Read:
+		rule = "a read may fall back only to a read"
+	case from.Effect == errors.Idempotent && to.Effect.Guarded():
+		rule = "an idempotent tool is repeated freely, so it may not fall back to a write or a keyed tool"
+	case from.Effect != errors.Read && to.Effect == errors.Read:
+		rule = "a read would report success without making the change"
+	default:
+		c.visit(to)
+		return ""
+	}
+	return fmt.Sprintf("the effect of %s is %s: %s", to.Name, to.Effect, rule)
+}
+
+func verifyFault(_, to *Tool) string {
+	if to.Effect != errors.Read {
+		return fmt.Sprintf("the effect of %s is %s: a check must be a read", to.Name, to.Effect)
+	}
+	return ""
+}

@@ -1,0 +1,103 @@
+package tools
+
+import (
+	"fmt"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Preview returns a result that is within limit bytes as it is. A longer one becomes its marked start,
+// with the way to read on: a string for a string, else an object whose "preview" is the JSON cut short and closed.
+func Preview(result string, limit int, handle string) string {
+	if len(result) <= limit {
+		return result
+	}
+	text := Text(result)
+	note := func(offset int) string {
+		return fmt.Sprintf(`Only the first %d of %d bytes are shown. To read on, call %s with {"handle":%s,"offset":%d}.`,
+			offset, len(text), ReadResult, quote(handle), offset)
+	}
+	if isString(result) {
+		render := func(end int) string { return quote(text[:end] + "\n[" + note(end) + "]") }
+		tooLong := sort.Search(min(len(text), max(limit, 0)), func(end int) bool { return len(render(runeStart(text, end))) > limit })
+		return render(runeStart(text, max(tooLong-1, 0)))
+	}
+	render := func(start string, offset int) string {
+		return `{"truncated":true,"note":` + quote(note(offset)) + `,"preview":` + start + `}`
+	}
+	return render(closedStart(result, limit-len(render("", len(result)))))
+}
+
+// closedStart returns as much of some JSON as fits in limit bytes once its open arrays and objects are
+// closed, and how much of the original that is. A string may be cut short, with a mark; a number never is.
+func closedStart(text string, limit int) (start string, offset int) {
+	decoder := jsontext.NewDecoder(strings.NewReader(text))
+	var open []byte // the closers that are due, outermost first
+	var ending string
+	for len(open) < MaxDepth-1 {
+		from := int(decoder.InputOffset())
+		token, err := decoder.ReadToken()
+		if err != nil {
+			break
+		}
+		kind, end := token.Kind(), int(decoder.InputOffset())
+		if container, count := decoder.StackIndex(decoder.StackDepth()); container == '{' && count%2 == 1 && kind == '"' {
+			continue // a name is no place to stop
+		}
+		if end+len(open)+1 > limit {
+			if opening := from + strings.IndexByte(text[from:end], '"'); kind == '"' {
+				if cut := stringCut(text, opening+1, min(limit-len(open)-len(ellipsis)-1, end-1)); cut > opening+1 {
+					offset, ending = cut, ellipsis+`"`
+				}
+			}
+			break
+		}
+		switch offset = end; kind {
+		case '{', '[':
+			open = append(open, closer(kind))
+		case '}', ']':
+			open = open[:len(open)-1]
+		}
+	}
+	if offset == 0 {
+		return "null", 0
+	}
+	for i := range open {
+		ending += string(open[len(open)-1-i])
+	}
+	return text[:offset] + ending, offset
+}
+
+// stringCut finds the last place up to limit where a JSON string that starts at from can be cut:
+// between characters, and outside any escape or pair of escapes.
+func stringCut(text string, from, limit int) int {
+	for {
+		_, size := utf8.DecodeRuneInString(text[from:])
+		if rest := text[from:]; strings.HasPrefix(rest, `\u`) {
+			if size = len(`\u0000`); (rest[2] == 'd' || rest[2] == 'D') && rest[3] >= '8' {
+				size *= 2
+			}
+		} else if rest[0] == '\\' {
+			size = 2
+		}
+		if from+size > limit {
+			return from
+		}
+		from += size
+	}
+}
+
+// Slice returns up to limit bytes of a result's Text from an offset, in whole characters, and the
+// offset of what follows. At the end next is 0.
+func Slice(result string, offset, limit int) (text string, next int) {
+	text = Text(result)
+	start := runeStart(text, min(max(offset, 0), len(text)))
+	if limit = max(limit, utf8.UTFMax); limit >= len(text)-start {
+		return text[start:], 0
+	}
+	next = runeStart(text, start+limit)
+	return text[start:next], next
+}

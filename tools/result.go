@@ -1,0 +1,110 @@
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"mime"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// JSON returns the result as valid JSON in UTF-8: JSON as it came, text as a string, anything else
+// as an object with its content type and its bytes in base64, and nothing as null.
+func (r Reply) JSON() string {
+	if len(r.Result) > 0 {
+		if !r.Cut && r.Result.IsValid() {
+			return string(r.Result)
+		}
+		r.Body, r.Header = r.Result, nil
+	}
+	if trimmed := bytes.Trim(r.Body, jsonSpace); !r.Cut && jsontext.Value(trimmed).IsValid() {
+		return string(trimmed)
+	}
+	text, isText := r.text()
+	switch trimmed := strings.Trim(text, jsonSpace); {
+	case !isText:
+		contentType := cmp.Or(r.Header.Get("Content-Type"), http.DetectContentType(r.Body))
+		binary := objectOf(stringOf(contentType).named("content_type"), stringOf(base64.StdEncoding.EncodeToString(r.Body)).named("base64"))
+		if r.Cut {
+			binary = objectOf(append([]value{stringOf(cutNote).named("truncated")}, binary.kids...)...)
+		}
+		return string(binary.json())
+	case r.Cut:
+		return quote("[" + cutNote + "]\n" + text)
+	case text == "":
+		return "null"
+	case jsontext.Value(trimmed).IsValid():
+		return trimmed
+	default:
+		return quote(text)
+	}
+}
+
+var cutNote = fmt.Sprintf("The answer was over %d MB, and only its start was kept.", MaxReply>>20)
+
+// text decodes the body by its byte order mark or its charset, and reports whether it is text at all.
+func (r Reply) text() (string, bool) {
+	mediaType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	charset, err := htmlindex.Get(params["charset"])
+	if err != nil {
+		charset = encoding.Nop
+	}
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), r.Body)
+	if r.Cut {
+		decoded = decoded[:runeStart(string(decoded), max(len(decoded)-1, 0))]
+	}
+	declared := strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "json") || strings.HasSuffix(mediaType, "xml")
+	return strings.ToValidUTF8(string(decoded), "\ufffd"), declared || utf8.Valid(decoded) && bytes.IndexByte(decoded, 0) < 0
+}
+
+// Plain returns an MCP result as the tool's own JSON: its structured content, else a lone text
+// block as JSON or as a string, else the list of blocks.
+func Plain(native string) string {
+	var result struct {
+		Structured jsontext.Value `json:"structuredContent"`
+		Content    jsontext.Value `json:"content"`
+	}
+	if json.Unmarshal([]byte(native), &result) != nil {
+		return native
+	}
+	var blocks []struct {
+		Type string `json:"type"`
+		Text string `json:"text"`
+	}
+	switch {
+	case len(result.Structured) > 0 && result.Structured.Kind() != 'n':
+		return string(result.Structured)
+	case json.Unmarshal(result.Content, &blocks) != nil:
+		return native
+	case len(blocks) == 0:
+		return "null"
+	case len(blocks) > 1 || blocks[0].Type != "text":
+		return string(result.Content)
+	case jsontext.Value(blocks[0].Text).IsValid():
+		return strings.Trim(blocks[0].Text, jsonSpace)
+	default:
+		return quote(blocks[0].Text)
+	}
+}
+
+// Text returns a result as a model reads it: a JSON string without its quotes, anything else as it is.
+func Text(result string) string {
+	if isString(result) {
+		return unquote(result)
+	}
+	return result
+}
+
+func isString(result string) bool {
+	return len(result) >= 2 && result[0] == '"' && result[len(result)-1] == '"'
+}

@@ -1,0 +1,67 @@
+package tools
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Masked stands in for a credential that was written out in a definition.
+const Masked = "[redacted]"
+
+var credentialName = regexp.MustCompile(`(?i)auth(orization)?$|token$|secret|passw(or)?d|passphrase|credential|cookie|signature|^(sig|key|bearer)$|[-_]key$|apikey|(^|[-_])(pwd|pass|pat|dsn)$`)
+
+// IsCredential reports whether a header, variable or parameter of this name is taken to hold a secret.
+func IsCredential(name string) bool {
+	return credentialName.MatchString(name) && !strings.Contains(strings.ToLower(name), "idempotency")
+}
+
+// Shown is the definition for an operator to read, with its defaults, and with ${NAME} or a mask in place of every secret.
+func (t *Tool) Shown() jsontext.Value {
+	def := t.Definition
+	def.InputSchema, def.OutputSchema = nil, nil
+	text, _ := json.Marshal(def, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	settings, _ := parse(string(text))
+	shown := t.mask(settings, nil)
+	for _, s := range []value{{name: "input_schema", text: string(t.InputSchema)}, {name: "output_schema", text: string(t.OutputSchema)}} {
+		if tree, err := parse(s.text); err == nil {
+			shown = shown.with(s.name, tree)
+		}
+	}
+	return shown.json()
+}
+
+func (t *Tool) mask(v value, path []string) value {
+	for i, kid := range v.kids {
+		v.kids[i] = t.mask(kid, child(path, kid.name))
+	}
+	if written, ok := t.Written[v.text]; ok && v.kind == '"' {
+		v.text = written
+	} else if v.kind == '"' && HoldsCredential(path) {
+		v.text = Masked
+	}
+	return v
+}
+
+// HoldsCredential reports whether the setting at this path is a secret however it is written.
+func HoldsCredential(path []string) bool {
+	if len(path) < 2 {
+		return false
+	}
+	parent, name := path[len(path)-2], path[len(path)-1]
+	if slices.Contains([]string{"headers", "metadata", "env", "params"}, parent) {
+		return IsCredential(name)
+	}
+	return slices.Contains([]string{"auth.bearer", "basic.password", "api_key.value", "oauth2.client_secret", "tls.key"}, parent+"."+name)
+}
+
+// written returns a setting's text as the operator wrote it.
+func (d *Definition) written(text string) string {
+	if written, ok := d.Written[text]; ok {
+		return written
+	}
+	return text
+}

@@ -1,0 +1,213 @@
+package tools
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"cel.dev/cel-go/common/types"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+// The sources of tools that keep the names they were given. Any other is a kind, a colon and an upstream's name.
+const (
+	FileSource    = "file"
+	APISource     = "api"
+	BuiltinSource = "builtin"
+)
+
+// The kinds of upstream whose tools are discovered.
+const (
+	MCPKind     = "mcp:"
+	OpenAPIKind = "openapi:"
+	GRPCKind    = "grpc:"
+)
+
+// ReadResult is the name of the gateway's own tool that pages through a large result.
+const ReadResult = "read_result"
+
+// Tool is a definition that is ready to call. It never changes once it is in a Registry.
+type Tool struct {
+	Name string
+	// Alias is the name in a form that every model provider accepts. Most often it is Name.
+	Alias string
+	// Definition has its defaults filled in. Retry.Retries is never nil, and is 0 for a write.
+	Definition
+	Source string
+	// UpstreamName is a discovered tool's name at its upstream, and Listing an MCP server's own entry for it.
+	UpstreamName, Listing string
+	Executor              Executor
+
+	input, output                            *schema
+	approval, verifyArguments, verifyApplied *expression
+	conditions                               []*expression // one for each of Errors
+	fallbacks                                []*Mapping
+	views                                    *views
+	origin                                   *Tool // what a registry was given, of which this is its copy
+}
+
+// Compile checks an operator's definition and fills in its defaults. The tool's Source is FileSource
+// until a Registry lists it under another. An error is a *SettingError.
+func Compile(name string, def Definition, executor Executor) (*Tool, error) {
+	if !operatorName.MatchString(name) {
+		return nil, Under(errors.New("a tool's name is 1 to 64 letters, digits, _, - or ., and starts with none of the last two"))
+	}
+	t := &Tool{Name: name, Definition: def, Source: FileSource, Executor: executor}
+	t.input, t.output = newSchema(def.InputSchema, false), newSchema(def.OutputSchema, false)
+	if err := cmp.Or(t.checkSchemas(), t.compile()); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Twinless reports whether the twin rules pass over this tool.
+func (t *Tool) Twinless() bool { return !t.Effect.Guarded() || t.Twins == allowTwins }
+
+const allowTwins, refuseTwins = "allow", "refuse"
+
+func (t *Tool) compile() error {
+	if err := cmp.Or(t.checkValues(), t.checkEffect(), t.checkIdentity(), t.compileExpressions()); err != nil {
+		return err
+	}
+	t.fillDefaults()
+	t.Alias, t.views = providerName(t.Name), new(views)
+	return nil
+}
+
+func (t *Tool) checkSchemas() error {
+	if t.output != nil {
+		if _, err := t.output.compiled(); err != nil {
+			return Under(err, "output_schema")
+		}
+	}
+	if err := t.SchemaFault(); err != nil {
+		return Under(err, "input_schema")
+	}
+	if allowed := typesOf(t.input.tree()); len(allowed) > 0 && !slices.Contains(allowed, "object") {
+		return settingf("input_schema.type", "must be object: a tool's arguments have names")
+	}
+	return nil
+}
+
+// minResult leaves a preview room for its note.
+const minResult = 512
+
+// maxRetries keeps the doubling of a backoff in range.
+const maxRetries = 20
+
+func (d *Definition) checkValues() error {
+	if d.MaxResult != 0 && (d.MaxResult < minResult || d.MaxResult > MaxReply) {
+		return settingf("max_result", "must be between %d bytes and %dMB", minResult, MaxReply>>20)
+	}
+	if retries := d.Retry.Retries; retries != nil && (*retries < 0 || *retries > maxRetries) {
+		return settingf("retry.retries", "must be between 0 and %d", maxRetries)
+	}
+	return cmp.Or(
+		OneOf("effect", d.Effect, errors.Read, errors.Idempotent, errors.Keyed, errors.Write),
+		OneOf("twins", d.Twins, refuseTwins, allowTwins),
+	)
+}
+
+func (d *Definition) checkEffect() error {
+	retries := d.Retry.Backoff != 0 || d.Retry.MaxWait != 0 || d.Retry.Retries != nil && *d.Retry.Retries != 0
+	switch effect := cmp.Or(d.Effect, errors.Write); {
+	case effect == errors.Write && retries:
+		return settingf("retry", "a write is never retried: remove retry, or set effect to read, idempotent or keyed if the tool is one")
+	case effect == errors.Keyed && d.HTTP != nil && d.HTTP.KeyHeader == "":
+		return settingf("effect", "a keyed tool needs http.key_header, the header on which its upstream deduplicates")
+	}
+	return nil
+}
+
+// checkIdentity refuses a misspelt name, which would make different calls look like twins.
+func (t *Tool) checkIdentity() error {
+	if len(t.Identity) == 0 {
+		return nil
+	}
+	root := t.input.tree()
+	flat := flatten(root, root)
+	declared := flat.get("properties").names()
+	others := slices.DeleteFunc(slices.Clone(declared), func(name string) bool { return slices.Contains(t.Identity, name) })
+	for i, name := range t.Identity {
+		at, guess := "identity."+strconv.Itoa(i), DidYouMean(name, others)
+		switch {
+		case slices.Contains(t.Identity[:i], name):
+			return settingf(at, "%q is listed twice", name)
+		case slices.Contains(declared, name):
+		case guess != "" || flat.get("additionalProperties").kind == 'f':
+			return settingf(at, "the input schema has no argument %q%s", name, guess)
+		case strings.Contains(name, ".") && slices.Contains(declared, name[:strings.IndexByte(name, '.')]):
+			return settingf(at, "%q is inside an argument: identity takes whole top-level arguments", name)
+		}
+	}
+	return nil
+}
+
+func (t *Tool) compileExpressions() (err error) {
+	if t.approval, err = argsScope.compile(t.Approval, types.BoolKind); err != nil {
+		return Under(err, "approval")
+	}
+	for i, rule := range t.Errors {
+		condition, err := rule.compile()
+		if err != nil {
+			return Under(err, "errors", strconv.Itoa(i))
+		}
+		t.conditions = append(t.conditions, condition)
+	}
+	for i, target := range t.Fallback {
+		mapping, err := CompileTarget(target)
+		if err != nil {
+			return Under(err, "fallback", strconv.Itoa(i))
+		}
+		t.fallbacks = append(t.fallbacks, mapping)
+	}
+	return Under(t.compileVerify(), "verify")
+}
+
+func (t *Tool) compileVerify() (err error) {
+	switch {
+	case t.Verify == nil:
+		return nil
+	case t.Verify.Tool == "":
+		return settingf("tool", "is missing")
+	case strings.TrimSpace(t.Verify.Applied) == "":
+		return settingf("applied", "is missing")
+	}
+	if t.verifyArguments, err = verifyScope.compile(t.Verify.Arguments, types.MapKind); err != nil {
+		return Under(err, "arguments")
+	}
+	t.verifyApplied, err = appliedScope.compile(t.Verify.Applied, types.BoolKind)
+	return Under(err, "applied")
+}
+
+func (t *Tool) fillDefaults() {
+	fill := func(setting *Duration, standard time.Duration) { *setting = cmp.Or(*setting, Duration(standard)) }
+	t.Effect, t.Twins = cmp.Or(t.Effect, errors.Write), cmp.Or(t.Twins, refuseTwins)
+	t.MaxResult, t.Breaker.Failures = cmp.Or(t.MaxResult, 64<<10), cmp.Or(t.Breaker.Failures, 5)
+	if t.Command != nil || strings.HasPrefix(t.Source, MCPKind) {
+		fill(&t.Timeout, 5*time.Minute)
+	}
+	if t.Command != nil {
+		fill(&t.IdleTimeout, time.Duration(t.Timeout)) // a silent stretch of a build is normal
+	}
+	if len(t.Identity) > 0 {
+		fill(&t.RepeatWindow, day)
+	}
+	fill(&t.Timeout, 30*time.Second)
+	fill(&t.IdleTimeout, 15*time.Second)
+	fill(&t.Grace, 2*time.Minute)
+	fill(&t.KeyTTL, day)
+	fill(&t.RepeatWindow, time.Minute)
+	fill(&t.ApprovalTTL, 7*day)
+	fill(&t.Breaker.OpenFor, 30*time.Second)
+	if t.Effect == errors.Write {
+		t.Retry = Retry{Retries: new(0)}
+		return
+	}
+	t.Retry.Retries = cmp.Or(t.Retry.Retries, new(3))
+	fill(&t.Retry.Backoff, 500*time.Millisecond)
+	fill(&t.Retry.MaxWait, 10*time.Second)
+}
