@@ -12,6 +12,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	toolgatev1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
@@ -109,4 +110,27 @@ func (r Route) Decode(body []byte, response proto.Message) error {
 		response = m.Mutable(m.Descriptor().Fields().ByName(protoreflect.Name(r.Reply))).Message().Interface()
 	}
 	return UnmarshalReply(body, response)
+}
+
+// TakesQuery reports whether the request has a field that is in neither the path nor the body.
+func (r Route) TakesQuery() bool { return len(r.Query()) > 0 }
+
+// Query returns the fields that go in the query.
+func (r Route) Query() (query []protoreflect.FieldDescriptor) {
+	fields := r.Descriptor().Input().Fields()
+	for i := range fields.Len() {
+		if name := string(fields.Get(i).Name()); r.Body != "*" && name != r.Body && name != r.Param {
+			query = append(query, fields.Get(i))
+		}
+	}
+	return query
+}
+
+// Descriptor describes the route's method.
+func (r Route) Descriptor() protoreflect.MethodDescriptor {
+	method, err := protoregistry.GlobalFiles.FindDescriptorByName(r.RPC)
+	if err != nil {
+		panic(err) // generation has matched every route to a method
+	}
+	return method.(protoreflect.MethodDescriptor)
 }
