@@ -148,7 +148,11 @@ func (d *decoder) spelling(f *field) ([]byte, error) {
 	if f.quoted() {
 		return d.text()
 	}
-	return d.value()
+	word, err := d.value()
+	if err == nil && f.Kind() != protoreflect.BoolKind && !jsontext.Value(word).IsValid() {
+		return nil, errNotJSON
+	}
+	return word, err
 }
 
 var errNotJSON = errors.New("must be valid JSON")
