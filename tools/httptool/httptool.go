@@ -72,6 +72,9 @@ func NewClient(auth *tools.Auth, tls *tools.TLS, secrets *errors.Secrets) (*Clie
 	return &Client{transport, source, secrets}, nil
 }
 
+// CredentialPlace names the header or the query parameter that carries the client's credential.
+func (c *Client) CredentialPlace() (header, query string) { return c.credentials.Place() }
+
 // Executor returns the executor of one operation.
 func (c *Client) Executor(op Operation, effect errors.Effect) (tools.Executor, error) {
 	if !httpguts.ValidHeaderFieldName(op.Method) || op.Method == http.MethodConnect {

@@ -51,8 +51,8 @@ const (
 	TabDelimited   Style = "tabDelimited"
 	DeepObject     Style = "deepObject" // a[b]=1&c[]=2
 	AsJSON         Style = "json"
-	// natural repeats the name for a list, and uses brackets for an object.
-	natural Style = "natural"
+	// Natural repeats the name for a list, and uses brackets for an object.
+	Natural Style = "Natural"
 )
 
 // Body describes a request's body.

@@ -91,7 +91,7 @@ func (r *request) placeQuery(args *arguments) error {
 			if m.value.Kind() == 'n' {
 				continue
 			}
-			if err := query.add(m.name, m.value, Format{natural, true}); err != nil {
+			if err := query.add(m.name, m.value, Format{Natural, true}); err != nil {
 				return err
 			}
 		}

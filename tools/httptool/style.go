@@ -43,7 +43,7 @@ func (f *fields) add(name string, value jsontext.Value, format Format) error {
 		return f.put(name, f.escape(string(value)))
 	case !isComposite(value):
 		return f.put(name, f.escape(text(value)))
-	case format.Style == DeepObject, format.Style == natural && value.Kind() == '{':
+	case format.Style == DeepObject, format.Style == Natural && value.Kind() == '{':
 		return f.addBracketed(name, value)
 	case format.Explode:
 		return f.addExploded(name, value)
@@ -73,7 +73,7 @@ func (f *fields) addExploded(name string, value jsontext.Value) error {
 		return f.addBracketed(name, value)
 	}
 	for _, m := range members {
-		if err := f.add(cmp.Or(m.name, name), m.value, Format{natural, true}); err != nil {
+		if err := f.add(cmp.Or(m.name, name), m.value, Format{Natural, true}); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,135 @@
+package openapi
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/toolgate/toolgate/tools/httptool"
+)
+
+const (
+	jsonType      = "application/json"
+	formType      = "application/x-www-form-urlencoded"
+	multipartType = "multipart/form-data"
+)
+
+// body is an operation's request body.
+type body struct {
+	httptool.Body
+	schema *node
+}
+
+func newBody(mediaType string, schema *node, required bool) *body {
+	if strings.Contains(mediaType, "*") {
+		if mediaType = jsonType; isFile(schema) {
+			mediaType = "application/octet-stream"
+		}
+	}
+	return &body{httptool.Body{Encoding: encodingOf(mediaType), MediaType: mediaType, Optional: !required}, schema}
+}
+
+func essence(mediaType string) string {
+	bare, _, _ := strings.Cut(mediaType, ";")
+	return strings.ToLower(strings.TrimSpace(bare))
+}
+
+func isJSON(mediaType string) bool {
+	return strings.HasSuffix(essence(mediaType), "/json") || strings.HasSuffix(essence(mediaType), "+json")
+}
+
+func isFile(schema *node) bool {
+	return schema.get("type").string() == "file" || schema.get("format").string() == "binary" || schema.has("contentMediaType")
+}
+
+func encodingOf(mediaType string) httptool.Encoding {
+	switch {
+	case isJSON(mediaType), strings.Contains(mediaType, "*"):
+		return httptool.JSON
+	case essence(mediaType) == formType:
+		return httptool.Form
+	case essence(mediaType) == multipartType:
+		return httptool.Multipart
+	}
+	return httptool.Text
+}
+
+// preferred returns the media type that carries a model's arguments best.
+func preferred(mediaTypes []string) string {
+	if len(mediaTypes) == 0 {
+		return jsonType
+	}
+	rank := func(mediaType string) int {
+		if essence(mediaType) == jsonType {
+			return -1
+		}
+		return slices.Index([]httptool.Encoding{httptool.JSON, httptool.Form, httptool.Multipart, httptool.Text}, encodingOf(mediaType))
+	}
+	return slices.MinFunc(mediaTypes, func(a, b string) int { return rank(a) - rank(b) })
+}
+
+// requestBody returns nil if there is none.
+func (d *document) requestBody(n *node) (*body, error) {
+	n, err := d.resolve(n)
+	mediaTypes := n.get("content").keys()
+	if len(mediaTypes) == 0 {
+		return nil, err
+	}
+	mediaType := preferred(mediaTypes)
+	content := n.get("content").get(mediaType)
+	b := newBody(mediaType, content.get("schema"), isRequired(n))
+	b.Fields = map[string]httptool.Format{}
+	for name, encoding := range content.get("encoding").members() {
+		if err := b.addEncoding(name, encoding); err != nil {
+			return nil, fmt.Errorf("the encoding of its field %q is malformed: %w", name, err)
+		}
+	}
+	return b, nil
+}
+
+func (b *body) addEncoding(field string, n *node) error {
+	encoding, err := decode[openapi3.Encoding](n, "contentType", "style", "explode")
+	switch {
+	case err != nil:
+	case encoding.Style != "" || encoding.Explode != nil:
+		b.Fields[field], err = formatOf(encoding.SerializationMethod())
+	case isJSON(encoding.ContentType):
+		b.Fields[field] = httptool.Format{Style: httptool.AsJSON}
+	}
+	return err
+}
+
+// settleFields gives a format to each field of a form that has none. Lists repeat their name.
+// Objects are JSON in a multipart form, and otherwise take brackets, which keep their name.
+func (b *body) settleFields(c *converter, whole *node) error {
+	if b.Encoding != httptool.Form && b.Encoding != httptool.Multipart {
+		return nil
+	}
+	for name, schema := range whole.get("properties").members() {
+		field, err := c.merged(schema)
+		if err != nil {
+			return err
+		}
+		if isFile(field) || isFile(field.get("items")) {
+			b.Files = append(b.Files, name)
+		}
+		if _, stated := b.Fields[name]; stated {
+			continue
+		}
+		if b.Fields == nil {
+			b.Fields = map[string]httptool.Format{}
+		}
+		b.Fields[name] = httptool.Format{Style: httptool.Natural, Explode: true}
+		if b.Encoding == httptool.Multipart && isObject(field) {
+			b.Fields[name] = httptool.Format{Style: httptool.AsJSON}
+		}
+	}
+	return nil
+}
+
+func isObject(schema *node) bool {
+	types := typesOf(schema)
+	return slices.Contains(types, "object") || len(types) == 0 && schema.has("properties")
+}

@@ -1,0 +1,148 @@
+package openapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+var methods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY"}
+
+// endpoint is one operation of a spec, or with err a path that can't be read.
+type endpoint struct {
+	name, method, path string
+	item, operation    *node
+	err                error
+}
+
+func (d *document) endpoints() []endpoint {
+	var all []endpoint
+	for path, item := range d.root.get("paths").members() {
+		if strings.HasPrefix(path, "x-") {
+			continue
+		}
+		item, err := d.resolve(item)
+		if err != nil {
+			all = append(all, endpoint{name: slug(path), method: "*", path: path, err: err})
+		}
+		for key, operation := range item.members() {
+			if method := strings.ToUpper(key); slices.Contains(methods, method) {
+				e := endpoint{method: method, path: path, item: item}
+				e.operation, e.err = d.resolve(operation)
+				e.name = cmp.Or(strings.TrimSpace(e.operation.get("operationId").string()), e.route())
+				all = append(all, e)
+			}
+		}
+	}
+	// No operation keeps a shared name: an override meant for one could then fall on another.
+	distinguish(all, func(e endpoint, _ int) string {
+		if e.name == e.route() {
+			return e.name
+		}
+		return e.name + "_" + e.route()
+	})
+	for distinguish(all, func(e endpoint, nth int) string { return fmt.Sprintf("%s_%d", e.name, nth) }) {
+	}
+	return all
+}
+
+// route is a name made from the method and the path, as in get_pets_by_id.
+func (e endpoint) route() string {
+	return slug(strings.ToLower(e.method) + " " + strings.ReplaceAll(e.path, "{", " by "))
+}
+
+// distinguish renames the endpoints that share a name, and reports whether there were any.
+func distinguish(all []endpoint, rename func(e endpoint, nth int) string) bool {
+	total, seen := map[string]int{}, map[string]int{}
+	for _, e := range all {
+		total[e.name]++
+	}
+	for i, e := range all {
+		if total[e.name] > 1 {
+			seen[e.name]++
+			all[i].name = rename(e, seen[e.name])
+		}
+	}
+	return len(seen) > 0
+}
+
+func (e endpoint) effect() errors.Effect {
+	if e.method == http.MethodGet || e.method == http.MethodHead {
+		return errors.Read
+	}
+	return errors.Write
+}
+
+func (e endpoint) description() string {
+	summary, text := prose(e.operation.get("summary").string(), 200), prose(e.operation.get("description").string(), 700)
+	if summary = strings.TrimSuffix(summary, "."); !strings.HasPrefix(text, summary) {
+		text = strings.TrimSpace(summary + ". " + text)
+	}
+	if text = cmp.Or(text, e.method+" "+e.path); e.operation.get("deprecated").is('t') {
+		return "Deprecated. " + text
+	}
+	return text
+}
+
+var saysIdempotent = regexp.MustCompile(`(?i)\b(?:this|the) (?:\w+ ){1,2}is idempotent\b`)
+
+// suggest returns a milder effect than write, where the spec hints at one.
+func (e endpoint) suggest(keyHeader string) Suggestion {
+	switch {
+	case e.effect() == errors.Read:
+	case keyHeader != "":
+		return Suggestion{errors.Keyed, "it takes the header " + keyHeader}
+	case e.operation.get("x-idempotent").is('t'), saysIdempotent.MatchString(e.operation.get("description").string()):
+		return Suggestion{errors.Idempotent, "the spec says so"}
+	case e.method == http.MethodPut, e.method == http.MethodDelete:
+		return Suggestion{errors.Idempotent, "HTTP says that " + e.method + " should be"}
+	}
+	return Suggestion{}
+}
+
+// server returns the URL that the spec gives for an endpoint, which may be relative or empty.
+func (d *document) server(e endpoint) (string, error) {
+	if d.swagger {
+		return d.swaggerServer(e), nil
+	}
+	servers := slices.Concat(e.operation.get("servers").elements(), e.item.get("servers").elements(), d.root.get("servers").elements())
+	if len(servers) == 0 {
+		return "", nil
+	}
+	server, err := decode[openapi3.Server](servers[0], "url")
+	for name, variable := range servers[0].get("variables").members() {
+		if value := variable.get("default"); value != nil {
+			server.URL = strings.ReplaceAll(server.URL, "{"+name+"}", value.string())
+		}
+	}
+	return server.URL, err
+}
+
+var errNoServer = errors.New("the spec gives no full URL for its server; set base_url")
+
+// address returns an endpoint's URL template. The operator's base replaces every server of the
+// spec, so that credentials go nowhere else; a bare origin takes the path of a relative one.
+func (d *document) address(e endpoint, base string) (string, error) {
+	server, err := d.server(e)
+	relative := strings.HasPrefix(server, "/") && !strings.HasPrefix(server, "//")
+	if base == "" && (err != nil || !strings.Contains(server, "://") || strings.Contains(server, "{")) {
+		return "", errNoServer
+	}
+	base, query, _ := strings.Cut(cmp.Or(base, server), "?")
+	base = strings.TrimRight(base, "/")
+	if origin, err := url.Parse(base); err == nil && origin.Path == "" && relative {
+		base += strings.TrimRight(server, "/")
+	}
+	// Some specs tell the operations of one path apart by a fragment.
+	path, _, _ := strings.Cut(e.path, "#")
+	path, ownQuery, _ := strings.Cut(path, "?")
+	return strings.TrimSuffix(base+"/"+strings.TrimPrefix(path, "/")+"?"+strings.Trim(ownQuery+"&"+query, "&"), "?"), nil
+}

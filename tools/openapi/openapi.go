@@ -1,0 +1,111 @@
+// Package openapi turns the operations of an OpenAPI 3 or Swagger 2 document into tools.
+// Package httptool builds and sends their requests.
+package openapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/httptool"
+)
+
+// Operation is one operation of a spec.
+type Operation struct {
+	// Offer holds only a name and tags if the operation is skipped.
+	tools.Offer
+	Method, Path string
+	Suggestion   Suggestion
+	// Skipped says why the operation can't be a tool, or is nil.
+	Skipped error
+}
+
+// Suggestion is an effect that a spec hints at. Only an operator can confirm it.
+type Suggestion struct {
+	Effect errors.Effect
+	Reason string
+}
+
+type importer struct {
+	api    tools.OpenAPI
+	doc    *document
+	client *httptool.Client
+}
+
+// Import reads the file api.Spec and returns all its operations, in their order there. A flaw in
+// the spec costs only the operations whose requests depend on it.
+func Import(api tools.OpenAPI, secrets *errors.Secrets) ([]Operation, error) {
+	client, err := httptool.NewClient(api.Auth, api.TLS, secrets)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSettings(api, client); err != nil {
+		return nil, err
+	}
+	doc, err := open(api.Spec)
+	if err != nil {
+		return nil, err
+	}
+	im := &importer{api, doc, client}
+	var operations []Operation
+	for _, e := range doc.endpoints() {
+		operations = append(operations, im.operation(e))
+	}
+	if len(operations) == 0 {
+		return nil, fmt.Errorf("%s has no operations under paths", api.Spec)
+	}
+	if !slices.ContainsFunc(operations, func(o Operation) bool { return !errors.Is(o.Skipped, errNoServer) }) {
+		return nil, errNoServer
+	}
+	return operations, nil
+}
+
+// checkSettings finds the operator's faults, which must not pass for flaws of the spec.
+func checkSettings(api tools.OpenAPI, client *httptool.Client) error {
+	if len(httptool.Placeholders(api.BaseURL)) > 0 {
+		return errors.New("base_url can't have a placeholder")
+	}
+	for name, value := range api.Headers {
+		if len(httptool.Placeholders(value)) > 0 {
+			return fmt.Errorf("the header %s can't have a placeholder, since the spec names the arguments", name)
+		}
+	}
+	probe := httptool.Operation{Method: http.MethodGet, URL: cmp.Or(api.BaseURL, "http://localhost"), Headers: api.Headers, KeyHeader: api.KeyHeader}
+	_, err := client.Executor(probe, errors.Read)
+	return err
+}
+
+func (im *importer) operation(e endpoint) Operation {
+	o := Operation{Offer: tools.Offer{Name: e.name, Tags: e.operation.get("tags").strings()}, Method: e.method, Path: e.path, Skipped: e.err}
+	if e.method == http.MethodTrace {
+		o.Skipped = errors.New("TRACE would echo the credentials")
+	}
+	if o.Skipped != nil {
+		return o
+	}
+	request, schema, err := im.request(e)
+	if err == nil {
+		_, err = im.client.Executor(request, e.effect())
+	}
+	if o.Skipped = err; err != nil {
+		return o
+	}
+	o.Definition = tools.Definition{Description: e.description(), Effect: e.effect(), InputSchema: schema}
+	o.Suggestion = e.suggest(request.KeyHeader)
+	o.Executor = executorOf(im.client, request, im.api.KeyHeader)
+	return o
+}
+
+// executorOf is apart from the importer so that what it returns does not keep the spec in memory.
+func executorOf(client *httptool.Client, request httptool.Operation, keyHeader string) func(tools.Definition) (tools.Executor, error) {
+	return func(def tools.Definition) (tools.Executor, error) {
+		request := request
+		if def.Effect == errors.Keyed {
+			request.KeyHeader = cmp.Or(request.KeyHeader, keyHeader)
+		}
+		return client.Executor(request, def.Effect)
+	}
+}
