@@ -40,3 +40,9 @@ type Capabilities struct {
 func (c Capabilities) Answers(method string) bool {
 	return method == "elicitation/create" && c.Elicitation != nil || method == "sampling/createMessage" && c.Sampling != nil
 }
+
+// Greeting is what a server says of itself when a session opens.
+type Greeting struct {
+	Capabilities Object `json:"capabilities,omitzero"`
+	Instructions string `json:"instructions,omitzero"`
+}

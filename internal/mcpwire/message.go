@@ -19,9 +19,6 @@ const (
 	Legacy = "2025-11-25"
 )
 
-// KeyMeta is the name in _meta of a call's idempotency key.
-const KeyMeta = "toolgate/idempotency-key"
-
 // Message is a JSON-RPC request, notification or response.
 type Message struct {
 	ID     jsontext.Value `json:"id"`

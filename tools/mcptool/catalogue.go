@@ -31,7 +31,7 @@ type catalogue struct {
 	Source string `json:"source"`
 	// Modern means that a stdio server also speaks the modern revision.
 	Modern bool `json:"modern,omitzero"`
-	Greeting
+	mcpwire.Greeting
 	Tools []jsontext.Value `json:"tools"`
 }
 

@@ -37,10 +37,10 @@ func (n *session) handshake() error {
 }
 
 func (n *session) initialize(ctx context.Context) error {
-	n.adopt("", Greeting{})
+	n.adopt("", mcpwire.Greeting{})
 	result, err := ask[struct {
 		Version string `json:"protocolVersion"`
-		Greeting
+		mcpwire.Greeting
 	}](ctx, n, "initialize", mcpwire.Object{
 		"protocolVersion": mcpwire.Encode(mcpwire.Legacy),
 		"capabilities":    mcpwire.Encode(n.opener.Capabilities),
@@ -58,7 +58,7 @@ func (n *session) initialize(ctx context.Context) error {
 
 type discovery struct {
 	Versions []string `json:"supportedVersions"`
-	Greeting
+	mcpwire.Greeting
 }
 
 func (n *session) offersModern(ctx context.Context) bool {
@@ -67,7 +67,7 @@ func (n *session) offersModern(ctx context.Context) bool {
 }
 
 func (n *session) discover(ctx context.Context) error {
-	n.adopt(mcpwire.Modern, Greeting{})
+	n.adopt(mcpwire.Modern, mcpwire.Greeting{})
 	result, err := ask[discovery](ctx, n, "server/discover", nil)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (n *session) discover(ctx context.Context) error {
 	return nil
 }
 
-func (n *session) adopt(version string, greeting Greeting) {
+func (n *session) adopt(version string, greeting mcpwire.Greeting) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.version, n.greeting = version, greeting

@@ -109,19 +109,13 @@ func (s *Server) learn() {
 	}
 }
 
-// Greeting is what a server says of itself when a session opens.
-type Greeting struct {
-	Capabilities mcpwire.Object `json:"capabilities,omitzero"`
-	Instructions string         `json:"instructions,omitzero"`
-}
-
 // Greet returns the server's last known Greeting. If its tools are not known yet, it
 // first tries the caller's own session, which may start where the gateway's could not.
-func (s *Server) Greet(ctx context.Context, attempt tools.Attempt) (Greeting, error) {
+func (s *Server) Greet(ctx context.Context, attempt tools.Attempt) (mcpwire.Greeting, error) {
 	select {
 	case <-s.ready:
 	case <-ctx.Done():
-		return Greeting{}, ctx.Err()
+		return mcpwire.Greeting{}, ctx.Err()
 	}
 	var failure error
 	if !s.known() {

@@ -38,7 +38,7 @@ type session struct {
 
 	mu       sync.Mutex
 	version  string
-	greeting Greeting
+	greeting mcpwire.Greeting
 	tools    map[string]listing
 	calls    map[string]*call
 	lastID   int64

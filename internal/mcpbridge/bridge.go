@@ -1,0 +1,169 @@
+// Package mcpbridge relays one stdio client to a gateway's /mcp.
+//
+// The gateway keeps no session, so the bridge outlasts its restarts with nothing to restore.
+// A message is sent again only if no connection was made for it.
+package mcpbridge
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+)
+
+// lastAnswers is how long running requests may take once stdin has ended.
+const lastAnswers = 3 * time.Second
+
+// Target is a gateway and how to talk to it.
+type Target struct {
+	URL, Token string
+	TLS        *tls.Config
+}
+
+// Options describe a bridge.
+type Options struct {
+	// Find says where the gateway is now. With start set, it may start one.
+	Find func(ctx context.Context, start bool) (Target, error)
+	// Server, if set, is the one upstream that the client sees.
+	Server string
+	// Folder is the client's working folder.
+	Folder string
+	// Out gets protocol and nothing else; Log gets the rest.
+	Out, Log io.Writer
+}
+
+type bridge struct {
+	Options
+	client   string
+	requests sync.WaitGroup
+	// reached wakes the watch when a request has found the gateway.
+	reached chan struct{}
+
+	writing sync.Mutex
+
+	mu               sync.Mutex
+	version, session string // from initialize
+	running          map[string]context.CancelFunc
+	listens          map[string]bool // the ids of subscriptions to tool changes
+	reads            map[string]bool // the tools that are listed as read-only
+}
+
+// Run relays until in or ctx ends.
+func Run(ctx context.Context, in io.Reader, options Options) {
+	b := &bridge{
+		Options: options, client: rand.Text()[:16], reached: make(chan struct{}, 1),
+		running: map[string]context.CancelFunc{}, listens: map[string]bool{}, reads: map[string]bool{},
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go b.watch(ctx)
+	go func() {
+		for line := range mcpwire.Lines(in, gateway.MaxRequest) {
+			b.take(ctx, line)
+		}
+		time.AfterFunc(lastAnswers, stop)
+		b.requests.Wait()
+		stop()
+	}()
+	<-ctx.Done()
+}
+
+func (b *bridge) take(ctx context.Context, line mcpwire.Line) {
+	if line.Cut {
+		b.refuse(line, jsonrpc.CodeInvalidRequest, fmt.Sprintf("the request is over the limit of %d MiB, and was not sent", gateway.MaxRequest>>20))
+		return
+	}
+	if len(bytes.TrimSpace(line.Text)) == 0 {
+		return
+	}
+	messages, batch, err := mcpwire.ParseAll(line.Text)
+	switch {
+	case err != nil:
+		b.refuse(line, jsonrpc.CodeParseError, err.Error())
+	case batch:
+		b.requests.Go(func() {
+			if responses := mcpwire.AnswerAll(messages, func(m *mcpwire.Message) *mcpwire.Message { return b.begin(ctx, m)() }); responses != nil {
+				b.writeLine(responses)
+			}
+		})
+	case messages[0].Method == "initialize": // What follows needs its answer.
+		b.write(b.begin(ctx, messages[0])())
+	default:
+		finish := b.begin(ctx, messages[0])
+		b.requests.Go(func() { b.write(finish()) })
+	}
+}
+
+func (b *bridge) refuse(line mcpwire.Line, code int64, text string) {
+	id := line.ID()
+	if id == nil {
+		id = jsontext.Value("null")
+	}
+	b.write(mcpwire.Fail(id, code, text))
+}
+
+// begin does what must happen in the order of the input, and returns the rest, which gives the response or nil.
+func (b *bridge) begin(ctx context.Context, m *mcpwire.Message) (finish func() *mcpwire.Message) {
+	var response *mcpwire.Message
+	switch m.Method {
+	case "ping": // A keep-alive must not start a gateway that was stopped.
+		response = &mcpwire.Message{ID: m.ID, Result: jsontext.Value("{}")}
+	case "notifications/cancelled":
+		b.cancel(mcpwire.Decode[mcpwire.Cancellation](m.Params).RequestID)
+	case "subscriptions/listen":
+		b.listen(m)
+	default:
+		if m.IsRequest() {
+			ctx, done := b.track(ctx, m.ID)
+			return func() *mcpwire.Message {
+				defer done()
+				return b.relay(ctx, m)
+			}
+		}
+		if m.IsResponse() {
+			return func() *mcpwire.Message { return b.relay(ctx, m) }
+		}
+	}
+	return func() *mcpwire.Message { return response }
+}
+
+func (b *bridge) track(ctx context.Context, id jsontext.Value) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.running[string(id)] = cancel
+	return ctx, func() { b.cancel(id) }
+}
+
+// cancel hangs up, which is how the gateway learns that nobody will hear the answer.
+func (b *bridge) cancel(id jsontext.Value) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if cancel := b.running[string(id)]; cancel != nil {
+		cancel()
+	}
+	delete(b.running, string(id))
+	delete(b.listens, string(id))
+}
+
+func (b *bridge) write(m *mcpwire.Message) {
+	if m != nil {
+		b.writeLine(m.Append(nil))
+	}
+}
+
+func (b *bridge) writeLine(line []byte) {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	_, _ = b.Out.Write(append(line, '\n')) // A client that is gone has closed stdin too.
+}

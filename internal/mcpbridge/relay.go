@@ -1,0 +1,173 @@
+package mcpbridge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// maxMessage leaves room for a result of the largest size, repeated as text.
+const maxMessage = 4 * tools.MaxReply
+
+// head is what the bridge reads of a request's params.
+type head struct {
+	mcpwire.Subject
+	Meta struct {
+		Version string `json:"io.modelcontextprotocol/protocolVersion"`
+	} `json:"_meta"`
+}
+
+// unsent is an error after which the gateway is known to have done nothing.
+type unsent struct{ error }
+
+// refused is the gateway's word that the token or the request itself is at fault.
+type refused struct{ error }
+
+// relay sends a message and returns its response. It returns nil if none is due, or the client has cancelled.
+func (b *bridge) relay(ctx context.Context, m *mcpwire.Message) *mcpwire.Message {
+	params := mcpwire.Decode[head](m.Params)
+	response, err := b.exchange(ctx, m, params)
+	if errors.Is(err, errNoConnection) {
+		response, err = b.exchange(ctx, m, params) // The gateway was on its way out.
+	}
+	if ctx.Err() != nil || !m.IsRequest() {
+		return nil
+	}
+	if err == nil {
+		return response
+	}
+	fmt.Fprintf(b.Log, "toolgate: %s: %v\n", m.Method, err)
+	if _, final := errors.AsType[refused](err); final || m.Method != "tools/call" {
+		return mcpwire.Fail(m.ID, jsonrpc.CodeInternalError, "toolgate: "+err.Error())
+	}
+	return mcpwire.Respond(m.ID, mcpwire.Failed(b.report(params.Name, err).Message()), params.Meta.Version >= mcpwire.Modern)
+}
+
+// report words the loss of the gateway for a model.
+func (b *bridge) report(tool string, err error) errors.Report {
+	report := errors.Report{Tool: tool, Status: errors.Failed, SideEffect: errors.None, Code: errors.Unreachable, Cause: "the gateway is not answering"}
+	if _, harmless := errors.AsType[unsent](err); harmless {
+		return report
+	}
+	report.Code, report.Cause = errors.ConnectionLost, "the connection to the gateway broke after it was sent"
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.reads[tool] {
+		report.Status, report.SideEffect, report.Next = errors.Unknown, errors.Possible, errors.Stop
+	}
+	return report
+}
+
+func (b *bridge) exchange(ctx context.Context, m *mcpwire.Message, params head) (response *mcpwire.Message, err error) {
+	b.mu.Lock()
+	header := mcpwire.Header(cmp.Or(params.Meta.Version, b.version), b.session, m.Method, params.Of(m.Method))
+	b.mu.Unlock()
+	reply, err := b.send(ctx, http.MethodPost, header, m.Append(nil))
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	select {
+	case b.reached <- struct{}{}:
+	default:
+	}
+	if reply.StatusCode/100 != 2 {
+		return failedReply(reply, m)
+	}
+	stream := mcpwire.Stream{Limit: maxMessage}
+	err = stream.Read(reply, func(heard *mcpwire.Message) bool {
+		if heard.IsResponse() {
+			response = heard
+			b.learn(m.Method, heard, reply.Header)
+		} else if ctx.Err() == nil {
+			b.write(heard)
+		}
+		return response == nil
+	})
+	return response, err
+}
+
+// failedReply passes on a JSON-RPC error. Of other statuses, only a proxy's 5xx leaves open what happened.
+func failedReply(reply *http.Response, m *mcpwire.Message) (*mcpwire.Message, error) {
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, 4096))
+	if response, err := mcpwire.Parse(body); err == nil && response.Error != nil {
+		response.ID = m.ID
+		return response, nil
+	}
+	err := fmt.Errorf("the gateway answered %s: %s", reply.Status, errors.Quote(strings.TrimSpace(string(body)), 300))
+	if reply.StatusCode < 500 {
+		return nil, refused{err}
+	}
+	return nil, err
+}
+
+// learn keeps what the bridge needs from a response.
+func (b *bridge) learn(method string, response *mcpwire.Message, header http.Header) {
+	if method != "initialize" && method != "tools/list" {
+		return
+	}
+	result := mcpwire.Decode[struct {
+		Version string `json:"protocolVersion"`
+		Tools   []struct {
+			Name        string `json:"name"`
+			Annotations struct {
+				ReadOnly bool `json:"readOnlyHint"`
+			} `json:"annotations"`
+		} `json:"tools"`
+	}](response.Result)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if result.Version != "" {
+		b.version, b.session = result.Version, header.Get(mcpwire.SessionHeader)
+	}
+	for _, tool := range result.Tools {
+		b.reads[tool.Name] = tool.Annotations.ReadOnly
+	}
+}
+
+var errNoConnection = errors.New("no connection to the gateway could be made")
+
+func (u unsent) Unwrap() error { return u.error }
+
+// send makes one request on a connection of its own, which net/http therefore never resends.
+// Only a POST may start the gateway.
+func (b *bridge) send(ctx context.Context, verb string, header http.Header, body []byte) (*http.Response, error) {
+	target, err := b.Find(ctx, verb == http.MethodPost)
+	if err != nil {
+		return nil, unsent{err}
+	}
+	address := target.URL + "/mcp"
+	if b.Server != "" {
+		address += "?server=" + url.QueryEscape(b.Server)
+	}
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := http.NewRequestWithContext(ctx, verb, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, refused{err}
+	}
+	header.Set("Authorization", "Bearer "+target.Token)
+	header.Set(mcpwire.ClientHeader, b.client)
+	header.Set(mcpwire.FolderHeader, mcpwire.HeaderValue(b.Folder))
+	request.Header = header
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: target.TLS, DisableKeepAlives: true, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(true)
+	reply, err := transport.RoundTrip(request)
+	if err != nil && !connected.Load() {
+		return nil, unsent{fmt.Errorf("%w: %w", errNoConnection, err)}
+	}
+	return reply, err
+}

@@ -1,0 +1,50 @@
+package mcpwire
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const maxBatch = 128
+
+// ParseAll reads one message, or a batch of them, which revision 2025-03-26 allows.
+func ParseAll(data []byte) (messages []*Message, batch bool, err error) {
+	items := []jsontext.Value{data}
+	if batch = jsontext.Value(data).Kind() == '['; batch {
+		items = nil
+		if json.Unmarshal(data, &items, Lenient) != nil || len(items) == 0 || len(items) > maxBatch {
+			return nil, batch, fmt.Errorf("a batch must be a JSON array of 1 to %d messages", maxBatch)
+		}
+	}
+	messages = make([]*Message, len(items))
+	for i, item := range items {
+		if messages[i], err = Parse(item); err != nil {
+			return nil, batch, err
+		}
+	}
+	return messages, batch, nil
+}
+
+// AnswerAll answers a batch side by side, and returns the array of responses, or nil if there are none.
+func AnswerAll(messages []*Message, answer func(*Message) *Message) []byte {
+	responses := make([]*Message, len(messages))
+	var all sync.WaitGroup
+	for i, m := range messages {
+		all.Go(func() { responses[i] = answer(m) })
+	}
+	all.Wait()
+	var array []byte
+	for _, response := range responses {
+		if response != nil {
+			array = response.Append(append(array, ','))
+		}
+	}
+	if array == nil {
+		return nil
+	}
+	array[0] = '['
+	return append(array, ']')
+}
