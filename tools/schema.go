@@ -179,11 +179,16 @@ func (v *value) intractable() (path []string, found bool) {
 
 // SchemaFault says why the input schema can't be compiled, in which case it is shown to models but
 // only the upstream enforces it. It is nil for every schema that an operator wrote.
-func (t *Tool) SchemaFault() error {
-	if t.input == nil {
+func (t *Tool) SchemaFault() error { return t.input.fault() }
+
+// OutputFault says why the output schema can't be compiled.
+func (t *Tool) OutputFault() error { return t.output.fault() }
+
+func (s *schema) fault() error {
+	if s == nil {
 		return nil
 	}
-	_, err := t.input.compiled()
+	_, err := s.compiled()
 	return err
 }
 

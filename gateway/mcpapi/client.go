@@ -1,0 +1,104 @@
+package mcpapi
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// client is who sent one HTTP request.
+type client struct {
+	who    *gateway.Principal
+	secret string
+	caller tools.Caller
+	// server names the one upstream that it sees, or is empty.
+	server   string
+	upstream Upstream
+	session  string
+	modern   bool
+	traits
+}
+
+// traits are what a client says of itself. A legacy one says it once, so they travel in its session id.
+type traits struct {
+	Capabilities mcpwire.Capabilities `json:"c,omitzero"`
+	// HidesText means that its model sees no text of a success that has structured content.
+	HidesText bool `json:"h,omitzero"`
+}
+
+type clientInfo struct {
+	Name string `json:"name"`
+}
+
+func traitsOf(info clientInfo, capabilities mcpwire.Capabilities) traits {
+	return traits{capabilities, slices.Contains([]string{"claude-code", "codex-mcp-client"}, info.Name)}
+}
+
+const (
+	maxTraits   = 1024
+	maxClientID = 64
+)
+
+// newSession returns a session id. It grants nothing, so it needs no signature.
+func (t traits) newSession() string {
+	encoded := mcpwire.Encode(t)
+	if len(encoded) > maxTraits {
+		encoded = mcpwire.Encode(traits{HidesText: t.HidesText})
+	}
+	return rand.Text() + "." + base64.RawURLEncoding.EncodeToString(encoded)
+}
+
+func (h *Handler) identify(r *http.Request) (c *client, status int, err error) {
+	c = &client{session: r.Header.Get(mcpwire.SessionHeader), modern: r.Header.Get(mcpwire.VersionHeader) == mcpwire.Modern}
+	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		c.secret = strings.TrimSpace(secret)
+	}
+	if c.who, err = h.gateway.Authenticate(c.secret); err != nil {
+		return nil, http.StatusUnauthorized, err
+	}
+	if _, encoded, ok := strings.Cut(c.session, "."); ok {
+		decoded, _ := base64.RawURLEncoding.DecodeString(encoded)
+		c.traits = mcpwire.Decode[traits](decoded)
+	}
+	c.caller = tools.Caller{Agent: c.who.Name, Client: r.Header.Get(mcpwire.ClientHeader)}
+	if len(c.caller.Client) > maxClientID {
+		return nil, http.StatusBadRequest, errors.New(mcpwire.ClientHeader + " is too long")
+	}
+	if folder := mcpwire.HeaderText(r.Header.Get(mcpwire.FolderHeader)); c.caller.Client != "" && filepath.IsAbs(folder) && isLocal(r) {
+		c.caller.Folder = folder
+	}
+	if r.URL.RawQuery != "" {
+		c.server = r.URL.Query().Get("server")
+	}
+	if c.server != "" {
+		if c.upstream = h.upstreams.Server(c.server); c.upstream == nil {
+			return nil, http.StatusNotFound, fmt.Errorf("the configuration has no %.80q under mcp_servers", c.server)
+		}
+	}
+	return c, 0, nil
+}
+
+// isLocal reports whether the request comes from this machine, and not through a proxy. Another's folders mean nothing here.
+func isLocal(r *http.Request) bool {
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	proxied := r.Header["Forwarded"] != nil || r.Header["X-Forwarded-For"] != nil || r.Header["X-Real-Ip"] != nil || r.Header["Via"] != nil
+	return err == nil && peer.Addr().IsLoopback() && !proxied
+}
+
+// key makes an id the client's own, so that nobody else can cancel or answer by it.
+func (c *client) key(id string) waitKey { return waitKey{c.who.Name, c.session, id} }
+
+// attempt is what an upstream is told of the client.
+func (c *client) attempt(input mcpwire.Input) tools.Attempt {
+	return tools.Attempt{Caller: c.caller, Continuation: mcpwire.Encode(mcpwire.Continuation{Input: input, Capabilities: c.Capabilities, Legacy: !c.modern})}
+}

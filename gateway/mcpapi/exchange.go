@@ -1,0 +1,131 @@
+package mcpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/mcpwire"
+)
+
+// exchange is one request that the gateway answers itself.
+type exchange struct {
+	*client
+	*mcpwire.Message
+	params
+	// fault says why the params could not be read.
+	fault error
+	out   *reply
+}
+
+// params holds every member that any of those requests is read for.
+type params struct {
+	mcpwire.Subject
+	mcpwire.Input
+	Arguments jsontext.Value `json:"arguments"`
+	Cursor    string         `json:"cursor"`
+	Meta      meta           `json:"_meta"`
+}
+
+type meta struct {
+	Key string `json:"toolgate/idempotency-key"`
+	Run string `json:"toolgate/run"`
+	// These belong to others, so one of an unexpected type is passed over.
+	ProgressToken jsontext.Value `json:"progressToken"`
+	TraceParent   jsontext.Value `json:"traceparent"`
+	ToolUseID     jsontext.Value `json:"claudecode/toolUseId"`
+	CodexThread   jsontext.Value `json:"threadId"`
+	VSCodeChat    jsontext.Value `json:"vscode.conversationId"`
+	OpenAISession jsontext.Value `json:"openai/session"`
+
+	Version      string                `json:"io.modelcontextprotocol/protocolVersion"`
+	Capabilities *mcpwire.Capabilities `json:"io.modelcontextprotocol/clientCapabilities"`
+	Info         clientInfo            `json:"io.modelcontextprotocol/clientInfo"`
+}
+
+var (
+	ownMethods = []string{"tools/call", "tools/list"}
+	versions   = mcp.SupportedProtocolVersions()
+)
+
+// newExchange returns nil for a request that is the SDK's to answer, which includes
+// refusing one whose revision is unknown or whose headers disagree with it.
+func (h *Handler) newExchange(r *http.Request, c *client, m *mcpwire.Message, out *reply) *exchange {
+	if !slices.Contains(ownMethods, m.Method) && (c.upstream == nil || forwarded[m.Method] == "") {
+		return nil
+	}
+	x := &exchange{client: c, Message: m, out: out}
+	if m.Params != nil {
+		x.fault = json.Unmarshal(m.Params, &x.params, mcpwire.Lenient)
+	}
+	if x.fault == nil && !x.agreesWith(r.Header) {
+		return nil
+	}
+	if c.modern && x.fault == nil {
+		c.traits = traitsOf(x.Meta.Info, *x.Meta.Capabilities)
+	}
+	if traceParent := r.Header.Get("Traceparent"); x.Meta.TraceParent == nil && traceParent != "" {
+		x.Meta.TraceParent = mcpwire.Encode(traceParent)
+	}
+	return x
+}
+
+func (x *exchange) agreesWith(header http.Header) bool {
+	version := cmp.Or(header.Get(mcpwire.VersionHeader), lastBatching)
+	if !x.modern {
+		return slices.Contains(versions, version) && (x.Meta.Version == "" || x.Meta.Version == version)
+	}
+	return x.Meta.Version == version && x.Meta.Capabilities != nil && header.Get(mcpwire.MethodHeader) == x.Method &&
+		mcpwire.HeaderText(header.Get(mcpwire.NameHeader)) == x.Of(x.Method)
+}
+
+// answer returns the response, or nil if the client has cancelled.
+func (h *Handler) answer(ctx context.Context, x *exchange) *mcpwire.Message {
+	if x.fault != nil {
+		return x.fail(jsonrpc.CodeInvalidParams, "the params can't be read: "+x.fault.Error())
+	}
+	if x.session != "" { // Without a session, an id may be any client's of the same token.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		if key := x.key(string(x.ID)); h.requests.put(key, cancel) {
+			defer h.requests.take(key)
+		}
+	}
+	switch x.Method {
+	case "tools/list":
+		return h.listTools(ctx, x)
+	case "tools/call":
+		return h.fly(ctx, x, h.callTool)
+	}
+	return h.fly(ctx, x, h.forward)
+}
+
+func (x *exchange) fail(code int64, text string) *mcpwire.Message {
+	return mcpwire.Fail(x.ID, code, text)
+}
+
+func (x *exchange) respond(result mcpwire.Object) *mcpwire.Message {
+	return mcpwire.Respond(x.ID, result, x.modern)
+}
+
+// uncached marks a result as one that a modern client must not keep or share, unless it says otherwise.
+// Whatever it says, it is for this token alone.
+func (x *exchange) uncached(result mcpwire.Object) mcpwire.Object {
+	if !x.modern {
+		delete(result, "ttlMs")
+		delete(result, "cacheScope")
+		return result
+	}
+	if result["ttlMs"] == nil {
+		result["ttlMs"] = jsontext.Value("0")
+	}
+	result["cacheScope"] = jsontext.Value(`"private"`)
+	return result
+}

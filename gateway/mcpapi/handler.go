@@ -1,0 +1,161 @@
+// Package mcpapi serves the gateway's tools over MCP's streamable HTTP, to clients of every revision.
+//
+// It keeps no sessions, so a client outlasts a restart and may reach any node. The SDK answers the
+// protocol's own requests. Calls and lists are answered here, since their payloads must pass as text.
+package mcpapi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// Gateway is the part of *gateway.Gateway that is served.
+type Gateway interface {
+	Authenticate(secret string) (*gateway.Principal, error)
+	Call(ctx context.Context, who *gateway.Principal, request gateway.Request) (gateway.Answer, error)
+	Tools(who *gateway.Principal) []*tools.Tool
+	OnToolsChange(changed func())
+}
+
+// Upstreams are the MCP servers that the gateway fronts.
+type Upstreams interface {
+	// Server returns one by its name, or nil.
+	Server(name string) Upstream
+	// AwaitTools waits a short while for the servers whose tools have never been listed.
+	AwaitTools(ctx context.Context)
+	// Leave closes a stdio client's sessions.
+	Leave(caller tools.Caller)
+}
+
+// Upstream is one fronted server, for what is not a tool call.
+type Upstream interface {
+	Greet(ctx context.Context, attempt tools.Attempt) (mcpwire.Greeting, error)
+	Forward(ctx context.Context, attempt tools.Attempt, method, name string, params mcpwire.Object) (*mcpwire.Message, error)
+}
+
+// Handler is the /mcp endpoint. With ?server=NAME it stands in for that one upstream.
+type Handler struct {
+	gateway   Gateway
+	upstreams Upstreams
+	identity  *mcp.Implementation
+	sdk       http.Handler
+
+	index atomic.Pointer[index]
+	// closing ends the streams that would otherwise last for ever.
+	closing context.Context
+	close   context.CancelFunc
+	streams atomic.Int32
+
+	requests  waiting[context.CancelFunc] // by session and id
+	questions waiting[chan *mcpwire.Message]
+	parked    waiting[*question]
+}
+
+// New returns the endpoint. Host and Origin are for its caller to check.
+func New(g Gateway, upstreams Upstreams, version string) *Handler {
+	h := &Handler{gateway: g, upstreams: upstreams, identity: &mcp.Implementation{Name: "toolgate", Version: version}}
+	h.closing, h.close = context.WithCancel(context.Background())
+	h.sdk = h.newSDK()
+	h.index.Store(newIndex(g))
+	g.OnToolsChange(func() { close(h.index.Swap(newIndex(g)).outdated) })
+	return h
+}
+
+// Close ends the streams of notifications, which would hold up a shutdown. Calls go on.
+func (h *Handler) Close() { h.close() }
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c, status, err := h.identify(r)
+	if err != nil {
+		if status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		http.Error(w, err.Error(), status)
+		return
+	}
+	switch r.Method {
+	case http.MethodPost:
+		h.post(w, r, c)
+	case http.MethodGet:
+		h.get(w, r, c)
+	case http.MethodDelete:
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		w.Header().Set("Allow", "GET, POST, DELETE")
+		http.Error(w, "MCP takes GET, POST and DELETE", http.StatusMethodNotAllowed)
+	}
+}
+
+func (h *Handler) post(w http.ResponseWriter, r *http.Request, c *client) {
+	if !strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "application/json") {
+		http.Error(w, "Content-Type must be application/json", http.StatusUnsupportedMediaType)
+		return
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, gateway.MaxRequest))
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		http.Error(w, fmt.Sprintf("the request is over the limit of %d MiB", gateway.MaxRequest>>20), http.StatusRequestEntityTooLarge)
+		return
+	}
+	out := &reply{w: w}
+	messages, batch, err := mcpwire.ParseAll(body)
+	switch {
+	case err != nil:
+		out.json(http.StatusBadRequest, mcpwire.Fail(jsontext.Value("null"), jsonrpc.CodeParseError, err.Error()).Append(nil))
+	case batch && r.Header.Get(mcpwire.VersionHeader) > lastBatching:
+		http.Error(w, "only revision "+lastBatching+" has batches", http.StatusBadRequest)
+	case batch:
+		out.batch(mcpwire.AnswerAll(messages, func(m *mcpwire.Message) *mcpwire.Message { return h.answerInBatch(r, *c, m) }))
+	case !messages[0].IsRequest():
+		h.hear(c, messages[0])
+		w.WriteHeader(http.StatusAccepted)
+	default:
+		if x := h.newExchange(r, c, messages[0], out); x != nil {
+			out.finish(h.answer(r.Context(), x), c.modern)
+		} else {
+			h.delegate(w, r, c, messages[0], body)
+		}
+	}
+}
+
+const lastBatching = "2025-03-26"
+
+func (h *Handler) answerInBatch(r *http.Request, c client, m *mcpwire.Message) *mcpwire.Message {
+	if !m.IsRequest() {
+		h.hear(&c, m)
+		return nil
+	}
+	if m.Method == "ping" {
+		return &mcpwire.Message{ID: m.ID, Result: jsontext.Value("{}")}
+	}
+	c.Capabilities = mcpwire.Capabilities{} // A batch has no stream to ask on.
+	if x := h.newExchange(r, &c, m, nil); x != nil {
+		return h.answer(r.Context(), x)
+	}
+	return mcpwire.Fail(m.ID, jsonrpc.CodeInvalidRequest, "this request can't be part of a batch")
+}
+
+// hear takes a notification, or a legacy client's response to a question.
+func (h *Handler) hear(c *client, m *mcpwire.Message) {
+	if m.IsResponse() {
+		if answer, ok := h.questions.take(c.key(mcpwire.Decode[string](m.ID))); ok {
+			answer <- m
+		}
+	} else if m.Method == "notifications/cancelled" {
+		if cancel, ok := h.requests.take(c.key(string(mcpwire.Decode[mcpwire.Cancellation](m.Params).RequestID))); ok {
+			cancel()
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package mcpapi
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+)
+
+// delegated is what the SDK's handlers are told of a request.
+type delegated struct {
+	*client
+	// request ends when the client hangs up.
+	request context.Context
+}
+
+type delegatedKey struct{}
+
+func (h *Handler) newSDK() http.Handler {
+	server := mcp.NewServer(h.identity, &mcp.ServerOptions{Capabilities: toolsOnly()})
+	server.AddReceivingMiddleware(h.intercept)
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+		&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: gateway.MaxRequest})
+}
+
+func toolsOnly() *mcp.ServerCapabilities {
+	return &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}}
+}
+
+func (h *Handler) delegate(w http.ResponseWriter, r *http.Request, c *client, m *mcpwire.Message, body []byte) {
+	if m.Method == "initialize" {
+		hello := mcpwire.Decode[struct {
+			Capabilities mcpwire.Capabilities `json:"capabilities"`
+			Info         clientInfo           `json:"clientInfo"`
+		}](m.Params)
+		c.traits = traitsOf(hello.Info, hello.Capabilities)
+		w.Header().Set(mcpwire.SessionHeader, c.newSession())
+	} else if !c.modern && !knownToSDK(m.Method) { // The SDK would answer 400, which ends some clients' connections.
+		(&reply{w: w}).finish(mcpwire.Fail(m.ID, jsonrpc.CodeMethodNotFound, "the gateway does not serve this method"), false)
+		return
+	}
+	r = r.WithContext(context.WithValue(r.Context(), delegatedKey{}, delegated{c, r.Context()}))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	h.sdk.ServeHTTP(w, r)
+}
+
+func knownToSDK(method string) bool {
+	switch method {
+	case "ping", "server/discover", "subscriptions/listen", "logging/setLevel", "tools/call", "tools/list":
+		return true
+	}
+	return forwarded[method] != ""
+}
+
+func (h *Handler) intercept(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		d := ctx.Value(delegatedKey{}).(delegated)
+		switch method {
+		case "tools/call", "tools/list": // The SDK has no tools, and must not say so.
+			return nil, &jsonrpc.Error{Code: mcp.CodeHeaderMismatch, Message: "the request's headers and _meta disagree"}
+		case "subscriptions/listen":
+			var stop context.CancelFunc
+			ctx, stop = context.WithCancel(ctx)
+			defer stop()
+			go h.announceTo(ctx, request.GetSession().(*mcp.ServerSession), d.client, stop)
+		}
+		result, err := next(ctx, method, request)
+		switch r := result.(type) {
+		case *mcp.InitializeResult:
+			if err == nil {
+				r.Capabilities, r.Instructions = h.offer(d)
+			}
+		case *mcp.DiscoverResult:
+			if err == nil {
+				r.Capabilities, r.Instructions = h.offer(d)
+				r.CacheScope = "private"
+			}
+		}
+		return result, err
+	}
+}
+
+// offer is what a client is told at its start. A broken server is explained when its tools are listed.
+func (h *Handler) offer(d delegated) (capabilities *mcp.ServerCapabilities, instructions string) {
+	capabilities = toolsOnly()
+	if d.upstream == nil {
+		return capabilities, ""
+	}
+	greeting, _ := h.greeting(d.request, d.client)
+	if greeting.Capabilities["resources"] != nil {
+		capabilities.Resources = &mcp.ResourceCapabilities{}
+	}
+	if greeting.Capabilities["prompts"] != nil {
+		capabilities.Prompts = &mcp.PromptCapabilities{}
+	}
+	if greeting.Capabilities["completions"] != nil {
+		capabilities.Completions = &mcp.CompletionCapabilities{}
+	}
+	return capabilities, greeting.Instructions
+}
