@@ -43,7 +43,7 @@ func (w *writer) checkpoint(c *checkpoint) {
 	}
 	for _, r := range c.records {
 		if r.call != nil && !superseded[r.pos] {
-			w.indexCall(r, r.prior != 0)
+			w.indexCall(r)
 		}
 	}
 	w.indexRuns(c.records)
@@ -54,12 +54,12 @@ func (w *writer) checkpoint(c *checkpoint) {
 	w.putValue(metaBucket, progressKey, &c.progress)
 }
 
-func (w *writer) indexCall(r *record, mayBeOpen bool) {
+func (w *writer) indexCall(r *record) {
 	id, _ := idempotency.ParseID(r.call.ID)
 	w.put(idsBucket, id[:], positionKey(r.pos))
 	if r.call.Open() {
 		w.put(openBucket, id[:], []byte{})
-	} else if mayBeOpen {
+	} else if r.prior != 0 {
 		w.put(openBucket, id[:], nil)
 	}
 }

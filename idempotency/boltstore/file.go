@@ -131,6 +131,8 @@ func openFile(path string, checks []fileCheck) (*bolt.DB, error) {
 		return nil, errors.New("it is not a regular file")
 	case info.Size() == 0: // bbolt would start afresh
 		return nil, damaged("the file is empty")
+	case isBackup(path):
+		return nil, errors.New("it is a backup; `toolgate restore` makes a store from it")
 	}
 	// Opening to write reads more than the file's first pages, so look before that.
 	db, file, err := openBolt(path, bolt.Options{ReadOnly: true})

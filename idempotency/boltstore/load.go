@@ -23,7 +23,7 @@ func load(db *bolt.DB) (*memory, error) {
 		if r.fail(decodeValue(r.get(metaBucket, progressKey), &m.progress)) {
 			return
 		}
-		r.chain = m.Head.Chain
+		r.chain, r.floor = m.Head.Chain, m.Floor
 		m.loadSettings(r)
 		m.loadOpen(r)
 		m.replay(r)

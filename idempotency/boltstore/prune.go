@@ -51,7 +51,7 @@ func (s *Store) pruneStep(before time.Time) (more bool, err error) {
 		return false, s.unwritable
 	}
 	p := pruning{floor: s.Floor, kept: map[uint64][]byte{}}
-	if _, err := s.look(idempotency.Scope{}, func(v *view) { p.plan(v, before) }); err != nil {
+	if _, err := s.look(noScope, func(v *view) { p.plan(v, before) }); err != nil {
 		return false, err
 	}
 	if p.floor == s.Floor || p.onlyVouchers {
@@ -129,7 +129,7 @@ func (s *Store) cleanStep() (more bool, err error) {
 	}
 	var edits []edit
 	var next []byte
-	if _, err := s.look(idempotency.Scope{}, func(v *view) { edits, next = v.planCleaning() }); err != nil {
+	if _, err := s.look(noScope, func(v *view) { edits, next = v.planCleaning() }); err != nil {
 		return false, err
 	}
 	if s.Cleaning == nil {

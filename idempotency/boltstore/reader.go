@@ -31,6 +31,7 @@ func guard(fn func() error) (err error) {
 type reader struct {
 	db     *bolt.DB
 	chain  string
+	floor  uint64
 	tail   []*record
 	recent map[string]version
 
@@ -55,9 +56,11 @@ func (r *reader) fail(err error) bool {
 	return err != nil
 }
 
+func (r *reader) try(fn func()) { r.fail(guard(func() error { fn(); return nil })) }
+
 // run calls fn, then ends the transaction and returns the first failure.
 func (r *reader) run(fn func()) error {
-	r.fail(guard(func() error { fn(); return nil }))
+	r.try(fn)
 	if r.tx != nil {
 		r.fail(r.tx.Rollback())
 	}
@@ -86,10 +89,16 @@ func (r *reader) cursor(b bucket) *bolt.Cursor {
 func (r *reader) atOrAfter(b bucket, key []byte) (k, v []byte) {
 	if c := r.cursor(b); c != nil {
 		r.work++
-		return c.Seek(key)
+		k, v = c.Seek(key)
 	}
-	return nil, nil
+	if k != nil && bytes.Compare(k, key) < 0 {
+		r.fail(errDisorder)
+		return nil, nil
+	}
+	return k, v
 }
+
+var errDisorder = damaged("its keys are out of order")
 
 // atOrBefore returns the last key that is not greater than key.
 func (r *reader) atOrBefore(b bucket, key []byte) (k, v []byte) {
@@ -97,9 +106,15 @@ func (r *reader) atOrBefore(b bucket, key []byte) (k, v []byte) {
 	case r.err != nil || bytes.Equal(k, key):
 		return k, v
 	case k == nil:
-		return r.cursors[b].Last()
+		k, v = r.cursors[b].Last()
+	default:
+		k, v = r.cursors[b].Prev()
 	}
-	return r.cursors[b].Prev()
+	if bytes.Compare(k, key) > 0 {
+		r.fail(errDisorder)
+		return nil, nil
+	}
+	return k, v
 }
 
 func (r *reader) get(b bucket, key []byte) []byte {
@@ -152,9 +167,22 @@ func (r *reader) stored(pos uint64) *record {
 	}
 	raw := r.get(logBucket, positionKey(pos))
 	if raw == nil {
+		r.checkPruned(pos)
 		return nil
 	}
 	return r.parse(pos, raw)
+}
+
+// checkPruned makes sure that it is not damage which hides a record, since that would free its key.
+func (r *reader) checkPruned(pos uint64) {
+	if pos >= r.floor {
+		r.fail(damaged("record %d is missing", pos))
+	}
+	for _, neighbour := range []func(bucket, []byte) (k, v []byte){r.atOrBefore, r.atOrAfter} {
+		if key, raw := neighbour(logBucket, positionKey(pos)); key != nil && uint48(key) != endOfLog {
+			r.parse(uint48(key), raw)
+		}
+	}
 }
 
 func (r *reader) parse(pos uint64, raw []byte) *record {

@@ -131,7 +131,7 @@ func (s *Store) inspect(ctx context.Context, fn func(*view)) error {
 	return s.readDurably(ctx, func() (*batch, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		seen, err := s.look(idempotency.Scope{}, fn)
+		seen, err := s.look(noScope, fn)
 		return s.batchOf(seen), err
 	})
 }

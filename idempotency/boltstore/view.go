@@ -9,7 +9,10 @@ import (
 	"github.com/toolgate/toolgate/runs"
 )
 
-// view is the idempotency.View of whoever holds the store's mutex.
+var noScope idempotency.Scope
+
+// view is the idempotency.View of whoever holds the store's mutex. It tries each read of the file,
+// so that damage does not pass for a panic in the decision.
 type view struct {
 	reader
 	m     *memory
@@ -37,7 +40,7 @@ func (s *Store) look(scope idempotency.Scope, fn func(*view)) (seen uint64, err 
 }
 
 func (s *Store) newReader() reader {
-	return reader{db: s.db, chain: s.node, tail: s.tail, recent: s.recent}
+	return reader{db: s.db, chain: s.node, floor: s.Floor, tail: s.tail, recent: s.recent}
 }
 
 func (v *view) see(pos uint64) { v.seen = max(v.seen, pos) }
@@ -52,10 +55,11 @@ func (v *view) Call(id string) *idempotency.Call {
 }
 
 func (v *view) current(id string) version {
-	if found, ok := v.m.open[id]; ok {
-		return found
+	found, ok := v.m.open[id]
+	if !ok {
+		v.try(func() { found = v.latest(id) })
 	}
-	return v.latest(id)
+	return found
 }
 
 func (v *view) Marked(mark idempotency.Mark) iter.Seq[*idempotency.Call] {
@@ -63,7 +67,8 @@ func (v *view) Marked(mark idempotency.Mark) iter.Seq[*idempotency.Call] {
 		yielded := map[string]bool{} // a call can lose a mark and gain it again
 		for pos := range v.positions(markTerm(mark)) {
 			var marks [8]idempotency.Mark
-			rec := v.record(pos)
+			var rec *record
+			v.try(func() { rec = v.record(pos) })
 			if rec == nil || rec.call == nil || yielded[rec.call.ID] || !slices.Contains(rec.call.AppendMarks(marks[:0], rec.previous), mark) {
 				continue
 			}
@@ -91,7 +96,8 @@ func (v *view) positions(t term) iter.Seq[uint64] {
 			}
 		}
 		for {
-			if below = v.nearestStored(t, below-1, backwards); below == nowhere || !yield(below) {
+			v.try(func() { below = v.nearestStored(t, below-1, backwards) })
+			if v.err != nil || below == nowhere || !yield(below) {
 				return
 			}
 		}
@@ -129,7 +135,7 @@ func (v *view) currentRun(id runID) runVersion {
 		return found
 	}
 	if v.lastRun.id != id || !v.lastRun.known {
-		v.lastRun.id, v.lastRun.known, v.lastRun.runVersion = id, true, v.storedRun(id)
+		v.try(func() { v.lastRun.id, v.lastRun.known, v.lastRun.runVersion = id, true, v.storedRun(id) })
 	}
 	return v.lastRun.runVersion
 }
