@@ -33,7 +33,11 @@ type Request struct {
 	// OnProgress, if set, hears the upstream's progress until the answer is returned. It must not block.
 	OnProgress func(tools.Progress)
 
-	batch string
+	// These are set for a call of a batch.
+
+	batch   string
+	began   time.Time // when the reads that run side by side with it began
+	skipped string    // why it must not run
 }
 
 // Answer is how a call ended, or that it has not yet.

@@ -1,0 +1,70 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// ReadResult is the built-in tool that pages through a result which was too large to show. Its handles are calls' ids.
+const ReadResult = "read_result"
+
+func (g *Gateway) addBuiltins() error {
+	tool, err := tools.Compile(ReadResult, tools.Definition{
+		Description: "Read more of a tool result that was too large to show whole. Use the handle and offset that the result gave.",
+		Effect:      errors.Read,
+		InputSchema: jsontext.Value(`{"type":"object","required":["handle"],"additionalProperties":false,"properties":{` +
+			`"handle":{"type":"string"},"offset":{"type":"integer","minimum":0,"description":"Where to start, in bytes."}}}`),
+		MaxResult: tools.MaxReply, // a page is bounded by its own tool's limit
+	}, resultReader{g})
+	if err != nil {
+		return err
+	}
+	g.registry.Replace(map[string][]*tools.Tool{tools.BuiltinSource: {tool}})
+	return nil
+}
+
+type resultReader struct{ g *Gateway }
+
+func (r resultReader) Prepare(arguments jsontext.Value) (tools.Request, error) {
+	request := &pageRequest{g: r.g}
+	if json.Unmarshal(arguments, request) != nil {
+		return nil, errors.New(`"offset" must be a whole number of bytes`)
+	}
+	return request, nil
+}
+
+type pageRequest struct {
+	g      *Gateway
+	Handle string `json:"handle"`
+	Offset int    `json:"offset"`
+}
+
+func (p *pageRequest) String() string {
+	return fmt.Sprintf("read the result of %s from byte %d", p.Handle, p.Offset)
+}
+
+func (p *pageRequest) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
+	call, err := p.g.find(ctx, &Principal{Name: attempt.Caller.Agent, Role: Agent}, p.Handle)
+	switch {
+	case errors.Is(err, ErrNotFound):
+		return tools.Reply{}, errors.Fail(errors.NotFound, errors.Rejected, "no result has that handle")
+	case err != nil:
+		return tools.Reply{}, errors.Fail(errors.Interrupted, errors.Rejected, "the gateway's store failed")
+	case call.Result.Text == "":
+		return tools.Reply{}, errors.Fail(errors.NotFound, errors.Rejected, "that call has no result, or it has been erased")
+	}
+	text, next := tools.Slice(plain(call.Result.Text, call.Native), p.Offset, p.g.maxResult(call.Tool))
+	page, err := json.Marshal(struct {
+		Text       string `json:"text"`
+		NextOffset int    `json:"next_offset,omitzero"`
+		End        bool   `json:"end,omitzero"`
+	}{text, next, next == 0})
+	return tools.Reply{Response: errors.Response{Status: http.StatusOK, Final: true}, Result: page}, err
+}
