@@ -30,7 +30,7 @@ func (a *account) cause(status int, credentials bool) string {
 		}
 	}
 	if credentials {
-		text = redactOpaque(text, 12) // here an odd word is likelier the key than an id
+		text = redactOpaque(text, minKey)
 	}
 	if text == "" {
 		return join(opening, http.StatusText(status))
@@ -93,8 +93,8 @@ func (a *account) shownCode(status int, notes string) string {
 			narrow = append(narrow, code)
 		}
 	}
-	if len(narrow) == 0 {
-		narrow = broad
+	if strings.Trim(strings.Join(narrow, ""), digits+"-") == "" { // a number alone says little
+		narrow = append(narrow[:min(len(narrow), 1)], broad...)
 	}
 	return sanitize(strings.Join(narrow[:min(len(narrow), 2)], ", "), maxCause)
 }

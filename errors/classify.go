@@ -1,7 +1,6 @@
 package errors
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -25,7 +24,7 @@ func Classify(r Response, now time.Time) *Failure {
 		failure = classifyAnswer(r, readAccount(text), found, now)
 	}
 	if failure != nil {
-		failure.Detail = join(statusLine(r), clip(sanitize(withoutQueries(text[:min(len(text), 8*maxDetail)]), maxDetail), maxDetail))
+		failure.Detail = detail(r, text, failure.Code)
 	}
 	return failure
 }
@@ -76,7 +75,7 @@ func classifyAnswer(r Response, a *account, found finding, now time.Time) *Failu
 	}
 	e := weigh(a, r.Status, r.Header, now)
 	code, rule := e.decide()
-	if found == suspect && code == UpstreamError {
+	if found == suspect && !e.confirms(code) {
 		return nil
 	}
 	failure := Fail(code, e.reach(r, code), a.cause(shown, code == BadCredentials))
@@ -103,52 +102,18 @@ func weigh(a *account, status int, header http.Header, now time.Time) *evidence 
 	e.words, e.all = a.classified()
 	var reset time.Duration
 	reset, e.spent = resetWait(header, status == http.StatusTooManyRequests, now)
+	e.all += words(e.spent)
 	if e.wait = statedWait(header, a, now); e.wait == 0 && (e.limited() || status == http.StatusForbidden) {
 		e.wait = reset
 	}
 	return e
 }
 
-// The codes that JSON-RPC defines.
-const (
-	rpcParseError     = -32700
-	rpcInvalidRequest = -32600
-	rpcNoSuchMethod   = -32601
-	rpcInvalidParams  = -32602
-	rpcInternalError  = -32603
-)
-
-// statusOfCode is the HTTP status that a code in a body stands for, or zero.
-func statusOfCode(code int) int {
-	switch code {
-	case rpcParseError, rpcInvalidRequest, rpcNoSuchMethod, rpcInvalidParams:
-		return http.StatusBadRequest
-	case rpcInternalError:
-		return http.StatusInternalServerError
-	}
-	return max(code, 0)
+// confirms reports whether a bare code and message in a 2xx are surely a failure. "Not found",
+// "already done" and "in progress" are not: APIs say those when all is well.
+func (e *evidence) confirms(code Code) bool {
+	return !slices.Contains([]Code{UpstreamError, NotFound, Conflict, InProgress, Contended, Declined}, code) && !e.says(saysSuccess)
 }
-
-// reach says whether the API's contract rules out an effect.
-func (e *evidence) reach(r Response, code Code) Reach {
-	var refused bool
-	switch r.Status / 100 {
-	case 2:
-		refused = slices.Contains(refusals, code) && e.status < 500 && !e.ranDeep && !e.login && !e.says(saysOutage) && !e.says(saysTimeout) || code == RateLimited && e.status < 500 && !e.ranDeep
-	case 3:
-		refused = r.Status == http.StatusMovedPermanently || r.Status == http.StatusTemporaryRedirect || r.Status == http.StatusPermanentRedirect
-	case 4:
-		refused = r.Status != http.StatusRequestTimeout && r.Status != statusClientClosed && !e.ranDeep &&
-			e.account.status != rpcInternalError && !slices.Contains(e.codes, "ABORTED")
-	}
-	if refused && !e.says(saysItRan) && (code == RateLimited || !e.inProgress()) {
-		return Rejected
-	}
-	return Unclear
-}
-
-// refusals are the codes that blame the request, the credentials or a limit.
-var refusals = []Code{BadRequest, NotFound, Forbidden, Conflict, TooLarge, Declined, BadCredentials, AccountBlocked, Retired, QuotaExhausted, RateLimited}
 
 // obeyRetryHeader applies a *-Should-Retry header. A no only rules out a retry.
 func obeyRetryHeader(failure *Failure, header http.Header) {
@@ -160,47 +125,18 @@ func obeyRetryHeader(failure *Failure, header http.Header) {
 	}
 }
 
-func statusLine(r Response) string {
-	if r.Reported || r.Final {
-		return ""
+// maxDetail bounds Failure.Detail, in characters.
+const maxDetail = 2000
+
+// detail is the engineer's version: the start of the body as it came, redacted.
+func detail(r Response, text string, code Code) string {
+	if !r.Reported && !r.Final {
+		text = join("HTTP "+strconv.Itoa(r.Status), text[:min(len(text), 16*maxDetail)])
 	}
-	return "HTTP " + strconv.Itoa(r.Status)
+	if code == BadCredentials {
+		return clip(redactOpaque(excerpt(text), minKey), maxDetail)
+	}
+	return excerpt(text)
 }
 
-// reportedText is the text of a tool's own report. One that came inside JSON-RPC is in its content blocks.
-func reportedText(r Response, text string) string {
-	if r.Reported {
-		return text
-	}
-	var blocks []string
-	for _, block := range value(text).get("result").get("content").children() {
-		blocks = append(blocks, block.get("text").text())
-	}
-	return cmp.Or(joinWith("\n", blocks...), text)
-}
-
-// classifyReport classifies a failure that a tool reported after it ran. Only a short report is searched
-// for signals: the output of a build or a test run may mention anything.
-func classifyReport(text string, header http.Header, now time.Time) *Failure {
-	const maxReportLines = 3
-	failure := Fail(ToolError, Reported, "")
-	failure.Rule = "reported by the tool"
-	if !isJSON(text) && (len(text) > maxNote || strings.Count(strings.TrimSpace(text), "\n") >= maxReportLines || isDiagnostic(text)) {
-		failure.Cause = enquote(strings.ReplaceAll(Salient(text, maxCause-24), "\n", " | "), maxCause)
-		return failure
-	}
-	a := readAccount(text)
-	e := weigh(a, http.StatusOK, header, now)
-	code, rule := e.decide()
-	failure.Cause = a.cause(0, code == BadCredentials)
-	switch policy := code.Policy(); {
-	case policy.Breaker: // the tool answered, so it is not unhealthy
-		failure.Verdict, failure.Rule = policy.Verdict, rule
-	case policy.Verdict != Replan || code == NotFound:
-		failure.Code, failure.Verdict, failure.Rule = code, policy.Verdict, rule
-	}
-	if failure.Verdict == Retry {
-		failure.Wait = e.wait
-	}
-	return failure
-}
+func excerpt(text string) string { return clip(withoutQueries(sanitize(text, maxDetail)), maxDetail) }

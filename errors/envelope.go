@@ -30,7 +30,8 @@ type envelope struct {
 	oddCode         bool // a code or status that is not a success's
 	hasText         bool
 	hasWait         bool
-	identity        bool
+	identity        bool // it has an id of its own
+	reference       bool // it has an id such as job_id, which may be its own
 	rpc             bool
 	structured      bool // the error is an object with a code
 	// The rest is payload: results, and labels, which are strings that may only be bookkeeping.
@@ -53,10 +54,12 @@ func judgeJSON(body value) finding {
 		return succeeded
 	}
 	e := tally(head)
-	if len(head) < len(body) && (e.last == errorRole || e.last == errorTextRole) {
-		e = tally(body)
+	if len(head) < len(body) {
+		if e.results++; e.last == errorRole || e.last == errorTextRole {
+			e = tally(body)
+		}
 	}
-	if found := e.judge(); found != succeeded || e.wrapper == "" || e.payload() > 1 || e.identity || e.saysYes {
+	if found := e.judge(); found != succeeded || e.wrapper == "" || e.payload() > 1 || e.identity || e.reference || e.saysYes {
 		return found
 	}
 	inner := tally(e.wrapper)
@@ -64,12 +67,14 @@ func judgeJSON(body value) finding {
 }
 
 func (e *envelope) judge() finding {
-	record := e.identity && !e.rpc
+	// An id such as user_id beside nothing but a coded error is the caller's, not a record's.
+	bare := e.structured && e.payload() == 0 && !e.oddCode && !e.badStatus
+	record := !e.rpc && (e.identity || e.reference && !bare)
 	switch {
 	case e.result.get("isError") == "true":
 		return failedInTool
 	case e.saysNo && (!record || e.hasError && e.payload() == 0):
-		if e.results > 0 {
+		if e.results > 0 || e.identity && record {
 			return failedInPart
 		}
 		return failed
@@ -121,13 +126,18 @@ func (e *envelope) count(name string, v value) {
 		e.badStatus, e.hasText = true, true
 	case role == codeRole && v.isScalar():
 		e.code(v)
+	case name == "data" && v.isObject() && v.isEmpty() && strings.Contains(string(v), "[]"): // an empty list is an answer
+		e.results++
+	case isAny(name, "result", "response") && isAny(v.bare(), "false"):
 	case v.isEmpty(), role == metaRole, role == hintRole, role == retryRole, role == traceRole, name == "extensions":
 	case role == textRole && v.isScalar():
 		e.hasText = true
 	case role == waitRole:
 		e.hasWait = true
-	case role == identityRole, name == "name", role == otherRole && isIDName(name):
+	case role == identityRole, name == "name":
 		e.identity = true
+	case role == otherRole && isIDName(name):
+		e.reference = true
 	case (role == wrapperRole || role == statusRole) && v.isObject():
 		e.wrapper = v
 		if name != "meta" || !e.hasError {

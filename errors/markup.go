@@ -15,11 +15,12 @@ import (
 
 // How much is read of a body in each format, in bytes. Parsing is slow, and the cause comes early.
 const (
-	maxXML      = 16 << 10
-	maxHTML     = 256 << 10
-	maxHTMLTags = 3000
-	maxPageText = 4 << 10
-	maxRecoded  = 128 << 10
+	maxXML         = 16 << 10
+	maxXMLEnvelope = 2 << 10
+	maxHTML        = 256 << 10
+	maxHTMLTags    = 3000
+	maxPageText    = 4 << 10
+	maxRecoded     = 128 << 10
 )
 
 // trimmed is the body without a byte order mark or leading space. It shares the body's memory.
@@ -93,16 +94,17 @@ func judgeMarkup(text string) finding {
 		}
 		return succeeded
 	}
-	if !containsAny(text[:min(len(text), 2<<10)], []string{"rror", "RROR", "ault", "ail"}) {
+	head := text[:min(len(text), maxXMLEnvelope)]
+	if !containsAny(head, []string{"rror", "RROR", "ault", "fail", "Fail"}) {
 		return succeeded
 	}
-	for name, root := range xmlValue(text).children() {
+	for name, root := range xmlValue(head).children() {
 		switch {
 		case isAny(name, "Error", "ErrorResponse", "Fault") && root.get("id") == "",
 			name == "Envelope" && root.get("Body").get("Fault") != "",
 			name == "methodResponse" && root.get("fault") != "":
 			return failed
-		case root.isObject() && len(text) <= maxXML:
+		case root.isObject() && len(text) == len(head):
 			return judgeJSON(root)
 		}
 	}

@@ -96,6 +96,8 @@ func aside(text string) string {
 // effect says whether anything took effect, unless the lead did.
 func (r Report) effect() string {
 	switch {
+	case r.Status == Refused && r.Code == Internal:
+		return "Nothing was sent."
 	case r.Status != Failed || r.Code == NotApplied:
 		return ""
 	case r.SideEffect == None:

@@ -1,8 +1,8 @@
 package errors
 
 import (
+	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -14,31 +14,79 @@ type ModelFailure struct {
 	Limit, Used int
 }
 
-// ClassifyModel classifies a call to a model's provider that is known to have failed.
+// ClassifyModel classifies a call to a model's provider that is known to have failed, so any
+// status will do, such as the 200 of a stream that ended in an error.
 func ClassifyModel(r Response, now time.Time) ModelFailure {
-	failure := Classify(r, now)
-	if failure == nil {
-		failure = Fail(UpstreamError, Unclear, Quote(view(r.Body), maxCause))
+	if r.Status == 0 {
+		r.Status = http.StatusOK
 	}
-	text := strings.ToLower(oneLine(string(r.Body), maxDetail))
-	if failure.Code == RateLimited || failure.Code == QuotaExhausted || !overflow.MatchString(text) {
+	text := decoded(r)
+	a := readAccount(text)
+	failure := classifyAnswer(r, a, failed, now)
+	failure.Detail = detail(r, text, failure.Code)
+	if !overflows(failure.Code, a) {
 		return ModelFailure{Failure: *failure}
 	}
-	failure.Code, failure.Verdict, failure.Rule = ContextOverflow, Replan, "context overflow"
-	return ModelFailure{Failure: *failure, Limit: tokenCount(statedLimit, text), Used: tokenCount(statedUse, text)}
+	failure.Code, failure.Verdict, failure.Wait, failure.Rule = ContextOverflow, Replan, 0, "context overflow"
+	limit, used := tokenCounts(a)
+	return ModelFailure{Failure: *failure, Limit: limit, Used: used}
 }
 
 var (
-	overflow    = regexp.MustCompile(`context.(?:length|window|size|limit)|(?:prompt|input) is too long|input token count|request.too.large|too many (?:input )?tokens`)
-	statedLimit = regexp.MustCompile(`(?:length is|allowed|limit:?) \(?(\d+)|(\d+) maximum`)
-	statedUse   = regexp.MustCompile(`(?:resulted in|requested|too long:|token count) \(?(\d+)`)
+	saysOverflow = either{
+		phrasesOf("context length, context window, context size, context limit, maximum context, model length, prompt length, length of the messages"),
+		near("prompt, input, inputs, messages, conversation", 3, "too long, too large"),
+		near("input token*, inputs tokens, prompt token*", 6, "exceed*, must be, must have less"),
+		phrasesOf("too many tokens, too many input tokens, model token limit"),
+	}
+	// saysOtherSize is about something that a shorter conversation would not shrink.
+	saysOtherSize = phrasesOf("image*, file, audio, max tokens, max output tokens, max completion tokens, schema")
 )
 
-func tokenCount(pattern *regexp.Regexp, text string) int {
-	match := pattern.FindStringSubmatch(text)
-	if match == nil {
-		return 0
+func overflows(code Code, a *account) bool {
+	_, all := a.classified()
+	if code == TooLarge && !saysOtherSize.in(all) {
+		return true
 	}
-	count, _ := strconv.Atoi(strings.Join(match[1:], ""))
-	return count
+	return code != RateLimited && code != QuotaExhausted && code != BadCredentials && saysOverflow.in(all) && !saysPassing.in(all)
+}
+
+const countPattern = `(\d{1,3}(?:,\d{3})+|\d{3,9})\b`
+
+var (
+	anyCount    = regexp.MustCompile(`(?:^|[\s(=>])` + countPattern)
+	statedLimit = regexp.MustCompile(`(?i)(?:>|<=)\s*` + countPattern + `|with ` + countPattern + ` maximum|` +
+		`(?:(?:context|model|maximum prompt) (?:length|window|size)|limit|allowed|n_ctx|less than)(?: is| of| only)*[\s:=(]+` + countPattern)
+)
+
+// tokenCounts finds the limit by the words around it. What was used is the count above it,
+// or else the sum of the parts that are stated.
+func tokenCounts(a *account) (limit, used int) {
+	texts := make([]string, len(a.notes))
+	for i, n := range a.notes {
+		texts[i] = n.text
+	}
+	text := join(append(texts, a.facts...)...)
+	limits := statedLimit.FindAllStringSubmatch(text, -1)
+	if limits == nil {
+		return 0, 0
+	}
+	limit = countIn(limits[len(limits)-1])
+	sum := 0
+	for _, match := range anyCount.FindAllStringSubmatch(text, -1) {
+		if n := countIn(match); n > limit {
+			used = max(used, n)
+		} else if n < limit {
+			sum += n
+		}
+	}
+	if used == 0 && sum > limit {
+		used = sum
+	}
+	return limit, used
+}
+
+func countIn(match []string) int {
+	n, _ := integer(strings.ReplaceAll(strings.Join(match[1:], ""), ",", ""))
+	return n
 }

@@ -21,6 +21,8 @@ type needles struct {
 	// filter has a bit for the hash of each prefix, which rules out nearly every position.
 	filter   [1 << filterBits / 64]uint64
 	byPrefix map[uint32][]string
+	// inPrefix marks the bytes that prefixes hold. An escape of any other byte can't hide one.
+	inPrefix [256]bool
 }
 
 func newNeedles(secrets []string) *needles {
@@ -28,6 +30,9 @@ func newNeedles(secrets []string) *needles {
 	for _, secret := range secrets {
 		for _, form := range forms(secret) {
 			p := prefix(form)
+			for i := range prefixSize {
+				n.inPrefix[form[i]] = true
+			}
 			n.filter[slot(p)/64] |= 1 << (slot(p) % 64)
 			n.byPrefix[p] = append(n.byPrefix[p], form)
 		}
@@ -62,8 +67,14 @@ func (n *needles) mayStart(prefix uint32) bool {
 	return n.filter[slot(prefix)/64]&(1<<(slot(prefix)%64)) != 0
 }
 
-// opensEscape is 1 for the bytes that may open an escape.
-var opensEscape = [256]uint8{'\\': 1, '%': 1, '&': 1}
+var opensEscape = [256]bool{'\\': true, '%': true, '&': true}
+
+// mayHidePrefix reports whether the text opens with an escape of something that a prefix holds.
+func (n *needles) mayHidePrefix(text string) bool {
+	var buffer [utf8.UTFMax]byte
+	meant, size := unescape(buffer[:0], text)
+	return size > 1 && n.inPrefix[meant[0]]
+}
 
 // find returns the first match that starts at or after from, or -1.
 func (n *needles) find(text string, from int) (start, end int) {
@@ -71,9 +82,12 @@ func (n *needles) find(text string, from int) (start, end int) {
 		return -1, -1
 	}
 	var window uint32 // the last four bytes
-	var escapes uint8 // which of them may open an escape
+	var escapes uint8 // which of them open an escape
 	for i := from; i < len(text); i++ {
-		window, escapes = window<<8|uint32(text[i]), (escapes<<1|opensEscape[text[i]])&0b1111
+		window, escapes = window<<8|uint32(text[i]), escapes<<1&0b1111
+		if opensEscape[text[i]] && n.mayHidePrefix(text[i:]) {
+			escapes |= 1
+		}
 		if escapes == 0 && !n.mayStart(window) || i-from < prefixSize-1 {
 			continue
 		}

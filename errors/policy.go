@@ -2,6 +2,8 @@ package errors
 
 import "slices"
 
+//go:generate go test -update
+
 // Code names one kind of outcome that is not a plain success.
 type Code string
 

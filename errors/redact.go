@@ -32,16 +32,23 @@ var redactions = []redaction{
 	redact("@", `://([^\s/:"']*:\d*[^\s\d/][^\s"']*|[^\s/"']+)@`, nil),
 	redact("@tcp( @unix(", `:(\S+)@(?:tcp|unix)\(`, nil),
 	redact("cookie", `(?i)cookie\\?["']?\s*[:=]\s*\\?["']?([^\s"'=]+=[^\s"';]*(?:;\s*[^\s"'=]+=[^\s"';]*)*)`, nil),
-	redact("bearer basic", `(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{6,})`, notAWord),
+	redact("bearer basic", `(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{6,})`, func(v string) bool { return notAWord(v) || strings.ToLower(v[1:]) != v[1:] }),
 	redact("eyj", `\b(eyJ[\w-]{6,}(?:\.[\w-]*){1,4})`, nil),
 	redact("***", `([\w-]*\*{3,}[\w-]{2,}|[\w-]{4,}\*{3,})`, nil),
 	redact("k- k_ ghp_ gho_ ghu_ ghs_ ghr_ pat xox whsec_ hf_ npm_", `\b((?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|shpat_|xox[a-z]-|whsec_|hf_|npm_)[\w-]{10,})`, notAWord),
 	redact("akia asia aiza ya29. sg.", `\b(A[KS]IA[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:ya29|SG)\.[\w.-]{20,})`, nil),
 	redact("=", `(?i)(?:[?&](?:key|sig|code|pass)|`+passwordName+`|`+tokenName+`)=`+namedValue, nil),
 	redact("passw passp pwd secret key", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
-	redact(tokenCues, `(?i)`+tokenName+`\\?["']?\s*(?:=>|[:=>])\s*\\?["']?(?:(?:token|bot|key)\s+)?([\w.~+/=:-]{8,})`, notAWord),
+	redact(tokenCues, `(?i)`+tokenName+`(?:-\d+|",\s*"value)?\\?["']?\s*(?:=>|[:=>])\s*\\?["']?(?:(?:token|bot|key)\s+)?([\w.~+/=:-]{8,})`, notAWord),
 	redact(tokenCues, `(?i)(?:token|(?:api|access|secret)[_ -]?key|secret|password|credentials?)(?:\s+[a-z]+){0,2}[\s:=]+["'(\[<]?([\w.~+/=-]{12,})`, looksRandom),
 }
+
+// The sizes from which a random-looking word is removed with nothing to name it. Most are ids, which a
+// model needs, but in a complaint about credentials such a word is likelier the key.
+const (
+	minBlob = 48
+	minKey  = 12
+)
 
 // opaque is a run of the characters that keys are written in.
 var opaque = regexp.MustCompile(`([\w+=-]{12,})`)
@@ -55,10 +62,10 @@ func Redact(text string) string {
 			text = r.apply(text)
 		}
 	}
-	return redactOpaque(text, 48)
+	return redactOpaque(text, minBlob)
 }
 
-// redactOpaque removes random-looking words of at least the given size. Shorter ones are taken for ids.
+// redactOpaque removes random-looking words of at least the given size.
 func redactOpaque(text string, size int) string {
 	for word := range strings.FieldsSeq(text) {
 		if len(word) >= size {

@@ -91,6 +91,9 @@ func rankLines(output string) (lines []rankedLine) {
 			raw = colour.ReplaceAllString(raw, "")
 		}
 		line := rankedLine{text: strings.TrimSpace(raw), number: number}
+		if strings.HasPrefix(line.text, "=====") || strings.HasPrefix(line.text, "_____") {
+			line.text = strings.Trim(line.text, "=_ ") // a banner
+		}
 		// Python prints the source of each frame below it, indented further.
 		source := inFrame && strings.HasPrefix(raw, "    ")
 		inFrame = source || strings.HasPrefix(line.text, `File "`)
@@ -121,7 +124,7 @@ func worthRanking(output string) []string {
 	return append(kept, lines[tail:]...)
 }
 
-var strongCues = []string{"rror:", "rror[", "rror TS", "ERROR", "FAIL", "xception", "anic", "atal", "●", "E  ", ".go:", "--> ", "Expected", "Received"}
+var strongCues = []string{"rror:", "rror[", "rror TS", "rror\x1b", "ERROR", "FAIL", "xception", "anic", "atal", "●", "E  ", ".go:", "--> ", "Expected", "Received"}
 
 func rank(line string, previous rankedLine) int {
 	switch {

@@ -94,22 +94,17 @@ func (s *Secrets) scrub(text string) (clean string, changed bool) {
 	if start, _ := index.find(text, 0); start < 0 {
 		return text, false
 	}
-	// A secret that is itself JSON spans tokens, so the last resort puts secrecy before validity.
-	if clean, ok := scrubJSON(index, text); ok && clean != text {
-		return clean, true
-	} else if ok {
-		return scrubSpanning(index, text), true
+	clean, ok := scrubJSON(index, text)
+	if !ok {
+		return index.replace(text), true
 	}
-	return index.replace(text), true
-}
-
-// scrubSpanning handles valid JSON in which a match lies across tokens: the text becomes one JSON string.
-func scrubSpanning(index *needles, text string) string {
-	clean := index.replace(text)
-	if jsontext.Value(clean).IsValid() {
-		return clean
+	for start, end := index.find(clean, 0); start >= 0; start, end = index.find(clean, start+1) {
+		if strings.ContainsAny(clean[start:end], `",[]{}`) {
+			// A secret that is itself JSON lies across tokens. What is left can only be kept as one string.
+			return jsonString(index.replace(clean)), true
+		}
 	}
-	return jsonString(clean)
+	return clean, clean != text
 }
 
 // scrubJSON scrubs each string and number by itself, so that no replacement cuts an escape or a token in two.

@@ -16,8 +16,8 @@ type evidence struct {
 	// words holds the codes and messages, without names, paths and URLs. all holds those and the facts too.
 	words, all string
 	wait       time.Duration
-	// spent is whether a header says that no requests remain.
-	spent bool
+	// spent names the limits of which a header says that nothing remains.
+	spent string
 }
 
 // A signal gives a code to the failures that it fits.
@@ -39,7 +39,7 @@ var signals = []signal{
 	{"one request is too large", TooLarge, func(e *evidence) bool { return e.says(saysTooLarge, 401) && !e.says(saysRateIsLarge) }},
 	{"API removed", Retired, func(e *evidence) bool { return e.says(saysRetired, 409, 422, 429, 503) && !e.aboutFields() }},
 	{"account blocked", AccountBlocked, func(e *evidence) bool {
-		return e.says(saysBlocked, 404, 422, 429) && !e.aboutFields() && !e.says(saysThrottled) && !e.says(saysPassing)
+		return e.says(saysBlocked, 404, 422, 429, 502, 504) && !e.aboutFields() && !e.says(saysThrottled) && !e.says(saysPassing)
 	}},
 	{"limit with a long window", QuotaExhausted, func(e *evidence) bool {
 		return e.limited() && (longWindow.in(e.all) && !e.says(shortWindow) || e.says(longWindow) || e.wait > longWait)
@@ -50,7 +50,8 @@ var signals = []signal{
 	}},
 	{"throttled", RateLimited, func(e *evidence) bool { return e.says(saysThrottled, 404, 422) && !e.aboutFields() }},
 	{"quota", QuotaExhausted, func(e *evidence) bool {
-		return e.says(saysQuota, 404) && e.wait == 0 && (e.status != 429 || e.says(saysPlan))
+		named := e.says(saysQuota, 404, 429) || e.limited() && e.says(saysPlan) && e.says(saysOverLimit)
+		return e.says(saysFull, 404) || named && e.wait == 0 && !e.says(saysPassing)
 	}},
 	{"credentials", BadCredentials, func(e *evidence) bool {
 		return e.says(saysCredentials, 404, 409, 422, 429, 502, 503, 504) && !e.aboutFields() && !e.says(saysScope) && !e.says(saysTimeout)
@@ -62,7 +63,7 @@ var signals = []signal{
 		return e.says(saysContended, 401, 429, 502, 503, 504) && !e.aboutFields() || e.status == 409 && e.says(saysTryAgain) && !e.says(saysDuplicate)
 	}},
 	{"stated wait", RateLimited, func(e *evidence) bool {
-		return e.limited() && e.wait > 0 || e.status == 403 && e.spent && !e.says(saysForbidden)
+		return e.limited() && e.wait > 0 || e.status == 403 && e.spent != "" && !e.says(saysForbidden)
 	}},
 	{"server error names the input", BadRequest, func(e *evidence) bool { return e.status == 500 && e.says(namesInput) }},
 	{"passing trouble", Unavailable, func(e *evidence) bool {
@@ -71,22 +72,20 @@ var signals = []signal{
 	{"stated wait", Contended, func(e *evidence) bool {
 		return e.wait > 0 && (e.status == 0 || e.status == 400 || e.status == 403 || e.status == 409)
 	}},
-	{"timeout", Timeout, func(e *evidence) bool { return e.status == 0 && e.says(saysTimeout) && !e.says(saysBadRequest) }},
+	{"timeout", Timeout, func(e *evidence) bool {
+		return e.status == 0 && e.says(saysTimeout) && !e.says(saysBadRequest) || e.says(saysTimedOut, 401, 403, 404, 429) && e.status < 500 && !e.aboutFields()
+	}},
 	{"outage", Unavailable, func(e *evidence) bool { return e.status == 0 && e.says(saysOutage) && !e.says(saysBadRequest) }},
 	{"no permission", Forbidden, vaguely(saysForbidden)},
 	{"credentials", BadCredentials, func(e *evidence) bool {
-		return (e.status == 0 || e.status == 403 && !e.says(saysUnauthorized)) && e.says(mayMeanCredentials) && !e.says(saysForbidden)
+		return e.status == 0 && e.says(saysUnauthorized) || (e.status == 0 || e.status == 403) && e.says(saysBadKey)
 	}},
 	{"not found", NotFound, vaguely(saysNotFound)},
 	{"conflict", Conflict, vaguely(saysConflict)},
-	{"invalid request", BadRequest, func(e *evidence) bool { return e.status == 0 && (e.says(saysBadRequest) || e.aboutFields()) }},
+	{"invalid request", BadRequest, func(e *evidence) bool {
+		return (e.status == 0 || e.status == 426) && (e.says(saysBadRequest) || e.aboutFields())
+	}},
 }
-
-var (
-	saysRateIsLarge  = near("rate", 2, "too large")
-	saysDuplicate    = phrasesOf("already exists, duplicate*, different, another name, unique")
-	saysUnauthorized = phrasesOf("unauthorized, unauthorised")
-)
 
 // vaguely applies a matcher only where the status says little.
 func vaguely(m matcher) func(*evidence) bool {
@@ -103,7 +102,7 @@ func (e *evidence) limited() bool {
 }
 
 func (e *evidence) inProgress() bool {
-	return e.says(saysInProgress, 401, 429) || (e.status == 409 || e.status == 423 || e.status == 425) && e.says(saysUnderWay)
+	return e.says(saysInProgress, 401, 429) || (e.status == 409 || e.status == 423 || e.status == 425) && saysUnderWay.in(e.all)
 }
 
 // aboutFields reports whether the upstream blames an argument, whose name and complaint may sound like anything.

@@ -10,9 +10,6 @@ import (
 	"syscall"
 )
 
-// maxDetail bounds Failure.Detail, in characters.
-const maxDetail = 2000
-
 // Transport classifies an attempt that got no whole reply. sent is whether any of the request may have left.
 // The cause is in our own words, so that no address reaches the model.
 func Transport(err error, sent bool) *Failure {
@@ -25,7 +22,7 @@ func Transport(err error, sent bool) *Failure {
 	}
 	failure.Rule = "transport"
 	if err != nil {
-		failure.Detail = clip(sanitize(withoutQueries(err.Error()), maxDetail), maxDetail)
+		failure.Detail = excerpt(withoutQueries(err.Error()))
 	}
 	return failure
 }

@@ -7,8 +7,9 @@ package errors
 var decoys = phrasesOf("page token, next token, pagination token, paging token, continuation token, cursor token, sync token, delta token, resume token, " +
 	"device token, registration token, push token, card token, payment token, source token, reset token, verification token, confirmation token, " +
 	"invite token, invitation token, link token, public token, client token, request token, lock token, task token, sequence token, reply token, idempotency token, " +
-	"unexpected token, unrecognized token, token at, token in json, token address, such token, checkout session, upload session, payment session, " +
+	"unexpected token, unrecognized token, token at, token in json, token address, token amount, token id, token balance, token count, token limit, max tokens, such token, checkout session, upload session, payment session, " +
 	"token has the, token have the, token have, token does not have, token is missing the, json parse, syntax error unexpected, payment method, shipping method, delivery method, " +
+	"destination account, recipient account, bank account, target account, customer account, beneficiary account, " +
 	"credit card, credit note, credit memo, billing address, time limit, size limit, length limit, character limit")
 
 const (
@@ -35,6 +36,7 @@ var (
 		phrasesOf("too large, too big, too complex, too deep, must be reduced, larger than max*, context length, context window, maximum context, max cost, too many tokens in, " +
 			"too many results, too many rows, too many items, too many records, too many buckets, too many clauses, too much data, reduce the amount of data, zu groß, trop volumineu*, demasiado grande, *过大*"),
 		near("prompt, input, request, query, uri, url, payload, body", 2, "too long"),
+		near("date range, time range, block range, period", 4, "exceed*, too long, too wide"),
 		near("size, complexity, depth, query cost, payload", 6, "exceed*, greater than, above the max*"),
 		near("returned more than, returns more than", 2, "results, rows, records"),
 	}
@@ -45,7 +47,9 @@ var (
 	}
 
 	saysBlocked = either{
-		near("account, organization, organisation, subscription, tenant, workspace, project, team, app, application, integration, api, api access, license, trial, plan, billing, ip, ip address, konto, compte, cuenta, conta, аккаунт*, *账号*, *账户*", 4,
+		near("project, team, app, application, integration, api, plan, ip, ip address", 1, "suspend*, disabled, blocked, inactive, not active, deactivated, banned, not enabled"),
+		near("project, team, app, application, integration, ip, ip address", 4, "suspended, banned, been blocked, been disabled, been deactivated"),
+		near("account, organization, organisation, subscription, tenant, workspace, api access, license, trial, billing, konto, compte, cuenta, conta, аккаунт*, *账号*, *账户*", 4,
 			"suspend*, disabled, blocked, inactive, not active, deactivated, terminated, banned, frozen, not enabled, on hold, delinquent, gesperrt, suspendu, bloquead*, bloqué, заблокирован*, *封禁*, *冻结*, *停用*"),
 		near("subscription, trial, license, plan, your account", 4, "expired, ended, lapsed, cancelled, canceled, locked, closed, restricted"),
 		near("ip, ip address, country, region, location, territory", 5, "not allowed, not whitelisted, not allowlisted, not authorized, unauthorized, allowlist, whitelist, allow list"),
@@ -59,17 +63,20 @@ var (
 		phrasesOf("unauthenticated, not authenticated, not authed, not logged in, login required, login failed, invalid login, could not authenticate, unable to authenticate, failed to authenticate, " +
 			"authentication error, auth error, invalid client, invalid grant, unrecognized client, no api key, no token, no credentials, valid api key, valid access token, invalid username or password, *认证失败*, *鉴权失败*, *未登录*"),
 	}
-	// mayMeanCredentials is enough only where nothing else explains a refusal.
-	mayMeanCredentials = either{near("key", 2, "invalid, not valid, expired, revoked, disabled"), phrasesOf("unauthorized, unauthorised")}
+	// These two are enough only where nothing else explains a refusal.
+	saysBadKey       = near("key", 2, "invalid, not valid, expired, revoked, disabled")
+	saysUnauthorized = phrasesOf("unauthorized, unauthorised")
 
 	saysThrottled = either{
 		phrasesOf("rate limit*, ratelimit*, throttl*, too many requests, too many calls, too many api, too many attempts, too many concurrent, too many simultaneous, too many connections, slow down, too fast, too quickly, too frequent*, " +
 			"request rate, flood*, spike arrest, over query limit, demasiadas solicitudes, demasiadas peticiones, trop de requêtes, zu viele anfragen, muitas requisições, muitas solicitações, troppe richieste, слишком много запросов, *频繁*, *频率*, *限流*, *リクエストが多すぎ*"),
 		near("rate, throughput, concurren*, qps, frequency, request limit, requests limit, call limit, calls limit", 3, overVerbs),
 	}
-	saysOverLimit = near(limitNouns, 8, overVerbs)
-	saysQuota     = either{near("quota*, allowance, usage limit*, plan limit*, *配额*, *额度*", 8, overVerbs+", violation, *不足*, *用完*, *超*"), phrasesOf("insufficient storage, insufficient space, out of space, storage full")}
-	saysUnpaid    = either{
+	saysRateIsLarge = near("rate", 2, "too large")
+	saysFull        = near("storage, space, disk", 2, "insufficient, out of, full, exceeded, reached, no more, not enough")
+	saysOverLimit   = near(limitNouns, 8, overVerbs)
+	saysQuota       = near("quota*, allowance, usage limit*, plan limit*, *配额*, *额度*", 8, overVerbs+", violation, *不足*, *用完*, *超*")
+	saysUnpaid      = either{
 		near("credit, credits", 4, overVerbs+", enough, too low, no"),
 		near("balance", 3, "too low, exhausted, depleted, top up, recharge"),
 		near("billing, spend*, budget, hard", 2, "limit, cap, exceeded"),
@@ -85,8 +92,8 @@ var (
 	}
 	longWindow = either{
 		phrasesOf("per day, a day, per month, a month, per week, per year, per 24 hours, 24 hour, rpd, tpd, for the day, for today, for the month, this month, current month, billing period, billing cycle, " +
-			"tomorrow, next month, midnight, tageslimit, par jour, por día, por dia, *每日*, *每天*, *今日*, *当日*, *每月*"),
-		near("daily, day, weekly, monthly, month, yearly, annual, lifetime, total, diari*, diári*, mensual, mensal, quotidien*, mensuel*, суточн*, дневн*", 4, limitNouns+", maximum, max"),
+			"total requests, total calls, total limit, total quota, total usage, tomorrow, next month, midnight, tageslimit, par jour, por día, por dia, *每日*, *每天*, *今日*, *当日*, *每月*"),
+		near("daily, day, weekly, monthly, month, yearly, annual, lifetime, diari*, diári*, mensual, mensal, quotidien*, mensuel*, суточн*, дневн*", 4, limitNouns+", ratelimit, maximum, max"),
 	}
 
 	saysInProgress = either{
@@ -94,7 +101,7 @@ var (
 		near("idempoten*", 3, "in use, locked, concurrent"),
 	}
 	// saysUnderWay is enough in a conflict.
-	saysUnderWay = phrasesOf("in progress, in flight, being processed, still processing, currently processing, already processing, still running, already running, in bearbeitung, en cours, en curso, en proceso, em andamento, em processamento, *处理中*, *正在处理*, *処理中*")
+	saysUnderWay = phrasesOf("in progress, in flight, being processed, is processing, still processing, currently processing, already processing, state processing, status processing, still running, already running, in bearbeitung, en cours, en curso, en proceso, em andamento, em processamento, *处理中*, *正在处理*, *処理中*")
 
 	saysStale = either{
 		near("version, revision, etag, sequence number, seq no", 4, "conflict, mismatch, stale, outdated, does not match, latest, newer, out of date"),
@@ -104,21 +111,24 @@ var (
 		near("lock, locks", 3, "timeout, timed out, acquir*, obtain*, contention, wait, held, conflict, unable, could not, resource, busy"),
 		phrasesOf("deadlock*, contention, database is locked, currently locked, temporarily locked, locked by another, could not serialize, serialization failure, transaction conflict, write conflict, " +
 			"concurrent modification, concurrent update*, concurrent access, too many write operations, not ready, not yet ready, not yet available, not available yet, still being, currently loading, is loading, " +
-			"warming up, starting up, initializing, is busy, resource busy, another operation, aborted due to"),
+			"warming up, starting up, initializing, is busy, resource busy, another operation, ongoing operation, pending operation, pending event, pending change*, try again when, aborted due to"),
 	}
-	saysTryAgain = phrasesOf("try again, retry, retrying, aborted")
+	saysDuplicate = phrasesOf("already exists, duplicate*, different, another name, unique")
+	saysSuccess   = phrasesOf("success*, succeeded, ok, accepted, queued, created, sent, done, completed, *成功*")
+	saysTryAgain  = phrasesOf("try again, retry, retrying, aborted")
 
 	// saysPassing outranks a 4xx; saysOutage does not.
-	saysPassing = phrasesOf("temporarily, temporary, transient, try again later, retry later, try again shortly, try again soon, try again in, again after, again later, not responding, not currently responding, retry after, try later, overloaded, over capacity, at capacity, under maintenance, " +
+	saysPassing = phrasesOf("temporarily, temporary error, temporary failure, temporary problem, temporary issue, temporary outage, transient, try again later, retry later, try again shortly, try again soon, try again in, again after, again later, not responding, not currently responding, retry after, try later, overloaded, over capacity, at capacity, under maintenance, " +
 		"service unavailable, server busy, server is busy, später erneut, réessayer plus tard, más tarde, mais tarde, *稍后*, *繁忙*, позже")
-	saysTimeout = phrasesOf("timed out, timeout, time out, deadline exceeded, etimedout, *超时*")
-	saysOutage  = phrasesOf("internal error, internal server, internal failure, internal service, server error, backend error, system error, unknown error, unexpected error, fatal error, something went wrong, " +
+	saysTimeout  = phrasesOf("timed out, timeout, time out, deadline exceeded, etimedout, *超时*")
+	saysTimedOut = phrasesOf("timed out, request timeout, read timeout, gateway timeout, deadline exceeded")
+	saysOutage   = phrasesOf("internal error, internal server, internal failure, internal service, server error, backend error, system error, unknown error, unexpected error, fatal error, something went wrong, " +
 		"unavailable, maintenance, bad gateway, connection refused, connection reset, connection closed, connection error, econnrefused, econnreset, try again, *系统错误*, *内部错误*")
 
 	// namesInput is what makes a 5xx the request's fault.
 	namesInput = either{
 		phrasesOf("illegal argument, argument exception, argument null, argument out of range, invalid argument, invalid parameter*, invalid input, invalid value, invalid literal, invalid uuid, invalid date, no enum constant, not a valid, " +
-			"soap client, soapenv client, env client, s client, soap sender, env sender, s sender, syntax error, number format, format exception, validation error, validation exception, validation failed, constraint violation, integrity error, integrity violation, duplicate key, duplicate entry, already exists, " +
+			"soap client, soapenv client, env client, s client, soap sender, env sender, s sender, syntax error, number format, format exception, value error, validation error, validation exception, validation failed, constraint violation, integrity error, integrity violation, duplicate key, duplicate entry, already exists, " +
 			"cannot deserialize, cast error, cast to, type mismatch, value too long, data too long, sql syntax, unknown column, unknown identifier, unknown field, missing required, required parameter, " +
 			"record not found, entity not found, does not exist exception, division by zero"),
 		near("constraint", 3, "violat*, failed, fails"),

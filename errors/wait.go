@@ -77,12 +77,12 @@ func parseWait(text string, unit time.Duration, now time.Time) time.Duration {
 
 func bounded(wait time.Duration) time.Duration { return min(max(wait, 0), maxWait) }
 
-const waitCue = `(?i)\b(?:again|retry\w*|wait\w*|resets?|available|back ?off|until)\b[a-z ]{0,24}?[ :='"-]+`
+const waitCue = `(?i)\b(?:again|retry\w*|wait\w*|resets?|available|back ?off|until)\b[a-z ]{0,24}?[ :='"~-]+`
 
 var (
 	proseTime   = regexp.MustCompile(waitCue + `(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?|1\d{9}(?:\d{3})?\b)`)
 	proseSpan   = regexp.MustCompile(waitCue + `((?:(?:\d+(?:\.\d+)?['"]? ?|an? |one )(?:ms|milli\w+|s|secs?|seconds?|m|mins?|minutes?|h|hours?|days?)(?:,? and |,? )?)+)\b`)
-	proseAmount = regexp.MustCompile(`(\d+(?:\.\d+)?|an?|one)['"]? ?(ms|mil|[smhd])[a-z]*`)
+	proseAmount = regexp.MustCompile(`(\d+(?:\.\d+)?|\b(?:an?|one)\b)['"]? ?(ms|mil|[smhd])[a-z]*`)
 	proseUnits  = map[string]time.Duration{"ms": time.Millisecond, "mil": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
 )
 
@@ -114,9 +114,10 @@ var (
 
 // resetWait reads rate-limit headers. They ride on every answer, so a reset counts only if its own
 // limit has nothing left, or if the answer is a rate limit and states no count at all.
-func resetWait(header http.Header, limited bool, now time.Time) (wait time.Duration, spent bool) {
+// spent names the limits that have nothing left.
+func resetWait(header http.Header, limited bool, now time.Time) (wait time.Duration, spent string) {
 	if match := structuredRemaining.FindStringSubmatch(header.Get("RateLimit")); match != nil {
-		return parseWait(match[1], time.Second, now), true
+		return parseWait(match[1], time.Second, now), "ratelimit"
 	}
 	remaining, resets := map[string]string{}, map[string]time.Duration{}
 	for name, values := range header {
@@ -127,10 +128,13 @@ func resetWait(header http.Header, limited bool, now time.Time) (wait time.Durat
 			resets[limitName.Replace(name)] = max(resets[limitName.Replace(name)], parseWait(text, unitOf(name), now))
 		}
 	}
-	for name, reset := range resets {
-		if n, err := strconv.ParseFloat(remaining[name], 64); err == nil && n <= 0 {
-			wait, spent = max(wait, reset), true
-		} else if limited && len(remaining) == 0 {
+	for name, text := range remaining {
+		if n, err := strconv.ParseFloat(text, 64); err == nil && n <= 0 {
+			wait, spent = max(wait, resets[name]), spent+name+"\n"
+		}
+	}
+	if limited && len(remaining) == 0 {
+		for _, reset := range resets {
 			wait = max(wait, reset)
 		}
 	}

@@ -1,0 +1,52 @@
+package errors
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+)
+
+// The codes that JSON-RPC defines.
+const (
+	rpcParseError     = -32700
+	rpcInvalidRequest = -32600
+	rpcNoSuchMethod   = -32601
+	rpcInvalidParams  = -32602
+	rpcInternalError  = -32603
+)
+
+// statusOfCode is the HTTP status that a code in a body stands for, or zero.
+func statusOfCode(code int) int {
+	switch code {
+	case rpcParseError, rpcInvalidRequest, rpcNoSuchMethod, rpcInvalidParams:
+		return http.StatusBadRequest
+	case rpcInternalError:
+		return http.StatusInternalServerError
+	}
+	return max(code, 0)
+}
+
+// reach says whether the API's contract rules out an effect.
+func (e *evidence) reach(r Response, code Code) Reach {
+	var refused bool
+	switch r.Status / 100 {
+	case 2:
+		// A JSON-RPC server's own codes come from a handler that had begun, unless they are about access.
+		troubled := code != RateLimited && (e.says(saysOutage) || e.says(saysTimeout)) ||
+			e.status == 0 && isRPCCode(strconv.Itoa(e.account.status)) && !code.Policy().Fallback
+		// A form that succeeded may lead to a login page too.
+		refused = slices.Contains(refusals, code) && e.status < 500 && !troubled && !e.ranDeep && !e.login
+	case 3:
+		refused = r.Status == http.StatusMovedPermanently || r.Status == http.StatusTemporaryRedirect || r.Status == http.StatusPermanentRedirect
+	case 4:
+		refused = r.Status != http.StatusRequestTimeout && r.Status != statusClientClosed && code != Timeout && !e.ranDeep &&
+			e.account.status != rpcInternalError && !slices.Contains(e.codes, "ABORTED")
+	}
+	if refused && !e.says(saysItRan) && (code == RateLimited || !e.inProgress()) {
+		return Rejected
+	}
+	return Unclear
+}
+
+// refusals are the codes that blame the request, the credentials or a limit.
+var refusals = []Code{BadRequest, NotFound, Forbidden, Conflict, TooLarge, Declined, BadCredentials, AccountBlocked, Retired, QuotaExhausted, RateLimited}
