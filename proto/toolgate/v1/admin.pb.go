@@ -82,11 +82,12 @@ type Token struct {
 	// Keys, twins and runs belong to it.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Role Role   `protobuf:"varint,3,opt,name=role,proto3,enum=toolgate.v1.Role" json:"role,omitempty"`
-	// The names or globs of the tools that it may use. Absent means all.
+	// The names or globs of the tools that it may use, unless that is all.
 	Tools []string `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty"`
 	// Where it was defined.
 	Source        string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
 	Created       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created,proto3" json:"created,omitempty"`
+	AllTools      bool                   `protobuf:"varint,7,opt,name=all_tools,json=allTools,proto3" json:"all_tools,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,6 +164,13 @@ func (x *Token) GetCreated() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Token) GetAllTools() bool {
+	if x != nil {
+		return x.AllTools
+	}
+	return false
+}
+
 type GetStatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -206,7 +214,7 @@ type GetStatusResponse struct {
 	Started *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=started,proto3" json:"started,omitempty"`
 	// Why calls are not accepted, if they are not.
 	NotReady string `protobuf:"bytes,4,opt,name=not_ready,json=notReady,proto3" json:"not_ready,omitempty"`
-	// Callers on this node now.
+	// Calls running on this node now.
 	InFlight int32    `protobuf:"varint,5,opt,name=in_flight,json=inFlight,proto3" json:"in_flight,omitempty"`
 	Backlog  *Backlog `protobuf:"bytes,6,opt,name=backlog,proto3" json:"backlog,omitempty"`
 	Tools    int32    `protobuf:"varint,7,opt,name=tools,proto3" json:"tools,omitempty"`
@@ -384,7 +392,7 @@ type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Role  Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=toolgate.v1.Role" json:"role,omitempty"`
-	// Absent means all.
+	// The names or globs of the tools that it may use. Absent or empty means all.
 	Tools         []string `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
 	Reason        string   `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -852,14 +860,15 @@ var File_toolgate_v1_admin_proto protoreflect.FileDescriptor
 
 const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x17toolgate/v1/admin.proto\x12\vtoolgate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\x1a\x17toolgate/v1/tools.proto\"\xbc\x01\n" +
+	"\x17toolgate/v1/admin.proto\x12\vtoolgate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\x1a\x17toolgate/v1/tools.proto\"\xd9\x01\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12%\n" +
 	"\x04role\x18\x03 \x01(\x0e2\x11.toolgate.v1.RoleR\x04role\x12\x1a\n" +
 	"\x05tools\x18\x04 \x03(\tB\x04\xe0\x84\x1c\x04R\x05tools\x12\x16\n" +
 	"\x06source\x18\x05 \x01(\tR\x06source\x124\n" +
-	"\acreated\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\"\x12\n" +
+	"\acreated\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x1b\n" +
+	"\tall_tools\x18\a \x01(\bR\ballTools\"\x12\n" +
 	"\x10GetStatusRequest\"\xc2\x02\n" +
 	"\x11GetStatusResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +

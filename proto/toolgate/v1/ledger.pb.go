@@ -690,7 +690,11 @@ type VerifyLedgerResponse struct {
 	// How many entries were checked.
 	Entries uint64 `protobuf:"varint,2,opt,name=entries,proto3" json:"entries,omitempty"`
 	// Names the first bad entry.
-	Fault         string `protobuf:"bytes,3,opt,name=fault,proto3" json:"fault,omitempty"`
+	Fault string `protobuf:"bytes,3,opt,name=fault,proto3" json:"fault,omitempty"`
+	// How many payloads are left only as digests.
+	Erased uint64 `protobuf:"varint,4,opt,name=erased,proto3" json:"erased,omitempty"`
+	// How many entries retention has removed.
+	Pruned        uint64 `protobuf:"varint,5,opt,name=pruned,proto3" json:"pruned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -744,6 +748,20 @@ func (x *VerifyLedgerResponse) GetFault() string {
 		return x.Fault
 	}
 	return ""
+}
+
+func (x *VerifyLedgerResponse) GetErased() uint64 {
+	if x != nil {
+		return x.Erased
+	}
+	return 0
+}
+
+func (x *VerifyLedgerResponse) GetPruned() uint64 {
+	if x != nil {
+		return x.Pruned
+	}
+	return 0
 }
 
 type ExportLedgerRequest struct {
@@ -992,11 +1010,13 @@ const file_toolgate_v1_ledger_proto_rawDesc = "" +
 	"\x13VerifyLedgerRequest\x121\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x03(\v2\x11.toolgate.v1.HeadR\n" +
-	"checkpoint\"^\n" +
+	"checkpoint\"\x8e\x01\n" +
 	"\x14VerifyLedgerResponse\x12\x16\n" +
 	"\x06intact\x18\x01 \x01(\bR\x06intact\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\x04R\aentries\x12\x14\n" +
-	"\x05fault\x18\x03 \x01(\tR\x05fault\"\xc9\x02\n" +
+	"\x05fault\x18\x03 \x01(\tR\x05fault\x12\x16\n" +
+	"\x06erased\x18\x04 \x01(\x04R\x06erased\x12\x16\n" +
+	"\x06pruned\x18\x05 \x01(\x04R\x06pruned\"\xc9\x02\n" +
 	"\x13ExportLedgerRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x14\n" +

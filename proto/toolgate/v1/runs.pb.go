@@ -446,7 +446,9 @@ type Handover struct {
 	Skipped   []*Step  `protobuf:"bytes,6,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	NextSteps []string `protobuf:"bytes,7,rep,name=next_steps,json=nextSteps,proto3" json:"next_steps,omitempty"`
 	// All of this, to read.
-	Markdown      string `protobuf:"bytes,8,opt,name=markdown,proto3" json:"markdown,omitempty"`
+	Markdown string `protobuf:"bytes,8,opt,name=markdown,proto3" json:"markdown,omitempty"`
+	// How many older calls the lists leave out.
+	Omitted       int32 `protobuf:"varint,9,opt,name=omitted,proto3" json:"omitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -535,6 +537,13 @@ func (x *Handover) GetMarkdown() string {
 		return x.Markdown
 	}
 	return ""
+}
+
+func (x *Handover) GetOmitted() int32 {
+	if x != nil {
+		return x.Omitted
+	}
+	return 0
 }
 
 // A call in a handover.
@@ -635,7 +644,7 @@ func (x *Step) GetCount() int32 {
 type GetRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
-	// Whose run it is. The default is the token's own name.
+	// Whose run it is. The default is the token's own run, else the only one of that name.
 	Agent         string `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -991,7 +1000,7 @@ const file_toolgate_v1_runs_proto_rawDesc = "" +
 	"\x04Hold\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\tR\x04call\x120\n" +
-	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xb4\x02\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xce\x02\n" +
 	"\bHandover\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12%\n" +
 	"\x04done\x18\x02 \x03(\v2\x11.toolgate.v1.StepR\x04done\x12)\n" +
@@ -1001,7 +1010,8 @@ const file_toolgate_v1_runs_proto_rawDesc = "" +
 	"\askipped\x18\x06 \x03(\v2\x11.toolgate.v1.StepR\askipped\x12\x1d\n" +
 	"\n" +
 	"next_steps\x18\a \x03(\tR\tnextSteps\x12\x1a\n" +
-	"\bmarkdown\x18\b \x01(\tR\bmarkdown\"\xd0\x01\n" +
+	"\bmarkdown\x18\b \x01(\tR\bmarkdown\x12\x18\n" +
+	"\aomitted\x18\t \x01(\x05R\aomitted\"\xd0\x01\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\tR\x04call\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\"\n" +

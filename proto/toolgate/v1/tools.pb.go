@@ -310,7 +310,7 @@ func (x *Tool) GetDeclaration() string {
 
 type ListToolsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A provider's format: openai, openai_responses, anthropic or gemini.
+	// A provider's format: openai, openai-responses, anthropic or gemini.
 	Format string `protobuf:"bytes,1,opt,name=format,proto3" json:"format,omitempty"`
 	// The default is the most, 1000.
 	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`

@@ -42,7 +42,7 @@ type ToolServiceClient interface {
 	PutTool(ctx context.Context, in *PutToolRequest, opts ...grpc.CallOption) (*PutToolResponse, error)
 	// Removes a registered tool.
 	DeleteTool(ctx context.Context, in *DeleteToolRequest, opts ...grpc.CallOption) (*DeleteToolResponse, error)
-	// Refuses new calls to a tool until it is resumed, across restarts.
+	// Refuses new calls to a tool until it is resumed, across restarts. The name * stands for every guarded tool.
 	PauseTool(ctx context.Context, in *PauseToolRequest, opts ...grpc.CallOption) (*PauseToolResponse, error)
 	// Ends a pause.
 	ResumeTool(ctx context.Context, in *ResumeToolRequest, opts ...grpc.CallOption) (*ResumeToolResponse, error)
@@ -142,7 +142,7 @@ type ToolServiceServer interface {
 	PutTool(context.Context, *PutToolRequest) (*PutToolResponse, error)
 	// Removes a registered tool.
 	DeleteTool(context.Context, *DeleteToolRequest) (*DeleteToolResponse, error)
-	// Refuses new calls to a tool until it is resumed, across restarts.
+	// Refuses new calls to a tool until it is resumed, across restarts. The name * stands for every guarded tool.
 	PauseTool(context.Context, *PauseToolRequest) (*PauseToolResponse, error)
 	// Ends a pause.
 	ResumeTool(context.Context, *ResumeToolRequest) (*ResumeToolResponse, error)

@@ -84,7 +84,7 @@ func (Action) EnumDescriptor() ([]byte, []int) {
 type ExecuteTurnRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Run   string                 `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
-	// The provider's format: openai, openai_responses, anthropic or gemini.
+	// The provider's format: openai, openai-responses, anthropic or gemini.
 	Format string `protobuf:"bytes,2,opt,name=format,proto3" json:"format,omitempty"`
 	// The assistant's message.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`

@@ -1,0 +1,125 @@
+package grpcapi
+
+import (
+	"context"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/toolgate/toolgate/gateway"
+)
+
+// Headers are the values of the request headers, or of the gRPC metadata, that the API reads.
+type Headers struct {
+	Authorization, IdempotencyKey, TraceParent []string
+}
+
+func headersOf(md metadata.MD) Headers {
+	return Headers{md["authorization"], append(md["idempotency-key"], md["x-idempotency-key"]...), md["traceparent"]}
+}
+
+// caller is a request's context once its token has been accepted.
+type caller struct {
+	context.Context
+	who     *gateway.Principal
+	headers Headers
+}
+
+type callerKey struct{}
+
+func (c *caller) Value(key any) any {
+	if key == (callerKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+// Admit checks a request's token before its body is read, and returns the context to serve it in.
+func (s *Service) Admit(ctx context.Context, headers Headers) (context.Context, error) {
+	return s.admit(ctx, headers)
+}
+
+func (s *Service) admit(ctx context.Context, headers Headers) (*caller, error) {
+	who, err := s.gateway.Authenticate(Bearer(headers.Authorization))
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	return &caller{ctx, who, headers}, nil
+}
+
+// Bearer returns the token of an Authorization header, or nothing unless there is exactly one.
+func Bearer(authorization []string) string {
+	if len(authorization) != 1 {
+		return ""
+	}
+	scheme, token, _ := strings.Cut(authorization[0], " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// caller admits the request now if no front door has, so that none can skip it.
+func (s *Service) caller(ctx context.Context) (*caller, error) {
+	if c, ok := ctx.Value(callerKey{}).(*caller); ok {
+		return c, nil
+	}
+	md, _ := metadata.FromIncomingContext(ctx)
+	return s.admit(ctx, headersOf(md))
+}
+
+func (s *Service) principal(ctx context.Context) (*gateway.Principal, error) {
+	c, err := s.caller(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return c.who, nil
+}
+
+// key returns the key from the header or the field. A header that gives no one key is an error, never a call without one.
+func (c *caller) key(field string) (string, error) {
+	values := c.headers.IdempotencyKey
+	if len(values) == 0 {
+		return field, nil
+	}
+	key, ok := unquoteKey(strings.TrimSpace(values[0]))
+	switch {
+	case len(values) > 1:
+		return "", invalid("Idempotency-Key is given twice")
+	case !ok:
+		return "", invalid("Idempotency-Key must be UTF-8 text, bare or in one pair of double quotes")
+	case key == "":
+		return "", invalid("Idempotency-Key is empty")
+	case field != "" && field != key:
+		return "", invalid("Idempotency-Key and idempotency_key differ")
+	}
+	return key, nil
+}
+
+// A quoted key is a string of RFC 8941, whose only escapes are for the quote and the backslash.
+var (
+	quotedKey   = regexp.MustCompile(`^"(?:[^"\\]|\\["\\])*"$`)
+	unescapeKey = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+)
+
+func unquoteKey(value string) (key string, ok bool) {
+	if !strings.HasPrefix(value, `"`) {
+		return value, utf8.ValidString(value)
+	}
+	if !quotedKey.MatchString(value) {
+		return "", false
+	}
+	return unescapeKey.Replace(value[1 : len(value)-1]), utf8.ValidString(value)
+}
+
+var traceParentForm = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+
+// traceParent drops a malformed header, as W3C Trace Context asks.
+func (c *caller) traceParent() string {
+	if values := c.headers.TraceParent; len(values) == 1 && traceParentForm.MatchString(values[0]) {
+		return values[0]
+	}
+	return ""
+}

@@ -1,0 +1,136 @@
+package grpcapi
+
+import (
+	"context"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/idempotency"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+// CallTool runs one call.
+func (s *Service) CallTool(ctx context.Context, r *v1.CallToolRequest) (*v1.CallToolResponse, error) {
+	c, err := s.caller(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key, err := c.key(r.IdempotencyKey)
+	if err != nil {
+		return nil, err
+	}
+	if r.Tool == "" {
+		return nil, invalid("tool is required")
+	}
+	answer, err := s.gateway.Call(ctx, c.who, gateway.Request{
+		Tool: r.Tool, Arguments: r.Arguments, Key: key, Run: r.Run, ToolCallID: r.ToolCallId,
+		RepeatOf: r.RepeatOf, Wait: waitOf(r.Wait), TraceParent: c.traceParent(),
+	})
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	return &v1.CallToolResponse{Call: callOf(answer)}, nil
+}
+
+// CallBatch runs several calls.
+func (s *Service) CallBatch(ctx context.Context, r *v1.CallBatchRequest) (*v1.CallBatchResponse, error) {
+	c, err := s.caller(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key, err := c.key(r.IdempotencyKey)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Calls) > gateway.MaxBatch { // before each tiny message becomes a whole request
+		return nil, invalid("a batch holds at most %d calls", gateway.MaxBatch)
+	}
+	trace := c.traceParent()
+	requests := each(r.Calls, func(call *v1.BatchCall) gateway.Request {
+		return gateway.Request{
+			Tool: call.Tool, Arguments: call.Arguments, Key: call.IdempotencyKey, ToolCallID: call.ToolCallId,
+			RepeatOf: call.RepeatOf, Optional: call.Optional, TraceParent: trace,
+		}
+	})
+	batch, err := s.gateway.Batch(ctx, c.who, gateway.Batch{Calls: requests, Key: key, Run: r.Run, Wait: waitOf(r.Wait)})
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	return &v1.CallBatchResponse{Calls: each(batch.Calls, callOf), Next: verdicts.value(batch.Next), Summary: batch.Summary}, nil
+}
+
+// PreviewCall shows what a call would send.
+func (s *Service) PreviewCall(ctx context.Context, r *v1.PreviewCallRequest) (*v1.PreviewCallResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.PreviewCallResponse, error) {
+		p, err := s.gateway.Preview(ctx, who, gateway.Request{Tool: r.Tool, Arguments: r.Arguments})
+		if p.Refusal != nil {
+			return &v1.PreviewCallResponse{Refusal: callOf(*p.Refusal)}, err
+		}
+		return &v1.PreviewCallResponse{Request: p.Request, Arguments: p.Arguments, Repairs: p.Repairs, NeedsApproval: p.NeedsApproval}, err
+	})
+}
+
+// GetCall returns one call.
+func (s *Service) GetCall(ctx context.Context, r *v1.GetCallRequest) (*v1.GetCallResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.GetCallResponse, error) {
+		answer, err := s.gateway.GetCall(ctx, who, r.Id, r.Wait.AsDuration())
+		return &v1.GetCallResponse{Call: recordOf(answer)}, err
+	})
+}
+
+// ListCalls lists calls.
+func (s *Service) ListCalls(ctx context.Context, r *v1.ListCallsRequest) (*v1.ListCallsResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.ListCallsResponse, error) {
+		page, err := s.gateway.ListCalls(ctx, who, idempotency.Filter{
+			Agent: r.Agent, Tool: r.Tool, Run: r.Run, Key: r.Key, Status: statuses.term(r.Status), Code: errors.Code(r.Code),
+			Since: timeOf(r.Since), Until: timeOf(r.Until), PageSize: int(r.PageSize), PageToken: r.PageToken,
+		})
+		return &v1.ListCallsResponse{Calls: each(page.Items, recordOf), NextPageToken: page.Next}, err
+	})
+}
+
+// ResolveCall settles an unknown call.
+func (s *Service) ResolveCall(ctx context.Context, r *v1.ResolveCallRequest) (*v1.ResolveCallResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.ResolveCallResponse, error) {
+		if r.Applied == nil { // taking it for false would free the key
+			return nil, invalid("applied is required: true if the call took effect, false if it did not")
+		}
+		resolution := gateway.Resolution{ID: r.Id, Applied: *r.Applied, Result: r.Result, Reason: r.Reason, DryRun: r.DryRun}
+		if resolution.Result == "null" {
+			resolution.Result = ""
+		}
+		answer, changed, err := s.gateway.Resolve(ctx, who, resolution)
+		return &v1.ResolveCallResponse{Call: recordOf(answer), Changed: changed}, err
+	})
+}
+
+// ReconcileCall checks on an unknown call now.
+func (s *Service) ReconcileCall(ctx context.Context, r *v1.ReconcileCallRequest) (*v1.ReconcileCallResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.ReconcileCallResponse, error) {
+		answer, err := s.gateway.Reconcile(ctx, who, r.Id, r.Reason)
+		return &v1.ReconcileCallResponse{Call: recordOf(answer)}, err
+	})
+}
+
+// ApproveCall lets a call run.
+func (s *Service) ApproveCall(ctx context.Context, r *v1.ApproveCallRequest) (*v1.ApproveCallResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.ApproveCallResponse, error) {
+		answer, err := s.gateway.Approve(ctx, who, r.Id, r.Reason)
+		return &v1.ApproveCallResponse{Call: recordOf(answer)}, err
+	})
+}
+
+// DenyCall refuses a call that awaits approval.
+func (s *Service) DenyCall(ctx context.Context, r *v1.DenyCallRequest) (*v1.DenyCallResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.DenyCallResponse, error) {
+		answer, err := s.gateway.Deny(ctx, who, r.Id, r.Reason)
+		return &v1.DenyCallResponse{Call: recordOf(answer)}, err
+	})
+}
+
+// EraseCall erases a call's payloads.
+func (s *Service) EraseCall(ctx context.Context, r *v1.EraseCallRequest) (*v1.EraseCallResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.EraseCallResponse, error) {
+		return &v1.EraseCallResponse{}, s.gateway.Erase(ctx, who, r.Id, r.Reason)
+	})
+}

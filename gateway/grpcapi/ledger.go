@@ -1,0 +1,139 @@
+package grpcapi
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/ledger"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+// entryFilter is what a listing and an export both select by.
+type entryFilter interface {
+	GetKind() string
+	GetActor() string
+	GetAgent() string
+	GetCall() string
+	GetTool() string
+	GetRun() string
+	GetKey() string
+	GetStatus() string
+	GetCode() string
+	GetSince() *timestamppb.Timestamp
+	GetUntil() *timestamppb.Timestamp
+}
+
+func queryOf(f entryFilter) ledger.Query {
+	return ledger.Query{
+		Kind: ledger.Kind(strings.ToLower(f.GetKind())), Status: strings.ToLower(f.GetStatus()), Code: f.GetCode(),
+		Actor: f.GetActor(), Agent: f.GetAgent(), Call: f.GetCall(), Tool: f.GetTool(), Run: f.GetRun(), Key: f.GetKey(),
+		Since: timeOf(f.GetSince()), Until: timeOf(f.GetUntil()),
+	}
+}
+
+// ListEntries queries the ledger.
+func (s *Service) ListEntries(ctx context.Context, r *v1.ListEntriesRequest) (*v1.ListEntriesResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.ListEntriesResponse, error) {
+		query := queryOf(r)
+		query.NewestFirst, query.PageSize, query.PageToken = r.NewestFirst, int(r.PageSize), r.PageToken
+		page, err := s.gateway.Entries(ctx, who, query)
+		return &v1.ListEntriesResponse{Entries: each(page.Entries, entryOf), NextPageToken: page.Next, TailToken: page.Tail}, err
+	})
+}
+
+func entryOf(e ledger.Entry) *v1.Entry {
+	payloads := e.Payloads()
+	return &v1.Entry{
+		Chain: e.Chain, Seq: e.Seq, Time: timestampOf(e.Time), Kind: string(e.Kind), Actor: e.Actor,
+		Agent: e.Agent, Call: e.Call, Tool: e.Tool, Run: e.Run, Key: e.Key, ToolCallId: e.ToolCallID,
+		Status: e.Status, SideEffect: e.SideEffect, Next: e.Next, Code: e.Code, ServedBy: e.ServedBy,
+		Attempts: int32(e.Attempts), Count: int32(e.Count), Action: e.Action, Reason: e.Reason,
+		Arguments: e.Arguments.Text, Result: e.Result.Text, Message: e.Message.Text, Detail: e.Detail.Text,
+		Erased: slices.ContainsFunc(payloads[:], (*ledger.Payload).Erased), Prev: e.Prev.String(), Hash: e.Hash.String(),
+	}
+}
+
+// ListHeads returns a checkpoint.
+func (s *Service) ListHeads(ctx context.Context, _ *v1.ListHeadsRequest) (*v1.ListHeadsResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.ListHeadsResponse, error) {
+		heads, err := s.gateway.Heads(ctx, who)
+		return &v1.ListHeadsResponse{Heads: each(heads, func(h ledger.Head) *v1.Head {
+			return &v1.Head{Chain: h.Chain, Seq: h.Seq, Hash: h.Hash.String()}
+		})}, err
+	})
+}
+
+// VerifyLedger checks every chain.
+func (s *Service) VerifyLedger(ctx context.Context, r *v1.VerifyLedgerRequest) (*v1.VerifyLedgerResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.VerifyLedgerResponse, error) {
+		var checkpoint []ledger.Head
+		for _, head := range r.Checkpoint {
+			hash, err := ledger.ParseDigest(head.Hash)
+			if err != nil {
+				return nil, invalid("checkpoint: %v", err)
+			}
+			checkpoint = append(checkpoint, ledger.Head{Chain: head.Chain, Seq: head.Seq, Hash: hash})
+		}
+		summary, err := s.gateway.VerifyLedger(ctx, who, checkpoint)
+		if fault, altered := errors.AsType[*ledger.Fault](err); altered {
+			return &v1.VerifyLedgerResponse{Fault: fault.Error()}, nil
+		}
+		return &v1.VerifyLedgerResponse{Intact: true, Entries: uint64(summary.Entries), Erased: uint64(summary.Erased), Pruned: summary.Pruned}, err
+	})
+}
+
+// ExportLedger streams entries as JSON Lines or CSV.
+func (s *Service) ExportLedger(r *v1.ExportLedgerRequest, stream grpc.ServerStreamingServer[v1.ExportLedgerResponse]) error {
+	send := func(data []byte) error { return stream.Send(&v1.ExportLedgerResponse{Data: data}) }
+	return s.streamFile(stream.Context(), send, func(who *gateway.Principal, w io.Writer) error {
+		out, err := exportWriter(r.Format, w)
+		if err != nil {
+			return err
+		}
+		for entry, err := range s.gateway.AllEntries(stream.Context(), who, queryOf(r)) {
+			if err == nil {
+				err = out.Write(entry)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return out.Flush()
+	})
+}
+
+type entryWriter interface {
+	Write(*ledger.Entry) error
+	Flush() error
+}
+
+func exportWriter(format string, w io.Writer) (entryWriter, error) {
+	switch strings.ToLower(format) {
+	case "", "jsonl":
+		return &lineWriter{w: w}, nil
+	case "csv":
+		return ledger.NewCSVWriter(w), nil
+	default:
+		return nil, invalid("format must be jsonl or csv")
+	}
+}
+
+type lineWriter struct {
+	w    io.Writer
+	line []byte
+}
+
+func (l *lineWriter) Write(e *ledger.Entry) error {
+	l.line = append(ledger.AppendJSON(l.line[:0], e), '\n')
+	_, err := l.w.Write(l.line)
+	return err
+}
+
+func (*lineWriter) Flush() error { return nil }

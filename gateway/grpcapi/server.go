@@ -1,0 +1,111 @@
+package grpcapi
+
+import (
+	"context"
+	"runtime"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/toolgate/toolgate/gateway"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+// A call holds its worker until it is answered, so there are enough for the usual number of callers.
+// A worker keeps its grown stack; past them, each call starts a goroutine.
+var streamWorkers = uint32(max(128, 16*runtime.GOMAXPROCS(0)))
+
+// NewServer returns a gRPC server with the API, health and reflection.
+func NewServer(s *Service, options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(options,
+		grpc.InTapHandle(s.admitStream),
+		grpc.UnaryInterceptor(guardUnary),
+		grpc.StreamInterceptor(guardStream),
+		grpc.MaxRecvMsgSize(gateway.MaxRequest),
+		grpc.NumStreamWorkers(streamWorkers),
+		// Fixed windows spare the pings by which gRPC would size them.
+		grpc.StaticStreamWindowSize(1<<20),
+		grpc.StaticConnWindowSize(gateway.MaxRequest),
+		grpc.ConnectionTimeout(10*time.Second),
+		// A client that pings through a long wait must not be cut off.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	)...)
+	v1.RegisterCallServiceServer(server, s)
+	v1.RegisterToolServiceServer(server, s)
+	v1.RegisterRunServiceServer(server, s)
+	v1.RegisterTurnServiceServer(server, s)
+	v1.RegisterLedgerServiceServer(server, s)
+	v1.RegisterAdminServiceServer(server, s)
+	healthv1.RegisterHealthServer(server, &health{gateway: s.gateway, server: server})
+	reflection.Register(server)
+	return server
+}
+
+// admitStream runs before a request's message is read. Health and reflection need no token.
+func (s *Service) admitStream(ctx context.Context, info *tap.Info) (context.Context, error) {
+	if !strings.HasPrefix(info.FullMethodName, "/toolgate.") {
+		return ctx, nil
+	}
+	return s.Admit(ctx, headersOf(info.Header))
+}
+
+func guardUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
+	defer failOnPanic(&err)
+	return handler(ctx, request)
+}
+
+func guardStream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
+	defer failOnPanic(&err)
+	return handler(service, stream)
+}
+
+func failOnPanic(err *error) {
+	if recovered := recover(); recovered != nil {
+		*err = Panicked(recovered)
+	}
+}
+
+// health answers as /readyz does.
+type health struct {
+	healthv1.UnimplementedHealthServer
+	gateway *gateway.Gateway
+	server  *grpc.Server
+}
+
+func (h *health) Check(ctx context.Context, request *healthv1.HealthCheckRequest) (*healthv1.HealthCheckResponse, error) {
+	if _, known := h.server.GetServiceInfo()[request.GetService()]; !known && request.GetService() != "" {
+		return nil, status.Error(codes.NotFound, "unknown service")
+	}
+	if h.gateway.Ready(ctx) != nil {
+		return &healthv1.HealthCheckResponse{Status: healthv1.HealthCheckResponse_NOT_SERVING}, nil
+	}
+	return &healthv1.HealthCheckResponse{Status: healthv1.HealthCheckResponse_SERVING}, nil
+}
+
+func (h *health) Watch(request *healthv1.HealthCheckRequest, stream healthv1.Health_WatchServer) error {
+	ctx, last := stream.Context(), healthv1.HealthCheckResponse_UNKNOWN
+	for tick := time.Tick(time.Second); ; {
+		now, err := h.Check(ctx, request)
+		if err != nil {
+			now = &healthv1.HealthCheckResponse{Status: healthv1.HealthCheckResponse_SERVICE_UNKNOWN}
+		}
+		if now.Status != last {
+			if err := stream.Send(now); err != nil {
+				return err
+			}
+			last = now.Status
+		}
+		select {
+		case <-ctx.Done():
+			return statusOf(ctx.Err())
+		case <-tick:
+		}
+	}
+}

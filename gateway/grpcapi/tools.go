@@ -1,0 +1,125 @@
+package grpcapi
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/gateway"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// ListTools lists tools. A page's token is the name that it starts from.
+func (s *Service) ListTools(ctx context.Context, r *v1.ListToolsRequest) (*v1.ListToolsResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.ListToolsResponse, error) {
+		if r.PageSize < 0 {
+			return nil, invalid("page_size is negative")
+		}
+		translate := s.toolOf
+		if r.Format != "" {
+			format, err := tools.ParseFormat(r.Format)
+			if err != nil {
+				return nil, invalid("%v", err)
+			}
+			translate = func(t *tools.Tool) *v1.Tool { return &v1.Tool{Name: t.Name, Declaration: string(t.As(format))} }
+		}
+		page, next := pageOf(s.gateway.Tools(who), r.PageToken, int(r.PageSize))
+		return &v1.ListToolsResponse{Tools: each(page, translate), NextPageToken: next}, nil
+	})
+}
+
+func pageOf(all []*tools.Tool, from string, size int) (page []*tools.Tool, next string) {
+	if size == 0 || size > gateway.MaxPage {
+		size = gateway.MaxPage
+	}
+	start, _ := slices.BinarySearchFunc(all, from, func(t *tools.Tool, name string) int { return strings.Compare(t.Name, name) })
+	if page = all[start:]; len(page) > size {
+		return page[:size], page[size].Name
+	}
+	return page, ""
+}
+
+func (s *Service) toolOf(t *tools.Tool) *v1.Tool {
+	health := s.gateway.Health(t)
+	return &v1.Tool{
+		Name: t.Name, Description: t.Description, Effect: effects.value(t.Effect), Source: t.Source,
+		InputSchema: string(t.Schema()), OutputSchema: string(t.OutputSchema),
+		Paused: health.Paused, Breaker: breakers.value(health.Breaker), OpenUntil: timestampOf(health.OpenUntil),
+	}
+}
+
+// showTool keeps a tool's definition, which tells of its upstream, from an agent.
+func (s *Service) showTool(who *gateway.Principal, name string) (*v1.Tool, error) {
+	tool, err := s.gateway.Tool(who, name)
+	if err != nil {
+		return nil, err
+	}
+	shown := s.toolOf(tool)
+	if who.MayAudit() == nil {
+		shown.Definition = string(tool.Shown())
+	}
+	return shown, nil
+}
+
+// afterChange shows a tool once a change to it has worked. There may be none to show: a name
+// can stand for many, and the token's own list need not hold it.
+func (s *Service) afterChange(who *gateway.Principal, name string, err error) (*v1.Tool, error) {
+	if tool, _ := s.showTool(who, name); tool != nil {
+		return tool, err
+	}
+	return &v1.Tool{Name: name}, err
+}
+
+// GetTool returns one tool.
+func (s *Service) GetTool(ctx context.Context, r *v1.GetToolRequest) (*v1.GetToolResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.GetToolResponse, error) {
+		tool, err := s.showTool(who, r.Name)
+		return &v1.GetToolResponse{Tool: tool}, err
+	})
+}
+
+// PutTool registers a tool.
+func (s *Service) PutTool(ctx context.Context, r *v1.PutToolRequest) (*v1.PutToolResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.PutToolResponse, error) {
+		_, err := s.gateway.PutTool(ctx, who, r.Name, r.Definition, r.Reason)
+		tool, err := s.afterChange(who, r.Name, err)
+		return &v1.PutToolResponse{Tool: tool}, err
+	})
+}
+
+// DeleteTool removes a registered tool.
+func (s *Service) DeleteTool(ctx context.Context, r *v1.DeleteToolRequest) (*v1.DeleteToolResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.DeleteToolResponse, error) {
+		return &v1.DeleteToolResponse{}, s.gateway.DeleteTool(ctx, who, r.Name, r.Reason)
+	})
+}
+
+// PauseTool pauses a tool.
+func (s *Service) PauseTool(ctx context.Context, r *v1.PauseToolRequest) (*v1.PauseToolResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.PauseToolResponse, error) {
+		tool, err := s.afterChange(who, r.Name, s.gateway.SetPaused(ctx, who, r.Name, true, r.Reason))
+		tool.Paused = true
+		return &v1.PauseToolResponse{Tool: tool}, err
+	})
+}
+
+// ResumeTool ends a pause.
+func (s *Service) ResumeTool(ctx context.Context, r *v1.ResumeToolRequest) (*v1.ResumeToolResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.ResumeToolResponse, error) {
+		tool, err := s.afterChange(who, r.Name, s.gateway.SetPaused(ctx, who, r.Name, false, r.Reason))
+		return &v1.ResumeToolResponse{Tool: tool}, err
+	})
+}
+
+// SetBreaker opens or resets a breaker.
+func (s *Service) SetBreaker(ctx context.Context, r *v1.SetBreakerRequest) (*v1.SetBreakerResponse, error) {
+	return serve(ctx, s, func(who *gateway.Principal) (*v1.SetBreakerResponse, error) {
+		open := r.Action == v1.BreakerAction_BREAKER_ACTION_OPEN
+		if !open && r.Action != v1.BreakerAction_BREAKER_ACTION_RESET {
+			return nil, invalid("action must be open or reset")
+		}
+		tool, err := s.afterChange(who, r.Name, s.gateway.SetBreaker(ctx, who, r.Name, open, r.Reason))
+		return &v1.SetBreakerResponse{Tool: tool}, err
+	})
+}

@@ -1,0 +1,49 @@
+package restapi
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/toolgate/toolgate/proto/restjson"
+)
+
+// WriteError answers with an error that carries a gRPC status.
+func WriteError(w http.ResponseWriter, err error) {
+	fault := status.Convert(err)
+	writeFault(w, httpStatus(fault.Code()), fault)
+}
+
+func httpStatus(code codes.Code) int {
+	switch code {
+	case codes.ResourceExhausted:
+		return http.StatusRequestEntityTooLarge
+	case codes.FailedPrecondition:
+		return http.StatusConflict
+	default:
+		return runtime.HTTPStatusFromCode(code)
+	}
+}
+
+func writeFault(w http.ResponseWriter, httpStatus int, fault *status.Status) {
+	w.Header().Set("Content-Type", jsonType)
+	switch httpStatus {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="toolgate"`)
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	w.WriteHeader(httpStatus)
+	_, _ = w.Write(append(restjson.AppendFault(nil, fault), '\n'))
+}
+
+func handleError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+	WriteError(w, err)
+}
+
+func handleRoutingError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, httpStatus int) {
+	writeFault(w, httpStatus, status.Newf(codes.NotFound, "there is no route %s %.200s; /openapi.json lists them", r.Method, r.URL.EscapedPath()))
+}

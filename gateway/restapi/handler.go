@@ -1,0 +1,125 @@
+// Package restapi serves the API over REST: grpc-gateway in process, in front of grpcapi's Service.
+package restapi
+
+import (
+	"context"
+	_ "embed"
+	"net/http"
+	"slices"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/grpcapi"
+	toolgatev1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+// Prefix starts the path of every route. Such a path must reach the handler uncleaned, since it may hold a run's name.
+const Prefix = "/v1/"
+
+//go:embed openapi.json
+var openAPI []byte
+
+// ServeOpenAPI serves the document that describes the routes.
+func ServeOpenAPI(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", jsonType)
+	_, _ = w.Write(openAPI)
+}
+
+// Service is the API, with the check that comes before a body is read.
+type Service interface {
+	toolgatev1.CallServiceServer
+	toolgatev1.ToolServiceServer
+	toolgatev1.RunServiceServer
+	toolgatev1.TurnServiceServer
+	toolgatev1.LedgerServiceServer
+	toolgatev1.AdminServiceServer
+	Admit(ctx context.Context, headers grpcapi.Headers) (context.Context, error)
+}
+
+type handler struct {
+	service Service
+	mux     *runtime.ServeMux
+}
+
+// New returns the handler of the paths under Prefix.
+func New(service Service) (http.Handler, error) {
+	mux := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
+		runtime.SetQueryParameterParser(marshaler{}),
+		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }), // Admit has read them
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllCharacters),
+		runtime.WithDisablePathLengthFallback(), // curl labels JSON as a form
+		runtime.WithMiddlewares(refuseUnread),
+		runtime.WithForwardResponseOption(markReply),
+		runtime.WithErrorHandler(handleError),
+		runtime.WithRoutingErrorHandler(handleRoutingError),
+	)
+	// The routes that are registered last are tried first, and the last of all is CallTool.
+	ctx := context.Background()
+	err := errors.Join(
+		toolgatev1.RegisterAdminServiceHandlerServer(ctx, mux, service),
+		toolgatev1.RegisterLedgerServiceHandlerServer(ctx, mux, service),
+		serveFile(mux, toolgatev1.AdminService_Backup_FullMethodName, service.Backup),
+		serveFile(mux, toolgatev1.LedgerService_ExportLedger_FullMethodName, service.ExportLedger),
+		toolgatev1.RegisterToolServiceHandlerServer(ctx, mux, service),
+		toolgatev1.RegisterRunServiceHandlerServer(ctx, mux, service),
+		toolgatev1.RegisterTurnServiceHandlerServer(ctx, mux, service),
+		toolgatev1.RegisterCallServiceHandlerServer(ctx, mux, service),
+	)
+	return &handler{service, mux}, err
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer failOnPanic(w)
+	ctx, err := h.service.Admit(r.Context(), grpcapi.Headers{
+		Authorization:  r.Header["Authorization"],
+		IdempotencyKey: append(r.Header["Idempotency-Key"], r.Header["X-Idempotency-Key"]...),
+		TraceParent:    r.Header["Traceparent"],
+	})
+	if err != nil {
+		WriteError(w, err)
+		return
+	}
+	body, err := readBody(w, r)
+	if err != nil {
+		WriteError(w, err)
+		return
+	}
+	defer body.release()
+	r = r.WithContext(ctx)
+	r.Body, r.ContentLength = body, int64(body.Len())
+	h.mux.ServeHTTP(w, r)
+}
+
+func failOnPanic(w http.ResponseWriter) {
+	switch recovered := recover(); recovered {
+	case nil:
+	case http.ErrAbortHandler:
+		panic(recovered)
+	default:
+		WriteError(w, grpcapi.Panicked(recovered))
+	}
+}
+
+// markReply adds what the Idempotency-Key draft asks for: a header on a replay, and 422 for a reused key.
+func markReply(_ context.Context, w http.ResponseWriter, reply proto.Message) error {
+	var calls []*toolgatev1.Call
+	switch reply := reply.ProtoReflect().Interface().(type) { // which unwraps a route's response_body
+	case *toolgatev1.CallToolResponse:
+		if reply.Call.GetCode() == string(errors.KeyReused) {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+			return nil
+		}
+		calls = []*toolgatev1.Call{reply.Call}
+	case *toolgatev1.CallBatchResponse:
+		calls = reply.Calls
+	case *toolgatev1.ExecuteTurnResponse:
+		calls = reply.Calls
+	}
+	if len(calls) > 0 && !slices.ContainsFunc(calls, func(c *toolgatev1.Call) bool { return !c.GetReplayed() }) {
+		w.Header().Set("Idempotent-Replayed", "true")
+	}
+	return nil
+}
