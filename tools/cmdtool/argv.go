@@ -35,7 +35,7 @@ type slot struct {
 
 func parseArgv(argv []string) ([]word, error) {
 	if len(argv) == 0 || argv[0] == "" {
-		return nil, errors.New("argv must start with a program")
+		return nil, errors.New("must start with a program")
 	}
 	words := make([]word, len(argv))
 	for i, text := range argv {
@@ -43,7 +43,7 @@ func parseArgv(argv []string) ([]word, error) {
 		w.operand = slices.Contains(argv[:i], "--")
 		switch {
 		case len(w.slots) > 0 && i == 0:
-			return nil, fmt.Errorf("argv starts with %q, but an argument may not choose the program", text)
+			return nil, fmt.Errorf("starts with %q, but an argument may not choose the program", text)
 		case len(w.slots) > 0 && isScript(argv[:i]):
 			return nil, fmt.Errorf(`a shell would run {%s} as code: write "$1" in the script, and add sh and "{%[1]s}" after it`, w.slots[0].name)
 		case len(w.slots) > 1 && slices.ContainsFunc(w.slots, func(s slot) bool { return s.each }):

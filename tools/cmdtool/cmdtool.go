@@ -38,7 +38,7 @@ type executor struct {
 func New(command tools.Command, secrets *errors.Secrets) (tools.Executor, error) {
 	words, err := parseArgv(command.Argv)
 	if err != nil {
-		return nil, err
+		return nil, tools.Under(err, "argv")
 	}
 	return &executor{command, words, secrets}, nil
 }

@@ -2,8 +2,8 @@
 package grpctool
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
@@ -41,7 +41,7 @@ func New(settings tools.GRPCServer, secrets *errors.Secrets) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{credentials: source, metadata: metadata.New(settings.Metadata), keyHeader: strings.ToLower(settings.KeyHeader)}
-	if err := errors.Join(checkAddress(settings.Address), s.checkMetadata()); err != nil {
+	if err := cmp.Or(checkAddress(settings.Address), s.checkMetadata()); err != nil {
 		return nil, err
 	}
 	security, err := transportSecurity(settings)
@@ -60,7 +60,7 @@ func (s *Server) Close() error { return s.conn.Close() }
 
 func checkAddress(address string) error {
 	if u, err := url.Parse(address); address == "" || err == nil && (u.Scheme == "http" || u.Scheme == "https" || u.Scheme == "grpc") {
-		return errors.New("address must be host:port, with no scheme; set plaintext for a server without TLS")
+		return tools.Under(errors.New("must be host:port, with no scheme; set plaintext for a server without TLS"), "address")
 	}
 	return nil
 }
@@ -72,17 +72,17 @@ var (
 
 func (s *Server) checkMetadata() error {
 	if _, query := s.credentials.Place(); query != "" {
-		return errors.New("auth: gRPC has no query, so api_key needs a header")
+		return tools.Under(errors.New("gRPC has no query, so api_key needs a header"), "auth")
 	}
 	if s.keyHeader != "" && !metadataName.MatchString(s.keyHeader) {
-		return fmt.Errorf("key_header %q is not a valid metadata name", s.keyHeader)
+		return tools.Under(errors.New("is not a valid metadata name"), "key_header")
 	}
 	for name, values := range s.metadata {
 		if !metadataName.MatchString(name) || strings.HasPrefix(name, "grpc-") {
-			return fmt.Errorf("%q is not a valid metadata name", name)
+			return tools.Under(errors.New("is not a valid metadata name"), "metadata", name)
 		}
 		if !strings.HasSuffix(name, "-bin") && !metadataValue.MatchString(values[0]) {
-			return fmt.Errorf("the metadata %s must be printable ASCII", name)
+			return tools.Under(errors.New("must be printable ASCII"), "metadata", name)
 		}
 	}
 	return nil
@@ -90,7 +90,7 @@ func (s *Server) checkMetadata() error {
 
 func transportSecurity(settings tools.GRPCServer) (grpccredentials.TransportCredentials, error) {
 	if settings.Plaintext && settings.TLS != nil {
-		return nil, errors.New("set plaintext or tls, not both")
+		return nil, tools.Under(errors.New("set plaintext or tls, not both"), "plaintext")
 	}
 	if settings.Plaintext {
 		return insecure.NewCredentials(), nil
