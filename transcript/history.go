@@ -1,6 +1,9 @@
 package transcript
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // History is what only the gateway knows of a transcript's calls.
 type History interface {
@@ -15,6 +18,7 @@ type Record struct {
 	// Handle names the call. If Stored, read_result returns its whole result.
 	Handle string
 	Stored bool
+	Made   time.Time
 	Result Result
 	Effect Effect
 	// Repeat means that it was refused for the sake of an earlier call like it.
@@ -37,6 +41,19 @@ func (t *Transcript) record(p *pair) *Record {
 		t.search(t.byID[p.ID])
 	}
 	return p.record
+}
+
+// answerTo returns the record that may stand as a call's missing result. One that is older than
+// the turn before is of an equal call whose own turn has since been removed.
+func (t *Transcript) answerTo(p *pair) *Record {
+	record := t.record(p)
+	if record == nil || p.turn.previous == nil {
+		return record
+	}
+	if before := t.record(p.turn.previous); before != nil && record.Made.Before(before.Made) {
+		return nil
+	}
+	return record
 }
 
 // search matches the calls that share an id with their records. A provider may give the same id to the

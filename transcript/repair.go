@@ -19,25 +19,36 @@ const (
 		"Make them again, with shorter arguments or fewer at a time."
 )
 
+// Repairs says what was wrong with a transcript's pairing.
+type Repairs struct {
+	// Filled has the handles of the records whose results were put in.
+	Filled []string
+	// Unanswered has the calls that have only a placeholder, from now or from an earlier repair.
+	Unanswered []Call
+	// Stray counts the results that were dropped, since they answered no call or repeated another.
+	Stray int
+}
+
 // Repair gives each call without a result its real one, else a placeholder.
-// It returns the calls that have only a placeholder, from now or from an earlier repair.
-func (t *Transcript) Repair() (unanswered []Call) {
+func (t *Transcript) Repair() Repairs {
+	repairs := Repairs{Stray: t.stray}
 	for _, turn := range t.turns {
 		for _, p := range turn.pairs {
 			if !t.unanswered(p) {
 				continue
 			}
-			if record := t.record(p); record != nil {
+			if record := t.answerTo(p); record != nil {
 				p.result = t.format.newResult(p.Call, record.Result)
+				repairs.Filled = append(repairs.Filled, record.Handle)
 				continue
 			}
-			unanswered = append(unanswered, p.Call)
+			repairs.Unanswered = append(repairs.Unanswered, p.Call)
 			if !p.result.present() {
 				p.result = t.format.newResult(p.Call, t.placeholder(p.Tool))
 			}
 		}
 	}
-	return unanswered
+	return repairs
 }
 
 func (t *Transcript) placeholder(tool string) Result {
@@ -88,7 +99,7 @@ func (t *Transcript) dropUnrun(last *turn) (dropped bool) {
 		}
 		p := pairs[0]
 		pairs = pairs[1:]
-		if p.result.present() || t.record(p) != nil {
+		if p.result.present() || t.answerTo(p) != nil {
 			last.pairs = append(last.pairs, p)
 			return false
 		}

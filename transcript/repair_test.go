@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -37,13 +38,16 @@ func TestRepair(t *testing.T) {
 			"same call again, made": {
 				ledger{}.with(a, done("1")).with(a, done("2")), []string{d.asks(a), d.answers("a", "1"), d.asks(a)}, []string{"a=1", "a=2"},
 			},
+			"same call as in a turn that is gone": {
+				ledger{}.with(a, done("old")).with(b, Record{Made: time.Unix(1, 0)}), []string{d.asks(b), d.answers("b", "2"), d.asks(a)}, []string{"b=2", "a=" + missingWrite},
+			},
 			"sent twice": {
 				ledger{}.with(a, done("1")).with(a, Record{Repeat: true}).with(a, Record{}), []string{d.asks(a)}, []string{"a=1"},
 			},
 		} {
 			t.Run(name, func(t *testing.T) {
 				parsed := d.parse(t, c.known, append([]string{task}, c.messages...)...)
-				unanswered := parsed.Repair()
+				unanswered := parsed.Repair().Unanswered
 				got := d.accepted(t, parsed.String())
 				if !slices.Equal(got, c.want) || len(unanswered) != strings.Count(fmt.Sprint(got), missing) {
 					t.Fatalf("got %q with %d unanswered, want %q", got, len(unanswered), c.want)

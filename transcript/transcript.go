@@ -13,7 +13,8 @@ type Transcript struct {
 	history History
 	turns   []*turn
 	// byID holds the calls that bear each id, in order.
-	byID map[string][]*pair
+	byID  map[string][]*pair
+	stray int
 }
 
 // turn is what the model said, the results of its calls, and whatever follows until it speaks again.
@@ -22,6 +23,8 @@ type turn struct {
 	index int
 	said  []node
 	pairs []*pair
+	// previous is the last call of any earlier turn.
+	previous *pair
 	// carrier is the user's message in which the results came, if they are nested, and rest is its other parts.
 	carrier node
 	rest    []node
@@ -65,6 +68,7 @@ type reader struct {
 	// awaiting holds, for each id, the calls of the latest turn that used it. A result never goes to an
 	// earlier turn, nor to a later one: where ids are reused, that could give it to the wrong call.
 	awaiting map[string][]*pair
+	latest   *pair
 }
 
 func (t *Transcript) last() *turn { return t.turns[len(t.turns)-1] }
@@ -107,13 +111,14 @@ func (r *reader) addSaid(message node) {
 	t := r.last()
 	// Only where calls are items of their own does one reply of the model span several.
 	if r.format.list != "" || len(t.said) == 0 || len(t.after) > 0 || t.answers > 0 {
-		t = &turn{index: len(r.turns)}
+		t = &turn{index: len(r.turns), previous: r.latest}
 		r.turns = append(r.turns, t)
 	}
 	t.said = append(t.said, message)
 	for _, call := range r.format.callsIn(message) {
 		p := &pair{Call: call, turn: t}
 		t.pairs, r.byID[p.ID] = append(t.pairs, p), append(r.byID[p.ID], p)
+		r.latest = p
 		r.await(p.ID, p)
 		if r.format == &gemini && p.ID != p.Tool {
 			r.await(p.Tool, p) // a result may leave its call's id out
@@ -170,6 +175,7 @@ func (r *reader) answerAll(message node) {
 func (r *reader) answer(id string, result node) {
 	queue := r.awaiting[id]
 	if len(queue) == 0 {
+		r.stray++
 		return
 	}
 	for len(queue) > 1 && queue[0].result.present() {
@@ -182,7 +188,15 @@ func (r *reader) answer(id string, result node) {
 		p.result, p.arrival = result, p.turn.answers
 	case r.unanswered(p):
 		p.result = result
+	default:
+		r.stray++
 	}
+}
+
+// Replied reports whether the transcript ends with words of the model that ask for no tool.
+func (t *Transcript) Replied() bool {
+	last := t.last()
+	return len(last.said) > 0 && len(last.pairs)+len(last.after) == 0
 }
 
 // Messages returns the transcript as it now stands.

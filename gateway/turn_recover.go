@@ -1,0 +1,191 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+	"github.com/toolgate/toolgate/runs"
+	"github.com/toolgate/toolgate/transcript"
+)
+
+// FailedTurn is a transcript, and how the latest call to the model ended.
+type FailedTurn struct {
+	Run, Format string
+	Messages    []string // each is JSON
+	// StopReason is why the model stopped, in its provider's words. Error, if set, outranks it.
+	StopReason string
+	Error      *ModelError
+	// Strict stops rather than let a placeholder stand for a result.
+	Strict bool
+}
+
+// Recovery says how to go on.
+type Recovery struct {
+	Action     Action
+	Reason     string
+	RetryAfter time.Duration
+	// Messages is the transcript to send next, and Repairs says what was changed in it.
+	Messages, Repairs []string
+	// Handover is Markdown for a person, with a stop in a run.
+	Handover string
+}
+
+// RecoverTurn finds the way on after a call to a model, and counts it against the run. It never runs a tool.
+func (g *Gateway) RecoverTurn(ctx context.Context, who *Principal, turn FailedTurn) (Recovery, error) {
+	format, err := formatFor(who, turn.Format)
+	if err = cmp.Or(err, g.checkLabel("run", turn.Run)); err == nil {
+		err = g.enter()
+	}
+	if err != nil {
+		return Recovery{}, err
+	}
+	defer g.leave()
+	history := g.historyOf(ctx, who, turn.Run)
+	messages, err := format.Parse(turn.Messages, history)
+	if err != nil {
+		return Recovery{}, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	r := recovery{who: who, run: turn.Run, ending: endingOf(g.storable(turn.StopReason, MaxLabel))}
+	if turn.Error != nil {
+		r.ending = g.endingOfError(turn.Error)
+	}
+	// A request that only asks for repair, as before a call to the model, shows nothing about that call.
+	r.clean = r.action == Proceed && (turn.StopReason != "" || messages.Replied())
+	r.mend(messages, turn.Strict)
+	if history.err != nil {
+		return Recovery{}, history.err
+	}
+	answer, err := g.countRecovery(&r)
+	if err != nil {
+		return Recovery{}, err
+	}
+	if answer.Action == Stop {
+		answer.Handover = g.turnHandover(ctx, &r, answer.Reason)
+	}
+	history.deliver(r.filled)
+	return answer, nil
+}
+
+// recovery is a way on that has yet to be counted.
+type recovery struct {
+	who *Principal
+	run string
+	ending
+	clean bool
+
+	messages, repairs []string
+	filled            []string // the calls whose answers the messages now hold
+}
+
+func (r *recovery) mend(t *transcript.Transcript, strict bool) {
+	if r.cutOff && r.action != Stop {
+		t.Continue()
+		r.repaired(1, "added a reminder to go on, and dropped any tool call that was cut off")
+	}
+	repairs := t.Repair()
+	if n := len(repairs.Unanswered); strict && n > 0 {
+		first := repairs.Unanswered[0]
+		r.action, r.clean, r.repairs = Stop, false, nil
+		r.reason = fmt.Sprintf("strict allows no placeholder, and calls have no real result: %d, the first %s to %s",
+			n, errors.Quote(first.ID, 64), errors.Quote(first.Tool, 64))
+		return
+	}
+	r.repaired(repairs.Stray, "dropped results that answer no call, or repeat another: %d", repairs.Stray)
+	r.repaired(len(repairs.Filled), "filled missing results from the ledger: %d", len(repairs.Filled))
+	r.repaired(len(repairs.Unanswered), "placeholders stand for missing results: %d", len(repairs.Unanswered))
+	if r.action == Compact {
+		if size := t.Size(); t.Compact(r.target(size)) {
+			r.repaired(1, "compacted from about %d to %d bytes", size, t.Size())
+		} else {
+			r.action, r.reason = Stop, r.reason+", and the transcript holds nothing that may be removed"
+		}
+	}
+	r.messages, r.filled = t.Messages(), repairs.Filled
+}
+
+func (r *recovery) repaired(times int, format string, args ...any) {
+	if times > 0 {
+		r.repairs = append(r.repairs, fmt.Sprintf(format, args...))
+	}
+}
+
+// countRecovery commits the run's counters, the ledger's entry and any escalation together.
+func (g *Gateway) countRecovery(r *recovery) (answer Recovery, err error) {
+	err = g.decide(idempotency.Scope{Agent: r.who.Name, Run: r.run}, func(d *decision) {
+		answer = Recovery{Action: r.action, Reason: g.storable(r.reason, maxUnreadable), Messages: r.messages, Repairs: r.repairs}
+		if r.clean {
+			d.cleanTurn()
+		}
+		if r.action == Proceed && len(r.repairs) == 0 {
+			return
+		}
+		try, fresh := 1, true
+		if r.action != Proceed && r.run != "" {
+			try, fresh = d.countTry(r, &answer)
+		}
+		if answer.Action == Backoff {
+			answer.RetryAfter = cmp.Or(r.failure.Wait, modelBackoff(try))
+		}
+		if fresh {
+			d.enter(r.entry(answer, try))
+		}
+	})
+	return answer, err
+}
+
+// countTry counts a failure in its run, and makes the answer a stop if that is one too many.
+// It is not fresh if the run was stopped already.
+func (d *decision) countTry(r *recovery, answer *Recovery) (try int, fresh bool) {
+	run := runs.Continue(d.Run(), r.who.Name, r.run, false, d.now)
+	if stop := run.StopOn(runs.Step{}); stop != nil {
+		answer.Action, answer.Reason = Stop, "the run is stopped: "+stop.Reason
+		return 0, false
+	}
+	if r.action == Stop { // not latched, so that the run can go on once a key or a quota is mended
+		d.stopped(run, &runs.Stop{Reason: "its model's turn can't be recovered"})
+		return 1, true
+	}
+	d.change.Run = run
+	try, passed := run.RecoverTurn(errors.Path(r.action), d.g.limitsOf(r.who))
+	if passed != nil {
+		answer.Action, answer.Reason = Stop, passed.Reason+": "+answer.Reason
+		d.stopped(run, passed)
+	}
+	return try, true
+}
+
+// modelBackoff is 2, 4, 8 s and so on to about a minute, with up to a quarter more.
+func modelBackoff(try int) time.Duration {
+	wait := time.Second << min(try, 6)
+	return (wait + rand.N(wait/4)).Truncate(time.Millisecond)
+}
+
+func (r *recovery) entry(answer Recovery, try int) ledger.Entry {
+	entry := ledger.Entry{
+		Kind: ledger.Recovered, Actor: r.who.Name, Agent: r.who.Name, Run: r.run,
+		Action: "turn." + string(answer.Action), Code: string(r.failure.Code), Attempts: try,
+		Reason: strings.Join(answer.Repairs, "; "), Message: ledger.NewPayload(answer.Reason),
+	}
+	if r.failure.Code != "" {
+		entry.Detail = detailOf(&r.failure.Failure)
+	}
+	return entry
+}
+
+// turnHandover is the run's handover, led by what went wrong with the model. The answer does not depend on it.
+func (g *Gateway) turnHandover(ctx context.Context, r *recovery, reason string) string {
+	_, handover, err := g.GetRun(ctx, self, r.who.Name, r.run)
+	if err != nil {
+		return ""
+	}
+	handover.Cause = "The model's turn was stopped: " + reason + "."
+	handover.NextSteps = append([]string{"Fix what the cause names, then start the agent again from its transcript."}, handover.NextSteps...)
+	return handover.Markdown()
+}
