@@ -27,7 +27,7 @@ type Gateway interface {
 	Authenticate(secret string) (*gateway.Principal, error)
 	Call(ctx context.Context, who *gateway.Principal, request gateway.Request) (gateway.Answer, error)
 	Tools(who *gateway.Principal) []*tools.Tool
-	OnToolsChange(changed func())
+	OnToolsChange(changed func()) (cancel func())
 }
 
 // Upstreams are the MCP servers that the gateway fronts.

@@ -47,10 +47,10 @@ func (f *fake) Tools(who *gateway.Principal) []*tools.Tool {
 	return slices.DeleteFunc(slices.Clone(f.All()), func(t *tools.Tool) bool { return who.Tools != nil && !slices.Contains(who.Tools, t.Name) })
 }
 
-func (f *fake) OnToolsChange(changed func()) { f.Subscribe(changed) }
-func (f *fake) Server(string) Upstream       { return nil }
-func (f *fake) AwaitTools(context.Context)   {}
-func (f *fake) Leave(tools.Caller)           {}
+func (f *fake) OnToolsChange(changed func()) func() { return f.Subscribe(changed) }
+func (f *fake) Server(string) Upstream              { return nil }
+func (f *fake) AwaitTools(context.Context)          {}
+func (f *fake) Leave(tools.Caller)                  {}
 
 // offer replaces the tools with those of one MCP server, given as its entries.
 func (f *fake) offer(entries ...string) {

@@ -114,7 +114,7 @@ func (s *Server) publish(latest *session) {
 			}
 		}
 		maps.Copy(all, latest.listed())
-		c.Source, c.Greeting, c.Tools = s.source(), latest.greeting, nil
+		c.Source, c.Greeting, c.Tools = s.source, latest.greeting, nil
 		for _, name := range slices.Sorted(maps.Keys(all)) {
 			c.Tools = append(c.Tools, all[name].raw)
 		}
@@ -142,8 +142,8 @@ func (s *Server) amend(change func(*catalogue)) {
 	}
 }
 
-// source leaves out the secrets, so that rotating one changes nothing and the digest can't be used to guess one.
-func (s *Server) source() string {
+// digestSettings leaves out the secrets, so that rotating one changes nothing and the digest can't be used to guess one.
+func (s *Server) digestSettings() string {
 	c := s.Config
 	digest := sha256.Sum256(s.scrub(mcpwire.Encode([][]string{{c.Command, c.Dir, c.URL}, c.Args, pairs(c.Env), pairs(c.Headers)})))
 	return hex.EncodeToString(digest[:8])
@@ -160,13 +160,13 @@ func pairs(values map[string]string) (list []string) {
 func (s *Server) known() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.catalogue.Source == s.source()
+	return s.catalogue.Source == s.source
 }
 
 func (s *Server) speaksModern() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.catalogue.Modern && s.catalogue.Source == s.source()
+	return s.catalogue.Modern && s.catalogue.Source == s.source
 }
 
 func (s *Server) catalogueFile() string {

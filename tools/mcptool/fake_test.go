@@ -147,7 +147,7 @@ func start(t *testing.T, options Options) fixture {
 	}
 	t.Cleanup(s.Close)
 	s.Start()
-	<-s.Ready()
+	<-s.ready
 	return fixture{s, t, options.Config.Env["EVENTS"]}
 }
 

@@ -39,6 +39,8 @@ type Options struct {
 type Server struct {
 	Options
 	endpoint *endpoint // nil for stdio
+	source   string    // see catalogue.Source
+	created  time.Time
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -76,7 +78,7 @@ func New(options Options) (*Server, error) {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.catalogue = s.loadCatalogue()
+	s.created, s.source, s.catalogue = time.Now(), s.digestSettings(), s.loadCatalogue()
 	return s, nil
 }
 
@@ -89,8 +91,17 @@ func (s *Server) Start() {
 	s.running.Go(s.learn)
 }
 
-// Ready is closed once the tools are known, or a first try to learn them has failed.
-func (s *Server) Ready() <-chan struct{} { return s.ready }
+// firstListing is how long a new server may hold up a list of all tools. Some clients give up after 5 s.
+const firstListing = 4 * time.Second
+
+// AwaitTools waits until the tools are known or a first try to learn them has failed, but only while the server is new.
+func (s *Server) AwaitTools(ctx context.Context) {
+	select {
+	case <-s.ready:
+	case <-ctx.Done():
+	case <-time.After(firstListing - time.Since(s.created)):
+	}
+}
 
 // learn tries until the tools are known, since nobody can call a server that lists none.
 func (s *Server) learn() {
