@@ -81,11 +81,14 @@ func gist(text string) string {
 		text = Salient(text, maxNote)
 	}
 	line, _ := flatten(text, 2*maxNote)
+	line = inlineTag.ReplaceAllString(line, "")
 	if i := inlineFrame.FindStringIndex(line); i != nil {
 		return line[:i[0]]
 	}
 	return line
 }
+
+var inlineTag = regexp.MustCompile(`</?(?:a|b|i|p|br|em|strong|span|code)(?: [^<>]*)?/?>`)
 
 var inlineFrame = regexp.MustCompile(` at (?:new |async )?[\w$<>]+(?:\.[\w$<>]+)* ?\([^()]*(?::\d+\)|\) in )`)
 
@@ -105,7 +108,7 @@ func (a *account) code(code string) {
 	if n, _ := integer(code); 400 <= n && n < 600 || isRPCCode(code) {
 		a.status = n
 	}
-	if code != "" && code != "about:blank" && len(a.codes) < maxNotes && !slices.Contains(a.codes, code) {
+	if code != "" && code != "about:blank" && !strings.HasPrefix(code, "section-") && len(a.codes) < maxNotes && !slices.Contains(a.codes, code) {
 		a.codes = append(a.codes, code)
 	}
 }

@@ -128,9 +128,10 @@ func readPage(source string) page {
 			break
 		}
 		if kind == html.TextToken {
-			if inside == atom.Title {
+			switch inside {
+			case atom.Title:
 				p.title = oneLine(string(tokens.Text()), maxCause)
-			} else if inside == 0 {
+			case 0:
 				text.Write(tokens.Text())
 			}
 			continue

@@ -137,7 +137,7 @@ func (a *account) readMember(name string, v value, field string, depth int) {
 		a.ranDeep = a.ranDeep || !v.isEmpty() && v.only() == ""
 	case v.isEmpty(), role == metaRole && (v.isScalar() || name != "path"), role == echoRole && !v.isArray() && name != "params", name == "locations", role == flagRole, name == "@type":
 	case role == fieldRole && !v.isObject(), name == "source", name == "fields" && v.only().isString():
-	case name == "id" && !v.isString() && depth == 1: // JSON-RPC's
+	case name == "id" && (!v.isString() && depth == 1 || field != ""): // of the call, or of the error
 	case role == waitRole:
 		a.waitName, a.wait = name, cmp.Or(v.get("seconds"), v).text()
 	case role == retryRole:

@@ -117,7 +117,7 @@ func notAWord(value string) bool {
 	return strings.ContainsAny(value, digits+"=") || len(value) >= 24 || looksRandom(value) || strings.Count(value, "-") > 1
 }
 
-var complaint = regexp.MustCompile(`(?i)^(?:is|are|was|has|does|must|should|can|cannot|may|not|no|too|the|this|field|value|string|required|missing|invalid|incorrect|expired|expected|null|none|true|false)(?:$|[\s.'])`)
+var complaint = regexp.MustCompile(`(?i)^(?:is|are|was|has|does|must|should|can|cannot|may|not|no|too|the|this|field|password|value|string|required|missing|invalid|incorrect|expired|expected|null|none|true|false)(?:$|[\s.'])`)
 
 // notAComplaint tells "password: hunter" from "password: is too short".
 func notAComplaint(value string) bool { return !complaint.MatchString(value) }

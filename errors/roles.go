@@ -30,28 +30,38 @@ var roles = func() map[string]role {
 	byName := map[string]role{}
 	for r, names := range map[role]string{
 		flagRole: "ok success successful succeeded issuccess issuccessful",
-		errorRole: "error errors err fault errorresponse errorinfo errordetail errordetails errorlist apierror apierrors odataerror " +
-			"iserror haserror haserrors usererrors validationerrors fielderrors",
-		errorTextRole: "errormessage errormessages errormsg errmsg errordescription errordesc errortext errorstring errorsummary errorreason " +
-			"faultstring exceptionmessage errorusermsg",
-		errorCodeRole: "errorcode errorcodes errcode errno errornum errornumber errortype errorname errorid errorkey errorclass errortag faultcode",
-		statusRole:    "status requeststatus stat outcome ack resultcode",
-		codeRole:      "code cod statuscode httpstatus httpcode httpstatuscode retcode ret responsecode returncode subcode declinecode reasoncode issue type tag category codename",
-		textRole: "message msg detail description reason title info text summary statusmessage statusmsg statustext retmsg responsemessage " +
-			"userpresentablemessage longmessage shortmessage usermessage developermessage displaymessage localizedmessage defaultmessage messagedetail explanation mensaje mensagem messaggio nachricht meldung",
-		hintRole:    "hint hints suggestion suggestions help resolution remedy recommendation action solution",
-		fieldRole:   "field fieldname fieldpath param parameter parametername property propertyname propertypath attribute pointer loc location instancepath datapath target argument",
-		detailRole:  "details cause causes causedby rootcause innererror innerexception errorcauses violations fieldviolations issues invalidparams invalidparameters invalidfields fields problems failures extensions source context modelstate",
+		errorRole: `error errors err fault errorresponse errorinfo errordetail errordetails errorlist apierror apierrors
+			odataerror iserror haserror haserrors usererrors validationerrors fielderrors`,
+		errorTextRole: `errormessage errormessages errormsg errmsg errordescription errordesc errortext errorstring
+			errorsummary errorreason faultstring exceptionmessage errorusermsg`,
+		errorCodeRole: `errorcode errorcodes errcode errno errornum errornumber errortype errorname errorkey errorclass
+			errortag faultcode`,
+		statusRole: "status requeststatus stat outcome ack resultcode",
+		codeRole: `code cod statuscode httpstatus httpcode httpstatuscode retcode ret responsecode returncode
+			subcode declinecode reasoncode issue type tag category codename`,
+		textRole: `message msg detail description reason title info text summary statusmessage statusmsg statustext
+			retmsg responsemessage userpresentablemessage longmessage shortmessage usermessage developermessage
+			displaymessage localizedmessage defaultmessage messagedetail explanation mensaje mensagem messaggio nachricht
+			meldung`,
+		hintRole: "hint hints suggestion suggestions help resolution remedy recommendation action solution",
+		fieldRole: `field fieldname fieldpath param parameter parametername property propertyname propertypath
+			attribute pointer loc location instancepath datapath target argument`,
+		detailRole: `details cause causes causedby rootcause innererror innerexception errorcauses violations
+			fieldviolations issues invalidparams invalidparameters invalidfields fields problems failures extensions
+			source context modelstate`,
 		wrapperRole: "response json meta header head responsestatus responseheader responsemetadata messages",
-		waitRole: "retryafter retryafterseconds retryaftersecs retryaftersec retryafterms retryaftermillis retrydelay retrydelayms retryin retryinseconds retryaftersecond " +
-			"backoff backoffseconds waitseconds waittime resetin resetafter estimatedtime",
+		waitRole: `retryafter retryafterseconds retryaftersecs retryaftersec retryafterms retryaftermillis retrydelay
+			retrydelayms retryin retryinseconds retryaftersecond backoff backoffseconds waitseconds waittime resetin
+			resetafter estimatedtime`,
 		retryRole:    "retryable retriable isretryable isretriable shouldretry canretry transient istransient",
 		identityRole: "id sid uuid guid uid kind arn self",
 		traceRole:    "trace traces stack stackentries stacktrace traceback backtrace exception frames",
-		echoRole:     "request requestparams requestbody requestheaders requestdata input headers config params query body payload rejectedvalue arguments locations",
-		metaRole: "requestid reqid traceid correlationid trackingid debugid logid logref spanid hostid fbtraceid rid timestamp time took elapsed servertime " +
-			"jsonrpc version apiversion links link href url uri documentation documentationurl docurl docs docsurl moreinfo helpurl infourl errorlink erroruri requestlogurl " +
-			"accountid tenantid orgid servedby path method instance domain locationtype warning warnings typename xmlns lang schemas",
+		echoRole: `request requestparams requestbody requestheaders requestdata input headers config params query
+			body payload rejectedvalue arguments locations`,
+		metaRole: `errorid requestid reqid traceid correlationid trackingid debugid logid logref spanid hostid fbtraceid
+			rid timestamp time took elapsed servertime jsonrpc version apiversion links link href url uri documentation
+			documentationurl docurl docs docsurl moreinfo helpurl infourl errorlink erroruri requestlogurl accountid
+			tenantid orgid servedby path method instance domain locationtype warning warnings typename xmlns lang schemas`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			byName[name] = r

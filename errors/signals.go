@@ -59,6 +59,7 @@ var signals = []signal{
 	{"missing scope", Forbidden, func(e *evidence) bool { return e.says(saysScope) && e.status < 500 && !e.aboutFields() }},
 	{"earlier try in progress", InProgress, (*evidence).inProgress},
 	{"stale version", Conflict, func(e *evidence) bool { return e.says(saysStale, 401, 429, 502, 503, 504) }},
+	{"locked for good", Conflict, func(e *evidence) bool { return e.status == 423 && e.says(saysForGood) && !e.says(saysPassing) }},
 	{"locked or not ready", Contended, func(e *evidence) bool {
 		return e.says(saysContended, 401, 429, 502, 503, 504) && !e.aboutFields() || e.status == 409 && e.says(saysTryAgain) && !e.says(saysDuplicate)
 	}},

@@ -4,72 +4,100 @@ package errors
 // common phrases are also listed in a few other languages; beyond those, the status decides.
 
 // decoys sound like credentials or limits, and are about the request.
-var decoys = phrasesOf("page token, next token, pagination token, paging token, continuation token, cursor token, sync token, delta token, resume token, " +
-	"device token, registration token, push token, card token, payment token, source token, reset token, verification token, confirmation token, " +
-	"invite token, invitation token, link token, public token, client token, request token, lock token, task token, sequence token, reply token, idempotency token, " +
-	"unexpected token, unrecognized token, token at, token in json, token address, token amount, token id, token balance, token count, token limit, max tokens, such token, checkout session, upload session, payment session, " +
-	"token has the, token have the, token have, token does not have, token is missing the, json parse, syntax error unexpected, payment method, shipping method, delivery method, " +
-	"destination account, recipient account, bank account, target account, customer account, beneficiary account, " +
-	"credit card, credit note, credit memo, billing address, time limit, size limit, length limit, character limit")
+var decoys = phrasesOf(`page token, next token, pagination token, paging token, continuation token, cursor token,
+	sync token, delta token, resume token, device token, registration token, push token, card token, payment token,
+	source token, reset token, verification token, confirmation token, invite token, invitation token, link token,
+	public token, client token, request token, lock token, task token, sequence token, reply token, idempotency token,
+	unexpected token, unrecognized token, token at, token in json, token address, token amount, token id, token balance,
+	token count, token limit, max tokens, such token, checkout session, upload session, payment session, token has the,
+	token have the, token have, token does not have, token is missing the, json parse, syntax error unexpected,
+	payment method, shipping method, delivery method, destination account, recipient account, bank account,
+	target account, customer account, beneficiary account, credit card, credit note, credit memo, billing address,
+	time limit, size limit, length limit, character limit`)
 
 const (
-	credentialNouns = "api key, apikey, api keys, access key, secret key, subscription key, app key, application key, license key, auth key, consumer key, api secret, client secret, app secret, " +
-		"token, jwt, credential*, session, authorization header, auth header, authentication, auth, oauth, client id, appid, *密钥*, *令牌*, *トークン*, *apiキー*, ключ*, токен*, " +
-		"schlüssel, jeton, clé, clave, chave, credenciales, credenciais, anmeldedaten, zugangsdaten, identifiants"
+	credentialNouns = `api key, apikey, api keys, access key, secret key, subscription key, app key, application key,
+		license key, auth key, consumer key, api secret, client secret, app secret, token, jwt, credential*, session,
+		authorization header, auth header, authentication, auth, oauth, client id, appid, *密钥*, *令牌*, *トークン*, *apiキー*,
+		ключ*, токен*, schlüssel, jeton, clé, clave, chave, credenciales, credenciais, anmeldedaten, zugangsdaten,
+		identifiants`
 	// These words are common, so they count only right beside the noun.
-	credentialLacks = "missing, wrong, bad, required, not provided, not found, does not exist, unknown, unrecognized, not recognized, disabled, inactive, not active, " +
-		"deactivated, deleted, suspended, blocked, rejected, malformed, failed, failure, no valid, must provide, must be provided, not supplied, not set, empty, null"
-	credentialFaults = "invalid, not valid, no longer valid, expired, revoked, incorrect, " +
-		"*无效*, *过期*, *失效*, *無効*, *期限切れ*, неверн*, недействител*, истек*, ungültig*, abgelaufen, invalide*, expiré*, inválid*, expirad*, caducad*"
-	limitNouns = "limit*, quota*, cap, allowance, usage, budget, credits, requests, calls, límite, limite, cuota, cota, kontingent, лимит*"
-	overVerbs  = "exceed*, reached, hit, over, exhausted, used up, depleted, run out, ran out, out of, spent, surpassed, insufficient, not enough, no more, excedid*, alcanzad*, atingid*, dépassé*, atteint*, überschritten, erreicht, превышен*"
+	credentialLacks = `missing, wrong, bad, required, not provided, not found, does not exist, unknown, unrecognized,
+		not recognized, disabled, inactive, not active, deactivated, deleted, suspended, blocked, rejected, malformed,
+		failed, failure, no valid, must provide, must be provided, not supplied, not set, empty, null`
+	credentialFaults = `invalid, not valid, no longer valid, expired, revoked, incorrect, *无效*, *过期*, *失效*, *無効*, *期限切れ*,
+		неверн*, недействител*, истек*, ungültig*, abgelaufen, invalide*, expiré*, inválid*, expirad*, caducad*`
+	limitNouns = `limit*, quota*, cap, allowance, usage, budget, credits, requests, calls, límite, limite, cuota, cota,
+		kontingent, лимит*`
+	overVerbs = `exceed*, reached, hit, over, exhausted, used up, depleted, run out, ran out, out of, spent, surpassed,
+		insufficient, not enough, no more, excedid*, alcanzad*, atingid*, dépassé*, atteint*, überschritten, erreicht,
+		превышен*`
 )
 
 var (
 	saysDeclined = either{
-		near("card, instrument, charge, payment, transaction, tarjeta, cartão, karte, carte", 4, "decline*, refused, rechazad*, recusad*, abgelehnt, refusé*"),
+		near(`card, instrument, charge, payment, transaction, tarjeta, cartão, karte, carte`, 4, `decline*, refused,
+			rechazad*, recusad*, abgelehnt, refusé*`),
 		near("card", 3, "expired, insufficient, stolen, lost, error"),
 		phrasesOf("decline, declined, do not honor, do not honour, cvv failure, incorrect cvc"),
 	}
 
 	saysTooLarge = either{
-		phrasesOf("too large, too big, too complex, too deep, must be reduced, larger than max*, context length, context window, maximum context, max cost, too many tokens in, " +
-			"too many results, too many rows, too many items, too many records, too many buckets, too many clauses, too much data, reduce the amount of data, zu groß, trop volumineu*, demasiado grande, *过大*"),
+		phrasesOf(`too large, too big, too complex, too deep, must be reduced, larger than max*, context length,
+			context window, maximum context, max cost, too many tokens in, too many results, too many rows,
+			too many items, too many records, too many buckets, too many clauses, too much data,
+			reduce the amount of data, zu groß, trop volumineu*, demasiado grande, *过大*`),
 		near("prompt, input, request, query, uri, url, payload, body", 2, "too long"),
+		near("memory", 2, "requires more, limit exceeded, limit for query"),
 		near("date range, time range, block range, period", 4, "exceed*, too long, too wide"),
 		near("size, complexity, depth, query cost, payload", 6, "exceed*, greater than, above the max*"),
 		near("returned more than, returns more than", 2, "results, rows, records"),
 	}
 
 	saysRetired = either{
-		near("api, endpoint, method, api version, this version, requested version, service", 4, "removed, retired, sunset*, discontinued, decommissioned, no longer supported, no longer available, no longer active, deprecated, end of life"),
+		near(`api, endpoint, method, api version, this version, requested version, service`, 4, `removed, retired,
+			sunset*, discontinued, decommissioned, no longer supported, no longer available, no longer active,
+			deprecated, end of life`),
 		phrasesOf("unimplemented"),
 	}
 
 	saysBlocked = either{
-		near("project, team, app, application, integration, api, plan, ip, ip address", 1, "suspend*, disabled, blocked, inactive, not active, deactivated, banned, not enabled"),
-		near("project, team, app, application, integration, ip, ip address", 4, "suspended, banned, been blocked, been disabled, been deactivated"),
-		near("account, organization, organisation, subscription, tenant, workspace, api access, license, trial, billing, konto, compte, cuenta, conta, аккаунт*, *账号*, *账户*", 4,
-			"suspend*, disabled, blocked, inactive, not active, deactivated, terminated, banned, frozen, not enabled, on hold, delinquent, gesperrt, suspendu, bloquead*, bloqué, заблокирован*, *封禁*, *冻结*, *停用*"),
-		near("subscription, trial, license, plan, your account", 4, "expired, ended, lapsed, cancelled, canceled, locked, closed, restricted"),
-		near("ip, ip address, country, region, location, territory", 5, "not allowed, not whitelisted, not allowlisted, not authorized, unauthorized, allowlist, whitelist, allow list"),
-		phrasesOf("you have been blocked, you are blocked, you have been banned, service disabled, access not configured, unsupported country, script and cookies, checking your browser, request blocked, url was rejected, verify you are human, captcha"),
+		near(`project, team, app, application, integration, api, plan, ip, ip address`, 1, `paused, suspend*, disabled,
+			blocked, inactive, not active, deactivated, banned, not enabled`),
+		near(`project, team, app, application, integration, ip, ip address`, 4, `suspended, banned, been blocked,
+			been disabled, been deactivated`),
+		near(`account, organization, organisation, subscription, tenant, workspace, api access, license, trial, billing,
+			konto, compte, cuenta, conta, аккаунт*, *账号*, *账户*`, 4,
+			`suspend*, disabled, blocked, inactive, not active, deactivated, terminated, banned, frozen, not enabled,
+				on hold, delinquent, gesperrt, suspendu, bloquead*, bloqué, заблокирован*, *封禁*, *冻结*, *停用*`),
+		near("subscription, trial, license, plan, your account", 4, `expired, ended, lapsed, cancelled, canceled, locked,
+			closed, restricted`),
+		near(`ip, ip address, country, region, location, territory`, 5, `not allowed, not whitelisted, not allowlisted,
+			not authorized, unauthorized, allowlist, whitelist, allow list`),
+		phrasesOf(`not subscribed, subscription required, subscription needed, you have been blocked, you are blocked,
+			you have been banned, service disabled, access not configured, unsupported country, script and cookies,
+			checking your browser, request blocked, url was rejected, verify you are human, captcha`),
 	}
 
 	saysCredentials = either{
 		near(credentialNouns, 5, credentialFaults),
 		near(credentialNouns, 2, credentialLacks),
 		near("signature", 4, "does not match, mismatch, invalid, expired, not valid"),
-		phrasesOf("unauthenticated, not authenticated, not authed, not logged in, login required, login failed, invalid login, could not authenticate, unable to authenticate, failed to authenticate, " +
-			"authentication error, auth error, invalid client, invalid grant, unrecognized client, no api key, no token, no credentials, valid api key, valid access token, invalid username or password, *认证失败*, *鉴权失败*, *未登录*"),
+		phrasesOf(`unauthenticated, not authenticated, not authed, not logged in, login required, login failed,
+			invalid login, could not authenticate, unable to authenticate, failed to authenticate, authentication error,
+			auth error, invalid client, invalid grant, unrecognized client, no api key, no token, no credentials,
+			valid api key, valid access token, invalid username or password, *认证失败*, *鉴权失败*, *未登录*`),
 	}
 	// These two are enough only where nothing else explains a refusal.
 	saysBadKey       = near("key", 2, "invalid, not valid, expired, revoked, disabled")
 	saysUnauthorized = phrasesOf("unauthorized, unauthorised")
 
 	saysThrottled = either{
-		phrasesOf("rate limit*, ratelimit*, throttl*, too many requests, too many calls, too many api, too many attempts, too many concurrent, too many simultaneous, too many connections, slow down, too fast, too quickly, too frequent*, " +
-			"request rate, flood*, spike arrest, over query limit, demasiadas solicitudes, demasiadas peticiones, trop de requêtes, zu viele anfragen, muitas requisições, muitas solicitações, troppe richieste, слишком много запросов, *频繁*, *频率*, *限流*, *リクエストが多すぎ*"),
+		phrasesOf(`rate limit*, ratelimit*, throttl*, too many requests, too many calls, too many api, too many attempts,
+			too many concurrent, too many simultaneous, too many connections, slow down, too fast, too quickly,
+			too frequent*, request rate, flood*, spike arrest, over query limit, demasiadas solicitudes,
+			demasiadas peticiones, trop de requêtes, zu viele anfragen, muitas requisições, muitas solicitações,
+			troppe richieste, слишком много запросов, *频繁*, *频率*, *限流*, *リクエストが多すぎ*`),
 		near("rate, throughput, concurren*, qps, frequency, request limit, requests limit, call limit, calls limit", 3, overVerbs),
 	}
 	saysRateIsLarge = near("rate", 2, "too large")
@@ -78,6 +106,7 @@ var (
 	saysQuota       = near("quota*, allowance, usage limit*, plan limit*, *配额*, *额度*", 8, overVerbs+", violation, *不足*, *用完*, *超*")
 	saysUnpaid      = either{
 		near("credit, credits", 4, overVerbs+", enough, too low, no"),
+		near("account, plan, you, subscription", 3, "run out of, ran out of, used up, used all"),
 		near("balance", 3, "too low, exhausted, depleted, top up, recharge"),
 		near("billing, spend*, budget, hard", 2, "limit, cap, exceeded"),
 		phrasesOf("insufficient quota, payment required, past due, overdue, unpaid, arrear*, top up, *余额不足*, *欠费*"),
@@ -88,67 +117,98 @@ var (
 
 	shortWindow = either{
 		phrasesOf("secondly, minutely, hourly, concurren*, simultaneous*, burst, rpm, tpm, rps, qps, qpm, tps, *每秒*, *每分钟*"),
-		near("per, every, each, current, this, par, pro, por", 1, "second, seconds, sec, minute, minutes, min, hour, hours, hr, seconde, sekunde, segundo, minuto"),
+		near("per, every, each, current, this, par, pro, por", 1, `second, seconds, sec, minute, minutes, min, hour,
+			hours, hr, seconde, sekunde, segundo, minuto`),
 	}
 	longWindow = either{
-		phrasesOf("per day, a day, per month, a month, per week, per year, per 24 hours, 24 hour, rpd, tpd, for the day, for today, for the month, this month, current month, billing period, billing cycle, " +
-			"total requests, total calls, total limit, total quota, total usage, tomorrow, next month, midnight, tageslimit, par jour, por día, por dia, *每日*, *每天*, *今日*, *当日*, *每月*"),
-		near("daily, day, weekly, monthly, month, yearly, annual, lifetime, diari*, diári*, mensual, mensal, quotidien*, mensuel*, суточн*, дневн*", 4, limitNouns+", ratelimit, maximum, max"),
+		phrasesOf(`per day, a day, per month, a month, per week, per year, per 24 hours, 24 hour, rpd, tpd, for the day,
+			for today, for the month, this month, current month, billing period, billing cycle, total requests,
+			total calls, total limit, total quota, total usage, tomorrow, next month, midnight, tageslimit, par jour,
+			por día, por dia, *每日*, *每天*, *今日*, *当日*, *每月*`),
+		near(`daily, day, weekly, monthly, month, yearly, annual, lifetime, diari*, diári*, mensual, mensal, quotidien*,
+			mensuel*, суточн*, дневн*`, 4, limitNouns+", ratelimit, maximum, max"),
 	}
 
 	saysInProgress = either{
-		near("request, requests, operation, transaction, call, attempt, idempoten*, payment, update, job", 8, "in progress, in flight, being processed, still processing, currently processing, already processing, outstanding, still running, already running"),
+		near(`request, requests, operation, transaction, call, attempt, idempoten*, payment, update, job`, 8, `in progress,
+			in flight, being processed, still processing, currently processing, already processing, outstanding,
+			still running, already running`),
 		near("idempoten*", 3, "in use, locked, concurrent"),
 	}
 	// saysUnderWay is enough in a conflict.
-	saysUnderWay = phrasesOf("in progress, in flight, being processed, is processing, still processing, currently processing, already processing, state processing, status processing, still running, already running, in bearbeitung, en cours, en curso, en proceso, em andamento, em processamento, *处理中*, *正在处理*, *処理中*")
+	saysUnderWay = phrasesOf(`in progress, in flight, being processed, is processing, still processing,
+		currently processing, already processing, state processing, status processing, still running, already running,
+		in bearbeitung, en cours, en curso, en proceso, em andamento, em processamento, *处理中*, *正在处理*, *処理中*`)
 
 	saysStale = either{
-		near("version, revision, etag, sequence number, seq no", 4, "conflict, mismatch, stale, outdated, does not match, latest, newer, out of date"),
-		phrasesOf("stale, has been modified, was modified, optimistic lock*, precondition failed, conditional check failed, condition not met"),
+		near("version, revision, etag, sequence number, seq no", 4, `conflict, mismatch, stale, outdated, does not match,
+			latest, newer, out of date`),
+		phrasesOf(`stale, has been modified, was modified, optimistic lock*, precondition failed,
+			conditional check failed, condition not met`),
 	}
 	saysContended = either{
-		near("lock, locks", 3, "timeout, timed out, acquir*, obtain*, contention, wait, held, conflict, unable, could not, resource, busy"),
-		phrasesOf("deadlock*, contention, database is locked, currently locked, temporarily locked, locked by another, could not serialize, serialization failure, transaction conflict, write conflict, " +
-			"concurrent modification, concurrent update*, concurrent access, too many write operations, not ready, not yet ready, not yet available, not available yet, still being, currently loading, is loading, " +
-			"warming up, starting up, initializing, is busy, resource busy, another operation, ongoing operation, pending operation, pending event, pending change*, try again when, aborted due to"),
+		near("lock, locks", 3, `timeout, timed out, acquir*, obtain*, contention, wait, held, conflict, unable,
+			could not, resource, busy`),
+		phrasesOf(`deadlock*, contention, database is locked, currently locked, temporarily locked, locked by another,
+			could not serialize, serialization failure, transaction conflict, write conflict, concurrent modification,
+			concurrent update*, concurrent access, too many write operations, not ready, not yet ready,
+			not yet available, not available yet, still being, currently loading, is loading, warming up, starting up,
+			initializing, is busy, resource busy, another operation, ongoing operation, pending operation, pending event,
+			pending change*, try again when, aborted due to`),
 	}
+	saysForGood   = phrasesOf("archived, read only, readonly, permanently, closed, finalized")
 	saysDuplicate = phrasesOf("already exists, duplicate*, different, another name, unique")
 	saysSuccess   = phrasesOf("success*, succeeded, ok, accepted, queued, created, sent, done, completed, *成功*")
 	saysTryAgain  = phrasesOf("try again, retry, retrying, aborted")
 
 	// saysPassing outranks a 4xx; saysOutage does not.
-	saysPassing = phrasesOf("temporarily, temporary error, temporary failure, temporary problem, temporary issue, temporary outage, transient, try again later, retry later, try again shortly, try again soon, try again in, again after, again later, not responding, not currently responding, retry after, try later, overloaded, over capacity, at capacity, under maintenance, " +
-		"service unavailable, server busy, server is busy, später erneut, réessayer plus tard, más tarde, mais tarde, *稍后*, *繁忙*, позже")
+	saysPassing = phrasesOf(`temporarily, temporary error, temporary failure, temporary problem, temporary issue,
+		temporary outage, transient, try again later, retry later, try again shortly, try again soon, try again in,
+		again after, again later, not responding, not currently responding, retry after, try later, overloaded,
+		over capacity, at capacity, under maintenance, service unavailable, server busy, server is busy, später erneut,
+		réessayer plus tard, más tarde, mais tarde, *稍后*, *繁忙*, позже`)
 	saysTimeout  = phrasesOf("timed out, timeout, time out, deadline exceeded, etimedout, *超时*")
 	saysTimedOut = phrasesOf("timed out, request timeout, read timeout, gateway timeout, deadline exceeded")
-	saysOutage   = phrasesOf("internal error, internal server, internal failure, internal service, server error, backend error, system error, unknown error, unexpected error, fatal error, something went wrong, " +
-		"unavailable, maintenance, bad gateway, connection refused, connection reset, connection closed, connection error, econnrefused, econnreset, try again, *系统错误*, *内部错误*")
+	saysOutage   = phrasesOf(`internal error, internal server, internal failure, internal service, server error,
+		backend error, system error, unknown error, unexpected error, fatal error, something went wrong, unavailable,
+		maintenance, bad gateway, connection refused, connection reset, connection closed, connection error,
+		econnrefused, econnreset, try again, *系统错误*, *内部错误*`)
 
 	// namesInput is what makes a 5xx the request's fault.
 	namesInput = either{
-		phrasesOf("illegal argument, argument exception, argument null, argument out of range, invalid argument, invalid parameter*, invalid input, invalid value, invalid literal, invalid uuid, invalid date, no enum constant, not a valid, " +
-			"soap client, soapenv client, env client, s client, soap sender, env sender, s sender, syntax error, number format, format exception, value error, validation error, validation exception, validation failed, constraint violation, integrity error, integrity violation, duplicate key, duplicate entry, already exists, " +
-			"cannot deserialize, cast error, cast to, type mismatch, value too long, data too long, sql syntax, unknown column, unknown identifier, unknown field, missing required, required parameter, " +
-			"record not found, entity not found, does not exist exception, division by zero"),
+		phrasesOf(`illegal argument, argument exception, argument null, argument out of range, invalid argument,
+			invalid parameter*, invalid input, invalid value, invalid literal, invalid uuid, invalid date,
+			no enum constant, not a valid, soap client, soapenv client, env client, s client, soap sender, env sender,
+			s sender, syntax error, number format, format exception, value error, validation error, validation exception,
+			validation failed, constraint violation, integrity error, integrity violation, duplicate key,
+			duplicate entry, already exists, cannot deserialize, cast error, cast to, type mismatch, value too long,
+			data too long, sql syntax, unknown column, unknown identifier, unknown field, missing required,
+			required parameter, record not found, entity not found, does not exist exception, division by zero`),
 		near("constraint", 3, "violat*, failed, fails"),
 		near("column, table, relation, field", 2, "does not exist, not found, no such"),
 	}
 
 	saysForbidden = either{
-		phrasesOf("forbidden, permission*, access denied, not permitted, not authorized, not allowed, no access, missing access, insufficient access, insufficient privilege*, restricted, keine berechtigung, *权限*"),
+		phrasesOf(`forbidden, permission*, access denied, not permitted, not authorized, not allowed, no access,
+			missing access, insufficient access, insufficient privilege*, restricted, keine berechtigung, *权限*`),
 		saysScope,
 	}
-	saysScope      = near("scope, scopes", 4, "missing, insufficient, required, requires, not have, lack*")
-	saysNotFound   = phrasesOf("not found, notfound, no such, does not exist, not exist, could not find, cannot find, unable to find, could not be found, could not resolve to, nicht gefunden, introuvable, no encontrad*, não encontrad*, не найден*, *不存在*, *見つかりません*")
-	saysConflict   = phrasesOf("already, duplicate*, conflict, name taken, invalid state, failed precondition, bereits, déjà, ya existe, *已存在*")
-	saysBadRequest = phrasesOf("invalid, not valid, not a valid, validation, required, missing, malformed, bad request, bad user input, must, cannot be blank, unsupported, not supported, unknown field, unknown argument, unknown method, unknown parameter, " +
-		"unrecognized, cannot query field, syntax error, parse error, too long, too short, out of range, incorrect, illegal, ungültig*, invalide*, inválid*, неверн*, *参数*, *无效*")
+	saysScope    = near("scope, scopes", 4, "missing, insufficient, required, requires, not have, lack*")
+	saysNotFound = phrasesOf(`not found, notfound, no such, does not exist, not exist, could not find, cannot find,
+		unable to find, could not be found, could not resolve to, nicht gefunden, introuvable, no encontrad*,
+		não encontrad*, не найден*, *不存在*, *見つかりません*`)
+	saysConflict = phrasesOf(`already, duplicate*, conflict, name taken, invalid state, failed precondition, bereits,
+		déjà, ya existe, *已存在*`)
+	saysBadRequest = phrasesOf(`invalid, not valid, not a valid, validation, required, missing, malformed, bad request,
+		bad user input, must, cannot be blank, unsupported, not supported, unknown field, unknown argument,
+		unknown method, unknown parameter, unrecognized, cannot query field, syntax error, parse error, too long,
+		too short, out of range, incorrect, illegal, ungültig*, invalide*, inválid*, неверн*, *参数*, *无效*`)
 
 	// saysItRan casts doubt on a refusal: the work began, or the fault lies in its answer.
 	saysItRan = either{
-		phrasesOf("partial*, partly, may have been, might have been, may have succeeded, may or may not, outcome unknown, result unknown, status unknown, indeterminate, ambiguous result, " +
-			"was created but, was sent but, was saved but, was charged but, succeeded but, successfully but, message larger than max*, structured content"),
+		phrasesOf(`partial*, partly, may have been, might have been, may have succeeded, may or may not, outcome unknown,
+			result unknown, status unknown, indeterminate, ambiguous result, was created but, was sent but,
+			was saved but, was charged but, succeeded but, successfully but, message larger than max*, structured content`),
 		near("response, output, reply, result", 3, "too large, too big, validation, schema, invalid, malformed, parse, serializ*"),
 	}
 )

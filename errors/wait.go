@@ -77,25 +77,35 @@ func parseWait(text string, unit time.Duration, now time.Time) time.Duration {
 
 func bounded(wait time.Duration) time.Duration { return min(max(wait, 0), maxWait) }
 
-const waitCue = `(?i)\b(?:again|retry\w*|wait\w*|resets?|available|back ?off|until)\b[a-z ]{0,24}?[ :='"~-]+`
+const waitCue = `(?i)\b(?:again|retry\w*|wait\w*|resets?|available|back ?off|until|replenish\w*|resumes?|this after)\b[a-z ]{0,24}?[ :='"~-]+`
 
 var (
 	proseTime   = regexp.MustCompile(waitCue + `(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?|1\d{9}(?:\d{3})?\b)`)
 	proseSpan   = regexp.MustCompile(waitCue + `((?:(?:\d+(?:\.\d+)?['"]? ?|an? |one )(?:ms|milli\w+|s|secs?|seconds?|m|mins?|minutes?|h|hours?|days?)(?:,? and |,? )?)+)\b`)
+	proseClock  = regexp.MustCompile(waitCue + `(?:(\d+)\.)?(\d\d):(\d\d):(\d\d)\b`)
 	proseAmount = regexp.MustCompile(`(\d+(?:\.\d+)?|\b(?:an?|one)\b)['"]? ?(ms|mil|[smhd])[a-z]*`)
 	proseUnits  = map[string]time.Duration{"ms": time.Millisecond, "mil": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
 )
 
+// notAWait marks spans that are a deadline or a limit's window.
+var notAWait = either{saysTimeout, phrasesOf("per, every, last, past, for up to, within"), near("available", 0, "for")}
+
 // waitInProse reads "try again in 1m3.5s", "wait 2 minutes" and "retry after <a timestamp>".
 func waitInProse(text string, now time.Time) (wait time.Duration) {
-	if !containsAny(strings.ToLower(text), []string{"again", "retry", "wait", "reset", "available", "back", "until"}) {
+	if !containsAny(strings.ToLower(text), []string{"again", "retry", "wait", "reset", "available", "back", "until", "replenish", "resume", "after"}) {
 		return 0
 	}
 	if match := proseTime.FindStringSubmatch(text); match != nil {
 		return parseWait(match[1], time.Second, now)
 	}
+	if match := proseClock.FindStringSubmatch(text); match != nil && strings.Contains(match[0], " in ") { // "at" would be a time of day
+		for i, unit := range []string{"d", "h", "m", "s"} {
+			wait += parseWait(match[i+1], proseUnits[unit], now)
+		}
+		return bounded(wait)
+	}
 	match := proseSpan.FindStringSubmatch(text)
-	if match == nil || saysTimeout.in(words(match[0])) {
+	if match == nil || notAWait.in(words(match[0])) {
 		return 0
 	}
 	for _, part := range proseAmount.FindAllStringSubmatch(strings.ToLower(match[1]), 4) {

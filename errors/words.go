@@ -44,8 +44,9 @@ type phraseList []string
 
 // phrasesOf reads a list with commas. A phrase is whole words, except at an end marked with a star.
 func phrasesOf(list string) (phrases phraseList) {
-	for phrase := range strings.SplitSeq(list, ", ") {
-		phrases = append(phrases, strings.NewReplacer(" *", "", "* ", "").Replace(" "+phrase+" "))
+	for phrase := range strings.SplitSeq(list, ",") {
+		phrase = " " + strings.TrimSpace(phrase) + " "
+		phrases = append(phrases, strings.TrimSuffix(strings.TrimPrefix(phrase, " *"), "* "))
 	}
 	return phrases
 }
