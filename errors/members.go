@@ -60,7 +60,7 @@ func (a *account) readObject(object value, path string, depth int) {
 			a.readField(name, v, path, depth+1)
 		}
 	}
-	if field != "" && len(a.notes) == notes && len(a.codes) > codes {
+	if field != "" && len(a.notes) == notes && len(a.codes) > codes && !isErrorWord(a.codes[len(a.codes)-1]) {
 		a.note(field, a.codes[len(a.codes)-1], true)
 	}
 }
@@ -137,7 +137,7 @@ func (a *account) readMember(name string, v value, field string, depth int) {
 		a.ranDeep = a.ranDeep || !v.isEmpty() && v.only() == ""
 	case v.isEmpty(), role == metaRole && (v.isScalar() || name != "path"), role == echoRole && !v.isArray() && name != "params", name == "locations", role == flagRole, name == "@type":
 	case role == fieldRole && !v.isObject(), name == "source", name == "fields" && v.only().isString():
-	case name == "id" && (!v.isString() && depth == 1 || field != ""): // of the call, or of the error
+	case name == "id" && (!v.isString() && depth == 1 || field != "" && len(v) > 32): // of the call, or a UUID of the error
 	case role == waitRole:
 		a.waitName, a.wait = name, cmp.Or(v.get("seconds"), v).text()
 	case role == retryRole:
