@@ -67,7 +67,7 @@ func New(auth *tools.Auth, settings *tools.TLS, secrets *errors.Secrets) (*Sourc
 		s.fixed, err = bearer(auth.Bearer, secrets)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("auth: %w", err)
+		return nil, tools.Under(err, "auth")
 	}
 	return s, nil
 }

@@ -20,16 +20,16 @@ func TLS(settings *tools.TLS) (*tls.Config, error) {
 	if settings.CA != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(settings.CA)) {
-			return nil, errors.New("tls: ca holds no PEM certificate; " + fromFile)
+			return nil, tools.Under(errors.New("holds no PEM certificate; "+fromFile), "tls", "ca")
 		}
 	}
 	if (settings.Cert == "") != (settings.Key == "") {
-		return nil, errors.New("tls: cert and key must be set together")
+		return nil, tools.Under(errors.New("cert and key must be set together"), "tls")
 	}
 	if settings.Cert != "" {
 		pair, err := tls.X509KeyPair([]byte(settings.Cert), []byte(settings.Key))
 		if err != nil {
-			return nil, fmt.Errorf("%w; cert and key are PEM text, and %s", err, fromFile)
+			return nil, tools.Under(fmt.Errorf("cert and key must be a pair, as PEM text (%w); %s", err, fromFile), "tls")
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

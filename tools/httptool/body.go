@@ -53,7 +53,7 @@ func (b *Body) encodeMembers(members []member) (payload, error) {
 		object, err := join(members)
 		return payload{b.MediaType, object}, err
 	}
-	form := fields{escape: escape}
+	form := fields{escape: escape, declared: b.declares}
 	if b.Encoding == Multipart {
 		form.escape = verbatim
 	}
@@ -70,6 +70,11 @@ func (b *Body) encodeMembers(members []member) (payload, error) {
 		return b.encodeParts(form.list)
 	}
 	return payload{b.MediaType, []byte(form.encode("&"))}, nil
+}
+
+func (b *Body) declares(field string) bool {
+	_, declared := b.Fields[field]
+	return declared
 }
 
 // join makes a JSON object of members.

@@ -1,13 +1,16 @@
 package httptool
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
 )
 
 // controls are the characters that no header may hold.
@@ -20,10 +23,10 @@ func Reserved(name string) bool {
 
 func checkHeaderName(name string) error {
 	if !httpguts.ValidHeaderFieldName(name) {
-		return fmt.Errorf("%q is not a valid header name", name)
+		return errors.New("is not a valid header name")
 	}
 	if Reserved(name) {
-		return fmt.Errorf("the header %s is set by the gateway", name)
+		return errors.New("is a header that only the gateway sets")
 	}
 	return nil
 }
@@ -44,22 +47,19 @@ type headerTemplate struct {
 
 func parseHeaders(op Operation) (headers, error) {
 	h := headers{fixed: http.Header{"User-Agent": {"toolgate"}, "Accept": {"application/json, */*;q=0.8"}, "Accept-Encoding": {"gzip"}}}
-	seen := map[string]bool{http.CanonicalHeaderKey(op.KeyHeader): op.KeyHeader != ""}
+	seen := map[string]bool{http.CanonicalHeaderKey(op.KeyHeader): true}
 	for _, written := range slices.Sorted(maps.Keys(op.Headers)) {
-		if err := checkHeaderName(written); err != nil {
-			return h, err
-		}
 		name := http.CanonicalHeaderKey(written)
-		if seen[name] {
-			return h, fmt.Errorf("the header %s is set twice", name)
+		err := cmp.Or(checkHeaderName(name), h.add(name, strings.TrimSpace(op.Headers[written])))
+		if err == nil && seen[name] {
+			err = errors.New("is set twice")
 		}
-		seen[name] = true
-		if err := h.add(name, strings.TrimSpace(op.Headers[written])); err != nil {
-			return h, err
+		if seen[name] = true; err != nil {
+			return h, tools.Under(err, "headers", written)
 		}
 	}
 	if op.KeyHeader != "" {
-		return h, checkHeaderName(op.KeyHeader)
+		return h, tools.Under(checkHeaderName(op.KeyHeader), "key_header")
 	}
 	return h, nil
 }
@@ -68,12 +68,12 @@ func (h *headers) add(name, value string) error {
 	t := headerTemplate{name, parseTemplate(value, InHeader, nil), controls}
 	switch {
 	case strings.ContainsAny(value, controls):
-		return fmt.Errorf("the header %s holds a line break or another control character", name)
+		return errors.New("holds a line break or another control character")
 	case len(t.value.slots) == 0:
 		h.fixed[name] = []string{value}
 		return nil
 	case name == "Host":
-		return fmt.Errorf("the header %s can't have a placeholder: an argument must not choose where a request goes", name)
+		return errors.New("can't have a placeholder: an argument must not choose where a request goes")
 	}
 	if strings.Contains(value, `"`) {
 		t.forbidden += `"\`

@@ -16,20 +16,26 @@ import (
 	"github.com/toolgate/toolgate/tools/httptool/sendonce"
 )
 
-// New returns the executor of a definition that has an http section.
+// New returns the executor of a definition that has an http section. A fault in that section is
+// a *tools.SettingError.
 func New(def tools.Definition, secrets *errors.Secrets) (tools.Executor, error) {
 	if def.HTTP == nil {
 		return nil, errors.New("the tool has no http section")
 	}
-	op, err := describe(def.HTTP, def.Effect)
+	executor, err := build(def.HTTP, def.Effect, secrets)
+	return executor, tools.Under(err, "http")
+}
+
+func build(spec *tools.HTTP, effect errors.Effect, secrets *errors.Secrets) (tools.Executor, error) {
+	op, err := describe(spec, effect)
 	if err != nil {
 		return nil, err
 	}
-	client, err := NewClient(def.HTTP.Auth, def.HTTP.TLS, secrets)
+	client, err := NewClient(spec.Auth, spec.TLS, secrets)
 	if err != nil {
 		return nil, err
 	}
-	return client.Executor(op, def.Effect)
+	return client.Executor(op, effect)
 }
 
 func describe(spec *tools.HTTP, effect errors.Effect) (Operation, error) {
@@ -47,7 +53,7 @@ func describe(spec *tools.HTTP, effect errors.Effect) (Operation, error) {
 	case Form:
 		op.Body = &Body{Encoding: Form, MediaType: "application/x-www-form-urlencoded"}
 	default:
-		return op, fmt.Errorf("body must be json or form, not %q", spec.Body)
+		return op, tools.OneOf("body", encoding, JSON, Form)
 	}
 	return op, nil
 }
@@ -78,14 +84,14 @@ func (c *Client) CredentialPlace() (header, query string) { return c.credentials
 // Executor returns the executor of one operation.
 func (c *Client) Executor(op Operation, effect errors.Effect) (tools.Executor, error) {
 	if !httpguts.ValidHeaderFieldName(op.Method) || op.Method == http.MethodConnect {
-		return nil, fmt.Errorf("%q is not a method that a tool can use", op.Method)
+		return nil, tools.Under(fmt.Errorf("%q is not a method that a tool can use", op.Method), "method")
 	}
 	if effect == errors.Keyed && op.KeyHeader == "" {
 		return nil, errors.New("a keyed tool needs key_header, or its upstream could not tell a retry from a new call")
 	}
 	target, err := parseTarget(op.URL, op.Params)
 	if err != nil {
-		return nil, err
+		return nil, tools.Under(err, "url")
 	}
 	headers, err := parseHeaders(op)
 	if err != nil {
@@ -109,13 +115,13 @@ func (e *executor) settleCredentials() error {
 		password, _ := user.Password()
 		basic, err := credentials.Basic(tools.Basic{Username: user.Username(), Password: password}, e.secrets)
 		if err != nil || written != nil {
-			return errors.Join(err, errors.New("the user in url can't be used; move it to auth"))
+			return tools.Under(cmp.Or(err, errors.New("holds a user, but headers sets Authorization too")), "url")
 		}
 		e.target.origin.User, e.headers.fixed[basic.Header] = nil, []string{basic.Value}
 	}
 	header, query := e.credentials.Place()
 	if header != "" && (e.headers.fixed[header] != nil || header == e.op.KeyHeader) {
-		return fmt.Errorf("the header %s is set by auth and by another setting", header)
+		return tools.Under(fmt.Errorf("sets the header %s, which another setting sets too", header), "auth")
 	}
 	if query != "" {
 		e.target.fixed = append(e.target.fixed, query)

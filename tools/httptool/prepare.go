@@ -1,11 +1,9 @@
 package httptool
 
 import (
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -102,7 +100,9 @@ func (r *request) placeQuery(args *arguments) error {
 
 // collect encodes the params of one place.
 func (r *request) collect(in Place, args *arguments) (fields, error) {
-	found := fields{escape: escape}
+	found := fields{escape: escape, declared: func(name string) bool {
+		return slices.ContainsFunc(r.op.Params, func(p Param) bool { return p.In == in && strings.EqualFold(p.Name, name) })
+	}}
 	for _, p := range r.op.Params {
 		if p.In != in {
 			continue
@@ -131,47 +131,4 @@ func (r *request) headerFor(attempt tools.Attempt) http.Header {
 		header["Traceparent"] = []string{attempt.TraceParent}
 	}
 	return header
-}
-
-var sensitiveName = regexp.MustCompile(`(?i)auth|cookie|key|password|secret|sig|token`)
-
-func (r *request) String() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s %s\n", r.method, r.shownURL())
-	header := r.headerFor(tools.Attempt{Call: "<the call's id>"})
-	for _, name := range slices.Sorted(maps.Keys(header)) {
-		value := header[name][0]
-		if name != r.op.KeyHeader && sensitiveName.MatchString(name) {
-			value = hidden
-		}
-		fmt.Fprintf(&b, "%s: %s\n", name, value)
-	}
-	if name, _ := r.credentials.Place(); name != "" {
-		fmt.Fprintf(&b, "%s: %s\n", name, hidden)
-	}
-	if len(r.body.data) > 0 {
-		fmt.Fprintf(&b, "\n%s\n", r.body.data)
-	}
-	return r.secrets.ScrubString(b.String())
-}
-
-const hidden = "[redacted]"
-
-// shownURL hides the parameters which the operator wrote, if their names suggest a credential.
-func (r *request) shownURL() string {
-	u := r.url
-	_, credential := r.credentials.Place()
-	if credential != "" {
-		addQuery(&u, escape(credential)+"=")
-	}
-	pairs := strings.Split(u.RawQuery, "&")
-	for i, pair := range pairs {
-		escaped, _, _ := strings.Cut(pair, "=")
-		name, _ := url.QueryUnescape(escaped)
-		if slices.Contains(r.target.fixed, name) && (name == credential || sensitiveName.MatchString(name)) {
-			pairs[i] = escaped + "=" + hidden
-		}
-	}
-	u.RawQuery = strings.Join(pairs, "&")
-	return u.String()
 }

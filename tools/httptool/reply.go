@@ -5,13 +5,11 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/tools"
@@ -26,7 +24,7 @@ func readReply(resp *http.Response, monitor tools.Monitor) (tools.Reply, error) 
 		return tools.Reply{}, fmt.Errorf("reading the body of a %d reply: %w", resp.StatusCode, err)
 	}
 	reply := tools.Reply{Cut: len(body) > tools.MaxReply}
-	body = bytes.TrimPrefix(body[:min(len(body), tools.MaxReply)], []byte("\ufeff"))
+	body = body[:min(len(body), tools.MaxReply)]
 	if !reply.Cut && endsEarly(resp, body) {
 		return tools.Reply{}, fmt.Errorf("the JSON of a %d reply is cut off: %w", resp.StatusCode, io.ErrUnexpectedEOF)
 	}
@@ -34,7 +32,7 @@ func readReply(resp *http.Response, monitor tools.Monitor) (tools.Reply, error) 
 	return reply, nil
 }
 
-// readBody returns the body, unpacked and in UTF-8, up to one byte past tools.MaxReply.
+// readBody returns the unpacked body, up to one byte past tools.MaxReply.
 func readBody(resp *http.Response, monitor tools.Monitor) ([]byte, error) {
 	if resp.Body == http.NoBody {
 		return nil, nil
@@ -50,7 +48,6 @@ func readBody(resp *http.Response, monitor tools.Monitor) ([]byte, error) {
 	}
 	// A stated length is trusted only so far, since it may be a lie.
 	body := make([]byte, 0, min(max(resp.ContentLength+1, 256), 64<<10))
-	source = inUTF8(source, resp.Header.Get("Content-Type"))
 	for len(body) <= tools.MaxReply {
 		if len(body) == cap(body) {
 			body = slices.Grow(body, min(len(body), tools.MaxReply+1-len(body)))
@@ -63,17 +60,6 @@ func readBody(resp *http.Response, monitor tools.Monitor) ([]byte, error) {
 		}
 	}
 	return body, nil
-}
-
-func inUTF8(source io.Reader, contentType string) io.Reader {
-	if !strings.Contains(contentType, ";") || strings.HasSuffix(contentType, "=utf-8") {
-		return source
-	}
-	_, params, _ := mime.ParseMediaType(contentType)
-	if encoding, err := htmlindex.Get(params["charset"]); err == nil {
-		return encoding.NewDecoder().Reader(source)
-	}
-	return source
 }
 
 // endsEarly catches a cut in a body that has no stated length and ends with its connection.

@@ -24,6 +24,8 @@ type fields struct {
 	size int
 	// escape is applied to values.
 	escape func(string) string
+	// declared reports whether a name is an argument's own.
+	declared func(name string) bool
 }
 
 type field struct{ name, value string }
@@ -73,6 +75,10 @@ func (f *fields) addExploded(name string, value jsontext.Value) error {
 		return f.addBracketed(name, value)
 	}
 	for _, m := range members {
+		// It would reach the upstream as that argument, unseen by its schema or an approval.
+		if root, _, _ := strings.Cut(m.name, "["); m.name != "" && m.name != name && f.declared(root) {
+			return fmt.Errorf("%.60q is an argument of its own, so it can't go inside %q", m.name, name)
+		}
 		if err := f.add(cmp.Or(m.name, name), m.value, Format{Natural, true}); err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/toolgate/toolgate/errors"
 )
 
@@ -26,21 +28,24 @@ func parseTarget(source string, params []Param) (*target, error) {
 	parts := urlParts.FindStringSubmatch(strings.TrimSpace(source))
 	switch {
 	case parts == nil:
-		return nil, errors.New("url must start with http:// or https://")
+		return nil, errors.New("must start with http:// or https://")
 	case strings.ContainsAny(parts[1], "{}"):
-		return nil, errors.New("url can't have a placeholder in its scheme, host or port: an argument must not choose where a request goes")
+		return nil, errors.New("can't have a placeholder in its scheme, host or port: an argument must not choose where a request goes")
 	case strings.Contains(source, "#"):
-		return nil, errors.New(`url can't hold "#", since what follows is never sent; write it as %23`)
+		return nil, errors.New(`can't hold "#", since what follows is never sent; write it as %23`)
 	}
 	origin, err := url.Parse(parts[1])
 	if err != nil || origin.Hostname() == "" || origin.Scheme != "http" && origin.Scheme != "https" {
-		return nil, errors.New("url must start with http:// or https:// and a valid host")
+		return nil, errors.New("must start with http:// or https:// and a valid host")
+	}
+	if origin.Host, err = httpguts.PunycodeHostPort(origin.Host); err != nil {
+		return nil, errors.New("has a host name that is not valid")
 	}
 	t := &target{origin: *origin, query: parseURLTemplate(parts[3], InQuery, nil)}
 	for pair := range strings.SplitSeq(parts[3], "&") {
 		name, _, _ := strings.Cut(pair, "=")
 		if placeholder.MatchString(name) {
-			return nil, errors.New("url can have a placeholder in the value of a query parameter, but not in its name")
+			return nil, errors.New("can have a placeholder in the value of a query parameter, but not in its name")
 		}
 		if name, _ = url.QueryUnescape(name); name != "" {
 			t.fixed = append(t.fixed, name)
@@ -52,10 +57,10 @@ func parseTarget(source string, params []Param) (*target, error) {
 func (t *target) parsePath(path string, params []Param) error {
 	bare := placeholder.ReplaceAllString(path, "x")
 	if strings.ContainsAny(bare, "{}") {
-		return errors.New("url has a brace in its path that is not part of a {placeholder}")
+		return errors.New("has a brace in its path that is not part of a {placeholder}")
 	}
 	if _, err := url.PathUnescape(bare); err != nil {
-		return errors.New(`url has a "%" in its path that starts no escape; write it as %25`)
+		return errors.New(`has a "%" in its path that starts no escape; write it as %25`)
 	}
 	for segment := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
 		t.segments = append(t.segments, parseURLTemplate(segment, InPath, params))

@@ -30,8 +30,11 @@ type loaded struct {
 }
 
 func open(spec string) (*document, error) {
+	if spec == "" {
+		return nil, errors.New("is missing")
+	}
 	if strings.Contains(spec, "://") {
-		return nil, errors.New("spec must be a file, so that tools can't change unseen; download it first")
+		return nil, errors.New("must be a file, so that tools can't change unseen; download it first")
 	}
 	file, err := os.Open(spec)
 	if err != nil {

@@ -47,7 +47,7 @@ func Import(api tools.OpenAPI, secrets *errors.Secrets) ([]Operation, error) {
 	}
 	doc, err := open(api.Spec)
 	if err != nil {
-		return nil, err
+		return nil, tools.Under(err, "spec")
 	}
 	im := &importer{api, doc, client}
 	var operations []Operation
@@ -55,7 +55,7 @@ func Import(api tools.OpenAPI, secrets *errors.Secrets) ([]Operation, error) {
 		operations = append(operations, im.operation(e))
 	}
 	if len(operations) == 0 {
-		return nil, fmt.Errorf("%s has no operations under paths", api.Spec)
+		return nil, tools.Under(fmt.Errorf("%s has no operations under paths", api.Spec), "spec")
 	}
 	if !slices.ContainsFunc(operations, func(o Operation) bool { return !errors.Is(o.Skipped, errNoServer) }) {
 		return nil, errNoServer
@@ -66,15 +66,18 @@ func Import(api tools.OpenAPI, secrets *errors.Secrets) ([]Operation, error) {
 // checkSettings finds the operator's faults, which must not pass for flaws of the spec.
 func checkSettings(api tools.OpenAPI, client *httptool.Client) error {
 	if len(httptool.Placeholders(api.BaseURL)) > 0 {
-		return errors.New("base_url can't have a placeholder")
+		return tools.Under(errors.New("can't have a placeholder"), "base_url")
 	}
 	for name, value := range api.Headers {
 		if len(httptool.Placeholders(value)) > 0 {
-			return fmt.Errorf("the header %s can't have a placeholder, since the spec names the arguments", name)
+			return tools.Under(errors.New("can't have a placeholder, since the spec names the arguments"), "headers", name)
 		}
 	}
 	probe := httptool.Operation{Method: http.MethodGet, URL: cmp.Or(api.BaseURL, "http://localhost"), Headers: api.Headers, KeyHeader: api.KeyHeader}
 	_, err := client.Executor(probe, errors.Read)
+	if setting, ok := errors.AsType[*tools.SettingError](err); ok && setting.Path[0] == "url" {
+		return tools.Under(setting.Err, "base_url")
+	}
 	return err
 }
 

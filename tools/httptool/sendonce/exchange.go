@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -39,7 +40,7 @@ func (c *conn) exchange(ctx context.Context, req *http.Request, wire *bytes.Buff
 	resp, err := e.run(req, wire)
 	if err != nil {
 		e.end(false)
-		return nil, cause(ctx, err)
+		return nil, cause(ctx, c.explain(err))
 	}
 	e.accepted = resp.StatusCode/100 == 2
 	e.reusable = e.reusable && !resp.Close && !req.Close && resp.StatusCode != http.StatusSwitchingProtocols
@@ -50,6 +51,18 @@ func (c *conn) exchange(ctx context.Context, req *http.Request, wire *bytes.Buff
 		e.body, resp.Body = resp.Body, e
 	}
 	return resp, nil
+}
+
+// explain spots a handshake that the server refused. In TLS 1.3 a client learns of that only after
+// it has written, but the server has read none of the request.
+func (c *conn) explain(err error) error {
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && c.idleSince.IsZero() {
+		if failure := errors.Transport(err, false); failure.Code == errors.TLSFailed {
+			failure.Reach = errors.Rejected
+			return failure
+		}
+	}
+	return err
 }
 
 func (e *exchange) run(req *http.Request, wire *bytes.Buffer) (*http.Response, error) {
