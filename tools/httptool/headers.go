@@ -2,6 +2,7 @@ package httptool
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -56,6 +57,13 @@ func parseHeaders(op Operation) (headers, error) {
 		}
 		if seen[name] = true; err != nil {
 			return h, tools.Under(err, "headers", written)
+		}
+	}
+	for _, p := range op.Params {
+		if p.In == InHeader {
+			if err := checkHeaderName(p.Name); err != nil {
+				return h, fmt.Errorf("%q %w", p.Name, err)
+			}
 		}
 	}
 	if op.KeyHeader != "" {

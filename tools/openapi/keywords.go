@@ -75,6 +75,8 @@ func (c *converter) enum(source *node, types []string) *node {
 	out := list()
 	for _, value := range values {
 		switch {
+		case value.is('{'), value.is('['):
+			return nil
 		case len(types) != 1 || value.string() == "":
 		case types[0] == "string":
 			value = str(value.text)
