@@ -1,0 +1,148 @@
+package pgstore
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+// batchBytes ends a batch early, so that large payloads go in several transactions.
+const batchBytes = 8 << 20
+
+// batch is one transaction, and the updates that are decided in it.
+type batch struct {
+	*session
+	loaded
+	changes
+	rank int64 // the next that a mark gains
+
+	decided, left []*update
+	committing    bool // the outcome of an error is in doubt from here on
+}
+
+func newBatch(s *session) *batch { return &batch{session: s, loaded: newLoaded()} }
+
+// run decides as many of the updates as fit, and commits.
+func (b *batch) run(updates []*update) error {
+	if len(updates) == 0 {
+		var ping pgx.Batch
+		ping.Queue(`SELECT`)
+		return exchange(b.conn, &ping, 0)
+	}
+	// A decision that needs more than was loaded is stopped, and runs again after the others.
+	for statements := b.begin(updates); len(updates) > 0; statements = new(pgx.Batch) {
+		b.queueLoads(statements)
+		err := exchange(b.conn, statements, 0)
+		if err == nil {
+			updates, err = b.decideAll(updates)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return b.write()
+}
+
+// begin locks what the updates name. Every node locks in one order, so none can deadlock.
+func (b *batch) begin(updates []*update) *pgx.Batch {
+	locks := make([]int64, 0, 3*len(updates))
+	for _, u := range updates {
+		locks = appendLocks(append(locks, u.locks...), u.scope)
+		b.expect(u.scope)
+	}
+	slices.Sort(locks)
+	statements := new(pgx.Batch)
+	statements.Queue(`BEGIN`)
+	statements.Queue(`SELECT count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) key`, append(slices.Compact(locks), b.gate))
+	// Only a later statement sees what the locks' last holders committed.
+	statements.Queue(`SELECT clock_timestamp(), nextval('toolgate_ranks'), (` + newestPosition + `)`).QueryRow(func(row pgx.Row) error {
+		var clock time.Time
+		var newest []byte
+		err := row.Scan(&clock, &b.rank, &newest)
+		b.now = later(b.now, later(clock.UTC(), timeOf(newest)))
+		return err
+	})
+	return statements
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func appendLocks(locks []int64, scope idempotency.Scope) []int64 {
+	for _, mark := range [...]idempotency.Mark{scope.Key, scope.Same, scope.Identity} {
+		if !mark.IsZero() {
+			locks = append(locks, markTerm(mark))
+		}
+	}
+	if scope.Run != "" {
+		key := pairKey(scope.Agent, scope.Run)
+		locks = append(locks, lockOf(key[:]))
+	}
+	if scope.Call != "" {
+		locks = append(locks, lockOf(callKey(scope.Call)))
+	}
+	return locks
+}
+
+// decideAll returns the updates that wait for another load.
+func (b *batch) decideAll(updates []*update) (waiting []*update, err error) {
+	for _, u := range updates {
+		if b.bytes >= batchBytes {
+			b.left = append(b.left, u)
+			continue
+		}
+		b.now = b.now.Add(time.Microsecond)
+		v := view{batch: b, scope: u.scope}
+		if u.err = nil; u.chore == nil {
+			u.err = v.decide(u.decide)
+		} else if err := u.chore(b); err != nil {
+			return nil, err
+		}
+		if v.stopped {
+			waiting = append(waiting, u)
+		} else {
+			b.decided = append(b.decided, u)
+		}
+	}
+	return waiting, nil
+}
+
+func (b *batch) write() error {
+	statements := new(pgx.Batch)
+	if err := b.queueErasures(statements); err != nil {
+		return err
+	}
+	r, err := b.queueChanges(statements)
+	if err != nil {
+		return err
+	}
+	statements.Queue(`COMMIT`)
+	b.committing = true
+	return exchange(b.conn, statements, r.size+b.bytes)
+}
+
+// finish releases the callers whose updates were committed, and returns the rest.
+func (b *batch) finish() []*update {
+	for _, u := range b.decided {
+		u.finish(u.err)
+	}
+	return b.left
+}
+
+func (b *batch) record(e ledger.Entry) {
+	b.entries = append(b.entries, e)
+	b.head.Seal(&b.entries[len(b.entries)-1], b.now)
+}
+
+func errTooLarge(size int) error {
+	return fmt.Errorf("a change of %d MiB is over the store's limit of %d MiB", size>>20, maxChangeBytes>>20)
+}

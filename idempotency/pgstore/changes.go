@@ -1,0 +1,139 @@
+package pgstore
+
+import (
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+// maxChangeBytes is far above the gateway's own limits, and well below PostgreSQL's gigabyte.
+const maxChangeBytes = 256 << 20
+
+// changes is what a batch's decisions have written so far.
+type changes struct {
+	changedCalls []*heldCall
+	changedRuns  []*heldRun
+	entries      []ledger.Entry
+	settings     []idempotency.Setting
+	// erasures gives, for a call, the size above which the payloads of its stored entries go.
+	erasures map[string]int
+	bytes    int
+}
+
+// check finds what is wrong with a change before any of it is applied.
+func check(change *idempotency.Change) (size int, err error) {
+	for _, c := range change.Calls {
+		if _, ok := idempotency.ParseID(c.ID); !ok {
+			return 0, fmt.Errorf("%.40q is not a call's id", c.ID)
+		}
+		size += textSize(callPayloads(c)...)
+	}
+	for i := range change.Entries {
+		payloads := change.Entries[i].Payloads()
+		size += textSize(payloads[:]...)
+	}
+	for _, s := range change.Settings {
+		size += len(s.Value)
+	}
+	if size > maxChangeBytes {
+		return 0, errTooLarge(size)
+	}
+	return size, nil
+}
+
+func (b *batch) apply(change *idempotency.Change) {
+	for _, c := range change.Calls {
+		b.putCall(c)
+	}
+	for _, id := range change.Erase {
+		b.erase(id, 0)
+	}
+	if change.Run != nil {
+		b.putRun(change)
+	}
+	b.settings = append(b.settings, change.Settings...)
+	for _, e := range change.Entries {
+		b.record(e)
+	}
+}
+
+// putCall takes a call that the batch has not loaded for a new one: a decision reads what it changes.
+func (b *batch) putCall(c *idempotency.Call) {
+	held := b.calls[c.ID]
+	if held == nil {
+		held = new(heldCall)
+		b.calls[c.ID] = held
+	}
+	var gained [8]idempotency.Mark
+	for _, mark := range c.AppendMarks(gained[:0], held.call) {
+		held.gained = held.gained.with(mark, b.rank)
+		b.gained[mark] = append(b.gained[mark], held)
+		b.rank++
+	}
+	if c.Open() && !held.listed {
+		held.listed = true
+		for _, mark := range twinMarks(c.Scope()) {
+			b.opened[mark] = append(b.opened[mark], held)
+		}
+	}
+	if held.written.IsZero() {
+		b.changedCalls = append(b.changedCalls, held)
+	}
+	held.watched = held.watched || c.Watched
+	held.call, held.written = c, b.now
+}
+
+func (b *batch) putRun(change *idempotency.Change) {
+	key := pairKey(change.Run.Agent, change.Run.Name)
+	held := b.runs[key]
+	if held == nil {
+		held = new(heldRun)
+		b.runs[key] = held
+	}
+	if held.written.IsZero() {
+		b.changedRuns = append(b.changedRuns, held)
+	}
+	held.run, held.written = change.Run, b.now
+}
+
+// queueChanges replaces each changed call's row, in whichever table it now belongs.
+func (b *batch) queueChanges(statements *pgx.Batch) (*rows, error) {
+	r := &rows{settings: b.settings}
+	var replaced [closedTable + 1][][]byte
+	var notices []string
+	for _, held := range b.changedCalls {
+		id := callKey(held.call.ID)
+		push(&replaced[held.table], id)
+		r.addCall(held.call, append(held.marks, held.gained...), held.written)
+		r.marks.add(id, held.gained)
+		if held.watched {
+			push(&notices, b.head.Chain+" "+held.call.ID)
+		}
+	}
+	for _, held := range b.changedRuns {
+		if err := r.addRun(held.run, held.written); err != nil {
+			return nil, err
+		}
+	}
+	for i := range b.entries {
+		r.addEntry(&b.entries[i], b.chain)
+	}
+
+	if ids := replaced[openTable]; len(ids) > 0 {
+		statements.Queue(`DELETE FROM toolgate_open_calls WHERE id = ANY($1)`, ids)
+	}
+	if ids := replaced[closedTable]; len(ids) > 0 {
+		statements.Queue(`DELETE FROM toolgate_calls WHERE id = ANY($1)`, ids)
+	}
+	r.queue(statements)
+	if len(b.entries) > 0 {
+		queueHead(statements, b.head)
+	}
+	if len(notices) > 0 {
+		statements.Queue(`SELECT pg_notify('`+channel+`', notice) FROM unnest($1::text[]) notice`, notices)
+	}
+	return r, nil
+}

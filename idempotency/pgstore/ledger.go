@@ -1,0 +1,80 @@
+package pgstore
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency/codec"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+const newestPosition = `SELECT position FROM toolgate_entries ORDER BY position DESC LIMIT 1`
+
+func decodeEntry(record []byte) (ledger.Entry, error) { return codec.DecodeEntry(record, nil) }
+
+// Entries implements idempotency.Store. The chains are merged in the order of their entries' times.
+func (s *Store) Entries(ctx context.Context, q ledger.Query) (ledger.Page, error) {
+	horizon, err := s.horizon(ctx)
+	if err != nil {
+		return ledger.Page{}, err
+	}
+	page, err := list(ctx, s, &scan{
+		table: "toolgate_entries", position: "position", positionSize: entryPositionSize, backwards: q.NewestFirst,
+		since: q.Since, until: q.Until, through: horizon, size: q.PageSize, token: q.PageToken,
+		call: callKey(q.Call),
+		terms: []wantedTerm{
+			{"key", term(q.Key)}, {"run", term(q.Run)}, {"code", codeTerm(errors.Code(q.Code))}, {"kind", kindTerm(q.Kind)},
+			{"status", statusTerm(errors.Status(q.Status))}, {"tool", term(q.Tool)}, {"actor", term(q.Actor)}, {"agent", term(q.Agent)},
+		},
+	}, decodeEntry, func(e ledger.Entry) bool { return q.Matches(&e) })
+	tail := page.Next
+	if tail == "" || q.NewestFirst {
+		tail = tokenOf(horizon)
+	}
+	return ledger.Page{Entries: page.Items, Next: page.Next, Tail: tail}, err
+}
+
+// horizon returns a position that covers every committed entry, and before which none can appear later.
+//
+// A batch stamps its entries later than all that it can see once it holds its chain's gate. So only
+// the batches now in progress can still commit an entry before the newest, and passing through each
+// gate waits for them.
+func (s *Store) horizon(ctx context.Context) ([]byte, error) {
+	var newest []byte
+	err := s.read(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		var statements pgx.Batch
+		statements.Queue(`SELECT (` + newestPosition + `)`).QueryRow(func(row pgx.Row) error { return row.Scan(&newest) })
+		statements.Queue(`SELECT count(pg_advisory_unlock_shared(gate)) FROM (
+		SELECT ` + gateLock + ` AS gate, pg_advisory_lock_shared(` + gateLock + `) FROM toolgate_chains OFFSET 0) passed`)
+		err := conn.SendBatch(ctx, &statements).Close()
+		if err != nil {
+			hangUp(conn) // It may hold a gate.
+		}
+		return err
+	})
+	if newest == nil {
+		newest = make([]byte, entryPositionSize)
+	}
+	return newest, err
+}
+
+// Heads implements idempotency.Store.
+func (s *Store) Heads(ctx context.Context) (heads []ledger.Head, err error) {
+	err = s.read(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		heads, err = readHeads(ctx, conn)
+		return err
+	})
+	return heads, err
+}
+
+func readHeads(ctx context.Context, conn *pgx.Conn) ([]ledger.Head, error) {
+	found, _ := conn.Query(ctx, `SELECT name, seq, hash FROM toolgate_chains WHERE seq > 0 ORDER BY name`)
+	return pgx.CollectRows(found, func(row pgx.CollectableRow) (head ledger.Head, err error) {
+		var hash []byte
+		err = row.Scan(&head.Chain, &head.Seq, &hash)
+		head.Hash = digestOf(hash)
+		return head, err
+	})
+}

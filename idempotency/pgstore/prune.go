@@ -1,0 +1,159 @@
+package pgstore
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+// A step of pruning shares the writer with live calls, so it is small.
+const (
+	pruneStep = 200
+	trimStep  = 8
+)
+
+// Prune implements idempotency.Store.
+func (s *Store) Prune(ctx context.Context, r idempotency.Retention) (more bool, err error) {
+	var steps []func(context.Context, idempotency.Retention) (bool, error)
+	if !r.Before.IsZero() {
+		steps = append(steps, s.pruneCalls, s.pruneRuns, s.pruneEntries)
+	}
+	if !r.ReadsBefore.IsZero() {
+		steps = append(steps, s.trimReads)
+	}
+	for _, step := range steps {
+		full, err := step(ctx, r)
+		if err != nil {
+			return false, err
+		}
+		more = more || full
+	}
+	return more, nil
+}
+
+// tidy runs a query for ids outside the writer, and then a chore under their locks.
+func (s *Store) tidy(ctx context.Context, chore func(*batch, [][]byte) error, query string, arguments ...any) (found int, err error) {
+	var ids [][]byte
+	err = s.read(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		found, _ := conn.Query(ctx, query, arguments...)
+		ids, err = pgx.CollectRows(found, pgx.RowTo[[]byte])
+		return err
+	})
+	if err != nil || len(ids) == 0 {
+		return 0, err
+	}
+	u := &update{chore: func(b *batch) error { return chore(b, ids) }}
+	for _, id := range ids {
+		push(&u.locks, lockOf(id))
+	}
+	return len(ids), s.queue.submit(ctx, u)
+}
+
+func (s *Store) pruneCalls(ctx context.Context, r idempotency.Retention) (more bool, err error) {
+	found, err := s.tidy(ctx, func(b *batch, ids [][]byte) error {
+		var marks markRows
+		var calls, theirMarks pgx.Batch
+		calls.Queue(`DELETE FROM toolgate_calls WHERE id = ANY($1) AND written < $2 RETURNING marks`, ids, r.Before).Query(func(found pgx.Rows) error {
+			var keys []byte
+			_, err := pgx.ForEachRow(found, []any{&keys}, func() error {
+				marks.add(nil, keys)
+				return nil
+			})
+			return err
+		})
+		if err := exchange(b.conn, &calls, 0); err != nil {
+			return err
+		}
+		theirMarks.Queue(`DELETE FROM toolgate_marks USING unnest($1::uuid[], $2::bigint[]) gone (m, r) WHERE mark = m AND rank = r`, marks.mark, marks.rank)
+		return exchange(b.conn, &theirMarks, 0)
+	}, `SELECT id FROM toolgate_calls WHERE id < $1 AND written < $2 ORDER BY id LIMIT $3`, firstAt(r.Before), r.Before, pruneStep)
+	return found == pruneStep, err
+}
+
+func (s *Store) pruneRuns(ctx context.Context, r idempotency.Retention) (more bool, err error) {
+	found, err := s.tidy(ctx, func(b *batch, ids [][]byte) error {
+		var statements pgx.Batch
+		statements.Queue(`DELETE FROM toolgate_runs WHERE id = ANY($1) AND position < $2`, ids, firstAt(r.Before))
+		return exchange(b.conn, &statements, 0)
+	}, `SELECT id FROM toolgate_runs WHERE position < $1 ORDER BY position LIMIT $2`, firstAt(r.Before), pruneStep)
+	return found == pruneStep, err
+}
+
+func (s *Store) trimReads(ctx context.Context, r idempotency.Retention) (more bool, err error) {
+	found, err := s.tidy(ctx, func(b *batch, ids [][]byte) error {
+		for _, id := range ids {
+			b.hasCall(idempotency.RawID(id).String())
+		}
+		var statements pgx.Batch
+		b.queueCalls(&statements)
+		if err := exchange(b.conn, &statements, batchBytes); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			b.erase(idempotency.RawID(id).String(), r.LargePayload)
+		}
+		return nil
+	}, `SELECT id FROM toolgate_calls WHERE read_size > 0 AND read_size > $1 AND ended < $2 LIMIT $3`, r.LargePayload, r.ReadsBefore, trimStep)
+	return found == trimStep, err
+}
+
+// pruneEntries removes the oldest entries, which are the start of each chain that they touch.
+func (s *Store) pruneEntries(ctx context.Context, r idempotency.Retention) (more bool, err error) {
+	// Nodes that prune at once take turns, under one lock whose key the query selects.
+	_, err = s.tidy(ctx, func(b *batch, _ [][]byte) error {
+		removed, err := b.removeEntries(r.Before)
+		if more = len(removed) == 2*pruneStep; err != nil {
+			return err
+		}
+		return b.vouch(removed)
+	}, `SELECT 'ledger'::bytea FROM toolgate_entries WHERE position < $1 LIMIT 1`, firstAt(r.Before))
+	return more, err
+}
+
+func (b *batch) removeEntries(before time.Time) (removed []ledger.Entry, err error) {
+	var statements pgx.Batch
+	statements.Queue(`
+		DELETE FROM toolgate_entries WHERE position = ANY(ARRAY(
+			SELECT position FROM toolgate_entries WHERE position < $1 ORDER BY position LIMIT $2))
+		RETURNING record`, firstAt(before), 2*pruneStep,
+	).Query(func(found pgx.Rows) (err error) {
+		removed, err = pgx.CollectRows(found, decoding(decodeEntry))
+		return err
+	})
+	err = exchange(b.conn, &statements, batchBytes)
+	return removed, err
+}
+
+// vouch records how far each chain is pruned. A voucher that was itself removed, and is still a chain's latest, is written again.
+func (b *batch) vouch(removed []ledger.Entry) error {
+	last := map[string]ledger.Head{}
+	var lapsed []string
+	for _, e := range removed {
+		if e.Seq > last[e.Chain].Seq {
+			last[e.Chain] = e.Head()
+		}
+		if e.Kind == ledger.Pruned {
+			push(&lapsed, e.Reason)
+		}
+	}
+	var statements pgx.Batch
+	for _, chain := range slices.Sorted(maps.Keys(last)) {
+		voucher := ledger.PrunedThrough(last[chain])
+		b.record(voucher)
+		statements.Queue(`UPDATE toolgate_chains SET voucher = $2 WHERE name = $1`, chain, voucher.Reason)
+	}
+	statements.Queue(`SELECT voucher FROM toolgate_chains WHERE voucher = ANY($1)`, lapsed).Query(func(found pgx.Rows) error {
+		reasons, err := pgx.CollectRows(found, pgx.RowTo[string])
+		for _, reason := range reasons {
+			b.record(ledger.Entry{Kind: ledger.Pruned, Reason: reason})
+		}
+		return err
+	})
+	return exchange(b.conn, &statements, 0)
+}

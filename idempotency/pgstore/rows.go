@@ -1,0 +1,202 @@
+package pgstore
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/idempotency/codec"
+	"github.com/toolgate/toolgate/ledger"
+	"github.com/toolgate/toolgate/runs"
+)
+
+// rows gathers what is to be written as columns, so that each table takes one statement.
+type rows struct {
+	open     openRows
+	closed   closedRows
+	marks    markRows
+	entries  entryRows
+	runs     runRows
+	settings []idempotency.Setting
+	size     int // of the records
+}
+
+type callRows struct {
+	id, marks, record                   [][]byte
+	agent, tool, run, key, status, code []int32
+}
+
+type openRows struct {
+	callRows
+	same, identity []int64
+	due            []pgtype.Timestamptz
+	awaiting       []bool
+}
+
+type closedRows struct {
+	callRows
+	readSize       []int32
+	ended, written []pgtype.Timestamptz
+}
+
+type markRows struct {
+	mark []pgtype.UUID
+	rank []int64
+	call [][]byte
+}
+
+type entryRows struct {
+	position, call, record                           [][]byte
+	kind, actor, agent, tool, run, key, status, code []int32
+}
+
+type runRows struct {
+	id, position, record [][]byte
+	agent, name          []int32
+}
+
+func push[T any](column *[]T, value T) { *column = append(*column, value) }
+
+func timestamp(t time.Time) pgtype.Timestamptz {
+	return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()}
+}
+
+func (r *rows) counted(record []byte) []byte {
+	r.size += len(record)
+	return record
+}
+
+func (r *rows) addCall(c *idempotency.Call, marks markKeys, written time.Time) {
+	shared := &r.closed.callRows
+	if c.Open() {
+		shared = &r.open.callRows
+		twins := c.Scope()
+		push(&r.open.same, markTerm(twins.Same))
+		push(&r.open.identity, markTerm(twins.Identity))
+		push(&r.open.due, timestamp(c.Due))
+		push(&r.open.awaiting, c.Stage == idempotency.Awaiting)
+	} else {
+		push(&r.closed.readSize, readSize(c))
+		push(&r.closed.ended, timestamp(c.Ended))
+		push(&r.closed.written, timestamp(written))
+	}
+	push(&shared.id, callKey(c.ID))
+	push(&shared.agent, term(c.Agent))
+	push(&shared.tool, term(c.Tool))
+	push(&shared.run, term(c.Run))
+	push(&shared.key, term(c.Key))
+	push(&shared.status, statusTerm(c.Status))
+	push(&shared.code, codeTerm(c.Code))
+	push(&shared.marks, append([]byte{}, marks...))
+	push(&shared.record, r.counted(codec.AppendCall(make([]byte, 0, recordSize+textSize(callPayloads(c)...)), c, nil)))
+}
+
+// recordSize is room for a usual record, without the text of its payloads.
+const recordSize = 384
+
+func callPayloads(c *idempotency.Call) []*ledger.Payload {
+	return []*ledger.Payload{&c.Arguments, &c.Result, &c.Message}
+}
+
+func textSize(payloads ...*ledger.Payload) (size int) {
+	for _, p := range payloads {
+		size += len(p.Text)
+	}
+	return size
+}
+
+func readSize(c *idempotency.Call) (largest int32) {
+	if c.Effect == errors.Read {
+		for _, p := range callPayloads(c) {
+			largest = max(largest, int32(len(p.Text)))
+		}
+	}
+	return largest
+}
+
+// markKeys lists the rows that a call has in toolgate_marks, each as a mark and its rank.
+type markKeys []byte
+
+const markKeySize = len(idempotency.Mark{}) + 8
+
+func (keys markKeys) with(mark idempotency.Mark, rank int64) markKeys {
+	return binary.BigEndian.AppendUint64(append(keys, mark[:]...), uint64(rank))
+}
+
+func (m *markRows) add(call []byte, keys markKeys) {
+	for key := range slices.Chunk(keys, markKeySize) {
+		push(&m.mark, pgtype.UUID{Bytes: [16]byte(key), Valid: true})
+		push(&m.rank, int64(binary.BigEndian.Uint64(key[16:])))
+		push(&m.call, call)
+	}
+}
+
+func (r *rows) addEntry(e *ledger.Entry, chain int32) {
+	payloads := e.Payloads()
+	push(&r.entries.position, entryPosition(e.Time, chain, e.Seq))
+	push(&r.entries.call, callKey(e.Call))
+	push(&r.entries.kind, kindTerm(e.Kind))
+	push(&r.entries.actor, term(e.Actor))
+	push(&r.entries.agent, term(e.Agent))
+	push(&r.entries.tool, term(e.Tool))
+	push(&r.entries.run, term(e.Run))
+	push(&r.entries.key, term(e.Key))
+	push(&r.entries.status, statusTerm(errors.Status(e.Status)))
+	push(&r.entries.code, codeTerm(errors.Code(e.Code)))
+	push(&r.entries.record, r.counted(codec.AppendEntry(make([]byte, 0, recordSize+textSize(payloads[:]...)), e, nil)))
+}
+
+func (r *rows) addRun(run *runs.Run, written time.Time) error {
+	record, err := run.Encode()
+	key := pairKey(run.Agent, run.Name)
+	push(&r.runs.id, key[:])
+	push(&r.runs.agent, term(run.Agent))
+	push(&r.runs.name, term(run.Name))
+	push(&r.runs.position, runPosition(written, key))
+	push(&r.runs.record, r.counted(record))
+	return err
+}
+
+const (
+	callColumns = `id, marks, record, agent, tool, run, key, status, code`
+	callArrays  = `unnest($1::bytea[]), unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::int[]), unnest($5::int[]),
+		unnest($6::int[]), unnest($7::int[]), unnest($8::int[]), unnest($9::int[])`
+)
+
+func (r *rows) queue(statements *pgx.Batch) {
+	if c := &r.open; len(c.id) > 0 {
+		statements.Queue(`INSERT INTO toolgate_open_calls (`+callColumns+`, same, identity, due, awaiting)
+			SELECT `+callArrays+`, unnest($10::bigint[]), unnest($11::bigint[]), unnest($12::timestamptz[]), unnest($13::boolean[])`,
+			c.id, c.marks, c.record, c.agent, c.tool, c.run, c.key, c.status, c.code, c.same, c.identity, c.due, c.awaiting)
+	}
+	if c := &r.closed; len(c.id) > 0 {
+		statements.Queue(`INSERT INTO toolgate_calls (`+callColumns+`, read_size, ended, written)
+			SELECT `+callArrays+`, unnest($10::int[]), unnest($11::timestamptz[]), unnest($12::timestamptz[])`,
+			c.id, c.marks, c.record, c.agent, c.tool, c.run, c.key, c.status, c.code, c.readSize, c.ended, c.written)
+	}
+	if m := &r.marks; len(m.mark) > 0 {
+		statements.Queue(`INSERT INTO toolgate_marks (mark, rank, call) SELECT unnest($1::uuid[]), unnest($2::bigint[]), unnest($3::bytea[])`,
+			m.mark, m.rank, m.call)
+	}
+	if e := &r.entries; len(e.position) > 0 {
+		statements.Queue(`INSERT INTO toolgate_entries (position, call, record, kind, actor, agent, tool, run, key, status, code)
+			SELECT `+callArrays+`, unnest($10::int[]), unnest($11::int[])`,
+			e.position, e.call, e.record, e.kind, e.actor, e.agent, e.tool, e.run, e.key, e.status, e.code)
+	}
+	if u := &r.runs; len(u.id) > 0 {
+		statements.Queue(`INSERT INTO toolgate_runs (id, position, record, agent, name)
+			SELECT unnest($1::bytea[]), unnest($2::bytea[]), unnest($3::bytea[]), unnest($4::int[]), unnest($5::int[])
+			ON CONFLICT (id) DO UPDATE SET position = excluded.position, record = excluded.record`,
+			u.id, u.position, u.record, u.agent, u.name)
+	}
+	queueSettings(statements, r.settings)
+}
+
+func queueHead(statements *pgx.Batch, head ledger.Head) {
+	statements.Queue(`UPDATE toolgate_chains SET seq = $2, hash = $3 WHERE name = $1`, head.Chain, head.Seq, head.Hash[:])
+}

@@ -1,0 +1,134 @@
+package pgstore
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/toolgate/toolgate/idempotency"
+)
+
+// A page ends after looking at scanWindow rows or on reaching pageBytes, however few it holds.
+const (
+	scanWindow = 20_000
+	pageBytes  = 4 << 20
+)
+
+// scan reads a table's records in the order of their positions.
+type scan struct {
+	table, position string // names in SQL
+	positionSize    int
+	backwards       bool
+	since, until    time.Time
+	through         []byte // the last position that may be read, if there is one
+	call            []byte // of entries
+	// terms has the most selective first. The first that is indexed leads the scan.
+	terms []wantedTerm
+	size  int
+	token string
+}
+
+type wantedTerm struct {
+	column string
+	term   int32
+}
+
+func tokenOf(position []byte) string { return base64.RawURLEncoding.EncodeToString(position) }
+
+// list returns one page of the records that match.
+func list[T any](ctx context.Context, store *Store, s *scan, decode func([]byte) (T, error), matches func(T) bool) (page idempotency.Page[T], err error) {
+	resume, err := base64.RawURLEncoding.DecodeString(s.token)
+	if err != nil || s.token != "" && len(resume) != s.positionSize {
+		return page, idempotency.ErrPageToken
+	}
+	err = store.read(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		page = idempotency.Page[T]{}
+		// In one snapshot, a row that was found cannot move before it is fetched.
+		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(pgx.Tx) error {
+			positions, last, err := s.find(ctx, conn, resume)
+			if page.Next = tokenOf(last); err != nil || len(positions) == 0 {
+				return err
+			}
+			found, _ := conn.Query(ctx, fmt.Sprintf(`SELECT record FROM %s WHERE %s = ANY($1) ORDER BY %s`, s.table, s.position, s.order()), positions)
+			page.Items, err = pgx.CollectRows(found, decoding(decode))
+			return err
+		})
+	})
+	page.Items = slices.DeleteFunc(page.Items, func(item T) bool { return !matches(item) })
+	return page, err
+}
+
+// find returns the positions of a page's rows and, unless the scan reached its end, the position to resume after.
+func (s *scan) find(ctx context.Context, conn *pgx.Conn, resume []byte) (positions [][]byte, last []byte, err error) {
+	query, arguments := s.query(resume)
+	found, _ := conn.Query(ctx, query, arguments...)
+	defer found.Close()
+	for bytes := 0; found.Next(); {
+		if len(positions) == s.size || bytes >= pageBytes {
+			return positions, positions[len(positions)-1], nil
+		}
+		var position []byte
+		var hit bool
+		var n, size int
+		if err := found.Scan(&position, &hit, &n, &size); err != nil {
+			return nil, nil, err
+		}
+		if hit {
+			positions, bytes = append(positions, position), bytes+size
+		}
+		if n == scanWindow {
+			last = position
+		}
+	}
+	return positions, last, found.Err()
+}
+
+func (s *scan) order() string {
+	if s.backwards {
+		return s.position + " DESC"
+	}
+	return s.position
+}
+
+// query selects the rows of the window that have every term, and its last row whether or not it has.
+func (s *scan) query(resume []byte) (query string, arguments []any) {
+	bounds, hits := []string{"true"}, []string{"true"}
+	require := func(clauses *[]string, test string, value any) {
+		arguments = append(arguments, value)
+		push(clauses, fmt.Sprintf("%s $%d", test, len(arguments)))
+	}
+	if s.call != nil {
+		require(&bounds, "call =", s.call)
+	}
+	for _, t := range s.terms {
+		if t.term > 0 && len(bounds) == 1 {
+			require(&bounds, t.column+" =", t.term)
+		} else if t.term != 0 {
+			require(&hits, t.column+" =", t.term)
+		}
+	}
+	require(&bounds, s.position+" >=", firstAt(s.since))
+	if !s.until.IsZero() {
+		require(&bounds, s.position+" <", firstAt(s.until))
+	}
+	if s.through != nil {
+		require(&bounds, s.position+" <=", s.through)
+	}
+	if len(resume) > 0 && s.backwards {
+		require(&bounds, s.position+" <", resume)
+	} else if len(resume) > 0 {
+		require(&bounds, s.position+" >", resume)
+	}
+	return fmt.Sprintf(`
+		SELECT * FROM (
+			SELECT %[1]s, %[2]s AS hit, row_number() OVER (ORDER BY %[3]s ROWS UNBOUNDED PRECEDING) AS n, octet_length(record)
+			FROM %[4]s WHERE %[5]s ORDER BY %[3]s LIMIT %[6]d) scanned
+		WHERE hit OR n = %[6]d ORDER BY %[3]s LIMIT $%[7]d`,
+		s.position, strings.Join(hits, " AND "), s.order(), s.table, strings.Join(bounds, " AND "), scanWindow, len(arguments)+1,
+	), append(arguments, min(s.size, scanWindow)+1)
+}

@@ -1,0 +1,111 @@
+package pgstore
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/toolgate/toolgate/ledger"
+)
+
+// Two advisory locks belong to each row of toolgate_chains. The table's oid keeps schemas apart.
+const (
+	// gateLock is held by the chain's writer from before it reads the clock until it commits.
+	gateLock = `(tableoid::bigint << 32 | id)`
+	// nameLock is held by the chain's writer for as long as it is connected.
+	nameLock = `(tableoid::bigint << 32 | 2147483648 | id)`
+)
+
+// nameWait outlasts the keepalives that end the session of a host which lost power.
+var nameWait = 12 * time.Second
+
+// session is the writer's connection, and where the node's chain and clock stand.
+type session struct {
+	conn  *pgx.Conn
+	chain int32
+	gate  int64
+	head  ledger.Head
+	now   time.Time
+}
+
+type writer struct {
+	session
+	config *pgx.ConnConfig
+	// name is this process's alone, and tells its own stale sessions from those of a second process.
+	name     string
+	failure  error
+	failedAt time.Time
+}
+
+func newWriter(config *pgx.ConnConfig, node string) *writer {
+	return &writer{session: session{head: ledger.Head{Chain: node}}, config: config, name: "toolgate writer " + rand.Text()}
+}
+
+func (w *writer) start(ctx context.Context) error {
+	return w.connect(ctx, func(ctx context.Context) error {
+		if err := upgrade(ctx, w.conn); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, nameWait)
+		defer cancel()
+		return w.join(ctx)
+	})
+}
+
+func (w *writer) connect(ctx context.Context, prepare func(context.Context) error) (err error) {
+	if w.conn, err = connect(ctx, w.config, w.name); err != nil {
+		return err
+	}
+	if err = prepare(ctx); err != nil {
+		w.disconnect()
+	}
+	return err
+}
+
+func (w *writer) disconnect() {
+	if w.conn != nil {
+		hangUp(w.conn)
+		w.conn = nil
+	}
+}
+
+// join takes the node's name and loads its chain's head. Whoever held the name before is gone by
+// then, with its last commit made or rolled back, so the head is final.
+func (w *writer) join(ctx context.Context) error {
+	var statements pgx.Batch
+	statements.Queue(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1 AND pid <> pg_backend_pid()`, w.name)
+	statements.Queue(`INSERT INTO toolgate_chains (name) SELECT $1::text WHERE NOT EXISTS (SELECT FROM toolgate_chains WHERE name = $1) ON CONFLICT DO NOTHING`, w.head.Chain)
+	if err := w.conn.SendBatch(ctx, &statements).Close(); err != nil {
+		return err
+	}
+	if err := w.takeName(ctx); err != nil {
+		return err
+	}
+	var hash []byte
+	err := w.conn.QueryRow(ctx, `SELECT id, `+gateLock+`, seq, hash FROM toolgate_chains WHERE name = $1`, w.head.Chain).
+		Scan(&w.chain, &w.gate, &w.head.Seq, &hash)
+	w.head.Hash = digestOf(hash)
+	return err
+}
+
+func (w *writer) takeName(ctx context.Context) error {
+	for refused := false; ; refused = true {
+		var taken bool
+		err := w.conn.QueryRow(ctx, `SELECT pg_try_advisory_lock(`+nameLock+`) FROM toolgate_chains WHERE name = $1`, w.head.Chain).Scan(&taken)
+		switch {
+		case refused && ctx.Err() != nil:
+			return fmt.Errorf("another gateway is running as node %s: if its data folder was copied, remove %s from the copy", w.head.Chain, nodeFile)
+		case taken || err != nil:
+			return err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+func digestOf(stored []byte) (hash ledger.Digest) {
+	copy(hash[:], stored)
+	return hash
+}

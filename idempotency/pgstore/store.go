@@ -1,0 +1,103 @@
+// Package pgstore keeps the store in PostgreSQL, where any number of gateways share it.
+//
+// Each node has one writer, which takes whatever Updates are queued as a batch. One round trip
+// locks their scopes and loads what those name; the decisions run in memory; a second round trip
+// writes and commits. The locks are the transaction's own, so a node that dies holds nothing.
+package pgstore
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+)
+
+// Store is one node's connection to the shared store.
+type Store struct {
+	node     string
+	nodeFile *os.File
+	pool     *pgxpool.Pool // for everything but Updates
+	queue    queue
+	changed  chan string
+
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	closing sync.Once
+}
+
+var _ idempotency.Store = (*Store)(nil)
+
+// Open connects to the database at url, and creates or upgrades its tables. The node's name is kept
+// in dataDir. Open refuses a name that a live process has, since a node that starts gives up its claims.
+func Open(ctx context.Context, url, dataDir string) (_ *Store, err error) {
+	config, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{changed: make(chan string, 1024), queue: queue{wake: make(chan struct{}, 1)}}
+	if s.node, s.nodeFile, err = claimNode(dataDir); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(away(err), s.nodeFile.Close())
+		}
+	}()
+	w := newWriter(config.ConnConfig, s.node)
+	if err := w.start(ctx); err != nil {
+		return nil, err
+	}
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	if s.pool, err = pgxpool.NewWithConfig(background, config); err != nil {
+		stop()
+		w.disconnect()
+		return nil, err
+	}
+	s.workers.Go(func() { w.serve(&s.queue) })
+	s.workers.Go(func() { s.watch(background, config.ConnConfig) })
+	return s, nil
+}
+
+// Update implements idempotency.Store. It makes even a Lazy change durable, as other nodes must see it.
+func (s *Store) Update(ctx context.Context, scope idempotency.Scope, decide func(idempotency.View) idempotency.Change) error {
+	return s.queue.submit(ctx, &update{scope: scope, decide: decide})
+}
+
+// Ready implements idempotency.Store.
+func (s *Store) Ready(ctx context.Context) error {
+	// An Update in progress cannot be given up, but a probe's deadline must hold.
+	result := make(chan error, 1)
+	go func() { result <- s.Update(ctx, idempotency.Scope{}, changeNothing) }()
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return away(ctx.Err())
+	}
+}
+
+func changeNothing(idempotency.View) idempotency.Change { return idempotency.Change{} }
+
+// Node implements idempotency.Store.
+func (s *Store) Node() string { return s.node }
+
+// Changed implements idempotency.Store.
+func (s *Store) Changed() <-chan string { return s.changed }
+
+// Close implements idempotency.Store.
+func (s *Store) Close() (err error) {
+	s.closing.Do(func() {
+		s.queue.close()
+		s.stop()
+		s.workers.Wait()
+		// Over a dead network pgx lingers on each connection, which must not delay a shutdown.
+		go s.pool.Close()
+		err = s.nodeFile.Close()
+	})
+	return err
+}

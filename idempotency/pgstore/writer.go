@@ -1,0 +1,114 @@
+package pgstore
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	// maxBatch keeps a batch's locks within a small share of PostgreSQL's lock table.
+	maxBatch = 128
+	// heartbeat is how often an idle writer checks its connection, and so renews its hold on the node's name.
+	heartbeat = time.Second
+)
+
+// serve commits what is queued, with no timer, until the queue is closed and empty.
+func (w *writer) serve(q *queue) {
+	defer w.disconnect()
+	idle := time.NewTimer(heartbeat)
+	defer idle.Stop()
+	for {
+		updates, open := q.take(maxBatch)
+		if len(updates) == 0 {
+			if !open {
+				return
+			}
+			idle.Reset(heartbeat)
+			select {
+			case <-q.wake:
+				continue
+			case <-idle.C:
+			}
+		}
+		if err := w.commit(updates); err != nil && w.conn == nil {
+			// Those that queued meanwhile would each wait as long again to learn the same.
+			waiting, _ := q.take(math.MaxInt)
+			fail(waiting, err)
+		}
+	}
+}
+
+// commit finishes every one of the updates. It returns an error if the database is at fault.
+func (w *writer) commit(updates []*update) error {
+	for retried := false; ; {
+		if err := w.reconnect(); err != nil {
+			return fail(updates, away(err))
+		}
+		b := newBatch(&w.session)
+		err := b.run(slices.Clone(updates))
+		if err == nil {
+			if updates = b.finish(); len(updates) == 0 {
+				return nil
+			}
+			continue
+		}
+		// Reconnecting rolls back, waits for a commit in doubt to end either way, and reloads the chain's head.
+		w.disconnect()
+		switch {
+		case causedByData(err):
+			return w.commitEach(updates, err)
+		case b.committing || retried || pgconn.Timeout(err) || sqlState(err) == lockNotAvailable:
+			return fail(updates, away(err))
+		}
+		retried = true // The connection may have died while idle, and nothing was committed on it.
+	}
+}
+
+// commitEach finds the update that the database refused, so that it fails alone.
+func (w *writer) commitEach(updates []*update, refusal error) error {
+	if len(updates) < 2 {
+		_ = fail(updates, away(refusal))
+		return nil
+	}
+	for i := range updates {
+		if err := w.commit(updates[i : i+1]); err != nil {
+			return fail(updates[i+1:], err)
+		}
+	}
+	return nil
+}
+
+func (w *writer) reconnect() error {
+	if w.conn != nil {
+		return nil
+	}
+	if time.Since(w.failedAt) >= retryPause {
+		ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
+		defer cancel()
+		if w.failure = w.connect(ctx, w.join); w.failure != nil {
+			w.failedAt = time.Now()
+		}
+	}
+	return w.failure
+}
+
+func fail(updates []*update, err error) error {
+	for _, u := range updates {
+		u.finish(err)
+	}
+	return err
+}
+
+const lockNotAvailable = "55P03"
+
+// causedByData reports whether the transaction was rolled back for what it held: a bad value,
+// a broken constraint, a deadlock or a limit.
+func causedByData(err error) bool {
+	state := sqlState(err)
+	return slices.ContainsFunc([]string{"22", "23", "40P01", "54"}, func(class string) bool { return strings.HasPrefix(state, class) })
+}
