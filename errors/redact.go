@@ -27,8 +27,17 @@ const (
 	namedValue   = `("[^"]*"?|'[^']*'?|[^\s"'&;,<>()\[\]{}][^\s"'&;,<>]*)`
 )
 
+// privateKey is the one secret that spans lines.
+var privateKey = redaction{pattern: regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$))`)}
+
+func withoutPrivateKeys(text string) string {
+	if strings.Contains(text, "PRIVATE KEY") {
+		return privateKey.apply(text)
+	}
+	return text
+}
+
 var redactions = []redaction{
-	redact("-----", `(?s)(-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$))`, nil),
 	redact("@", `://([^\s/:"']*:\d*[^\s\d/][^\s"']*|[^\s/"']+)@`, nil),
 	redact("@tcp( @unix(", `:(\S+)@(?:tcp|unix)\(`, nil),
 	redact("cookie", `(?i)cookie\\?["']?\s*[:=]\s*\\?["']?([^\s"'=]+=[^\s"';]*(?:;\s*[^\s"'=]+=[^\s"';]*)*)`, nil),
@@ -37,8 +46,8 @@ var redactions = []redaction{
 	redact("***", `([\w-]*\*{3,}[\w-]{2,}|[\w-]{4,}\*{3,})`, nil),
 	redact("k- k_ ghp_ gho_ ghu_ ghs_ ghr_ pat xox whsec_ hf_ npm_", `\b((?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|shpat_|xox[a-z]-|whsec_|hf_|npm_)[\w-]{10,})`, notAWord),
 	redact("akia asia aiza ya29. sg.", `\b(A[KS]IA[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:ya29|SG)\.[\w.-]{20,})`, nil),
-	redact("=", `(?i)(?:[?&](?:key|sig|code|pass)|`+passwordName+`|`+tokenName+`)=`+namedValue, nil),
-	redact("passw passp pwd secret key", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
+	redact("key= sig= code= pass= word= wd= phrase= secret= token= auth= tion= credential ture= session", `(?i)(?:[?&](?:key|sig|code|pass)|`+passwordName+`|`+tokenName+`)=`+namedValue, nil),
+	redact("passw passp pwd secret private access account", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
 	redact(tokenCues, `(?i)`+tokenName+`(?:-\d+|",\s*"value)?\\?["']?\s*(?:=>|[:=>])\s*\\?["']?(?:(?:token|bot|key)\s+)?([\w.~+/=:-]{8,})`, notAWord),
 	redact(tokenCues, `(?i)(?:token|(?:api|access|secret)[_ -]?key|secret|password|credentials?)(?:\s+[a-z]+){0,2}[\s:=]+["'(\[<]?([\w.~+/=-]{12,})`, looksRandom),
 }
@@ -56,6 +65,15 @@ var opaque = regexp.MustCompile(`([\w+=-]{12,})`)
 // Redact removes what looks like a token, a key, a password or the credentials of a connection
 // string. It guesses from patterns, so it is for failures and never for results.
 func Redact(text string) string {
+	// Line by line, so that in a long output the cues spare most of it the patterns.
+	var out strings.Builder
+	for line := range strings.Lines(withoutPrivateKeys(text)) {
+		out.WriteString(redactLine(line))
+	}
+	return out.String()
+}
+
+func redactLine(text string) string {
 	lower := strings.ToLower(text)
 	for _, r := range redactions {
 		if containsAny(lower, r.cues) {

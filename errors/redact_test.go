@@ -61,3 +61,11 @@ func TestRedactKeeps(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkRedactALongOutput(b *testing.B) {
+	output := strings.Repeat(strings.Repeat("=== RUN   TestOrders/a_refund_is_paid_once\n", 19)+"    auth_test.go:9: token=abc was refused\n", 1200)
+	b.SetBytes(int64(len(output)))
+	for b.Loop() {
+		Redact(output)
+	}
+}

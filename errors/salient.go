@@ -64,8 +64,6 @@ func allFit(lines []rankedLine, limit int) bool {
 
 var (
 	colour = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-	// privateKey spans lines, so it must go before the text is split into them.
-	privateKey = redactions[0]
 
 	frame = regexp.MustCompile(`^(?:at \S.*(?:\)|:\d+|line \d+)(?: \{| ~?\[.*\])?$|File ".*", line \d+|Traceback \(most|\.\.\. \d+ (?:more|common)|goroutine \d+ \[|created by |` +
 		`\S+\.go:\d+(?: \+0x[0-9a-f]+)?$|[\w./*()\[\]-]+\((?:(?:0x|\{|\.\.\.).*)?\)$|(?:from )?\S+\.rb:\d+:in \S+$|from \S+:\d+:in |#\d+ +(?:\S+\(\d+\): |0x|\{main)|[Ss]tack ?(?:back)?trace:$|--- End of )`)
@@ -81,12 +79,9 @@ const maxRanked = 400
 
 // rankLines lists the lines that are neither empty nor part of a stack frame.
 func rankLines(output string) (lines []rankedLine) {
-	if strings.Contains(output, "PRIVATE KEY") {
-		output = privateKey.apply(output)
-	}
 	var previous rankedLine
 	inFrame := false
-	for number, raw := range worthRanking(output) {
+	for number, raw := range worthRanking(withoutPrivateKeys(output)) {
 		if raw = raw[:min(len(raw), maxLineBytes)]; strings.Contains(raw, "\x1b") {
 			raw = colour.ReplaceAllString(raw, "")
 		}
