@@ -1,0 +1,207 @@
+// Package config reads toolgate.yaml strictly: a setting is understood, or it is an error that gives its line.
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// MaxSize is the most bytes of a configuration, a registered tool, or a ${file:PATH}.
+const MaxSize = 16 << 20
+
+// File is a configuration with its ${NAME}s expanded and its paths made absolute.
+type File struct {
+	// Path is the file's name as it was given, and Dir its folder.
+	Path, Dir string
+
+	Gateway gateway.Config
+	Server  Server
+	// Secrets names the variables that tools registered through the API may use.
+	Secrets     []string
+	Tools       map[string]tools.Definition
+	MCPServers  map[string]tools.MCPServer
+	OpenAPI     map[string]tools.OpenAPI
+	GRPCServers map[string]tools.GRPCServer
+
+	// SecretValues must reach no answer, log or store.
+	SecretValues []string
+
+	listed map[string]string // the values of Secrets
+	root   *node
+}
+
+// Server says which names and web pages may reach the listeners, beyond loopback.
+type Server struct {
+	AllowedHosts   []string `json:"allowed_hosts"`
+	AllowedOrigins []string `json:"allowed_origins"`
+}
+
+// Load reads the file at path. If there is none, the error is fs.ErrNotExist.
+func Load(path string) (*File, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s is over %d MB", path, MaxSize>>20)
+	}
+	return data, err
+}
+
+// Parse reads a configuration as if it were the file at path. No data is a valid, empty one.
+func Parse(path string, data []byte) (*File, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Path: path, Dir: dir}
+	if f.root, err = readDocument(data); err != nil {
+		return nil, f.Locate(err)
+	}
+	d := &decoder{lookup: f.lookup}
+	settings := settings{ReadRetention: defaultReadRetention}
+	d.decode(f.root, reflect.ValueOf(&settings).Elem(), nil)
+	f.SecretValues = d.secrets
+	if len(d.faults) == 0 {
+		d.faults = f.adopt(settings)
+		d.refuseShownSecrets(f.SecretValues)
+	}
+	if err := f.Locate(d.faults...); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// lookup gives the value of a ${reference} in the file.
+func (f *File) lookup(reference string, _ []string) (string, error) {
+	if path, ok := strings.CutPrefix(reference, filePrefix); ok {
+		data, err := readFile(f.absolute(path))
+		if err != nil {
+			return "", fmt.Errorf("${%s}: %v", reference, err) //nolint:errorlint // only a missing configuration is fs.ErrNotExist
+		}
+		text, err := decodeText(data)
+		return strings.TrimRight(text, "\n"), err
+	}
+	value, set := os.LookupEnv(reference)
+	if !set {
+		return "", fmt.Errorf("${%s} is not set in the environment; for the text itself, write $${%[1]s}", reference)
+	}
+	return value, nil
+}
+
+func (f *File) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(f.Dir, path)
+}
+
+// ParseTool reads a tool that is registered through the API, from JSON or YAML. It may start no
+// program and read no file, and may use only the ${NAME}s under secrets, in its http section.
+func (f *File) ParseTool(name string, body []byte) (tools.Definition, error) {
+	def, _, err := f.ReadTool(name, body)
+	return def, err
+}
+
+// ReadTool is ParseTool that also returns the body as a File, which holds its secrets and locates faults in it.
+func (f *File) ReadTool(name string, body []byte) (def tools.Definition, source *File, err error) {
+	source = &File{}
+	if source.root, err = readDocument(body); err != nil {
+		return def, nil, source.Locate(err)
+	}
+	d := &decoder{lookup: f.lookupListed}
+	d.decode(source.root, reflect.ValueOf(&def).Elem(), nil)
+	source.SecretValues = slices.Concat(f.SecretValues, d.secrets)
+	if def.Command != nil {
+		d.fail([]string{"command"}, errors.New("only the configuration file may name a local program"))
+	} else if len(d.faults) == 0 {
+		d.fail(nil, checkTool(name, def))
+	}
+	if err := source.Locate(d.faults...); err != nil {
+		return tools.Definition{}, nil, err
+	}
+	return def, source, nil
+}
+
+func (f *File) lookupListed(reference string, path []string) (string, error) {
+	value, listed := f.listed[reference]
+	switch {
+	case strings.HasPrefix(reference, filePrefix):
+		return "", errors.New("only the configuration file may use ${file:…}")
+	case !listed:
+		return "", fmt.Errorf("${%s} is not listed under secrets in the configuration file%s", reference, tools.DidYouMean(reference, f.Secrets))
+	case !isPrivate(path):
+		return "", fmt.Errorf("${%s} is a secret, and this setting is shown to others", reference)
+	}
+	return value, nil
+}
+
+// Error is a fault at one line of a configuration.
+type Error struct {
+	Path string
+	Line int
+	Text string
+}
+
+func (e *Error) Error() string {
+	if e.Path == "" {
+		return fmt.Sprintf("line %d: %s", e.Line, e.Text)
+	}
+	return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Text)
+}
+
+// maxFaults is how many faults one error lists.
+const maxFaults = 20
+
+// Locate joins faults into one error, in the order of the file, with no secret in it. A *tools.SettingError
+// whose path starts at the top of the file gets its line. With no faults but nil it returns nil.
+func (f *File) Locate(faults ...error) error {
+	var secrets errors.Secrets
+	secrets.Add(f.SecretValues...)
+	var located []*Error
+	for _, fault := range faults {
+		if fault == nil {
+			continue
+		}
+		e, ok := errors.AsType[*Error](fault)
+		if !ok {
+			e = &Error{Line: 1, Text: fault.Error()}
+		}
+		if setting, ok := errors.AsType[*tools.SettingError](fault); ok {
+			e.Line = f.root.lineOf(setting.Path)
+		}
+		located = append(located, &Error{f.Path, e.Line, secrets.ScrubString(e.Text)})
+	}
+	slices.SortStableFunc(located, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
+	var shown []error
+	for _, e := range located[:min(len(located), maxFaults)] {
+		shown = append(shown, e)
+	}
+	if len(located) > maxFaults {
+		shown = append(shown, fmt.Errorf("and %d more", len(located)-maxFaults))
+	}
+	return errors.Join(shown...)
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

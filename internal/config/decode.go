@@ -1,0 +1,177 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// decoder fills settings from a document by their json tags, and gathers every fault on the way.
+type decoder struct {
+	lookup func(reference string, path []string) (string, error)
+
+	faults  []error
+	secrets []string
+	written map[string]string // of the definition being decoded
+	shown   []shownExpansion
+}
+
+func (d *decoder) fail(path []string, err error) {
+	if err != nil {
+		d.faults = append(d.faults, tools.Under(err, path...))
+	}
+}
+
+func below(path []string, step string) []string { return append(slices.Clip(path), step) }
+
+func (d *decoder) decode(n *node, into reflect.Value, path []string) {
+	if n.kind == emptyNode || n.kind == nullNode {
+		// An emptied "approval:" or a token's emptied "tools:" must not quietly lift a restriction.
+		if kind := into.Kind(); len(path) > 1 && kind != reflect.Map && kind != reflect.Struct && (n.kind == emptyNode || kind == reflect.Slice) {
+			d.fail(path, errors.New("has no value: give it one, or remove it"))
+		}
+		return
+	}
+	switch target := into.Addr().Interface().(type) {
+	case *jsontext.Value:
+		*target = d.appendJSON(nil, n, path)
+		return
+	case *tools.Definition:
+		d.written = make(map[string]string)
+		defer func() { target.Written, d.written = d.written, nil }()
+	case *tools.Target:
+		if n.kind != mapNode {
+			into = reflect.ValueOf(&target.Tool).Elem()
+		}
+	}
+	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		d.decode(n, into.Elem(), path)
+	case reflect.Struct, reflect.Map:
+		d.decodeMap(n, into, path)
+	case reflect.Slice:
+		d.decodeList(n, into, path)
+	default:
+		d.fail(path, d.decodeScalar(n, into, path))
+	}
+}
+
+func (d *decoder) decodeMap(n *node, into reflect.Value, path []string) {
+	switch {
+	case n.kind != mapNode:
+		d.fail(path, errors.New("must be a map, written as name: value"))
+	case into.Kind() == reflect.Struct:
+		d.decodeFields(n, into, path)
+	default:
+		into.Set(reflect.MakeMapWithSize(into.Type(), len(n.entries)))
+		for _, e := range n.entries {
+			value := reflect.New(into.Type().Elem()).Elem()
+			d.decode(e.node, value, below(path, e.key))
+			into.SetMapIndex(reflect.ValueOf(e.key), value)
+		}
+	}
+}
+
+func (d *decoder) decodeFields(n *node, into reflect.Value, path []string) {
+	var names []string
+	var indexes [][]int
+	for _, field := range reflect.VisibleFields(into.Type()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			names, indexes = append(names, name), append(indexes, field.Index)
+		}
+	}
+	for _, e := range n.entries {
+		if i := slices.Index(names, e.key); i >= 0 {
+			d.decode(e.node, into.FieldByIndex(indexes[i]), below(path, e.key))
+		} else if len(path) > 0 || !strings.HasPrefix(e.key, "x-") { // a home for anchors
+			d.fail(below(path, e.key), unknownSetting(e.key, names))
+		}
+	}
+}
+
+func unknownSetting(name string, known []string) error {
+	if guess := tools.DidYouMean(name, known); guess != "" {
+		return errors.New("unknown setting" + guess)
+	}
+	return errors.New("unknown setting; those here are " + strings.Join(known, ", "))
+}
+
+func (d *decoder) decodeList(n *node, into reflect.Value, path []string) {
+	if n.kind != listNode {
+		d.fail(path, errors.New("must be a list, written as [a, b]"))
+		return
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(n.entries), len(n.entries)))
+	for i, e := range n.entries {
+		d.decode(e.node, into.Index(i), below(path, e.key))
+	}
+}
+
+// What zero means. For any other number or time it is an error, since it would be taken for unset.
+var (
+	zeroIsNone    = []string{"retries", "concurrency", "max_calls_per_run", "max_duration", "retention", "read_retention"}
+	zeroIsInstant = []string{"grace", "backoff", "max_wait", "repeat_window"}
+
+	errZero = errors.New("must be more than zero")
+)
+
+func (d *decoder) decodeScalar(n *node, into reflect.Value, path []string) error {
+	if n.kind > textNode {
+		return errNotScalar
+	}
+	text, err := d.expand(n.text, path)
+	if err != nil {
+		return err
+	}
+	name, word := path[len(path)-1], strings.ToLower(strings.TrimSpace(text))
+	switch into.Kind() {
+	case reflect.String:
+		// A string with a type of its own is one of a few words, as twins is.
+		if _, plain := into.Interface().(string); !plain || name == "twins" && !inFreeMap(path) {
+			text = word
+		}
+		into.SetString(text)
+	case reflect.Bool:
+		truth := slices.Index([]string{"false", "no", "off", "true", "yes", "on"}, word)
+		if truth < 0 {
+			return errors.New("must be true or false")
+		}
+		into.SetBool(truth >= 3)
+	default:
+		number, err := readNumber(word, into.Interface())
+		if err == nil && number == 0 && slices.Contains(zeroIsInstant, name) {
+			number = int64(tools.Instant)
+		} else if err == nil && number == 0 && !slices.Contains(zeroIsNone, name) {
+			err = errZero
+		}
+		into.SetInt(number)
+		return err
+	}
+	return nil
+}
+
+func readNumber(text string, like any) (int64, error) {
+	switch like.(type) {
+	case tools.Duration:
+		var d tools.Duration
+		err := d.UnmarshalText([]byte(text))
+		return int64(d), err
+	case tools.Size:
+		size, err := tools.ParseSize(text)
+		return int64(size), err
+	}
+	number, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 32)
+	if err != nil || number < 0 {
+		return 0, fmt.Errorf("must be a whole number from 0 to %d", math.MaxInt32)
+	}
+	return number, nil
+}
