@@ -130,7 +130,7 @@ func (f *File) ReadTool(name string, body []byte) (def tools.Definition, source 
 	if source.root, err = readDocument(body); err != nil {
 		return def, nil, source.Locate(err)
 	}
-	d := &decoder{lookup: f.lookupListed}
+	d := &decoder{lookup: f.lookupListed, nullIsUnset: true}
 	d.decode(source.root, reflect.ValueOf(&def).Elem(), nil)
 	source.SecretValues = slices.Concat(f.SecretValues, d.secrets)
 	if def.Command != nil {

@@ -17,6 +17,8 @@ import (
 // decoder fills settings from a document by their json tags, and gathers every fault on the way.
 type decoder struct {
 	lookup func(reference string, path []string) (string, error)
+	// nullIsUnset is for bodies that programs write, with null for each field that they don't set.
+	nullIsUnset bool
 
 	faults  []error
 	secrets []string
@@ -35,7 +37,7 @@ func below(path []string, step string) []string { return append(slices.Clip(path
 func (d *decoder) decode(n *node, into reflect.Value, path []string) {
 	if n.kind == emptyNode || n.kind == nullNode {
 		// An emptied "approval:" or a token's emptied "tools:" must not quietly lift a restriction.
-		if kind := into.Kind(); len(path) > 1 && kind != reflect.Map && kind != reflect.Struct && (n.kind == emptyNode || kind == reflect.Slice) {
+		if kind := into.Kind(); (len(path) > 1 || len(path) == 1 && kind == reflect.String) && kind != reflect.Map && kind != reflect.Struct && (n.kind == emptyNode || !d.nullIsUnset) {
 			d.fail(path, errors.New("has no value: give it one, or remove it"))
 		}
 		return
