@@ -141,7 +141,7 @@ var policies = []Policy{
 	{InputRequired, ToolLayer, Replan, ReplanPath, Uncounted, no, no, "An MCP tool needs more input before it acts."},
 	{OutcomeUnknown, ToolLayer, Stop, HandoverPath, Streak, no, no, "The call, or its twin, was sent and may have taken effect."},
 	{NotApplied, ToolLayer, Retry, BackoffPath, Uncounted, no, no, "An unknown call was found not to have taken effect."},
-	{Paused, ToolLayer, Stop, HandoverPath, Uncounted, no, yes, "An operator paused the tool."},
+	{Paused, ToolLayer, Stop, HandoverPath, Uncounted, no, no, "An operator paused the tool."},
 
 	{InvalidArguments, ContextLayer, Replan, ReplanPath, Streak, no, no, "The arguments do not fit the tool."},
 	{UnknownTool, ContextLayer, Replan, ReplanPath, Streak, no, no, "The token has no tool of that name."},

@@ -71,5 +71,5 @@ func (g *Gateway) toolFor(who *Principal, name string) *tools.Tool {
 }
 
 func (p *Principal) mayUse(tool *tools.Tool) bool {
-	return p.Tools == nil || tool.Name == ReadResult || tools.Match(p.Tools, tool.Name)
+	return p.Tools == nil || tool.Name == tools.ReadResult || tools.Match(p.Tools, tool.Name)
 }

@@ -30,7 +30,7 @@ func (f *flight) serve(l leg) outcome {
 }
 
 func (f *flight) mayFallBack(out outcome) bool {
-	return out.failure != nil && out.failure.Code.Policy().Fallback && !f.timedOut &&
+	return out.failure != nil && out.failure.Code.Policy().Fallback && !f.toldUnknown &&
 		(f.call.Effect == errors.Read || !out.inDoubt && !mayHaveApplied(out.failure))
 }
 

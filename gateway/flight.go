@@ -29,7 +29,7 @@ type flight struct {
 	attempts      int
 	sent, inDoubt bool
 	fallbacks     []string // those that have had their turn
-	timedOut      bool     // the callers were told unknown while the last attempt went on
+	toldUnknown   bool     // its callers were, before its outcome was recorded
 }
 
 // leg is one tool's turn at a call.

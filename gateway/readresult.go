@@ -12,11 +12,9 @@ import (
 	"github.com/toolgate/toolgate/tools"
 )
 
-// ReadResult is the built-in tool that pages through a result which was too large to show. Its handles are calls' ids.
-const ReadResult = "read_result"
-
+// addBuiltins adds the tool that pages through a result which was too large to show. Its handles are calls' ids.
 func (g *Gateway) addBuiltins() error {
-	tool, err := tools.Compile(ReadResult, tools.Definition{
+	tool, err := tools.Compile(tools.ReadResult, tools.Definition{
 		Description: "Read more of a tool result that was too large to show whole. Use the handle and offset that the result gave.",
 		Effect:      errors.Read,
 		InputSchema: jsontext.Value(`{"type":"object","required":["handle"],"additionalProperties":false,"properties":{` +

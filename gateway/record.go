@@ -9,6 +9,7 @@ import (
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/runs"
+	"github.com/toolgate/toolgate/tools"
 )
 
 // longOutput is the size of a failed tool's output past which the model is told how to read it all.
@@ -35,12 +36,19 @@ func (f *flight) recordOnce(out outcome) bool {
 		out = outcome{failure: errors.Fail(errors.Internal, errors.Unclear, "the gateway could not record its answer"), attempts: out.attempts, sent: true}
 	}
 	call.Message = messageOf(call, out.applyTo(call, time.Now()))
+	f.toldUnknown = call.Status == errors.Unknown
 	f.g.rooms.tell(call.ID, call)
 	return false
 }
 
 func (f *flight) commit(out outcome) error {
-	d, err := f.g.commit(f.call.Scope(), func(d *decision) { d.record(f.current(d), f.call.Claims, f.step, out) })
+	d, err := f.g.commit(f.call.Scope(), func(d *decision) {
+		call := f.current(d)
+		if f.toldUnknown {
+			call.Abandoned = d.now
+		}
+		d.record(call, f.call.Claims, f.step, out)
+	})
 	if err == nil {
 		f.g.trace(AfterRecord)
 		d.announce()
@@ -95,7 +103,7 @@ func (out outcome) applyTo(call *idempotency.Call, now time.Time) errors.Report 
 	}
 	report := reportOf(out.failure)
 	if out.failure.Reach == errors.Reported && len(out.result.Text) > longOutput {
-		report.Extra = fmt.Sprintf(`For its whole output, call %s with {"handle":"%s"}.`, ReadResult, call.ID)
+		report.Extra = fmt.Sprintf(`For its whole output, call %s with {"handle":"%s"}.`, tools.ReadResult, call.ID)
 	}
 	return report
 }

@@ -113,7 +113,7 @@ func (w *watchdog) expire(why string) {
 	w.leg.permit.report(failure)
 	w.f.sent = true
 	w.f.recordOnce(w.f.outcomeOf(failure))
-	w.f.timedOut = true
+	w.f.toldUnknown = true
 }
 
 // explain classifies an attempt that ended with no whole reply.

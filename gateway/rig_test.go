@@ -1,0 +1,358 @@
+package gateway_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/idempotency/boltstore"
+	"github.com/toolgate/toolgate/ledger"
+	"github.com/toolgate/toolgate/tools"
+)
+
+var (
+	agent    = &gateway.Principal{Name: "support", Role: gateway.Agent}
+	other    = &gateway.Principal{Name: "billing", Role: gateway.Agent}
+	operator = &gateway.Principal{Name: "oncall", Role: gateway.Operator}
+)
+
+// rig is a gateway on a real store, with scripted upstreams, under synctest's clock.
+type rig struct {
+	*gateway.Gateway
+	t         *testing.T
+	path      string
+	store     *flakyStore
+	registry  *tools.Registry
+	config    gateway.Config
+	upstreams map[string]*upstream
+	stopped   context.Context // ends the steps that hang
+}
+
+// with runs a test on tools that are given as JSON definitions by name.
+func with(t *testing.T, definitions map[string]string, test func(*rig), options ...func(*gateway.Config)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		stopped, stop := context.WithCancel(context.Background())
+		r := &rig{t: t, path: filepath.Join(t.TempDir(), "store"), registry: tools.NewRegistry(), upstreams: map[string]*upstream{}, stopped: stopped}
+		for _, who := range []*gateway.Principal{agent, other, operator} {
+			r.config.Tokens = append(r.config.Tokens, gateway.Token{Principal: *who, Secret: who.Name + "-0123456789abcdef"})
+		}
+		for _, option := range options {
+			option(&r.config)
+		}
+		var compiled []*tools.Tool
+		for name, text := range definitions {
+			compiled = append(compiled, must(r.build(name, []byte(text)))(t))
+		}
+		r.registry.Replace(map[string][]*tools.Tool{tools.FileSource: compiled})
+		r.start()
+		defer func() {
+			stop()
+			r.store.broken.Store(false)
+			ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
+			defer cancel()
+			if err := r.Drain(ctx); err != nil {
+				t.Error(err)
+			}
+			r.close()
+			time.Sleep(time.Minute) // for the flights of gateways that were killed
+		}()
+		test(r)
+	})
+}
+
+func (r *rig) build(name string, text []byte) (*tools.Tool, error) {
+	var def tools.Definition
+	if err := json.Unmarshal(text, &def); err != nil {
+		return nil, err
+	}
+	def.HTTP = &tools.HTTP{URL: "http://upstream.invalid"}
+	if def.Effect == errors.Keyed {
+		def.HTTP.KeyHeader = "Idempotency-Key"
+	}
+	if r.upstreams[name] == nil {
+		r.upstreams[name] = &upstream{stopped: r.stopped}
+	}
+	return tools.Compile(name, def, r.upstreams[name])
+}
+
+func (r *rig) start() {
+	r.store = &flakyStore{Store: must(boltstore.Open(r.path))(r.t)}
+	r.Gateway = must(gateway.New(r.t.Context(), gateway.Options{
+		Config: r.config, Store: r.store, Registry: r.registry, BuildTool: r.build, Secrets: new(errors.Secrets),
+	}))(r.t)
+}
+
+func (r *rig) close() {
+	r.Close()
+	if err := r.store.Close(); err != nil {
+		r.t.Error(err)
+	}
+}
+
+// crash restarts the gateway, and lets nothing that the old one was doing reach the store.
+func (r *rig) crash() {
+	r.store.broken.Store(true)
+	r.close()
+	r.start()
+}
+
+// flakyStore fails its Updates on demand, before or after committing them.
+type flakyStore struct {
+	idempotency.Store
+	broken, inDoubt atomic.Bool
+}
+
+func (s *flakyStore) Update(ctx context.Context, scope idempotency.Scope, decide func(idempotency.View) idempotency.Change) error {
+	if s.broken.Load() {
+		return errors.New("no space left on device")
+	}
+	err := s.Store.Update(ctx, scope, decide)
+	if s.inDoubt.Swap(false) {
+		return errors.New("the connection broke during the commit")
+	}
+	return err
+}
+
+// upstream is an executor that plays a script. Every request that is sent counts as an effect.
+type upstream struct {
+	stopped context.Context
+	mu      sync.Mutex
+	script  []step
+	keys    []string
+	bodies  []string
+}
+
+// step is what happens to one attempt. The last step of a script repeats.
+type step struct {
+	unsent, panics bool
+	dial, after    time.Duration
+	status         int // zero loses the reply
+	body           string
+	header         http.Header
+}
+
+var (
+	ok       = step{status: 200}
+	lost     = step{}
+	refused  = step{unsent: true}
+	hang     = step{after: 1000 * time.Hour}
+	down     = step{status: 503}
+	rejected = step{status: 422, body: `{"message":"The colour must be teal."}`}
+)
+
+func (s step) taking(d time.Duration) step { s.after = d; return s }
+
+func (r *rig) on(tool string, script ...step) {
+	u := r.upstreams[tool]
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.script = script
+}
+
+func (r *rig) effects(tool string, want int) *upstream {
+	r.t.Helper()
+	synctest.Wait()
+	u := r.upstreams[tool]
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if len(u.bodies) != want {
+		r.t.Fatalf("%s had %d effects, want %d", tool, len(u.bodies), want)
+	}
+	return u
+}
+
+func (u *upstream) Prepare(arguments jsontext.Value) (tools.Request, error) {
+	return request{u, string(arguments)}, nil
+}
+
+type request struct {
+	*upstream
+	body string
+}
+
+func (r request) String() string { return r.body }
+
+func (r request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
+	r.mu.Lock()
+	s := ok
+	if len(r.script) > 0 {
+		s, r.script = r.script[0], r.script[min(1, len(r.script)-1):]
+	}
+	r.mu.Unlock()
+	if time.Sleep(s.dial); s.unsent {
+		return tools.Reply{}, errors.New("connection refused")
+	}
+	if err := attempt.Monitor.Sending(); err != nil {
+		return tools.Reply{}, err
+	}
+	r.mu.Lock()
+	r.keys, r.bodies = append(r.keys, attempt.Call), append(r.bodies, r.body)
+	if s.body == "" {
+		s.body = fmt.Sprintf(`{"receipt":%d}`, len(r.bodies))
+	}
+	r.mu.Unlock()
+	if s.panics {
+		panic("a bug in an executor")
+	}
+	select {
+	case <-time.After(s.after + time.Millisecond):
+	case <-ctx.Done():
+		return tools.Reply{}, ctx.Err()
+	case <-r.stopped.Done():
+		s = lost
+	}
+	if s.status == 0 {
+		return tools.Reply{}, io.ErrUnexpectedEOF
+	}
+	return tools.Reply{Response: errors.Response{Status: s.status, Header: s.header, Body: []byte(s.body)}}, nil
+}
+
+// req makes a request. Its options are like "key=k", "run=a", "repeat_of=c_1" and "wait=1s".
+func req(tool, arguments string, options ...string) gateway.Request {
+	r := gateway.Request{Tool: tool, Arguments: arguments}
+	for _, option := range options {
+		switch name, value, _ := strings.Cut(option, "="); name {
+		case "key":
+			r.Key = value
+		case "run", "inferred":
+			r.Run, r.Inferred = value, name == "inferred"
+		case "repeat_of":
+			r.RepeatOf = value
+		case "wait":
+			wait, _ := time.ParseDuration(value)
+			r.Wait = &wait
+		}
+	}
+	return r
+}
+
+// What answers look like, as "status side_effect next code".
+const (
+	done        = "succeeded done continue"
+	fetched     = "succeeded none continue"
+	unknown     = "unknown possible stop outcome_unknown"
+	resumable   = "unknown possible retry outcome_unknown"
+	running     = "pending possible wait running"
+	awaiting    = "pending none wait awaiting_approval"
+	duplicate   = "refused done replan duplicate"
+	twinUnknown = "refused possible stop outcome_unknown"
+	notApplied  = "failed none retry not_applied"
+	unreachable = "failed none retry unreachable"
+)
+
+func (r *rig) is(a gateway.Answer, want string) gateway.Answer {
+	r.t.Helper()
+	got := fmt.Sprintf("%s %s %s %s", a.Status, a.SideEffect, a.Next, a.Code)
+	if !strings.HasPrefix(got, want) {
+		r.t.Fatalf("got %s, want %s\n%s", got, want, a.Message)
+	}
+	if a.Next != errors.Continue && !strings.HasPrefix(a.Message, strings.ToUpper(string(a.Next))+": ") {
+		r.t.Fatalf("the message of %s is %q", got, a.Message)
+	}
+	return a
+}
+
+func (r *rig) call(request gateway.Request, want string) gateway.Answer {
+	r.t.Helper()
+	return r.is(must(r.Call(r.t.Context(), agent, request))(r.t), want)
+}
+
+// begin starts a call, and returns once it waits. Calling hangUp ends its caller.
+func (r *rig) begin(request gateway.Request) (answer func(want string) gateway.Answer, hangUp func()) {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	answers := make(chan gateway.Answer, 1)
+	go func(g *gateway.Gateway) {
+		a, _ := g.Call(ctx, agent, request)
+		answers <- a
+	}(r.Gateway)
+	synctest.Wait()
+	return func(want string) gateway.Answer { r.t.Helper(); return r.is(<-answers, want) },
+		func() { cancel(); <-answers }
+}
+
+// stands looks a call up as the operator, which changes nothing.
+func (r *rig) stands(id, want string) gateway.Answer {
+	r.t.Helper()
+	synctest.Wait()
+	return r.is(must(r.GetCall(r.t.Context(), operator, id, 0))(r.t), want)
+}
+
+func (r *rig) resolve(id string, applied bool) {
+	r.t.Helper()
+	if _, _, err := r.Resolve(r.t.Context(), operator, gateway.Resolution{ID: id, Applied: applied, Reason: "checked"}); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) entries(query ledger.Query) (entries []ledger.Entry) {
+	r.t.Helper()
+	for entry, err := range r.AllEntries(r.t.Context(), operator, query) {
+		entries = append(entries, *must(entry, err)(r.t))
+	}
+	return entries
+}
+
+// story requires a call's entries to be of these kinds.
+func (r *rig) story(id, want string) {
+	r.t.Helper()
+	var kinds []string
+	for _, entry := range r.entries(ledger.Query{Call: id}) {
+		kinds = append(kinds, string(entry.Kind))
+	}
+	if got := strings.Join(kinds, " "); got != want {
+		r.t.Fatalf("the ledger has %q, want %q", got, want)
+	}
+}
+
+func (r *rig) says(text string, parts ...string) {
+	r.t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			r.t.Fatalf("%q is missing from %q", part, text)
+		}
+	}
+}
+
+func (r *rig) fails(err, want error) {
+	r.t.Helper()
+	if !errors.Is(err, want) {
+		r.t.Fatalf("got the error %v, want %v", err, want)
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+// shop has a tool of each effect class.
+var shop = map[string]string{
+	"refund": `{}`,
+	"email":  `{}`,
+	"pay":    `{"identity":["order"]}`,
+	"charge": `{"effect":"keyed","key_ttl":"1h","retry":{"retries":0}}`,
+	"rename": `{"effect":"idempotent"}`,
+	"look":   `{"effect":"read","retry":{"retries":0}}`,
+}

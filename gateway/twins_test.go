@@ -1,0 +1,194 @@
+package gateway_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/toolgate/toolgate/gateway"
+)
+
+func TestAKeyReplaysAndRefusesOtherArguments(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		first := r.call(req("refund", `{"order":7,"amount":5}`, "key=k"), done)
+		r.crash()
+		if again := r.call(req("refund", `{"amount":5.0,"order":7}`, "key=k"), done); !again.Replayed || again.ID != first.ID || again.Result != first.Result {
+			r.t.Fatalf("got %+v, want a replay of %+v", again, first)
+		}
+		r.says(r.call(req("refund", `{"order":7,"amount":9}`, "key=k"), "refused none stop key_reused").Message, "amount")
+		r.says(r.call(req("email", `{"order":7,"amount":5}`, "key=k"), "refused none stop key_reused").Message, "refund")
+		r.is(must(r.Call(r.t.Context(), other, req("refund", `{"order":7,"amount":5}`, "key=k")))(r.t), done)
+		r.effects("refund", 2)
+		r.story(first.ID, "claimed ended replayed")
+	})
+}
+
+func TestAnUnknownTwinRefusesAndBindsNewKeys(t *testing.T) {
+	for _, applied := range []bool{true, false} {
+		with(t, shop, func(r *rig) {
+			r.on("refund", lost, ok)
+			twin := r.call(req("refund", `{}`, "run=a"), unknown)
+			time.Sleep(48 * time.Hour)
+			r.says(r.call(req("refund", `{}`, "run=b", "key=second"), twinUnknown).Message, twin.ID)
+			r.call(req("refund", `{}`, "repeat_of="+twin.ID), twinUnknown)
+			r.call(req("refund", `{"reworded":true}`, "run=a"), "refused none stop outcome_unknown")
+			r.effects("refund", 1)
+
+			r.resolve(twin.ID, applied)
+			if got := r.call(req("refund", `{}`, "run=b", "key=second"), done); (got.ID == twin.ID) != applied {
+				r.t.Fatalf("with applied=%t, the bound key gave %+v", applied, got)
+			}
+			r.call(req("refund", `{"reworded":true}`, "run=a"), done)
+		})
+	}
+}
+
+func TestAnAbandonedTwinRefusesUntilItsAnswerIsHeard(t *testing.T) {
+	for name, end := range map[string]func(r *rig, id string){
+		"by its key":  func(r *rig, _ string) { r.call(req("refund", `{}`, "key=first"), done) },
+		"by its id":   func(r *rig, id string) { must(r.GetCall(r.t.Context(), agent, id, 0))(r.t) },
+		"on purpose":  func(r *rig, id string) { r.call(req("refund", `{}`, "repeat_of="+id), done) },
+		"after a day": func(*rig, string) { time.Sleep(24 * time.Hour) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, shop, func(r *rig) {
+				r.on("refund", ok.taking(time.Second))
+				_, hangUp := r.begin(req("refund", `{}`, "key=first"))
+				hangUp()
+				id := r.call(req("refund", `{}`, "key=second"), duplicate).Twin
+				r.call(req("email", `{}`), done)
+				r.stands(id, done)
+				r.crash()
+				time.Sleep(time.Hour)
+				r.call(req("refund", `{}`, "key=third"), duplicate)
+				end(r, id)
+				r.call(req("refund", `{}`, "key=third"), done)
+			})
+		})
+	}
+}
+
+func TestACallerWhoWasToldPendingAbandonsNothing(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", ok.taking(10*time.Second))
+		r.call(req("refund", `{}`, "key=first", "wait=1s"), running)
+		_, hangUp := r.begin(req("refund", `{}`, "key=first"))
+		hangUp()
+		r.call(req("refund", `{}`, "key=second"), done)
+		r.effects("refund", 2)
+	})
+}
+
+func TestACallThatWaitedForItsTwinIsItsDuplicate(t *testing.T) {
+	with(t, map[string]string{"refund": `{"repeat_window":"0s"}`}, func(r *rig) {
+		r.on("refund", ok.taking(time.Second))
+		first, _ := r.begin(req("refund", `{}`))
+		if got := r.call(req("refund", `{}`, "wait=10ms"), running); got.ID == "" {
+			r.t.Fatal("the twin's pending has no id")
+		}
+		r.call(req("refund", `{}`), duplicate)
+		first(done)
+		r.effects("refund", 1)
+	})
+}
+
+func TestOnlyAWriteThatWasSentEndsTheRepeatWindow(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		refund := req("refund", `{}`, "run=a")
+		r.call(refund, done)
+		r.on("email", refused, rejected)
+		r.call(req("look", `{}`, "run=a"), fetched)
+		r.call(req("email", `{}`, "run=a"), unreachable)
+		r.says(r.call(refund, duplicate).Result, `"receipt":1`)
+		r.call(req("email", `{}`, "run=a"), "failed none replan")
+		r.call(refund, done)
+		time.Sleep(time.Minute)
+		r.call(refund, done)
+	})
+}
+
+func TestRepeatOfLiftsADuplicateOnce(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		first := r.call(req("refund", `{}`), done)
+		r.call(req("refund", `{}`, "repeat_of=c_madeup"), duplicate)
+		second := r.call(req("refund", `{"repeat_of":"`+first.ID+`"}`), done)
+		r.call(req("email", `{}`), done)
+		if got := r.call(req("refund", `{}`, "repeat_of="+first.ID, "key=new"), duplicate); got.Twin != second.ID || got.Result != "" {
+			r.t.Fatalf("got %+v, want a duplicate of the repeat that quotes nothing", got)
+		}
+		if sent := r.effects("refund", 2).bodies[1]; sent != `{}` {
+			r.t.Fatalf("the upstream received %s", sent)
+		}
+	})
+}
+
+func TestIdentityIgnoresWordingKeysAndRuns(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.call(req("pay", `{"order":1,"why":"late"}`, "run=a", "key=1"), done)
+		r.call(req("email", `{}`, "run=a"), done)
+		time.Sleep(23 * time.Hour)
+		r.call(req("pay", `{"order":1,"why":"overdue"}`, "run=b", "key=2"), duplicate)
+		time.Sleep(time.Hour)
+		r.call(req("pay", `{"order":1,"why":"overdue"}`, "run=b", "key=2"), done)
+	})
+}
+
+func TestAnUnknownTwinIsStillFoundAfterIdentityIsAdded(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		must(r.PutTool(r.t.Context(), operator, "ship", `{}`, ""))(r.t)
+		r.on("ship", lost, ok)
+		r.call(req("ship", `{"order":1,"by":"air"}`), unknown)
+		must(r.PutTool(r.t.Context(), operator, "ship", `{"identity":["order"]}`, ""))(r.t)
+		r.call(req("ship", `{"order":1,"by":"air"}`), twinUnknown)
+	})
+}
+
+func (r *rig) batch(batch gateway.Batch, next string, want ...string) gateway.BatchAnswer {
+	r.t.Helper()
+	got := must(r.Batch(r.t.Context(), agent, batch))(r.t)
+	for i, a := range got.Calls {
+		r.is(a, want[i])
+	}
+	if string(got.Next) != next || len(got.Calls) != len(want) {
+		r.t.Fatalf("got %+v, want %s", got, next)
+	}
+	return got
+}
+
+func TestResendingABatchRunsOnlyWhatHadNoEffect(t *testing.T) {
+	for key, again := range map[string]string{"": duplicate, "turn-1": done} {
+		with(t, shop, func(r *rig) {
+			r.on("email", refused, ok)
+			batch := gateway.Batch{Key: key, Run: "a", Calls: []gateway.Request{req("email", `{}`), req("refund", `{}`)}}
+			r.batch(batch, "retry", unreachable, done)
+			must(r.Batch(r.t.Context(), agent, batch))(r.t)
+			last := must(r.Batch(r.t.Context(), agent, batch))(r.t)
+			r.is(last.Calls[0], again)
+			r.is(last.Calls[1], again)
+			r.effects("email", 1)
+			r.effects("refund", 1)
+		})
+	}
+}
+
+func TestABatchSkipsWritesAfterARequiredStop(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", lost)
+		r.on("pay", lost)
+		optional := req("pay", `{"order":1}`)
+		optional.Optional = true
+		calls := []gateway.Request{optional, req("email", `{"n":1}`), req("refund", `{}`), req("look", `{}`), req("email", `{"n":2}`)}
+		got := r.batch(gateway.Batch{Calls: calls}, "stop", unknown, done, unknown, fetched, "refused none stop skipped")
+		r.says(got.Summary, "2 of 5", `"email", was skipped because "refund" ended in a stop`, "(optional)")
+		r.effects("email", 1)
+	})
+}
+
+func TestABatchAnswersEveryCallWhenTheStoreFailsHalfWay(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("look", ok.taking(time.Second))
+		time.AfterFunc(500*time.Millisecond, func() { r.store.broken.Store(true) })
+		calls := []gateway.Request{req("refund", `{}`), req("look", `{}`), req("email", `{}`)}
+		r.batch(gateway.Batch{Calls: calls}, "retry", done, fetched, "refused none retry interrupted")
+		r.effects("email", 0)
+	})
+}
