@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -65,13 +66,14 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		r := reader{db: s.db}
+		r, start := reader{db: s.db}, time.Now()
 		if err := r.run(func() { frames, next = r.appendFrames(frames, next, &header, &count) }); err != nil {
 			return err
 		}
 		if _, err := w.Write(frames); err != nil {
 			return err
 		}
+		s.rest(ctx, start)
 	}
 	_, err = w.Write(appendFrame(frames, endOfLog, binary.AppendUvarint(nil, count)))
 	return err

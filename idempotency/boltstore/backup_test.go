@@ -111,10 +111,14 @@ func TestCompactReturnsSpace(t *testing.T) {
 	fill(t, s, 5000, 5100)
 	pruneAll(t, s, idempotency.Retention{Before: cutoff})
 	ok(t, s.Close())
+	ok(t, os.WriteFile(path+".draft-LEFTOVER", nil, 0o600))
 	size, finished := fileSize(t, path), false
 	ok(t, boltstore.Compact(path, func(done, total int64) { finished = done == total && total > 0 }))
 	if fileSize(t, path) > size/2 || !finished {
 		t.Errorf("it went from %d to %d bytes; finished: %v", size, fileSize(t, path), finished)
+	}
+	if drafts, _ := filepath.Glob(path + ".*"); drafts != nil {
+		t.Errorf("it left %v", drafts)
 	}
 	haveKeys(t, open(t, path), 5000, 5100)
 }

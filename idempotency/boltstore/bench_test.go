@@ -95,7 +95,10 @@ func BenchmarkEmpty(b *testing.B) {
 // BenchmarkFull measures a store that already holds -stored calls.
 func BenchmarkFull(b *testing.B) {
 	path, n := newPath(b), *storedCalls
-	l := &live{Store: open(b, path)}
+	s, err := boltstore.Open(path)
+	ok(b, err)
+	l := &live{Store: s}
+	defer func() { _ = l.Close() }()
 	fill(b, l.Store, 0, n/2)
 	middle := now(b, l.Store)
 	fill(b, l.Store, n/2, n)
@@ -104,9 +107,8 @@ func BenchmarkFull(b *testing.B) {
 	b.Run("open", func(b *testing.B) { // closing takes no shortcut, so this is the work after a crash
 		for b.Loop() {
 			ok(b, l.Close())
-			s, err := boltstore.Open(path)
+			l.Store, err = boltstore.Open(path)
 			ok(b, err)
-			l.Store = s
 		}
 		var heap runtime.MemStats
 		runtime.GC()
@@ -114,7 +116,6 @@ func BenchmarkFull(b *testing.B) {
 		b.ReportMetric(float64(heap.HeapAlloc)/1e6, "heap-MB")
 		b.ReportMetric(float64(fileSize(b, path))/float64(n), "disk-B/call")
 	})
-	defer func() { _ = l.Close() }()
 	firstPages(b, l.Store, n, middle)
 	b.Run("verify", func(b *testing.B) {
 		entries := 0

@@ -47,6 +47,9 @@ func (b block) search(p posting) int {
 }
 
 func (b block) appendTo(postings []posting) []posting {
+	if cap(postings)-len(postings) < b.len() { // append would grow a long list by only a quarter
+		postings = slices.Grow(postings, len(postings)+b.len())
+	}
 	for i := range b.len() {
 		postings = append(postings, b.at(i))
 	}
@@ -126,7 +129,7 @@ func (w *writer) sweep(s sweep) {
 	postings := slices.Clone(s.postings)
 	slices.SortFunc(postings, posting.compare)
 	if s.age {
-		w.merge(old, mergePostings(w.takeYoung(s.shard), postings))
+		w.merge(old, mergePostings(nil, w.takeYoung(s.shard), postings))
 		return
 	}
 	cold := postings[:0]
@@ -162,7 +165,7 @@ func (w *writer) takeYoung(shard int) (postings []posting) {
 // merge adds sorted postings of one shard to a level. It repacks each row of blocks that they fall into.
 func (w *writer) merge(l level, added []posting) {
 	for len(added) > 0 && w.err == nil {
-		var had []posting
+		had := w.had[:0]
 		var replaced []edit
 		n := 0 // of the added postings that fall into this row
 		for k, v := range w.from(postingsBucket, blockKey(l, added[0])) {
@@ -178,13 +181,15 @@ func (w *writer) merge(l level, added []posting) {
 		if n == 0 { // they all follow the shard's last block
 			n = len(added)
 		}
-		w.apply(append(replaced, packBlocks(l, mergePostings(had, added[:n]))...))
+		w.had, w.merged = had, mergePostings(w.merged[:0], had, added[:n])
+		w.apply(append(replaced, packBlocks(l, w.merged)...))
 		added = added[n:]
 	}
 }
 
-func mergePostings(a, b []posting) []posting {
-	merged := make([]posting, 0, len(a)+len(b))
+// mergePostings fills an empty buffer with two sorted lists, in order and without repeats.
+func mergePostings(buffer, a, b []posting) []posting {
+	merged := slices.Grow(buffer, len(a)+len(b))
 	for len(a) > 0 && len(b) > 0 {
 		if a[0].compare(b[0]) < 0 {
 			merged, a = append(merged, a[0]), a[1:]

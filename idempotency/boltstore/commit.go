@@ -6,9 +6,6 @@ import (
 	"runtime"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
-	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
 )
 
@@ -19,10 +16,6 @@ const (
 	// cancelGrace lets a commit finish after its caller has left, so that only a stuck disk leaves
 	// the caller unsure of it.
 	cancelGrace = time.Second
-
-	probeEvery = 50 * time.Millisecond
-	// probeSize is the room that a store must find before it takes claims again: it should also fit their answers.
-	probeSize = 1 << 20
 )
 
 // batch is the changes that commit together.
@@ -97,7 +90,7 @@ func (s *Store) write() {
 		if s.durable < s.Next && s.unreadable == nil {
 			b := s.cut(s.debt >= checkpointDebt)
 			s.mu.Unlock()
-			err := b.commit(s.db)
+			err := s.commit(b)
 			s.mu.Lock()
 			s.land(b, err)
 		}
@@ -120,7 +113,7 @@ func (s *Store) exclude() (release func()) {
 func (s *Store) commitNow(edits []edit) error {
 	b := s.cut(true)
 	b.checkpoint.edits = edits
-	s.land(b, b.commit(s.db))
+	s.land(b, s.commit(b))
 	return b.err
 }
 
@@ -135,12 +128,13 @@ func (s *Store) cut(withCheckpoint bool) *batch {
 	return b
 }
 
-func (b *batch) commit(db *bolt.DB) error {
-	return update(db, func(w *writer) {
+func (s *Store) commit(b *batch) error {
+	return update(s.db, func(w *writer) {
 		w.append(b.records)
 		w.configure(b.settings, b.revision)
 		if b.checkpoint != nil {
 			w.checkpoint(b.checkpoint)
+			s.spares.balance(w)
 		}
 	})
 }
@@ -161,40 +155,4 @@ func (s *Store) land(b *batch, err error) {
 	s.queued.finish(s.unwritable)
 	s.queued = newBatch()
 	s.reload()
-}
-
-func (s *Store) reload() {
-	m, err := load(s.db)
-	if s.unreadable = err; err == nil {
-		m.Clock = max(m.Clock, s.Clock)
-		s.memory = m
-	}
-}
-
-// lockRecovered takes mu. If the last commit failed, it first sees whether the cause has gone.
-func (s *Store) lockRecovered() {
-	s.mu.Lock()
-	if s.unwritable == nil || time.Since(s.probed) < probeEvery {
-		return
-	}
-	s.probed = time.Now()
-	s.mu.Unlock()
-	s.probe()
-	s.mu.Lock()
-}
-
-func (s *Store) probe() {
-	defer s.exclude()()
-	if s.unwritable == nil || errors.Is(s.unwritable, errClosed) {
-		return
-	}
-	if s.unreadable != nil {
-		s.reload()
-	}
-	if s.unreadable == nil &&
-		update(s.db, func(w *writer) { w.put(metaBucket, probeKey, make([]byte, probeSize)) }) == nil &&
-		update(s.db, func(w *writer) { w.put(metaBucket, probeKey, nil) }) == nil {
-		s.unwritable = nil
-	}
-	s.probed = time.Now()
 }

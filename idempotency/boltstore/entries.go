@@ -2,6 +2,8 @@ package boltstore
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/toolgate/toolgate/ledger"
 )
@@ -15,6 +17,9 @@ type gap struct {
 // afterEntries is the index of the gap that follows all of a record's entries.
 const afterEntries = 1<<31 - 1
 
+// bulkPage is the page size from which a query that goes on is taken for an export, and makes way for calls.
+const bulkPage = 200
+
 func (s *Store) gapToken(g gap) string {
 	return s.pageToken("entries", appendUint48(positionKey(g.pos), uint64(g.index)))
 }
@@ -24,6 +29,13 @@ func (s *Store) Entries(ctx context.Context, q ledger.Query) (page ledger.Page, 
 	place, err := s.pageStart("entries", q.PageSize, q.PageToken, 2*positionSize)
 	if err != nil {
 		return page, err
+	}
+	if place != nil && q.PageSize >= bulkPage {
+		defer func(start time.Time) {
+			if page.Next != "" {
+				s.rest(ctx, start)
+			}
+		}(time.Now())
 	}
 	d := direction(q.NewestFirst)
 	terms := facets{q.Agent, q.Tool, q.Run, q.Key, q.Status, q.Code, string(q.Kind), q.Actor, ""}.appendTerms(nil, unitStretch)
@@ -126,6 +138,9 @@ func (s *entryScan) take(rec *record) bool {
 		if e := &entries[i]; s.query.Matches(e) {
 			if len(s.found) == s.query.PageSize {
 				return false
+			}
+			if len(s.found) == cap(s.found) && len(s.found) >= 16 { // entries are large, so grow in one step
+				s.found = slices.Grow(s.found, min(s.query.PageSize-len(s.found), max(len(s.found), 1024)))
 			}
 			s.found = append(s.found, *e)
 			s.work += (len(e.Arguments.Text) + len(e.Result.Text)) >> 10

@@ -10,15 +10,17 @@ func (s *Store) Sweep(shards int) error {
 // ShardCount is the number of sweeps in a round.
 const ShardCount = shardCount
 
-// Census returns the number of keys and the bytes in use of each bucket.
-func (s *Store) Census() (keys, bytes map[string]int) {
-	keys, bytes = map[string]int{}, map[string]int{}
+// FreePages is the length of the list that bbolt writes in every commit.
+func (s *Store) FreePages() int { return s.db.Stats().FreePageN }
+
+// Census returns the number of keys in each bucket.
+func (s *Store) Census() map[string]int {
+	keys := map[string]int{}
 	r := reader{db: s.db}
 	_ = r.run(func() {
 		for b, name := range bucketNames {
-			stats := r.cursor(bucket(b)).Bucket().Stats()
-			keys[string(name)], bytes[string(name)] = stats.KeyN, stats.LeafAlloc+stats.BranchAlloc
+			keys[string(name)] = r.cursor(bucket(b)).Bucket().Stats().KeyN
 		}
 	})
-	return keys, bytes
+	return keys
 }

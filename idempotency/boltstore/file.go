@@ -28,6 +28,7 @@ const (
 	growth   = 1 << 20
 	// mapHeadroom is address space, not memory. Growing past it makes bbolt remap, which stalls every call.
 	mapHeadroom = 64 << 30
+	draftSuffix = ".draft-"
 	lockWait    = time.Second
 )
 
@@ -52,14 +53,15 @@ const (
 	runsBucket                   // position of a run's latest version → nothing
 	postingsBucket               // level and last posting → block
 	settingsBucket               // digest of kind and name → setting; its sequence is their revision
+	spareBucket                  // number → zeros
 	bucketCount
 )
 
 var (
 	bucketNames = [bucketCount][]byte{
-		[]byte("meta"), []byte("log"), []byte("ids"), []byte("open"), []byte("runs"), []byte("postings"), []byte("settings"),
+		[]byte("meta"), []byte("log"), []byte("ids"), []byte("open"), []byte("runs"), []byte("postings"), []byte("settings"), []byte("spare"),
 	}
-	formatKey, progressKey, probeKey = []byte("format"), []byte("progress"), []byte("probe")
+	formatKey, progressKey = []byte("format"), []byte("progress")
 )
 
 func createIfMissing(path string) error {
@@ -83,7 +85,7 @@ func newDraft(path string, start progress) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return "", err
 	}
-	draft := path + ".draft-" + rand.Text()[:8]
+	draft := path + draftSuffix + rand.Text()[:8]
 	db, err := bolt.Open(draft, 0o600, &bolt.Options{PageSize: pageSize})
 	if err == nil {
 		err = errors.Join(db.Update(func(tx *bolt.Tx) error { return initialize(tx, &start) }), db.Close())
@@ -155,7 +157,7 @@ func openFile(path string, checks []fileCheck) (*bolt.DB, error) {
 }
 
 func openBolt(path string, options bolt.Options) (db *bolt.DB, file *os.File, err error) {
-	options.Timeout, options.NoStatistics = lockWait, true
+	options.Timeout = lockWait
 	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
 		file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
 		return file, err

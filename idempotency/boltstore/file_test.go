@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -13,6 +14,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore"
+	"github.com/toolgate/toolgate/ledger"
 )
 
 const pageSize = 4096
@@ -197,7 +199,7 @@ func TestALongLife(t *testing.T) {
 	}
 
 	ok(t, s.Sweep(boltstore.ShardCount))
-	before, _ := s.Census()
+	before := s.Census()
 	cutoff := now(t, s)
 	fill(t, s, -100, 0)
 	pruneAll(t, s, idempotency.Retention{Before: cutoff})
@@ -205,10 +207,37 @@ func TestALongLife(t *testing.T) {
 	if summary := verify(t, s); summary.Pruned != 2*rounds*batch {
 		t.Errorf("got %+v", summary)
 	}
-	after, _ := s.Census()
+	after := s.Census()
+	if free := s.FreePages(); free > 3000 {
+		t.Errorf("pruning left %d pages on the free list", free)
+	}
+	size := fileSize(t, path)
+	if fill(t, s, 0, rounds*batch*3/4); fileSize(t, path) > size {
+		t.Errorf("the file grew from %d to %d bytes, though it had room", size, fileSize(t, path))
+	}
 	for _, bucket := range []string{"log", "ids", "runs", "postings"} {
 		if after[bucket] > before[bucket]/10 {
 			t.Errorf("pruning left %d of the %d keys in %s", after[bucket], before[bucket], bucket)
 		}
+	}
+}
+
+func TestRetentionBoundsTheFileWithLargeResults(t *testing.T) {
+	t.Parallel()
+	const perWindow, size = 48, 256 << 10
+	path := newPath(t)
+	s, large := open(t, path), ledger.NewPayload(strings.Repeat("7", size))
+	for window := range 8 {
+		cutoff := now(t, s)
+		for n := range perWindow {
+			c := draft(window*perWindow + n)
+			c.Status, c.Result = errors.Succeeded, large
+			_, err := claim(s, c)
+			ok(t, err)
+		}
+		pruneAll(t, s, idempotency.Retention{Before: cutoff})
+	}
+	if got := fileSize(t, path); got > 4*perWindow*size {
+		t.Errorf("two windows of %d bytes take %d", perWindow*size, got)
 	}
 }

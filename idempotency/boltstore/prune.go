@@ -14,6 +14,7 @@ const (
 	stepWork = 1024
 	// restFactor is how many times its own length a step rests if calls are being made.
 	restFactor = 4
+	maxRest    = 20 * time.Millisecond
 )
 
 // Prune implements idempotency.Store. While a backup runs it does nothing.
@@ -38,17 +39,17 @@ func (s *Store) rest(ctx context.Context, start time.Time) {
 	s.mu.Unlock()
 	if busy {
 		select {
-		case <-time.After(min(restFactor*time.Since(start), time.Second)):
+		case <-time.After(min(restFactor*time.Since(start), maxRest)):
 		case <-ctx.Done():
 		}
 	}
 }
 
+// pruneStep goes ahead even after a failed commit, since it may be what frees the disk.
 func (s *Store) pruneStep(before time.Time) (more bool, err error) {
-	s.probe()
 	defer s.exclude()()
-	if before.IsZero() || s.backups > 0 || s.unwritable != nil {
-		return false, s.unwritable
+	if before.IsZero() || s.backups > 0 {
+		return false, s.unreadable
 	}
 	p := pruning{floor: s.Floor, kept: map[uint64][]byte{}}
 	if _, err := s.look(noScope, func(v *view) { p.plan(v, before) }); err != nil {

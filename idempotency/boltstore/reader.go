@@ -38,6 +38,7 @@ type reader struct {
 	tx      *bolt.Tx // begun when first needed
 	cursors [bucketCount]*bolt.Cursor
 	decoded map[uint64]*record
+	buffer  []ledger.Entry
 	work    int // about the microseconds spent
 	err     error
 }
@@ -259,12 +260,13 @@ func (r *reader) history(id string) (positions []uint64) {
 	return positions
 }
 
+// entries returns a record's entries, in a slice that the next call reuses.
 func (r *reader) entries(rec *record) []ledger.Entry {
 	if rec == nil {
 		return nil
 	}
-	entries, err := rec.decodeEntries(r.chain)
-	r.work += len(entries)
+	entries, err := rec.decodeEntries(r.buffer[:0], r.chain)
+	r.buffer, r.work = entries, r.work+len(entries)
 	r.fail(err)
 	return entries
 }

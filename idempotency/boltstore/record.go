@@ -148,8 +148,8 @@ func (r *record) decodeCall(previous *idempotency.Call) (err error) {
 	return nil
 }
 
-// decodeEntries needs the record's call, if it has one, to be decoded.
-func (r *record) decodeEntries(chain string) (entries []ledger.Entry, err error) {
+// decodeEntries fills an empty buffer. The record's call, if it has one, must be decoded.
+func (r *record) decodeEntries(entries []ledger.Entry, chain string) ([]ledger.Entry, error) {
 	for b := r.entryData; len(b) > 0; {
 		data, n := protowire.ConsumeBytes(b)
 		e, err := codec.DecodeEntry(data, r.call)

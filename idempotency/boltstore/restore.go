@@ -85,6 +85,7 @@ func rebuild(backup io.Reader, path string, report func(done, total int64), prep
 	if err != nil {
 		return err
 	}
+	removeDrafts(path)
 	draft, err := newDraft(path, progress{Next: 1, Floor: header.Floor, Cleaned: header.Floor, Head: ledger.Head{Chain: header.Head.Chain}})
 	if err != nil {
 		return err
@@ -108,6 +109,17 @@ func rebuild(backup io.Reader, path string, report func(done, total int64), prep
 		return err
 	}
 	return syncFolder(path)
+}
+
+// removeDrafts clears what an interrupted rebuild has left.
+func removeDrafts(path string) {
+	folder, name := filepath.Split(path)
+	files, _ := os.ReadDir(filepath.Clean(folder)) // if it cannot be read, making the next draft says so
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), name+draftSuffix) {
+			_ = os.Remove(folder + file.Name())
+		}
+	}
 }
 
 // keepOwner lets the service still open a store that root has rebuilt.

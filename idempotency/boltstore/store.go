@@ -37,6 +37,7 @@ type Store struct {
 
 	// committing is held for the length of a commit. It is taken before mu.
 	committing sync.Mutex
+	spares     spares
 
 	mu sync.Mutex
 	*memory

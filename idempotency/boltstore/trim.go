@@ -61,12 +61,12 @@ func (t *trimming) search(s *snapshot) (more bool) {
 			return false
 		}
 		t.pos = next
-		for _, id := range t.largeIn(s, s.record(next)) {
+		for _, id := range t.largeIn(s, s.stored(next)) {
 			c := s.latest(id).call
-			if c == nil || c.Effect != errors.Read || c.Status == errors.Pending {
+			if c == nil || c.Effect != errors.Read {
 				continue
 			}
-			if !c.Ended.Before(t.ReadsBefore) {
+			if c.Status == errors.Pending || !c.Ended.Before(t.ReadsBefore) {
 				return false
 			}
 			t.ids[id], work = true, work+16+callWork(c)
@@ -77,7 +77,7 @@ func (t *trimming) search(s *snapshot) (more bool) {
 
 // largeIn returns the calls of which a record holds a large payload.
 func (t *trimming) largeIn(s *snapshot, rec *record) (ids []string) {
-	if rec == nil {
+	if rec == nil || len(rec.raw) <= t.keep || s.withCall(rec) == nil {
 		return nil
 	}
 	if c := rec.call; c != nil && max(len(c.Arguments.Text), len(c.Result.Text), len(c.Message.Text)) > t.keep {

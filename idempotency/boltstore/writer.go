@@ -10,7 +10,10 @@ import (
 )
 
 // writer is a write transaction. After a failure it does nothing, and err says why.
-type writer struct{ reader }
+type writer struct {
+	reader
+	had, merged []posting // buffers for merge
+}
 
 // edit puts a value, or with a nil value deletes its key.
 type edit struct {
@@ -22,7 +25,7 @@ type edit struct {
 func update(db *bolt.DB, fn func(*writer)) error {
 	return guard(func() error {
 		return db.Update(func(tx *bolt.Tx) error {
-			w := writer{reader{tx: tx}}
+			w := writer{reader: reader{tx: tx}}
 			fn(&w)
 			return w.err
 		})

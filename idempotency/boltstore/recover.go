@@ -1,0 +1,53 @@
+package boltstore
+
+import (
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+const (
+	probeEvery = 50 * time.Millisecond
+	// probePages is the room that a store must find before it takes claims again: it should also fit their answers.
+	probePages = 256
+)
+
+// reload makes memory what the file is.
+func (s *Store) reload() {
+	m, err := load(s.db)
+	if s.unreadable = err; err == nil {
+		m.Clock = max(m.Clock, s.Clock)
+		s.memory = m
+	}
+}
+
+// lockRecovered takes mu. If the last commit failed, it first sees whether the cause has gone.
+func (s *Store) lockRecovered() {
+	s.mu.Lock()
+	if s.unwritable == nil || time.Since(s.probed) < probeEvery {
+		return
+	}
+	s.probed = time.Now()
+	s.mu.Unlock()
+	s.probe()
+	s.mu.Lock()
+}
+
+func (s *Store) probe() {
+	defer s.exclude()()
+	if s.unwritable == nil || errors.Is(s.unwritable, errClosed) {
+		return
+	}
+	if s.unreadable != nil {
+		s.reload()
+	}
+	if s.unreadable == nil && s.hasRoom() {
+		s.unwritable = nil
+	}
+	s.probed = time.Now()
+}
+
+func (s *Store) hasRoom() bool {
+	unpark := func(w *writer) { w.unpark(probePages) }
+	return update(s.db, unpark) == nil && update(s.db, func(w *writer) { w.park(probePages) }) == nil && update(s.db, unpark) == nil
+}
