@@ -135,8 +135,10 @@ func BenchmarkFull(b *testing.B) {
 	}))
 	b.Run("during/backup", l.during(func(b *testing.B) { ok(b, l.Backup(ctx, io.Discard)) }))
 	b.Run("during/prune", l.during(func(b *testing.B) {
-		_, err := l.Prune(ctx, idempotency.Retention{Before: time.Now()})
+		start := time.Now()
+		_, err := l.Prune(ctx, idempotency.Retention{Before: start})
 		ok(b, err)
+		time.Sleep(3 * time.Since(start)) // as the gateway does
 	}))
 }
 

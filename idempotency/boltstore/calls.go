@@ -11,8 +11,6 @@ import (
 	"github.com/toolgate/toolgate/idempotency"
 )
 
-type callPage = idempotency.Page[*idempotency.Call]
-
 const maxIDMicros = 1<<56 - 1
 
 func idMicros(id idempotency.RawID) uint64 { return binary.BigEndian.Uint64(id[:]) >> 8 }
@@ -77,7 +75,7 @@ func (s *Store) Backlog(ctx context.Context) (b idempotency.Backlog, err error) 
 }
 
 // Calls implements idempotency.Store. Its token is the id below which the listing goes on.
-func (s *Store) Calls(ctx context.Context, f idempotency.Filter) (page callPage, err error) {
+func (s *Store) Calls(ctx context.Context, f idempotency.Filter) (page idempotency.Page[*idempotency.Call], err error) {
 	below := lastIDAt(maxIDMicros)
 	place, err := s.pageStart("calls", f.PageSize, f.PageToken, len(below))
 	if err != nil {

@@ -9,40 +9,18 @@ import (
 	"github.com/toolgate/toolgate/ledger"
 )
 
-const (
-	// stepWork bounds a step, during which decisions wait.
-	stepWork = 1024
-	// restFactor is how many times its own length a step rests if calls are being made.
-	restFactor = 4
-	maxRest    = 20 * time.Millisecond
-)
+// stepWork bounds a step, during which decisions wait.
+const stepWork = 1024
 
-// Prune implements idempotency.Store. While a backup runs it does nothing.
+// Prune implements idempotency.Store. While a backup runs it removes no record.
 func (s *Store) Prune(ctx context.Context, retention idempotency.Retention) (more bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	start := time.Now()
-	if more, err = s.pruneStep(retention.Before); err == nil && !more {
-		more, err = s.trimReads(ctx, retention)
+	if more, err = s.pruneStep(retention.Before); err != nil || more {
+		return more, err
 	}
-	if more {
-		s.rest(ctx, start)
-	}
-	return more, err
-}
-
-// rest makes way for calls, if any were made lately, after upkeep that began at start.
-func (s *Store) rest(ctx context.Context, start time.Time) {
-	s.mu.Lock()
-	busy := start.Sub(s.lastUpdate) < 100*time.Millisecond
-	s.mu.Unlock()
-	if busy {
-		select {
-		case <-time.After(min(restFactor*time.Since(start), maxRest)):
-		case <-ctx.Done():
-		}
-	}
+	return s.trimReads(ctx, retention)
 }
 
 // pruneStep goes ahead even after a failed commit, since it may be what frees the disk.

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -33,7 +34,7 @@ func Restore(backupPath, path string, prepare ...func(*Store) error) error {
 	}
 	defer former.Close()
 	if former != nil {
-		prepare = append(prepare[:len(prepare):len(prepare)], func(*Store) error {
+		prepare = append(slices.Clip(prepare), func(*Store) error {
 			return os.Link(path, path+".replaced-"+time.Now().UTC().Format("20060102T150405.000Z"))
 		})
 	}

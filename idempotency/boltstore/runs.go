@@ -7,10 +7,8 @@ import (
 	"github.com/toolgate/toolgate/runs"
 )
 
-type runPage = idempotency.Page[*runs.Run]
-
 // Runs implements idempotency.Store. Its token is the position from which the listing goes on.
-func (s *Store) Runs(ctx context.Context, f idempotency.RunFilter) (page runPage, err error) {
+func (s *Store) Runs(ctx context.Context, f idempotency.RunFilter) (page idempotency.Page[*runs.Run], err error) {
 	place, err := s.pageStart("runs", f.PageSize, f.PageToken, positionSize)
 	if err != nil {
 		return page, err
@@ -24,7 +22,7 @@ func (s *Store) Runs(ctx context.Context, f idempotency.RunFilter) (page runPage
 		if place != nil {
 			from = uint48(place)
 		}
-		page = runPage{}
+		page.Next = ""
 		if page.Items, from = snap.runs(&f, snap.seekTerms(terms, stretchBits, backwards), from); from != nowhere {
 			page.Next = s.pageToken("runs", positionKey(from))
 		}
@@ -32,7 +30,7 @@ func (s *Store) Runs(ctx context.Context, f idempotency.RunFilter) (page runPage
 	return page, err
 }
 
-func (s *Store) oneRun(ctx context.Context, id runID) (page runPage, err error) {
+func (s *Store) oneRun(ctx context.Context, id runID) (page idempotency.Page[*runs.Run], err error) {
 	err = s.inspect(ctx, func(v *view) {
 		found := v.currentRun(id)
 		v.see(found.pos)

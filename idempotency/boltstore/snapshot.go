@@ -46,6 +46,20 @@ func (s *Store) snapshot(terms []term) *snapshot {
 	return snap
 }
 
+// rest makes way for calls, if any were made lately, after a part of a long read that began at start.
+func (s *Store) rest(ctx context.Context, start time.Time) {
+	const lately, factor, longest = 100 * time.Millisecond, 4, 20 * time.Millisecond
+	s.mu.Lock()
+	busy := start.Sub(s.lastUpdate) < lately
+	s.mu.Unlock()
+	if busy {
+		select {
+		case <-time.After(min(factor*time.Since(start), longest)):
+		case <-ctx.Done():
+		}
+	}
+}
+
 func (r *reader) spent() bool { return r.work >= pageWork || r.err != nil }
 
 type direction bool
