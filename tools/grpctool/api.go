@@ -19,6 +19,7 @@ import (
 
 // API is what a server's descriptors say of it.
 type API struct {
+	set      *descriptorpb.FileDescriptorSet
 	files    *protoregistry.Files
 	services []string
 }
@@ -47,7 +48,12 @@ func newAPI(set *descriptorpb.FileDescriptorSet, services []string) (*API, error
 		return nil, fmt.Errorf("reading the descriptors: %w", err)
 	}
 	slices.Sort(services)
-	return &API{files, slices.Compact(services)}, nil
+	return &API{set, files, slices.Compact(services)}, nil
+}
+
+// Equal reports whether another API, which may be nil, has the same services and descriptors.
+func (api *API) Equal(other *API) bool {
+	return other != nil && slices.Equal(api.services, other.services) && proto.Equal(api.set, other.set)
 }
 
 // addStandardImports supplies the well-known files that a set leaves out.
@@ -69,8 +75,7 @@ func addStandardImports(set *descriptorpb.FileDescriptorSet) {
 var plumbing = []string{"grpc.reflection.", "grpc.health.", "grpc.channelz."}
 
 // Offers returns a tool for each method that can be one, and why each other can't.
-func (s *Server) Offers(api *API) (offers []tools.Offer, skipped map[string]string) {
-	skipped = map[string]string{}
+func (s *Server) Offers(api *API) (offers []tools.Offer, skipped []tools.Skipped) {
 	types := resolver{dynamicpb.NewTypes(api.files)}
 	for _, name := range api.services {
 		if slices.ContainsFunc(plumbing, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
@@ -79,14 +84,14 @@ func (s *Server) Offers(api *API) (offers []tools.Offer, skipped map[string]stri
 		found, _ := api.files.FindDescriptorByName(protoreflect.FullName(name))
 		service, ok := found.(protoreflect.ServiceDescriptor)
 		if !ok {
-			skipped[name] = "the server gives no descriptor for it"
+			skipped = append(skipped, tools.Skipped{Name: name, Reason: "the server gives no descriptor for it"})
 			continue
 		}
 		for i := range service.Methods().Len() {
 			m := &method{s, service.Methods().Get(i), types}
 			toolName := api.shortName(service) + "_" + string(m.descriptor.Name())
 			if offer, err := m.offer(toolName); err != nil {
-				skipped[toolName] = err.Error()
+				skipped = append(skipped, tools.Skipped{Name: toolName, Reason: err.Error()})
 			} else {
 				offers = append(offers, offer)
 			}

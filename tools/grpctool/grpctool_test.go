@@ -37,7 +37,7 @@ type fixture struct {
 	*testing.T
 	upstream *grpc.Server
 	offers   map[string]tools.Offer
-	skipped  map[string]string
+	skipped  []tools.Skipped
 	refusal  error
 	alive    int
 }
@@ -121,7 +121,7 @@ func TestMethodsBecomeTools(t *testing.T) {
 		for name, offer := range f.offers {
 			got[name] = offer.Definition.Effect
 		}
-		if fmt.Sprint(got, f.skipped) != "map[Kinds_Echo:read Kinds_Pay:write Kinds_Put:idempotent Kinds_Watch:write] map[Kinds_Upload:it takes a stream of requests]" {
+		if fmt.Sprint(got, f.skipped) != "map[Kinds_Echo:read Kinds_Pay:write Kinds_Put:idempotent Kinds_Watch:write] [{Kinds_Upload it takes a stream of requests <nil>}]" {
 			t.Errorf("got %v, without %v", got, f.skipped)
 		}
 		if d := f.offers["Kinds_Echo"].Definition; d.Description != "Returns what it is given." || !strings.Contains(string(d.InputSchema), "Which one.") {

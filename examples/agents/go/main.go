@@ -16,8 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/toolgate/toolgate/client"
 	pb "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
@@ -73,7 +71,7 @@ func loop(ctx context.Context, gate *client.Client, task string) error {
 
 // execute runs the message's tool calls, and returns their results. Under one key, asking again repeats nothing.
 func execute(ctx context.Context, gate *client.Client, message string) ([]string, error) {
-	turn := &pb.ExecuteTurnRequest{Run: run, Format: "openai", Message: message, IdempotencyKey: rand.Text(), Wait: durationpb.New(30 * time.Second)}
+	turn := &pb.ExecuteTurnRequest{Run: run, Format: "openai", Message: message, IdempotencyKey: rand.Text()}
 	for {
 		answer, err := gate.ExecuteTurn(ctx, turn)
 		if answer.GetNext() == client.Stop {
@@ -81,6 +79,14 @@ func execute(ctx context.Context, gate *client.Client, message string) ([]string
 		}
 		if answer.GetNext() != client.Waiting {
 			return answer.GetMessages(), err
+		}
+		for _, call := range answer.Calls {
+			if call.Next != client.Waiting {
+				continue
+			}
+			if _, err := gate.Await(ctx, call.Id); err != nil { // for an operator's approval
+				return nil, err
+			}
 		}
 	}
 }

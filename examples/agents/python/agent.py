@@ -44,9 +44,11 @@ def ask(messages, tools):
 
 def execute(message):
     """Runs the message's tool calls, and returns their results. Under one key, asking again repeats nothing."""
-    turn = {**RUN, "message": message, "idempotency_key": str(uuid.uuid4()), "wait": "30s"}
+    turn = {**RUN, "message": message, "idempotency_key": str(uuid.uuid4())}
     while (answer := toolgate("turns:execute", turn))["next"] == "wait":
-        pass
+        for call in answer["calls"]:
+            while call["status"] == "pending":  # it awaits approval
+                call = toolgate(f"calls/{call['id']}?wait=60s")
     if answer["next"] == "stop":
         sys.exit(answer.get("handover") or answer["summary"])
     return answer["messages"]

@@ -33,11 +33,14 @@ export class Run<Message> {
 
   /** Runs the message's tool calls, and returns their results. Under one key, asking again repeats nothing. */
   async execute(message: Message): Promise<Message[]> {
-    const turn = { run: this.name, format: this.format, message, idempotency_key: crypto.randomUUID(), wait: "30s" };
+    const turn = { run: this.name, format: this.format, message, idempotency_key: crypto.randomUUID() };
     for (;;) {
       const answer = await request("turns:execute", turn);
       if (answer.next === "stop") throw new Error(answer.handover || answer.summary);
       if (answer.next !== "wait") return answer.messages;
+      for (let call of answer.calls) {
+        while (call.status === "pending") call = await request(`calls/${call.id}?wait=60s`); // it awaits approval
+      }
     }
   }
 
