@@ -16,7 +16,7 @@ func (s *Service) ListTools(ctx context.Context, r *v1.ListToolsRequest) (*v1.Li
 		if r.PageSize < 0 {
 			return nil, invalid("page_size is negative")
 		}
-		translate := s.toolOf
+		translate := s.withHealth
 		if r.Format != "" {
 			format, err := tools.ParseFormat(r.Format)
 			if err != nil {
@@ -40,13 +40,18 @@ func pageOf(all []*tools.Tool, from string, size int) (page []*tools.Tool, next 
 	return page, ""
 }
 
-func (s *Service) toolOf(t *tools.Tool) *v1.Tool {
-	health := s.gateway.Health(t)
+// ToolOf translates a tool, without its definition and its health.
+func ToolOf(t *tools.Tool) *v1.Tool {
 	return &v1.Tool{
 		Name: t.Name, Description: t.Description, Effect: effects.value(t.Effect), Source: t.Source,
 		InputSchema: string(t.Schema()), OutputSchema: string(t.OutputSchema),
-		Paused: health.Paused, Breaker: breakers.value(health.Breaker), OpenUntil: timestampOf(health.OpenUntil),
 	}
+}
+
+func (s *Service) withHealth(t *tools.Tool) *v1.Tool {
+	tool, health := ToolOf(t), s.gateway.Health(t)
+	tool.Paused, tool.Breaker, tool.OpenUntil = health.Paused, breakers.value(health.Breaker), timestampOf(health.OpenUntil)
+	return tool
 }
 
 // showTool keeps a tool's definition, which tells of its upstream, from an agent.
@@ -55,7 +60,7 @@ func (s *Service) showTool(who *gateway.Principal, name string) (*v1.Tool, error
 	if err != nil {
 		return nil, err
 	}
-	shown := s.toolOf(tool)
+	shown := s.withHealth(tool)
 	if who.MayAudit() == nil {
 		shown.Definition = string(tool.Shown())
 	}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/client"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/proto/restjson"
+	toolgatev1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+var verdictStatus = map[toolgatev1.Verdict]int{client.Retry: 10, client.Replan: 11, client.Waiting: 12, client.Stop: 13}
+
+func (a *app) callCommand() *cobra.Command {
+	var (
+		key, run, repeatOf string
+		wait               time.Duration
+		dryRun             bool
+	)
+	cmd := &cobra.Command{
+		Use:   "call TOOL [ARGUMENTS]",
+		Short: "Call a tool",
+		Long: `Call a tool. ARGUMENTS is a JSON object, @FILE, or - for stdin.
+
+The result goes to stdout, and what a model would be told to stderr. The exit status
+follows the verdict: 0 continue, 10 retry, 11 replan, 12 wait, 13 stop.`,
+		Example: `  toolgate call refund '{"order_id": "o_1", "amount": 500}' --key return-8841`,
+		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: a.completeTool,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&key, "key", "", "the idempotency `key`, which makes the command safe to run again")
+	flags.StringVar(&run, "run", "", "the `name` of the run whose limits apply")
+	flags.StringVar(&repeatOf, "repeat-of", "", "the `id` of a call to repeat on purpose")
+	flags.DurationVar(&wait, "wait", 0, "how long to wait for the answer (default: until it ends or needs approval)")
+	flags.BoolVar(&dryRun, "dry-run", false, "show the request, and send nothing")
+
+	cmd.RunE = a.as(gateway.Agent, func(ctx context.Context, c *client.Client, args []string) error {
+		arguments, err := a.textOrFile(append(args, "{}")[1])
+		if err != nil {
+			return err
+		}
+		if dryRun {
+			return a.preview(ctx, c, args[0], arguments)
+		}
+		options := []client.Option{client.Run(run), client.RepeatOf(repeatOf)}
+		if flags.Changed("key") {
+			options = append(options, client.Key(key))
+		}
+		if flags.Changed("wait") {
+			options = append(options, client.Wait(wait))
+		}
+		return a.call(ctx, c, args[0], arguments, options)
+	})
+	return cmd
+}
+
+func (a *app) call(ctx context.Context, c *client.Client, tool, arguments string, options []client.Option) error {
+	call, err := c.Call(ctx, tool, arguments, options...)
+	if err != nil {
+		return err
+	}
+	if err := a.show(call, func() error { return a.printAnswer(call) }); err != nil {
+		return err
+	}
+	return verdictExit(call)
+}
+
+func (a *app) printAnswer(call *client.Call) error {
+	a.note("%s %s, side effect %s%s", call.Id, restjson.Word(call.Status), restjson.Word(call.SideEffect), onlyIf(call.Replayed, ", replayed"))
+	for _, text := range []string{call.Message, call.Warning, call.Handover, onlyIf(call.Truncated, "The whole result: toolgate calls show "+call.Id)} {
+		if text != "" {
+			a.note("%s", text)
+		}
+	}
+	if call.Result == "" {
+		return nil
+	}
+	return a.say("%s", indented(call.Result))
+}
+
+func verdictExit(call *client.Call) error {
+	if status := verdictStatus[call.GetNext()]; status != 0 {
+		return &exit{status: status}
+	}
+	return nil
+}
+
+func (a *app) preview(ctx context.Context, c *client.Client, tool, arguments string) error {
+	preview, err := c.PreviewCall(ctx, &toolgatev1.PreviewCallRequest{Tool: tool, Arguments: arguments})
+	if err != nil {
+		return err
+	}
+	if err := a.show(preview, func() error { return a.printPreview(preview) }); err != nil {
+		return err
+	}
+	return verdictExit(preview.Refusal)
+}
+
+func (a *app) printPreview(preview *toolgatev1.PreviewCallResponse) error {
+	if preview.Refusal != nil {
+		a.note("%s", preview.Refusal.Message)
+		return nil
+	}
+	for _, repair := range preview.Repairs {
+		a.note("Repaired: %s", repair)
+	}
+	a.note("Nothing was sent.%s", onlyIf(preview.NeedsApproval, " This call would wait for approval."))
+	return a.say("%s", preview.Request)
+}

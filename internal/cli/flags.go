@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/proto/restjson"
+	"github.com/toolgate/toolgate/tools"
+)
+
+const variableAnnotation = "variable"
+
+// fromEnvironment gives each flag that is now in the set a TOOLGATE_* variable.
+func fromEnvironment(flags *pflag.FlagSet) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "TOOLGATE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		flag.Usage += " [$" + name + "]"
+		flag.Annotations = map[string][]string{variableAnnotation: {name}}
+	})
+}
+
+// readEnvironment fills the flags that the command line left out.
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		for _, name := range flag.Annotations[variableAnnotation] {
+			if value := os.Getenv(name); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
+				err = fmt.Errorf("%s is not a valid %s", name, flag.Value.Type())
+			}
+		}
+	})
+	return err
+}
+
+func reasonFlag(cmd *cobra.Command, reason *string) {
+	cmd.Flags().StringVar(reason, "reason", "", "why, for the ledger")
+}
+
+// enumFlag adds a flag that takes an enum's value as REST spells it.
+func enumFlag[E interface {
+	~int32
+	protoreflect.Enum
+}](cmd *cobra.Command, value *E, name, usage string) {
+	words := restjson.Words((*value).Descriptor())
+	choices := strings.Join(words[1:], ", ")
+	cmd.Flags().Func(name, usage+": "+choices, func(text string) error {
+		n := slices.Index(words, strings.ToLower(text))
+		if n < 1 {
+			return fmt.Errorf("it must be one of %s", choices)
+		}
+		*value = E(n)
+		return nil
+	})
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words[1:], cobra.ShellCompDirectiveNoFileComp))
+}
+
+// timeFlag adds a flag that takes a time, a local date, or how long ago.
+func timeFlag(cmd *cobra.Command, value **timestamppb.Timestamp, name, usage string) {
+	cmd.Flags().Func(name, usage+": a `time` such as 90m or 7d (ago), 2026-01-31 or 2026-01-31T09:00:00Z", func(text string) error {
+		t, err := parseTime(text)
+		*value = timestamppb.New(t)
+		return err
+	})
+}
+
+func parseTime(text string) (time.Time, error) {
+	var ago tools.Duration
+	if ago.UnmarshalText([]byte(text)) == nil {
+		return time.Now().Add(-time.Duration(ago)), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, errors.New("it must be like 90m, 7d, 2026-01-31 or 2026-01-31T09:00:00Z")
+}
+
+// readText reads a file, or stdin for "-", however its editor marked its encoding.
+func (a *app) readText(path string) (string, error) {
+	source := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		source = file
+	}
+	text, err := io.ReadAll(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	return string(text), err
+}
+
+// textOrFile returns an argument, or the text of the file that "@FILE" names, or of stdin for "-".
+func (a *app) textOrFile(argument string) (string, error) {
+	if path, ok := strings.CutPrefix(argument, "@"); ok || argument == "-" {
+		return a.readText(path)
+	}
+	return argument, nil
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/client"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/proto/restjson"
+	toolgatev1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+func (a *app) toolsCommand() *cobra.Command {
+	return group("tools", "List, register and control tools",
+		a.toolsListCommand(),
+		a.toolsShowCommand(),
+		a.toolsApplyCommand(),
+		a.toolsRemoveCommand(),
+	)
+}
+
+func listTools(ctx context.Context, c *client.Client, format string) ([]*toolgatev1.Tool, error) {
+	all, _, err := collect(0, func(size int32, token string) ([]*toolgatev1.Tool, string, error) {
+		page, err := c.ListTools(ctx, &toolgatev1.ListToolsRequest{Format: format, PageSize: size, PageToken: token})
+		return page.GetTools(), page.GetNextPageToken(), err
+	})
+	return all, err
+}
+
+func (a *app) toolsListCommand() *cobra.Command {
+	var format string
+	cmd := &cobra.Command{
+		Use: "list", Short: "List tools", Args: cobra.NoArgs,
+		RunE: a.asOperator(func(ctx context.Context, c *client.Client, _ []string) error {
+			all, err := listTools(ctx, c, format)
+			if err != nil {
+				return err
+			}
+			a.json = a.json || format != ""
+			return a.show(&toolgatev1.ListToolsResponse{Tools: all}, func() error { return a.printTools(all) })
+		}),
+	}
+	cmd.Flags().StringVar(&format, "format", "", "print JSON for a model's `provider`: openai, openai-responses, anthropic or gemini")
+	return cmd
+}
+
+func (a *app) printTools(all []*toolgatev1.Tool) error {
+	return table(a, "NAME EFFECT STATE SOURCE DESCRIPTION", all, func(t *toolgatev1.Tool) []string {
+		return []string{t.Name, restjson.Word(t.Effect), toolState(t), t.Source, clipped(t.Description, 60)}
+	})
+}
+
+func toolState(t *toolgatev1.Tool) string {
+	switch {
+	case t.Paused:
+		return "paused"
+	case t.Breaker > toolgatev1.BreakerState_BREAKER_STATE_CLOSED:
+		return "breaker " + restjson.Word(t.Breaker)
+	default:
+		return "ok"
+	}
+}
+
+func (a *app) toolsShowCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "show NAME", Short: "Show a tool and its settings", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeTool,
+		RunE: a.asOperator(func(ctx context.Context, c *client.Client, args []string) error {
+			found, err := c.GetTool(ctx, &toolgatev1.GetToolRequest{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			t := found.Tool
+			return a.show(t, func() error {
+				return a.fields(
+					"name", t.Name, "description", t.Description, "effect", restjson.Word(t.Effect), "source", t.Source,
+					"state", toolState(t), "open until", localTime(t.OpenUntil), "definition", indented(t.Definition),
+					"arguments", onlyIf(t.Definition == "", indented(t.InputSchema)),
+				)
+			})
+		}),
+	}
+}
+
+func (a *app) toolsRemoveCommand() *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use: "remove NAME", Short: "Remove a registered tool", Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeTool,
+		RunE: a.asOperator(func(ctx context.Context, c *client.Client, args []string) error {
+			removed, err := c.DeleteTool(ctx, &toolgatev1.DeleteToolRequest{Name: args[0], Reason: reason})
+			if err != nil {
+				return err
+			}
+			return a.show(removed, func() error { return a.say("Removed %s.", args[0]) })
+		}),
+	}
+	reasonFlag(cmd, &reason)
+	return cmd
+}
+
+// completeTool offers the server's tools as a first argument.
+func (a *app) completeTool(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) > 0 || readEnvironment(cmd.Flags()) != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if c, err := a.connect(gateway.Operator); err == nil {
+		all, _ := listTools(cmd.Context(), c, "") // with no server there is nothing to offer
+		for _, t := range all {
+			names = append(names, t.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,47 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/toolgate/toolgate/gateway/grpcapi"
+	"github.com/toolgate/toolgate/gateway/restapi"
+)
+
+// pages holds everything that HTTP serves beside the REST API. A handler with
+// endless streams ends them through s.doors.http.RegisterOnShutdown.
+func (s *server) pages() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", s.serveReady)
+	mux.HandleFunc("GET /openapi.json", restapi.ServeOpenAPI)
+	return mux
+}
+
+// serveReady needs no token, so it does not say why.
+func (s *server) serveReady(w http.ResponseWriter, r *http.Request) {
+	if s.gateway.Ready(r.Context()) != nil {
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
+
+var noSniff = []string{"nosniff"}
+
+func (s *server) handler(service *grpcapi.Service) (http.Handler, error) {
+	api, err := restapi.New(service)
+	pages := s.pages()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header()["X-Content-Type-Options"] = noSniff
+		switch err := s.guard.Load().check(r); {
+		case err != nil:
+			restapi.WriteError(w, err)
+		case strings.HasPrefix(r.URL.Path, restapi.Prefix):
+			api.ServeHTTP(w, r)
+		default:
+			pages.ServeHTTP(w, r)
+		}
+	}), err
+}

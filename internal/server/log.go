@@ -1,0 +1,27 @@
+package server
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+// startLog sends every log, the libraries' included, through the scrubber.
+func startLog(o *Options, secrets *errors.Secrets) error {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(o.LogLevel)); err != nil {
+		return fmt.Errorf("the log level must be debug, info, warn or error, not %q", o.LogLevel)
+	}
+	w, options := secrets.Writer(o.Log), &slog.HandlerOptions{Level: level}
+	switch strings.ToLower(o.LogFormat) {
+	case "text":
+		slog.SetDefault(slog.New(slog.NewTextHandler(w, options)))
+	case "json":
+		slog.SetDefault(slog.New(slog.NewJSONHandler(w, options)))
+	default:
+		return fmt.Errorf("the log format must be text or json, not %q", o.LogFormat)
+	}
+	return nil
+}
