@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/grpcapi"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -60,9 +61,7 @@ func (t traits) newSession() string {
 
 func (h *Handler) identify(r *http.Request) (c *client, status int, err error) {
 	c = &client{session: r.Header.Get(mcpwire.SessionHeader), modern: r.Header.Get(mcpwire.VersionHeader) == mcpwire.Modern}
-	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		c.secret = strings.TrimSpace(secret)
-	}
+	c.secret = grpcapi.Bearer(r.Header["Authorization"])
 	if c.who, err = h.gateway.Authenticate(c.secret); err != nil {
 		return nil, http.StatusUnauthorized, err
 	}

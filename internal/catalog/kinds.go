@@ -21,7 +21,7 @@ func newExecutor(def tools.Definition, secrets *errors.Secrets) (tools.Executor,
 }
 
 // kinds has a function for each kind of upstream whose tools are discovered, which plans those in a file.
-var kinds = []func(c *Catalog, file *config.File) []plan{(*Catalog).grpcPlans}
+var kinds = []func(c *Catalog, file *config.File) []plan{(*Catalog).mcpPlans, (*Catalog).grpcPlans}
 
 // plan is one upstream as the file describes it.
 type plan struct {
