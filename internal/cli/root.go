@@ -34,6 +34,8 @@ func Main() int {
 func (a *app) root() *cobra.Command {
 	root := group("toolgate", "Run an agent's tool calls at most once, and tell it what to do when they fail",
 		a.serveCommand(),
+		a.mcpCommand(),
+		a.stopCommand(),
 		a.initCommand(),
 		a.checkCommand(),
 		a.callCommand(),

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/internal/datadir"
+	"github.com/toolgate/toolgate/internal/mcpbridge"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "mcp", Short: "Serve MCP on stdio, for an editor", Args: cobra.NoArgs,
+		Long: `Serve MCP on stdio, for an editor.
+
+It relays to the local gateway, and starts one in the background if none runs.
+That one is shared by every editor, and runs until "toolgate stop".
+With TOOLGATE_URL set, it relays to that gateway and starts none.`,
+	}
+	flags := cmd.Flags()
+	config := flags.String("config", "", "the configuration `file` of a gateway that this starts (default: the user's own)")
+	fromEnvironment(flags)
+	server := flags.String("server", "", "stand in for the one server of this `name` under mcp_servers")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		find := func(ctx context.Context, start bool) (mcpbridge.Target, error) {
+			e, err := a.endpoint(gateway.Agent)
+			if start && a.url == "" && errors.Is(err, datadir.ErrNoServer) {
+				if err = a.startGateway(ctx, *config); err == nil {
+					e, err = a.endpoint(gateway.Agent)
+				}
+			}
+			return mcpbridge.Target{URL: e.url, Token: e.token, TLS: e.tls}, err
+		}
+		if *config == "" && a.url == "" && ifExists(configName) != "" {
+			fmt.Fprintf(a.stderr, "toolgate: the %s in this folder is used only if --config names it\n", configName)
+		}
+		folder, _ := os.Getwd() // Without one, servers run in the gateway's.
+		mcpbridge.Run(cmd.Context(), a.stdin, mcpbridge.Options{Find: find, Server: *server, Folder: folder, Out: a.stdout, Log: a.stderr})
+		return nil
+	}
+	return cmd
+}
