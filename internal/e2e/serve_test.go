@@ -1,0 +1,124 @@
+package e2e_test
+
+import (
+	"bufio"
+	"crypto/x509"
+	"encoding/pem"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/toolgate/toolgate/client"
+	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive,staticcheck // the package under test
+)
+
+func TestFirstStartMakesPrivateTokensThatLast(t *testing.T) {
+	t.Parallel()
+	g := New(t, "")
+	g.Write("toolgate.yaml", strings.ReplaceAll(shop, "<up>", g.Up.URL))
+	g.Restart()
+	secrets := map[string]string{}
+	for _, role := range []string{"agent", "operator"} {
+		path := filepath.Join(g.Data, role+".token")
+		if mode := Must(os.Stat(path))(t).Mode(); mode != 0o600 {
+			t.Errorf("%s has the mode %v", path, mode)
+		}
+		secrets[role] = strings.TrimSpace(string(Must(os.ReadFile(path))(t)))
+	}
+	g.Restart()
+	Call(t, g.REST(secrets["agent"]), done, "refund", amount)
+	g.HTTP(secrets["agent"], "GET", "/v1/tokens", "").Is(t, 403)
+	g.HTTP(secrets["operator"], "GET", "/v1/tokens", "").Is(t, 200)
+	if log := g.Log(); strings.Contains(log, secrets["agent"]) || strings.Contains(log, secrets["operator"]) {
+		t.Error("a token is in the log")
+	}
+
+	g.Configure(shop) // configured tokens take their place
+	g.Restart()
+	g.HTTP(secrets["operator"], "GET", "/v1/tokens", "").Is(t, 401)
+}
+
+func TestServeRefusesToStartWithTheCause(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	for cause, flags := range map[string][]string{
+		"another toolgate":          {"--data", g.Data},
+		"address already in use":    {"--http", g.GRPC},
+		"absent.yaml":               {"--config", "absent.yaml"},
+		"both --tls-cert":           {"--tls-key", "key.pem"},
+		"log level must be":         {"--log-level", "loud"},
+		"--grpc must be an address": {"--grpc", "localhost"},
+	} {
+		_, stderr := g.CLI(1, append([]string{"serve", "--data", t.TempDir(), "--http", "0", "--grpc", "0"}, flags...)...)
+		Contains(t, stderr, cause)
+	}
+	Call(t, g.Agent, done, "refund", amount)
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	lender := httptest.NewTLSServer(nil) // for its certificate, which is good for 127.0.0.1
+	lender.Close()
+	certificate := lender.TLS.Certificates[0]
+	g := New(t, shop)
+	certFile := g.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})))
+	keyFile := g.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: Must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))(t)})))
+	g.Env = []string{"TOOLGATE_TLS_CERT=" + certFile, "TOOLGATE_TLS_KEY=" + keyFile}
+	g.Restart()
+
+	_, stderr := g.CLI(3, "call", "refund", amount)
+	Contains(t, stderr, "certificate")
+	stdout, _ := g.CLI(0, "call", "refund", amount, "--ca", certFile)
+	Contains(t, stdout, "refunds-1")
+	conn := Must(grpc.NewClient("passthrough:///"+g.GRPC, grpc.WithNoProxy(), grpc.WithTransportCredentials(Must(credentials.NewClientTLSFromFile(certFile, ""))(t))))(t)
+	defer conn.Close()
+	Call(t, client.NewGRPC(conn, AgentToken), read, "get_order", order)
+}
+
+func TestTheDemosTourRuns(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip("curl is not installed")
+	}
+	folder := t.TempDir()
+	demo := exec.CommandContext(t.Context(), Binary(t), "serve", "--demo", "--http", "0", "--grpc", "0")
+	demo.Dir, demo.Env, demo.Stderr = folder, append(Environ(folder), "TMPDIR="+folder), os.Stderr
+	tour := bufio.NewScanner(Must(demo.StdoutPipe())(t))
+	Check(t, demo.Start())
+	shell := func(line string) string {
+		cmd := exec.Command("sh", "-c", line)
+		cmd.Env = Environ(folder)
+		return string(Must(cmd.Output())(t))
+	}
+
+	want := []string{
+		`"replayed":false`, `"replayed":true`, `"count":1`,
+		`"REPLAN:`,
+		`lose-reply`, `"status":"unknown"`, `"code":"outcome_unknown"`, `"count":2`,
+		`rate-limit`, `"retry_after":"30s"`, `down`, `"RETRY:`, `none`, `"status":"succeeded"`,
+		`"next":"wait"`, `"count":3`,
+	}
+	for tour.Scan() && !strings.HasPrefix(tour.Text(), "export ") {
+		if strings.HasPrefix(tour.Text(), "curl ") {
+			Contains(t, shell(tour.Text()), want[0])
+			want = want[1:]
+		}
+	}
+	if len(want) > 0 {
+		t.Fatalf("the tour never showed %q", want)
+	}
+	Contains(t, shell(tour.Text()+"; '"+Binary(t)+"' calls list --status unknown"), "o_2")
+
+	Check(t, demo.Process.Signal(syscall.SIGINT))
+	Check(t, demo.Wait())
+	if left := Must(os.ReadDir(folder))(t); len(left) > 0 {
+		t.Errorf("the demo left %v behind", left)
+	}
+}
