@@ -86,9 +86,6 @@ func (n longNumber) ConvertToNative(to reflect.Type) (any, error) {
 }
 
 func (n longNumber) ConvertToType(to ref.Type) ref.Val {
-	if to == types.StringType {
-		return types.String(n)
-	}
 	return types.NewErr("%s would round the number", to.TypeName())
 }
 

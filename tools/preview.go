@@ -35,38 +35,36 @@ func Preview(result string, limit int, handle string) string {
 // closed, and how much of the original that is. A string may be cut short, with a mark; a number never is.
 func closedStart(text string, limit int) (start string, offset int) {
 	decoder := jsontext.NewDecoder(strings.NewReader(text))
-	var open []byte // the closers that are due, outermost first
-	var ending string
-	for len(open) < MaxDepth-1 {
+	var closers, ending string // innermost first
+	for len(closers) < MaxDepth-1 {
 		from := int(decoder.InputOffset())
 		token, err := decoder.ReadToken()
 		if err != nil {
 			break
 		}
 		kind, end := token.Kind(), int(decoder.InputOffset())
-		if container, count := decoder.StackIndex(decoder.StackDepth()); container == '{' && count%2 == 1 && kind == '"' {
-			continue // a name is no place to stop
+		container, count := decoder.StackIndex(decoder.StackDepth())
+		if kind == '{' || kind == '[' {
+			closers = string(closer(kind)) + closers
+			continue // stopping here would show an empty value that the result does not have
+		} else if kind == '}' || kind == ']' {
+			closers = closers[1:]
+		} else if container == '{' && count%2 == 1 {
+			continue // a name
 		}
-		if end+len(open)+1 > limit {
-			if opening := from + strings.IndexByte(text[from:end], '"'); kind == '"' {
-				if cut := stringCut(text, opening+1, min(limit-len(open)-len(ellipsis)-1, end-1)); cut > opening+1 {
-					offset, ending = cut, ellipsis+`"`
-				}
+		if end+len(closers) <= limit {
+			offset, ending = end, closers
+			continue
+		}
+		if content := from + strings.IndexByte(text[from:end], '"') + 1; kind == '"' {
+			if cut := stringCut(text, content, min(limit-len(closers)-len(ellipsis)-1, end-1)); cut > content {
+				offset, ending = cut, ellipsis+`"`+closers
 			}
-			break
 		}
-		switch offset = end; kind {
-		case '{', '[':
-			open = append(open, closer(kind))
-		case '}', ']':
-			open = open[:len(open)-1]
-		}
+		break
 	}
 	if offset == 0 {
 		return "null", 0
-	}
-	for i := range open {
-		ending += string(open[len(open)-1-i])
 	}
 	return text[:offset] + ending, offset
 }

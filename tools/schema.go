@@ -26,6 +26,8 @@ type validator struct {
 	*jsonschema.Schema
 	// originals maps the names under which providers are shown arguments back to the real ones.
 	originals map[string]string
+	// refers means that the schema has references, so that its size does not bound the work of validating.
+	refers bool
 }
 
 // schemaURL is the base of every schema. A reference that leaves it is refused.
@@ -59,7 +61,7 @@ func compileSchema(text jsontext.Value, upstream bool) (*validator, error) {
 	if err != nil {
 		return nil, schemaFault(root, err)
 	}
-	return &validator{compiled, originalNames(root)}, nil
+	return &validator{compiled, originalNames(root), bytes.Contains(text, []byte(`"$ref"`)) || bytes.Contains(text, []byte(`Ref"`))}, nil
 }
 
 // schemaFault words a compiler's error for an operator, and points at the faulty keyword.
@@ -109,10 +111,13 @@ func (s *schema) declares(name string) bool {
 	return flatten(root, root).get("properties").has(name)
 }
 
-// faults lists what the schema has against a value. If there are any, a fix may be applied to root.
+// faults lists what the schema has against a value. Their fixes point into root.
 func (s *schema) faults(v *validator, root *value) []fault {
 	if path, found := root.intractable(); found {
 		return []fault{{path: path, clause: fmt.Sprintf("must have at most %d digits", maxDigits)}}
+	}
+	if v.refers && !affordable(v.Schema, root) {
+		return []fault{{clause: "must be nested less deeply to be checked against this tool's schema"}}
 	}
 	rejection, rejected := errors.AsType[*jsonschema.ValidationError](v.Validate(root.native()))
 	if !rejected {

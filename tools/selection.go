@@ -49,23 +49,29 @@ func checkOverride(def Definition) error {
 // override, else the defaults, else the offer. One bad offer never costs another its place.
 // The list of tools is never nil.
 func (s Selection) Compile(source string, offers []Offer) (compiled []*Tool, skipped []Skipped) {
-	compiled = make([]*Tool, 0, len(offers))
 	offered := make(map[string]bool, len(offers))
 	for _, offer := range offers {
-		again := offered[offer.Name]
 		offered[offer.Name] = true
+	}
+	misses, meant := s.misses(offered)
+	compiled = make([]*Tool, 0, len(offers))
+	for _, offer := range offers {
+		first := offered[offer.Name]
+		delete(offered, offer.Name)
 		if !s.Includes(offer) {
 			continue
 		}
-		if again || offer.Name == "" {
+		if !first || offer.Name == "" {
 			skipped = append(skipped, Skipped{Name: offer.Name, Reason: "its name is empty, or taken by an earlier tool of this upstream"})
+		} else if slip := meant[offer.Name]; slip != "" {
+			skipped = append(skipped, Skipped{Name: offer.Name, Reason: fmt.Sprintf("the settings for %q seem meant for it: correct or remove them", slip)})
 		} else if t, err := s.compile(source, offer); err != nil {
 			skipped = append(skipped, Skipped{offer.Name, err.Error(), s.blame(offer, err)})
 		} else {
 			compiled = append(compiled, t)
 		}
 	}
-	return compiled, append(skipped, s.unoffered(offered)...)
+	return compiled, append(skipped, misses...)
 }
 
 // Includes reports whether the selection takes an offer, by its name and tags.
@@ -117,23 +123,30 @@ func (s Selection) blame(offer Offer, err error) error {
 	return nil
 }
 
-// unoffered reports the overrides and exclusions that miss: each may leave a tool with less protection than was meant.
-func (s Selection) unoffered(offered map[string]bool) (skipped []Skipped) {
-	report := func(name string, path ...string) {
-		if !offered[name] {
-			err := fmt.Errorf("the upstream has no tool %q%s", name, DidYouMean(name, slices.Collect(maps.Keys(offered))))
-			skipped = append(skipped, Skipped{name, err.Error(), Under(err, path...)})
+// misses reports the names in the selection that nothing offers. A misspelt override or exclusion
+// would leave a tool unguarded, so meant maps each tool that one seems to be for to the misspelling.
+func (s Selection) misses(offered map[string]bool) (skipped []Skipped, meant map[string]string) {
+	names, meant := slices.Collect(maps.Keys(offered)), make(map[string]string)
+	check := func(name, setting, step string) {
+		if offered[name] || setting != "tools" && (strings.ContainsAny(name, "*?") || strings.HasPrefix(name, "tag:")) {
+			return
 		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Tools)) {
-		report(name, "tools", name)
-	}
-	for setting, globs := range [][]string{s.Include, s.Exclude} {
-		for i, glob := range globs {
-			if !strings.ContainsAny(glob, "*?") && !strings.HasPrefix(glob, "tag:") {
-				report(glob, []string{"include", "exclude"}[setting], strconv.Itoa(i))
+		err := fmt.Errorf("the upstream has no tool %q%s", name, DidYouMean(name, names))
+		skipped = append(skipped, Skipped{name, err.Error(), Under(err, setting, step)})
+		if near := Nearest(name, names); len(near) > 0 && setting != "include" && IsSlip(name, near[0]) {
+			if _, overridden := s.Tools[near[0]]; !overridden {
+				meant[near[0]] = name
 			}
 		}
 	}
-	return skipped
+	for _, name := range slices.Sorted(maps.Keys(s.Tools)) {
+		check(name, "tools", name)
+	}
+	for i, name := range s.Include {
+		check(name, "include", strconv.Itoa(i))
+	}
+	for i, name := range s.Exclude {
+		check(name, "exclude", strconv.Itoa(i))
+	}
+	return skipped, meant
 }

@@ -88,14 +88,12 @@ func Nearest(misspelt string, names []string) []string {
 		return nil
 	}
 	var near []candidate
-	allowed := max(1, len(wanted)/4)
 	for _, name := range names {
 		folded := fold(name)
-		gap := max(len(folded)-len(wanted), len(wanted)-len(folded))
-		if gap <= allowed && distance(wanted, folded) <= min(allowed, len(wanted)-1) {
+		if isSlip(wanted, folded) {
 			near = append(near, candidate{name, distance(wanted, folded)})
 		} else if min(len(folded), len(wanted)) >= 4 && (strings.Contains(folded, wanted) || strings.Contains(wanted, folded)) {
-			near = append(near, candidate{name, allowed + gap})
+			near = append(near, candidate{name, maxName + max(len(folded), len(wanted)) - min(len(folded), len(wanted))})
 		}
 	}
 	slices.SortFunc(near, func(a, b candidate) int { return cmp.Or(a.distance-b.distance, strings.Compare(a.name, b.name)) })
@@ -104,6 +102,14 @@ func Nearest(misspelt string, names []string) []string {
 		best = append(best, c.name)
 	}
 	return best
+}
+
+// IsSlip reports whether a name differs from another only as a slip of the hand would make it.
+func IsSlip(typed, name string) bool { return isSlip(fold(typed), fold(name)) }
+
+func isSlip(typed, name string) bool {
+	allowed := min(max(1, len(typed)/4), len(typed)-1, 3)
+	return max(len(typed)-len(name), len(name)-len(typed)) <= allowed && distance(typed, name) <= allowed
 }
 
 // DidYouMean returns ` (did you mean "name"?)` for the nearest name, or nothing if none is near.

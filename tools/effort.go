@@ -1,0 +1,82 @@
+package tools
+
+import (
+	"slices"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// The validator tries every alternative in full and can't be interrupted. So where alternatives refer
+// to their own schema, as the and/or of a filter do, its work doubles with each level of a value.
+const (
+	baseSteps     = 500_000
+	stepsPerValue = 16
+)
+
+// affordable reports whether validating a value takes steps in proportion to its size.
+func affordable(s *jsonschema.Schema, v *value) bool {
+	e := effort(baseSteps + stepsPerValue*v.count())
+	e.spend(s, v, make([]*jsonschema.Schema, 0, 16))
+	return e >= 0
+}
+
+func (v *value) count() int {
+	total := 1
+	for i := range v.kids {
+		total += v.kids[i].count()
+	}
+	return total
+}
+
+// effort is the steps that are left.
+type effort int
+
+// spend takes a step for each schema that may be tried on the value or inside it.
+// The trail holds those already being tried on this value, which the validator does not enter again.
+func (e *effort) spend(s *jsonschema.Schema, v *value, trail []*jsonschema.Schema) {
+	if s == nil || *e < 0 || slices.Contains(trail, s) {
+		return
+	}
+	*e -= effort(1 + len(v.kids)/8)
+	trail = append(trail, s)
+	for _, group := range [...][]*jsonschema.Schema{{s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else}, s.AllOf, s.AnyOf, s.OneOf} {
+		for _, part := range group {
+			e.spend(part, v, trail)
+		}
+	}
+	if s.DynamicRef != nil {
+		e.spend(s.DynamicRef.Ref, v, trail)
+	}
+	for _, dependent := range s.DependentSchemas {
+		e.spend(dependent, v, trail)
+	}
+	for i := range v.kids {
+		e.spendInside(s, v, i, trail[len(trail):])
+	}
+}
+
+func (e *effort) spendInside(s *jsonschema.Schema, v *value, i int, trail []*jsonschema.Schema) {
+	kid := &v.kids[i]
+	if v.kind == '[' {
+		each, _ := s.Items.(*jsonschema.Schema)
+		tuple, _ := s.Items.([]*jsonschema.Schema)
+		if tuple = slices.Concat(tuple, s.PrefixItems); i < len(tuple) {
+			each = tuple[i]
+		}
+		for _, part := range [...]*jsonschema.Schema{each, s.Items2020, s.Contains, s.UnevaluatedItems} {
+			e.spend(part, kid, trail)
+		}
+		return
+	}
+	named, declared := s.Properties[kid.name]
+	if !declared {
+		named, _ = s.AdditionalProperties.(*jsonschema.Schema)
+		e.spend(s.UnevaluatedProperties, kid, trail)
+	}
+	e.spend(named, kid, trail)
+	for pattern, part := range s.PatternProperties {
+		if pattern.MatchString(kid.name) {
+			e.spend(part, kid, trail)
+		}
+	}
+}
