@@ -16,12 +16,11 @@ func newExecutor(def tools.Definition, secrets *errors.Secrets) (tools.Executor,
 		executor, err := cmdtool.New(*def.Command, secrets)
 		return executor, tools.Under(err, "command")
 	}
-	executor, err := httptool.New(def, secrets)
-	return executor, tools.Under(err, "http")
+	return httptool.New(def, secrets)
 }
 
 // kinds has a function for each kind of upstream whose tools are discovered, which plans those in a file.
-var kinds = []func(c *Catalog, file *config.File) []plan{(*Catalog).mcpPlans, (*Catalog).grpcPlans}
+var kinds = []func(c *Catalog, file *config.File) []plan{(*Catalog).mcpPlans, (*Catalog).grpcPlans, (*Catalog).openAPIPlans}
 
 // plan is one upstream as the file describes it.
 type plan struct {

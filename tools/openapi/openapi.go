@@ -63,6 +63,18 @@ func Import(api tools.OpenAPI, secrets *errors.Secrets) ([]Operation, error) {
 	return operations, nil
 }
 
+// Offers lists operations for a tools.Selection. A skipped one is there too, so that it can be
+// excluded by name, and gives its reason if it is chosen.
+func Offers(operations []Operation) []tools.Offer {
+	offers := make([]tools.Offer, len(operations))
+	for i, o := range operations {
+		if offers[i] = o.Offer; o.Skipped != nil {
+			offers[i].Executor = func(tools.Definition) (tools.Executor, error) { return nil, o.Skipped }
+		}
+	}
+	return offers
+}
+
 // checkSettings finds the operator's faults, which must not pass for flaws of the spec.
 func checkSettings(api tools.OpenAPI, client *httptool.Client) error {
 	if len(httptool.Placeholders(api.BaseURL)) > 0 {
@@ -92,6 +104,9 @@ func (im *importer) operation(e endpoint) Operation {
 	request, schema, err := im.request(e)
 	if err == nil {
 		_, err = im.client.Executor(request, e.effect())
+	}
+	if setting, ok := errors.AsType[*tools.SettingError](err); ok {
+		err = fmt.Errorf("its %s %w", setting.Path[0], setting.Err) // a flaw of the spec, and no setting of ours
 	}
 	if o.Skipped = err; err != nil {
 		return o
