@@ -1,7 +1,6 @@
 package pgstore
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -141,8 +140,4 @@ func (b *batch) finish() []*update {
 func (b *batch) record(e ledger.Entry) {
 	b.entries = append(b.entries, e)
 	b.head.Seal(&b.entries[len(b.entries)-1], b.now)
-}
-
-func errTooLarge(size int) error {
-	return fmt.Errorf("a change of %d MiB is over the store's limit of %d MiB", size>>20, maxChangeBytes>>20)
 }

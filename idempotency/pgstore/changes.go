@@ -39,7 +39,7 @@ func check(change *idempotency.Change) (size int, err error) {
 		size += len(s.Value)
 	}
 	if size > maxChangeBytes {
-		return 0, errTooLarge(size)
+		return 0, fmt.Errorf("a change of %d MiB is over the store's limit of %d MiB", size>>20, maxChangeBytes>>20)
 	}
 	return size, nil
 }

@@ -146,7 +146,7 @@ func (b *batch) vouch(removed []ledger.Entry) error {
 	for _, chain := range slices.Sorted(maps.Keys(last)) {
 		voucher := ledger.PrunedThrough(last[chain])
 		b.record(voucher)
-		statements.Queue(`UPDATE toolgate_chains SET voucher = $2 WHERE name = $1`, chain, voucher.Reason)
+		queueVoucher(&statements, chain, voucher.Reason)
 	}
 	statements.Queue(`SELECT voucher FROM toolgate_chains WHERE voucher = ANY($1)`, lapsed).Query(func(found pgx.Rows) error {
 		reasons, err := pgx.CollectRows(found, pgx.RowTo[string])
@@ -156,4 +156,8 @@ func (b *batch) vouch(removed []ledger.Entry) error {
 		return err
 	})
 	return exchange(b.conn, &statements, 0)
+}
+
+func queueVoucher(statements *pgx.Batch, chain, reason string) {
+	statements.Queue(`UPDATE toolgate_chains SET voucher = $2 WHERE name = $1`, chain, reason)
 }

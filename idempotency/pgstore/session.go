@@ -20,7 +20,7 @@ const (
 )
 
 // nameWait outlasts the keepalives that end the session of a host which lost power.
-var nameWait = 12 * time.Second
+const nameWait = 12 * time.Second
 
 // session is the writer's connection, and where the node's chain and clock stand.
 type session struct {
@@ -97,7 +97,7 @@ func (w *writer) takeName(ctx context.Context) error {
 		err := w.conn.QueryRow(ctx, `SELECT pg_try_advisory_lock(`+nameLock+`) FROM toolgate_chains WHERE name = $1`, w.head.Chain).Scan(&taken)
 		switch {
 		case refused && ctx.Err() != nil:
-			return fmt.Errorf("another gateway is running as node %s: if its data folder was copied, remove %s from the copy", w.head.Chain, nodeFile)
+			return fmt.Errorf("another gateway is running as node %s: if its data folder was copied, remove %s from the copy", w.head.Chain, NodeFile)
 		case taken || err != nil:
 			return err
 		}

@@ -7,57 +7,54 @@ package pgstore
 
 import (
 	"context"
-	"os"
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
 )
 
 // Store is one node's connection to the shared store.
 type Store struct {
-	node     string
-	nodeFile *os.File
-	pool     *pgxpool.Pool // for everything but Updates
-	queue    queue
-	changed  chan string
+	node    string
+	pool    *pgxpool.Pool // for everything but Updates
+	queue   queue
+	changed chan string
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	closing sync.Once
 }
 
 var _ idempotency.Store = (*Store)(nil)
 
 // Open connects to the database at url, and creates or upgrades its tables. The node's name is kept
 // in dataDir. Open refuses a name that a live process has, since a node that starts gives up its claims.
-func Open(ctx context.Context, url, dataDir string) (_ *Store, err error) {
+func Open(ctx context.Context, url, dataDir string) (*Store, error) {
 	config, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{changed: make(chan string, 1024), queue: queue{wake: make(chan struct{}, 1)}}
-	if s.node, s.nodeFile, err = claimNode(dataDir); err != nil {
+	node, isNew, err := readNode(dataDir)
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(away(err), s.nodeFile.Close())
-		}
-	}()
-	w := newWriter(config.ConnConfig, s.node)
+	w := newWriter(config.ConnConfig, node)
 	if err := w.start(ctx); err != nil {
+		return nil, away(err)
+	}
+	s := &Store{node: node, changed: make(chan string, 1024), queue: queue{wake: make(chan struct{}, 1)}}
+	if isNew {
+		err = writeNode(dataDir, node)
+	}
+	if err == nil {
+		s.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	}
+	if err != nil {
+		w.disconnect()
 		return nil, err
 	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	s.stop = stop
-	if s.pool, err = pgxpool.NewWithConfig(background, config); err != nil {
-		stop()
-		w.disconnect()
-		return nil, err
-	}
 	s.workers.Go(func() { w.serve(&s.queue) })
 	s.workers.Go(func() { s.watch(background, config.ConnConfig) })
 	return s, nil
@@ -90,14 +87,11 @@ func (s *Store) Node() string { return s.node }
 func (s *Store) Changed() <-chan string { return s.changed }
 
 // Close implements idempotency.Store.
-func (s *Store) Close() (err error) {
-	s.closing.Do(func() {
-		s.queue.close()
-		s.stop()
-		s.workers.Wait()
-		// Over a dead network pgx lingers on each connection, which must not delay a shutdown.
-		go s.pool.Close()
-		err = s.nodeFile.Close()
-	})
-	return err
+func (s *Store) Close() error {
+	s.queue.close()
+	s.stop()
+	s.workers.Wait()
+	// Over a dead network pgx lingers on each connection, which must not delay a shutdown.
+	go s.pool.Close()
+	return nil
 }

@@ -49,6 +49,7 @@ func Run(t *testing.T, fresh func(t *testing.T) Opener) {
 		{"Reopen", reopen},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			f := &fixture{T: t, open: fresh(t)}
 			f.start()
 			t.Cleanup(func() { f.ok(f.store.Close()) })

@@ -58,8 +58,8 @@ CREATE VIEW toolgate_all_calls AS
     SELECT id, agent, tool, run, key, status, code, marks, record, false FROM toolgate_calls;
 
 -- Each batch draws a range of ranks while it holds its locks, so their order owes nothing to a clock.
--- Ranks below the start are those of an imported store.
-CREATE SEQUENCE toolgate_ranks START 1099511627776 INCREMENT 65536;
+-- An imported store's ranks are zero and below.
+CREATE SEQUENCE toolgate_ranks INCREMENT 65536;
 
 CREATE TABLE toolgate_marks (
     mark uuid,

@@ -1,0 +1,130 @@
+package pgstore
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+const copyPage = 1000
+
+// copier writes what it reads from another store, a page at a time.
+type copier struct {
+	conn     *pgx.Conn
+	source   idempotency.Store
+	copied   Copied
+	progress func(Copied)
+	// ranks orders the calls of each mark that more than one has gained.
+	ranks map[idempotency.Mark]map[string]int64
+
+	chain   int32
+	voucher string
+}
+
+func (c *copier) copyAll(ctx context.Context, heads []ledger.Head) error {
+	err := c.conn.QueryRow(ctx, `INSERT INTO toolgate_chains (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET seq = 0 RETURNING id`,
+		c.source.Node()).Scan(&c.chain)
+	if err != nil {
+		return err
+	}
+	for _, read := range []pageReader{c.settings, c.calls, c.runs, c.entries} {
+		if err := c.copyPages(ctx, read); err != nil {
+			return err
+		}
+	}
+	var statements pgx.Batch
+	for _, head := range heads {
+		queueHead(&statements, head)
+		queueVoucher(&statements, head.Chain, c.voucher)
+	}
+	statements.Queue(`ANALYZE toolgate_calls, toolgate_runs, toolgate_entries`)
+	return c.conn.SendBatch(ctx, &statements).Close()
+}
+
+// pageReader adds one page of the source to r, and returns the next page's token.
+type pageReader func(ctx context.Context, r *rows, token string) (next string, err error)
+
+func (c *copier) copyPages(ctx context.Context, read pageReader) (err error) {
+	for token := ""; ; {
+		var r rows
+		if token, err = read(ctx, &r, token); err != nil {
+			return err
+		}
+		var statements pgx.Batch
+		r.queue(&statements)
+		if err := c.conn.SendBatch(ctx, &statements).Close(); err != nil {
+			return err
+		}
+		if c.progress(c.copied); token == "" {
+			return nil
+		}
+	}
+}
+
+func (c *copier) settings(ctx context.Context, r *rows, _ string) (_ string, err error) {
+	r.settings, _, err = c.source.Settings(ctx, 0)
+	c.copied.Settings = len(r.settings)
+	return "", err
+}
+
+func (c *copier) calls(ctx context.Context, r *rows, token string) (string, error) {
+	page, err := c.source.Calls(ctx, idempotency.Filter{PageSize: copyPage, PageToken: token})
+	if err != nil {
+		return "", err
+	}
+	c.copied.Calls += len(page.Items)
+	return page.Next, c.source.Update(ctx, idempotency.Scope{}, func(v idempotency.View) idempotency.Change {
+		*r = rows{}
+		for _, call := range page.Items {
+			marks := c.marksOf(v, call)
+			r.addCall(call, marks, later(call.Created, later(call.Sent, call.Ended)))
+			r.marks.add(callKey(call.ID), marks)
+		}
+		return idempotency.Change{}
+	})
+}
+
+// marksOf asks the source which marks a call has gained, since its last version need not bear them all.
+func (c *copier) marksOf(v idempotency.View, call *idempotency.Call) (marks markKeys) {
+	for _, mark := range call.PossibleMarks() {
+		ranks := c.ranks[mark]
+		if ranks == nil {
+			ranks = map[string]int64{}
+			for gainer := range v.Marked(mark) {
+				ranks[gainer.ID] = -int64(len(ranks))
+			}
+			if len(ranks) > 1 {
+				c.ranks[mark] = ranks
+			}
+		}
+		if rank, gained := ranks[call.ID]; gained {
+			marks = marks.with(mark, rank)
+		}
+	}
+	return marks
+}
+
+func (c *copier) runs(ctx context.Context, r *rows, token string) (string, error) {
+	page, err := c.source.Runs(ctx, idempotency.RunFilter{PageSize: copyPage, PageToken: token})
+	for _, run := range page.Items {
+		if err := r.addRun(run, run.Updated.Time()); err != nil {
+			return "", err
+		}
+	}
+	c.copied.Runs += len(page.Items)
+	return page.Next, err
+}
+
+func (c *copier) entries(ctx context.Context, r *rows, token string) (string, error) {
+	page, err := c.source.Entries(ctx, ledger.Query{PageSize: copyPage, PageToken: token})
+	for _, e := range page.Entries {
+		if r.addEntry(&e, c.chain); e.Kind == ledger.Pruned {
+			c.voucher = e.Reason
+		}
+	}
+	c.copied.Entries += len(page.Entries)
+	return page.Next, err
+}

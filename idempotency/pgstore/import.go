@@ -1,0 +1,80 @@
+package pgstore
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+// Copied counts what Import has copied.
+type Copied struct{ Calls, Runs, Settings, Entries int }
+
+// ErrCopied means that Import had nothing to do.
+var ErrCopied = errors.New("the database already holds all of this store")
+
+var (
+	errInUse   = errors.New("a gateway is running on the database: stop it first")
+	errForeign = errors.New("the database holds records that are not from this store, and two histories cannot be merged: use an empty database")
+)
+
+// Import copies a single node's store, which nobody is using, into the database at url. It is one
+// transaction, so an interrupted import leaves nothing behind. It replaces an earlier copy of the
+// same store, unless a gateway has written to the database since.
+func Import(ctx context.Context, url string, source idempotency.Store, progress func(Copied)) error {
+	config, err := parseURL(url)
+	if err != nil {
+		return err
+	}
+	conn, err := connect(ctx, config.ConnConfig, "toolgate migrate")
+	if err != nil {
+		return away(err)
+	}
+	defer hangUp(conn)
+	if err := upgrade(ctx, conn); err != nil {
+		return away(err)
+	}
+	heads, err := source.Heads(ctx)
+	if err != nil {
+		return err
+	}
+	return pgx.BeginFunc(ctx, conn, func(pgx.Tx) error {
+		if err := makeRoom(ctx, conn, source.Node(), heads); err != nil {
+			return err
+		}
+		c := &copier{conn: conn, source: source, progress: progress, ranks: map[idempotency.Mark]map[string]int64{}}
+		return c.copyAll(ctx, heads)
+	})
+}
+
+// makeRoom shuts gateways out, and empties the tables if all that they hold is an older copy of the node's store.
+func makeRoom(ctx context.Context, conn *pgx.Conn, node string, heads []ledger.Head) error {
+	stored, err := readHeads(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if len(heads) > 0 && slices.Contains(stored, heads[0]) {
+		return ErrCopied
+	}
+	if _, err := conn.Exec(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0; LOCK toolgate_chains IN EXCLUSIVE MODE`); err != nil {
+		return err
+	}
+	var live, foreign bool
+	err = conn.QueryRow(ctx, `
+		SELECT count(*) FILTER (WHERE NOT pg_try_advisory_xact_lock(`+nameLock+`)) > 0, count(*) FILTER (WHERE name <> $1 AND seq > 0) > 0
+		FROM toolgate_chains`, node).Scan(&live, &foreign)
+	switch {
+	case err != nil:
+		return err
+	case foreign:
+		return errForeign
+	case live:
+		return errInUse
+	}
+	_, err = conn.Exec(ctx, `TRUNCATE toolgate_open_calls, toolgate_calls, toolgate_marks, toolgate_runs, toolgate_entries, toolgate_settings`)
+	return err
+}
