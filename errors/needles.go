@@ -43,7 +43,7 @@ func newNeedles(secrets []string) *needles {
 // forms lists the encodings of a secret. Matching undoes one more layer of escapes on each.
 func forms(secret string) []string {
 	quoted := jsonString(secret)
-	all := []string{secret, url.QueryEscape(secret), quoted[1 : len(quoted)-1]}
+	all := []string{secret, url.QueryEscape(secret), html.EscapeString(secret), quoted[1 : len(quoted)-1]}
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		all = append(all, encoding.EncodeToString([]byte(secret)))
 		// Inside a longer text, such as "user:secret", it starts at any of three offsets.
@@ -72,7 +72,7 @@ var opensEscape = [256]bool{'\\': true, '%': true, '&': true}
 // mayHidePrefix reports whether the text opens with an escape of something that a prefix holds.
 func (n *needles) mayHidePrefix(text string) bool {
 	var buffer [utf8.UTFMax]byte
-	meant, size := unescape(buffer[:0], text)
+	meant, size := unescape(buffer[:0], text, text[0])
 	return size > 1 && n.inPrefix[meant[0]]
 }
 
@@ -92,22 +92,25 @@ func (n *needles) find(text string, from int) (start, end int) {
 			continue
 		}
 		start := i - (prefixSize - 1)
-		size := n.longest(text[start:], window)
-		if escapes != 0 {
-			size = max(size, n.longest(text[start:], unescapedPrefix(text[start:])))
-		}
-		if size > 0 {
+		if size := n.longest(text[start:], escapes != 0); size > 0 {
 			return start, start + size
 		}
 	}
 	return -1, -1
 }
 
-// longest returns the size of the longest needle with this prefix that opens the text.
-func (n *needles) longest(text string, prefix uint32) (size int) {
-	if n.mayStart(prefix) {
-		for _, needle := range n.byPrefix[prefix] {
-			size = max(size, matchEscaped(text, needle))
+// longest returns how much of the text the longest needle that opens it takes. Each way of escaping
+// is tried by itself, since a secret may hold what looks like another's escape.
+func (n *needles) longest(text string, escapedEarly bool) (size int) {
+	for _, opener := range []byte{'\\', '%', '&'} {
+		p := prefix(text)
+		if escapedEarly {
+			p = unescapedPrefix(text, opener)
+		}
+		if n.mayStart(p) {
+			for _, needle := range n.byPrefix[p] {
+				size = max(size, matchEscaped(text, needle, opener))
+			}
 		}
 	}
 	return size
@@ -131,7 +134,7 @@ func (n *needles) replace(text string) string {
 }
 
 // matchEscaped returns how much of the text spells the needle, with any of its characters escaped, or 0.
-func matchEscaped(text, needle string) int {
+func matchEscaped(text, needle string, opener byte) int {
 	if strings.HasPrefix(text, needle) {
 		return len(needle)
 	}
@@ -141,7 +144,7 @@ func matchEscaped(text, needle string) int {
 		if at == len(text) {
 			return 0
 		}
-		meant, size := unescape(buffer[:0], text[at:])
+		meant, size := unescape(buffer[:0], text[at:], opener)
 		switch {
 		case len(needle) >= len(meant) && needle[:len(meant)] == string(meant):
 			at, needle = at+size, needle[len(meant):]
@@ -156,10 +159,10 @@ func matchEscaped(text, needle string) int {
 	return at
 }
 
-func unescapedPrefix(text string) uint32 {
+func unescapedPrefix(text string, opener byte) uint32 {
 	var buffer [prefixSize + utf8.UTFMax]byte
 	for meant, size := buffer[:0], 0; len(meant) < prefixSize && text != ""; text = text[size:] {
-		meant, size = unescape(meant, text)
+		meant, size = unescape(meant, text, opener)
 	}
 	return prefix(string(buffer[:prefixSize]))
 }
@@ -173,8 +176,12 @@ var entities = func() (pairs [][2]string) {
 }()
 
 // unescape appends what the start of the text stands for, and returns how many bytes that took.
-func unescape(out []byte, text string) ([]byte, int) {
-	switch text[0] {
+// Only escapes with the given opener count.
+func unescape(out []byte, text string, opener byte) ([]byte, int) {
+	if text[0] != opener {
+		return append(out, text[0]), 1
+	}
+	switch opener {
 	case '%':
 		if b, ok := hexAt(text, "%", 2); ok {
 			return append(out, byte(b)), 3

@@ -45,6 +45,7 @@ var encodings = map[string]func(string) string{
 	"query":          url.QueryEscape,
 	"path":           url.PathEscape,
 	"query twice":    func(s string) string { return url.QueryEscape(url.QueryEscape(s)) },
+	"HTML in JSON":   func(s string) string { return escapedJSON(html.EscapeString(s)) },
 	"HTML":           html.EscapeString,
 	"base64":         inBase64,
 	"base64url":      func(s string) string { return base64.URLEncoding.EncodeToString([]byte(s)) },
@@ -53,7 +54,7 @@ var encodings = map[string]func(string) string{
 }
 
 func TestScrubSeesThroughEncodings(t *testing.T) {
-	for _, secret := range []string{"plainsecret", `/a+b=c&d <e>?`, `"q\uote's"`, "pä😀ßwörd", "100%41sure", "line\nbreak"} {
+	for _, secret := range []string{"plainsecret", `/a+b=c&d <e>?`, `"q\uote's"`, "pä😀ßwörd", "100%41sure", "a<%AAb%25c", `\n%41&lt;x`, "line\nbreak"} {
 		for name, encode := range encodings {
 			if got := secretsOf("another one", secret).ScrubString("saw " + encode(secret) + " here"); got != "saw [redacted] here" {
 				t.Errorf("%q, %s: %s", secret, name, got)
@@ -135,6 +136,19 @@ func TestWriter(t *testing.T) {
 	if !strings.HasSuffix(out.String(), `"header":"[redacted]"}`+"\n") {
 		t.Error(out.String())
 	}
+}
+
+func TestScrubAnySecretInAnyEncoding(t *testing.T) {
+	pieces := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "4", "/", "+", " ", "<", `"`, `\`, `\n`, `\u0041`, "%", "%41", "%25", "&", "&lt;", "é", "😀"}), MinSecret, 12)
+	rapid.Check(t, func(t *rapid.T) {
+		secret := strings.TrimSpace(strings.Join(pieces.Draw(t, "secret"), "") + "secret")
+		s := secretsOf(secret)
+		for name, encode := range encodings {
+			if got := s.ScrubString("saw " + encode(secret)); !strings.HasSuffix(got, redacted) {
+				t.Fatalf("%s: %s", name, got)
+			}
+		}
+	})
 }
 
 func TestScrubAnySecretInAnyJSON(t *testing.T) {
