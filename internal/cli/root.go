@@ -42,6 +42,7 @@ func (a *app) root() *cobra.Command {
 		a.toolsCommand(),
 		a.callsCommand(),
 		a.tokensCommand(),
+		a.migrateCommand(),
 		a.versionCommand(),
 	)
 	root.Long = root.Short + ".\n\n" + rootHelp

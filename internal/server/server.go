@@ -11,9 +11,6 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/grpcapi"
-	"github.com/toolgate/toolgate/idempotency"
-	"github.com/toolgate/toolgate/idempotency/boltstore"
-	"github.com/toolgate/toolgate/idempotency/pgstore"
 	"github.com/toolgate/toolgate/internal/catalog"
 	"github.com/toolgate/toolgate/internal/config"
 	"github.com/toolgate/toolgate/tools"
@@ -124,13 +121,6 @@ func (s *server) startGateway(ctx context.Context, file *config.File) error {
 		s.atExit(s.gateway.Close)
 	}
 	return err
-}
-
-func (s *server) openStore(ctx context.Context) (idempotency.Store, error) {
-	if s.Store == "" {
-		return boltstore.Open(s.Data.Store())
-	}
-	return pgstore.Open(ctx, s.Store, string(s.Data))
 }
 
 func (s *server) problems() (problems []string) {

@@ -1,0 +1,51 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/idempotency/boltstore"
+	"github.com/toolgate/toolgate/idempotency/pgstore"
+)
+
+// openStore refuses to change a data folder's kind of store by accident: the other kind would not know its keys.
+func (s *server) openStore(ctx context.Context) (idempotency.Store, error) {
+	nodeFile := s.Data.File(pgstore.NodeFile)
+	wasNode := exists(nodeFile)
+	switch {
+	case s.Store == "" && wasNode:
+		return nil, fmt.Errorf("this data folder's keys are in PostgreSQL: set --store, or remove %s to go on without them", nodeFile)
+	case s.Store == "":
+		return boltstore.Open(s.Data.Store())
+	}
+	store, err := pgstore.Open(ctx, s.Store, string(s.Data))
+	if err != nil || wasNode || !exists(s.Data.Store()) {
+		return store, err
+	}
+	if err := s.checkMigrated(ctx, store); err != nil {
+		return nil, errors.Join(err, store.Close(), os.Remove(nodeFile))
+	}
+	return store, nil
+}
+
+func (s *server) checkMigrated(ctx context.Context, shared idempotency.Store) error {
+	local, err := boltstore.Open(s.Data.Store())
+	if err != nil {
+		return err
+	}
+	own, ownErr := local.Heads(ctx)
+	copied, err := shared.Heads(ctx)
+	if err := errors.Join(ownErr, err, local.Close()); err != nil || len(own) == 0 || slices.Contains(copied, own[0]) {
+		return err
+	}
+	return fmt.Errorf("the database lacks what %s holds: run `toolgate migrate` first, or move that file away to go on without its keys", s.Data.Store())
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
