@@ -51,9 +51,9 @@ func endingOf(stopReason string) ending {
 		return ending{Continue, "the model's output was cut off", true, because(errors.OutputTruncated)}
 	case "model_context_window_exceeded":
 		return ending{Compact, "the model's output filled its context", true, because(errors.ContextOverflow)}
-	case "pause_turn":
+	case "pause_turn", "compaction":
 		return ending{Continue, "the provider paused a long turn", false, because(errors.OutputTruncated)}
-	case "malformed_function_call", "insufficient_system_resource", "error":
+	case "malformed_function_call", "schema_enforcement_failed", "server_timeout", "insufficient_system_resource", "error", "failed":
 		return ending{Backoff, "the model failed part way through its output", true, because(errors.Unavailable)}
 	}
 	// A filter, too, may end the output in the middle of a call.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,6 +60,9 @@ func (g *Gateway) RecoverTurn(ctx context.Context, who *Principal, turn FailedTu
 	// A request that only asks for repair, as before a call to the model, shows nothing about that call.
 	r.clean = r.action == Proceed && (turn.StopReason != "" || messages.Replied())
 	r.mend(messages, turn.Strict)
+	if len(r.repairs) == 0 && r.messages != nil && !slices.Equal(r.messages, turn.Messages) {
+		r.repairs = []string{"put results in their places, and left out anything empty"}
+	}
 	if history.err != nil {
 		return Recovery{}, history.err
 	}
@@ -87,7 +91,7 @@ type recovery struct {
 func (r *recovery) mend(t *transcript.Transcript, strict bool) {
 	if r.cutOff && r.action != Stop {
 		t.Continue()
-		r.repaired(1, "added a reminder to go on, and dropped any tool call that was cut off")
+		r.repairs = append(r.repairs, "added a reminder to go on, and dropped any tool call that was cut off")
 	}
 	repairs := t.Repair()
 	if n := len(repairs.Unanswered); strict && n > 0 {
@@ -97,22 +101,26 @@ func (r *recovery) mend(t *transcript.Transcript, strict bool) {
 			n, errors.Quote(first.ID, 64), errors.Quote(first.Tool, 64))
 		return
 	}
-	r.repaired(repairs.Stray, "dropped results that answer no call, or repeat another: %d", repairs.Stray)
-	r.repaired(len(repairs.Filled), "filled missing results from the ledger: %d", len(repairs.Filled))
-	r.repaired(len(repairs.Unanswered), "placeholders stand for missing results: %d", len(repairs.Unanswered))
+	r.counted("dropped results that answer no call, or repeat another", repairs.Stray)
+	r.counted("filled missing results from the ledger", len(repairs.Filled))
+	r.counted("placeholders stand for missing results", len(repairs.Unanswered))
 	if r.action == Compact {
-		if size := t.Size(); t.Compact(r.target(size)) {
-			r.repaired(1, "compacted from about %d to %d bytes", size, t.Size())
-		} else {
-			r.action, r.reason = Stop, r.reason+", and the transcript holds nothing that may be removed"
-		}
+		r.compact(t)
 	}
 	r.messages, r.filled = t.Messages(), repairs.Filled
 }
 
-func (r *recovery) repaired(times int, format string, args ...any) {
+func (r *recovery) counted(repair string, times int) {
 	if times > 0 {
-		r.repairs = append(r.repairs, fmt.Sprintf(format, args...))
+		r.repairs = append(r.repairs, fmt.Sprintf("%s: %d", repair, times))
+	}
+}
+
+func (r *recovery) compact(t *transcript.Transcript) {
+	if size := t.Size(); t.Compact(r.target(size)) {
+		r.repairs = append(r.repairs, fmt.Sprintf("compacted from about %d to %d bytes", size, t.Size()))
+	} else {
+		r.action, r.reason = Stop, r.reason+", and the transcript holds nothing that may be removed"
 	}
 }
 

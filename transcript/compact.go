@@ -162,7 +162,12 @@ func (c *compactor) shorten(p *pair) {
 }
 
 // drop removes what the model said in a turn, with its answers, and notes what its calls did.
+// A provider's own summary stays, since it stands for all that came before it.
 func (c *compactor) drop(t *turn) {
+	isSummary := func(block node) bool { return block.get("type").text() == "compaction" }
+	if slices.ContainsFunc(t.said, func(m node) bool { return slices.ContainsFunc(m.get("content").elements(), isSummary) }) {
+		return
+	}
 	for _, p := range t.pairs {
 		c.note.add(c.Transcript, p)
 	}
@@ -181,7 +186,7 @@ func (c *compactor) drop(t *turn) {
 // tend to be instructions, so they go last. The notes of earlier compactions stay.
 func (c *compactor) dropUsers(turn *turn, size int) {
 	turn.after = slices.DeleteFunc(turn.after, func(m node) bool {
-		if c.format.role(m) != user || sizeOf(m) < size || slices.Contains(c.pinned, m.raw) ||
+		if len(turn.said) > 0 || c.format.role(m) != user || sizeOf(m) < size || slices.Contains(c.pinned, m.raw) ||
 			strings.HasPrefix(c.format.words(m), noteOpening) {
 			return false
 		}

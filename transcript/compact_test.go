@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -72,6 +73,16 @@ func TestCompactKeepsInstructions(t *testing.T) {
 	text := halved(t, d, known, append(append(all, kept[3]), messages[7:]...)...)
 	contains(t, text, kept...)
 	lacks(t, text, "paste", "end 0.")
+}
+
+func TestCompactKeepsTheProvidersOwnSummary(t *testing.T) {
+	for d, summary := range map[dialect]string{
+		"anthropic":        `{"role":"assistant","content":[{"type":"compaction","content":"So far."}]}`,
+		"openai-responses": `{"type":"compaction","encrypted_content":"c28gZmFy"}`,
+	} {
+		messages, known := job(d, 20, 800, "get", NoEffect)
+		contains(t, halved(t, d, known, slices.Insert(messages, 3, summary)...), summary)
+	}
 }
 
 func TestOneHugeLatestResultCostsNoHistory(t *testing.T) {

@@ -48,11 +48,11 @@ func setContent(result node, text string) node { return result.with(str("content
 var openAIResponses = Format{
 	role: func(n node) role {
 		switch kind := n.get("type").text(); {
-		case kind == "" || kind == "message":
+		case kind == "" || kind == "message" || n.get("role").present():
 			return chatRole(n)
 		case strings.HasSuffix(kind, "_output") || strings.HasSuffix(kind, "_response"):
 			return attached
-		case kind == "compaction":
+		case strings.HasPrefix(kind, "compaction"):
 			return system
 		}
 		return model
@@ -73,7 +73,7 @@ var openAIResponses = Format{
 		return object(str("type", c.source.get("type").text()+"_output"), str("call_id", c.ID), str("output", r.Text))
 	},
 	newUser: chatUser,
-	blank:   func(n node) bool { return n.get("role").present() && n.get("content").empty() },
+	blank:   func(n node) bool { return n.get("role").text() == "assistant" && n.get("content").empty() },
 	// The API refuses a reasoning item without the item that it led to.
 	finish: func(said []node) []node {
 		for len(said) > 0 && said[len(said)-1].get("type").text() == "reasoning" {
