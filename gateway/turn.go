@@ -40,8 +40,11 @@ func (g *Gateway) ExecuteTurn(ctx context.Context, who *Principal, turn Turn) (T
 	if err != nil {
 		return TurnAnswer{}, err
 	}
-	cutOff := endingOf(turn.StopReason).cutOff
-	calls, err := format.Calls(turn.Message, cutOff)
+	end := endingOf(g.storable(turn.StopReason, MaxLabel))
+	if end.action == Stop || end.action == Backoff {
+		return TurnAnswer{}, fmt.Errorf("%w: %s, so its calls are not to be run: recover the turn", ErrInvalid, end.reason)
+	}
+	calls, err := format.Calls(turn.Message, end.cutOff)
 	if err != nil {
 		return TurnAnswer{}, fmt.Errorf("%w: message: %w", ErrInvalid, err)
 	}
@@ -60,7 +63,7 @@ func (g *Gateway) ExecuteTurn(ctx context.Context, who *Principal, turn Turn) (T
 		results[i], answer.Handover = resultOf(a), cmp.Or(a.Handover, answer.Handover)
 	}
 	answer.Messages = format.Results(calls, results)
-	if !cutOff && turn.Run != "" {
+	if end.action == Proceed && turn.Run != "" {
 		scope := idempotency.Scope{Agent: who.Name, Run: turn.Run}
 		g.logError("recording a clean turn", g.decide(scope, (*decision).cleanTurn))
 	}
@@ -89,8 +92,12 @@ func (g *Gateway) labelOf(id string) string {
 // resultOf is all that a model should read of an answer, as one text.
 func resultOf(a Answer) transcript.Result {
 	result := transcript.Result{Text: a.Message, Failed: a.Status != errors.Succeeded}
-	if !result.Failed {
-		result.Text = cmp.Or(tools.Text(a.Result), "The call succeeded.")
+	switch {
+	case result.Failed:
+	case a.Result == "" || a.Result == `""` || a.Result == "null":
+		result.Text = "The call succeeded, and returned nothing."
+	default:
+		result.Text = tools.Text(a.Result)
 	}
 	if a.Warning != "" {
 		result.Text += "\n\n" + a.Warning

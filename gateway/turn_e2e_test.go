@@ -80,6 +80,7 @@ func TestTurnResults(t *testing.T) {
 	e2e.Contains(t, l.filled(long), "refund-1")
 
 	g.HTTP(e2e.AgentToken, "POST", "/v1/turns:execute", `{"format":"anthropic","message":`+long+`}`).Is(t, 400, "its format is openai")
+	g.HTTP(e2e.AgentToken, "POST", "/v1/turns:execute", `{"format":"openai","stop_reason":"content_filter","message":`+long+`}`).Is(t, 400, "recover")
 	g.HTTP(e2e.AgentToken, "POST", "/v1/turns:recover", `{"format":"openai","messages":[{}]}`).Is(t, 400, "message 0")
 	g.HTTP(e2e.AuditorToken, "POST", "/v1/turns:recover", `{"format":"openai"}`).Is(t, 403)
 }

@@ -45,7 +45,7 @@ func endingOf(stopReason string) ending {
 		return errors.ModelFailure{Failure: errors.Failure{Code: code, Rule: "stop reason"}}
 	}
 	switch strings.ToLower(stopReason) {
-	case "", "stop", "end_turn", "stop_sequence", "completed", "eos", "eos_token", "tool_calls", "tool_use", "function_call":
+	case "", "stop", "end_turn", "stop_sequence", "completed", "eos", "eos_token", "tool_calls", "tool_call", "tool_use", "function_call":
 		return ending{action: Proceed}
 	case "length", "max_tokens", "max_output_tokens", "incomplete", "model_length":
 		return ending{Continue, "the model's output was cut off", true, because(errors.OutputTruncated)}
@@ -53,11 +53,10 @@ func endingOf(stopReason string) ending {
 		return ending{Compact, "the model's output filled its context", true, because(errors.ContextOverflow)}
 	case "pause_turn", "compaction":
 		return ending{Continue, "the provider paused a long turn", false, because(errors.OutputTruncated)}
-	case "malformed_function_call", "schema_enforcement_failed", "server_timeout", "insufficient_system_resource", "error", "failed":
+	case "malformed_function_call", "server_timeout", "insufficient_system_resource", "error", "failed":
 		return ending{Backoff, "the model failed part way through its output", true, because(errors.Unavailable)}
 	}
-	// A filter, too, may end the output in the middle of a call.
-	return ending{Stop, "the model stopped for the reason " + errors.Quote(stopReason, 60), true, because(errors.UpstreamError)}
+	return ending{Stop, "the model stopped for the reason " + errors.Quote(stopReason, 60), false, because(errors.UpstreamError)}
 }
 
 func (g *Gateway) endingOfError(e *ModelError) ending {

@@ -89,7 +89,7 @@ type recovery struct {
 }
 
 func (r *recovery) mend(t *transcript.Transcript, strict bool) {
-	if r.cutOff && r.action != Stop {
+	if r.cutOff {
 		t.Continue()
 		r.repairs = append(r.repairs, "added a reminder to go on, and dropped any tool call that was cut off")
 	}

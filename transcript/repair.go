@@ -13,7 +13,7 @@ const (
 	missingRead  = missing + " The tool changes nothing, so call it again if you still need the result."
 	missingWrite = missing + " The call may have taken effect. Check whether it did before you repeat it."
 
-	reminder = mark + "Your last reply was cut off at the output limit. " +
+	reminder = mark + "Your last reply was cut off before its end. " +
 		"Go on from exactly where it ends, with no apology, and repeat nothing."
 	reminderOfCalls = " The tool calls in it were dropped before they ran. " +
 		"Make them again, with shorter arguments or fewer at a time."
