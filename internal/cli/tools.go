@@ -16,6 +16,7 @@ func (a *app) toolsCommand() *cobra.Command {
 		a.toolsListCommand(),
 		a.toolsShowCommand(),
 		a.toolsApplyCommand(),
+		a.toolsImportCommand(),
 		a.toolsRemoveCommand(),
 	)
 }

@@ -126,7 +126,8 @@ func (d *document) server(e endpoint) (string, error) {
 	return server.URL, err
 }
 
-var errNoServer = errors.New("the spec gives no full URL for its server; set base_url")
+// ErrNoServer means that only the operator can say where an API is.
+var ErrNoServer = errors.New("the spec gives no full URL for its server; set base_url")
 
 // address returns an endpoint's URL template. The operator's base replaces every server of the
 // spec, so that credentials go nowhere else; a bare origin takes the path of a relative one.
@@ -134,7 +135,7 @@ func (d *document) address(e endpoint, base string) (string, error) {
 	server, err := d.server(e)
 	relative := strings.HasPrefix(server, "/") && !strings.HasPrefix(server, "//")
 	if base == "" && (err != nil || !strings.Contains(server, "://") || strings.Contains(server, "{")) {
-		return "", errNoServer
+		return "", ErrNoServer
 	}
 	base, query, _ := strings.Cut(cmp.Or(base, server), "?")
 	base = strings.TrimRight(base, "/")

@@ -57,8 +57,8 @@ func Import(api tools.OpenAPI, secrets *errors.Secrets) ([]Operation, error) {
 	if len(operations) == 0 {
 		return nil, tools.Under(fmt.Errorf("%s has no operations under paths", api.Spec), "spec")
 	}
-	if !slices.ContainsFunc(operations, func(o Operation) bool { return !errors.Is(o.Skipped, errNoServer) }) {
-		return nil, errNoServer
+	if !slices.ContainsFunc(operations, func(o Operation) bool { return !errors.Is(o.Skipped, ErrNoServer) }) {
+		return nil, ErrNoServer
 	}
 	return operations, nil
 }

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/openapi"
+)
+
+// specImport is one run of tools import.
+type specImport struct {
+	api          tools.OpenAPI
+	name, config string
+	dryRun       bool
+}
+
+// importedOperation is a row of its report.
+type importedOperation struct {
+	Name      string        `json:"name"`
+	Method    string        `json:"method"`
+	Path      string        `json:"path"`
+	Effect    errors.Effect `json:"effect,omitzero"`
+	Suggested errors.Effect `json:"suggested_effect,omitzero"`
+	Because   string        `json:"suggested_because,omitzero"`
+	Skipped   string        `json:"skipped,omitzero"`
+}
+
+func (a *app) toolsImportCommand() *cobra.Command {
+	var im specImport
+	cmd := &cobra.Command{
+		Use: "import SPEC", Short: "Add an OpenAPI document's operations to the configuration", Args: cobra.ExactArgs(1),
+		Long: "List the operations of an OpenAPI 3 or Swagger 2 file, and add the file to the configuration.\n" +
+			"GET and HEAD are reads. The rest are writes until you take up a suggested effect.",
+		RunE: func(_ *cobra.Command, args []string) error {
+			im.api.Spec = args[0]
+			return a.importSpec(im)
+		},
+	}
+	flags := cmd.Flags()
+	configFlag(flags, &im.config)
+	fromEnvironment(flags)
+	flags.BoolVar(&im.dryRun, "dry-run", false, "print the settings, and change no file")
+	flags.StringVar(&im.name, "name", "", "the API's `name` in the configuration (default: from the file's name)")
+	flags.StringVar(&im.api.BaseURL, "base-url", "", "the API's `URL` (default: the spec's server)")
+	flags.StringSliceVar(&im.api.Include, "include", nil, "take only these `operations`: names, globs or tag:NAME")
+	flags.StringSliceVar(&im.api.Exclude, "exclude", nil, "leave these `operations` out")
+	return cmd
+}
+
+func (a *app) importSpec(im specImport) error {
+	rows, err := im.operations()
+	if errors.Is(err, openapi.ErrNoServer) {
+		if !im.dryRun {
+			return usageError("%s gives no full URL for its server; pass --base-url", im.api.Spec)
+		}
+		im.api.BaseURL = "https://api.example.com"
+		defer a.note("The spec gives no full URL for its server, so put the real one in base_url.")
+		rows, err = im.operations()
+	}
+	if err != nil {
+		return err
+	}
+	stem, _, _ := strings.Cut(filepath.Base(im.api.Spec), ".")
+	im.name, im.config = cmp.Or(im.name, stem, "api"), cmp.Or(findConfig(im.config), configName)
+	entry, err := im.entry(rows)
+	if err != nil {
+		return err
+	}
+	if !im.dryRun {
+		if err := addEntry(im.config, "openapi", im.name, entry); err != nil {
+			return err
+		}
+		defer a.note("Added %s to %s. Give it auth if it needs any, then run toolgate check.", im.name, im.config)
+	}
+	return a.printImport(rows, "openapi:\n"+indent(entry, "  "), im.dryRun)
+}
+
+// operations lists those that are chosen.
+func (im specImport) operations() ([]importedOperation, error) {
+	operations, err := openapi.Import(im.api, nil)
+	if err != nil {
+		return nil, err
+	}
+	_, skipped := im.api.Compile(tools.OpenAPIKind, openapi.Offers(operations))
+	reasons := map[string]string{}
+	for _, s := range skipped {
+		if reasons[s.Name] = s.Reason; s.Fault != nil {
+			return nil, usageError("%s", s.Reason)
+		}
+	}
+	var rows []importedOperation
+	for _, o := range operations {
+		if im.api.Includes(o.Offer) {
+			rows = append(rows, importedOperation{o.Name, o.Method, o.Path, o.Definition.Effect, o.Suggestion.Effect, o.Suggestion.Reason, reasons[o.Name]})
+		}
+	}
+	if len(rows) == 0 {
+		return nil, usageError("--include and --exclude leave none of the %d operations", len(operations))
+	}
+	return rows, nil
+}
+
+// entry returns the lines of the API's settings. Suggestions are comments, since a wrong one could repeat an effect.
+func (im specImport) entry(rows []importedOperation) ([]string, error) {
+	spec, err := pathFrom(filepath.Dir(im.config), im.api.Spec)
+	lines := []string{yamlText(im.name) + ":", "  spec: " + yamlText(spec)}
+	if im.api.BaseURL != "" {
+		lines = append(lines, "  base_url: "+yamlText(im.api.BaseURL))
+	}
+	if len(im.api.Include) > 0 {
+		lines = append(lines, "  include: "+yamlList(im.api.Include))
+	}
+	if len(im.api.Exclude) > 0 {
+		lines = append(lines, "  exclude: "+yamlList(im.api.Exclude))
+	}
+	var suggestions []string
+	for _, row := range rows {
+		if row.Suggested != "" {
+			suggestions = append(suggestions, fmt.Sprintf("  #   %s: {effect: %s}  # %s", yamlText(row.Name), row.Suggested, harmless(row.Because)))
+		}
+	}
+	if len(suggestions) > 0 {
+		lines = append(lines, "  # tools:  # these would be retried, so take up only what the API's own docs confirm")
+	}
+	return append(lines, suggestions...), err
+}
+
+// pathFrom is relative for a file in or below the folder, so that the two can move together.
+func pathFrom(folder, file string) (string, error) {
+	folder, folderErr := filepath.Abs(folder)
+	file, fileErr := filepath.Abs(file)
+	if relative, err := filepath.Rel(folder, file); err == nil && filepath.IsLocal(relative) {
+		file = "./" + relative
+	}
+	return file, errors.Join(folderErr, fileErr)
+}
+
+func (a *app) printImport(rows []importedOperation, settings string, showSettings bool) error {
+	if a.json {
+		return json.MarshalEncode(jsontext.NewEncoder(a.stdout, jsontext.AllowInvalidUTF8(true)), struct {
+			Operations []importedOperation `json:"operations"`
+			Settings   string              `json:"settings"`
+		}{rows, settings})
+	}
+	usable := slices.DeleteFunc(slices.Clone(rows), func(row importedOperation) bool { return row.Skipped != "" })
+	err := table(a, "NAME REQUEST EFFECT SUGGESTED", usable, func(row importedOperation) []string {
+		return []string{row.Name, row.Method + " " + row.Path, string(row.Effect), string(row.Suggested)}
+	})
+	err = errors.Join(err, a.say("\n%d of %d operations are usable.", len(usable), len(rows)))
+	for _, row := range rows {
+		if row.Skipped != "" {
+			err = errors.Join(err, a.say("Skipped %s", harmless(fmt.Sprintf("%s (%s %s): %s", row.Name, row.Method, row.Path, row.Skipped))))
+		}
+	}
+	if showSettings {
+		err = errors.Join(err, a.say("\n%s", strings.TrimSuffix(settings, "\n")))
+	}
+	return err
+}
