@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -108,5 +109,9 @@ func broken(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
 	}
-	return status.Error(codes.Unavailable, err.Error())
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if failure, ok := errors.AsType[*net.OpError](err); untrusted || ok && failure.Op == "dial" {
+		return status.Errorf(codes.Unavailable, "the server can't be reached: %v", err)
+	}
+	return status.Errorf(codes.Unavailable, "the connection broke, so the request may have been carried out: %v", err)
 }

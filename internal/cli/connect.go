@@ -60,7 +60,15 @@ func (a *app) endpoint(role gateway.Role) (e endpoint, err error) {
 			return e, err
 		}
 	}
-	e.tls, err = trusting(cmp.Or(a.ca, local.Cert))
+	e.tls = new(tls.Config)
+	if a.clientCert != "" {
+		certificate, err := tls.LoadX509KeyPair(a.clientCert, a.clientCert)
+		if err != nil {
+			return e, fmt.Errorf("--client-cert: %w", err)
+		}
+		e.tls.Certificates = []tls.Certificate{certificate}
+	}
+	e.tls.RootCAs, err = trusting(cmp.Or(a.ca, local.Cert))
 	return e, err
 }
 
@@ -86,8 +94,8 @@ func (a *app) fillFromDataFolder(e *endpoint, role gateway.Role) (local datadir.
 	return local, nil
 }
 
-// trusting returns a configuration that also trusts the certificates in a file, if one is named.
-func trusting(path string) (*tls.Config, error) {
+// trusting returns the system's roots with the certificates in a file, or nil if none is named.
+func trusting(path string) (*x509.CertPool, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -102,5 +110,5 @@ func trusting(path string) (*tls.Config, error) {
 	if !roots.AppendCertsFromPEM(pem) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", path)
 	}
-	return &tls.Config{RootCAs: roots}, nil
+	return roots, nil
 }

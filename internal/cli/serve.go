@@ -30,11 +30,15 @@ Ctrl-C let running calls finish; a second one stops at once.`,
 	fromEnvironment(flags)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options.Log = a.stderr
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a log that nobody reads must not cut calls short
 		if !*runDemo {
 			return a.serve(cmd.Context(), *options)
 		}
 		if flags.Changed("config") || flags.Changed("store") {
 			return usageError("--demo has its own configuration and store")
+		}
+		if a.data != "" {
+			a.note("The demo leaves %s alone, and keeps its data in a temporary folder.", a.data)
 		}
 		if !flags.Changed("log-level") {
 			options.LogLevel = "error" // the tour provokes warnings
@@ -71,7 +75,6 @@ func (a *app) serve(ctx context.Context, options server.Options) (err error) {
 	options.Config = findConfig(options.Config)
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a log that nobody reads must not cut calls short
 	options.Reload = reload
 	return server.Run(ctx, options)
 }

@@ -1,16 +1,16 @@
-package e2e_test
+package e2e
 
 import (
 	"context"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/toolgate/toolgate/client"
-	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive,staticcheck // the package under test
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
@@ -121,6 +121,22 @@ func TestSIGTERMLetsRunningCallsFinish(t *testing.T) {
 			g.Up.Effects("refunds", 1)
 		})
 	}
+}
+
+func TestALongWaitDoesNotHoldUpADrain(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	outcome := make(chan string)
+	go func() {
+		call, _ := g.Agent.Call(t.Context(), "wire", amount, client.Wait(time.Hour))
+		outcome <- Outcome(call)
+	}()
+	Eventually(t, "the call to be held", func() bool { return strings.Contains(g.HTTP(AgentToken, "GET", "/v1/calls", "").Body, "pending") })
+	g.Signal(syscall.SIGTERM)
+	if status := g.Exit(); status != 0 {
+		t.Fatalf("the server exited with status %d", status)
+	}
+	Contains(t, <-outcome, "awaiting_approval")
 }
 
 func TestADrainThatRunsOutLeavesTheCallUnknown(t *testing.T) {

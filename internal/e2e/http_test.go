@@ -1,4 +1,4 @@
-package e2e_test
+package e2e
 
 import (
 	"bufio"
@@ -14,7 +14,6 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
-	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive,staticcheck // the package under test
 	"github.com/toolgate/toolgate/proto/restjson"
 )
 
@@ -57,6 +56,7 @@ func TestRESTRefusesWhatItWouldIgnore(t *testing.T) {
 		{"POST", "/v1/calls", `{"tool":"refund","wait":"-1s"}`, 400, "wait"},
 		{"POST", "/v1/calls", ``, 400, "tool"},
 		{"POST", "/v1/calls?idempotency_key=k", refund, 400, "idempotency_key"},
+		{"POST", "/v1/tokens", `{"name":"bot","role":"agent","tools":[]}`, 400, "empty list"},
 		{"GET", "/v1/calls?stauts=unknown", "", 400, "stauts"},
 		{"GET", "/v1/calls?status=lost", "", 400, "pending, succeeded"},
 		{"GET", "/v1/calls?tool=a&tool=b", "", 400, "twice"},

@@ -1,4 +1,4 @@
-package e2e_test
+package e2e
 
 import (
 	"strings"
@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/toolgate/toolgate/client"
-	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive,staticcheck // the package under test
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 

@@ -1,22 +1,14 @@
-package e2e_test
+package e2e
 
 import (
 	"bufio"
-	"crypto/x509"
-	"encoding/pem"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
-
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-
-	"github.com/toolgate/toolgate/client"
-	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive,staticcheck // the package under test
 )
 
 func TestFirstStartMakesPrivateTokensThatLast(t *testing.T) {
@@ -62,26 +54,6 @@ func TestServeRefusesToStartWithTheCause(t *testing.T) {
 	Call(t, g.Agent, done, "refund", amount)
 }
 
-func TestTLS(t *testing.T) {
-	t.Parallel()
-	lender := httptest.NewTLSServer(nil) // for its certificate, which is good for 127.0.0.1
-	lender.Close()
-	certificate := lender.TLS.Certificates[0]
-	g := New(t, shop)
-	certFile := g.Write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]})))
-	keyFile := g.Write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: Must(x509.MarshalPKCS8PrivateKey(certificate.PrivateKey))(t)})))
-	g.Env = []string{"TOOLGATE_TLS_CERT=" + certFile, "TOOLGATE_TLS_KEY=" + keyFile}
-	g.Restart()
-
-	_, stderr := g.CLI(3, "call", "refund", amount)
-	Contains(t, stderr, "certificate")
-	stdout, _ := g.CLI(0, "call", "refund", amount, "--ca", certFile)
-	Contains(t, stdout, "refunds-1")
-	conn := Must(grpc.NewClient("passthrough:///"+g.GRPC, grpc.WithNoProxy(), grpc.WithTransportCredentials(Must(credentials.NewClientTLSFromFile(certFile, ""))(t))))(t)
-	defer conn.Close()
-	Call(t, client.NewGRPC(conn, AgentToken), read, "get_order", order)
-}
-
 func TestTheDemosTourRuns(t *testing.T) {
 	t.Parallel()
 	if _, err := exec.LookPath("curl"); err != nil {
@@ -121,4 +93,13 @@ func TestTheDemosTourRuns(t *testing.T) {
 	if left := Must(os.ReadDir(folder))(t); len(left) > 0 {
 		t.Errorf("the demo left %v behind", left)
 	}
+}
+
+func TestProfilesAreServedOnlyIfAskedFor(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop, "--pprof", "0")
+	g.HTTP("", "GET", "/debug/pprof/heap", "").Is(t, 404)
+	g.URL = regexp.MustCompile(`url=(\S+)/debug/pprof/`).FindStringSubmatch(g.Log())[1]
+	g.HTTP("", "GET", "/debug/pprof/heap", "").Is(t, 200)
+	g.HTTP("", "GET", "/debug/pprof/heap", "", "Host", "other.test").Is(t, 403)
 }

@@ -2,8 +2,11 @@ package server
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
+
+	"google.golang.org/grpc/grpclog"
 
 	"github.com/toolgate/toolgate/errors"
 )
@@ -23,5 +26,7 @@ func startLog(o *Options, secrets *errors.Secrets) error {
 	default:
 		return fmt.Errorf("the log format must be text or json, not %q", o.LogFormat)
 	}
+	// gRPC reports as errors what any client can cause, such as hanging up.
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug).Writer()))
 	return nil
 }

@@ -93,7 +93,7 @@ func (d *decoder) field(m protoreflect.Message, f *field) error {
 }
 
 func (d *decoder) list(list protoreflect.List, f *field) error {
-	return d.each('[', ']', "a list", func() error {
+	err := d.each('[', ']', "a list", func() error {
 		i := list.Len()
 		if d.strict && i == maxItems {
 			return fmt.Errorf("more than %d items", maxItems)
@@ -103,6 +103,10 @@ func (d *decoder) list(list protoreflect.List, f *field) error {
 		}
 		return nil
 	})
+	if err == nil && d.strict && !f.always && list.Len() == 0 {
+		return errors.New("an empty list would be taken for one that was left out")
+	}
+	return err
 }
 
 func (d *decoder) item(list protoreflect.List, f *field) error {
