@@ -36,8 +36,10 @@ func (r *Registry) CheckLinks(candidate *Tool) error {
 	if candidate.Name == ReadResult {
 		return fmt.Errorf("the name %s is the gateway's own", ReadResult)
 	}
-	if holder := current.byName[candidate.Name]; holder != nil && holder.Source != APISource {
-		return fmt.Errorf("the name %s is taken by a tool from %s", candidate.Name, holder.Source)
+	for _, name := range []string{candidate.Name, providerName(candidate.Name)} {
+		if holder := current.byName[name]; holder != nil && (holder.Source != APISource || holder.Name != candidate.Name) {
+			return fmt.Errorf("the name %s is taken by %s, a tool from %s", name, holder.Name, holder.Source)
+		}
 	}
 	others := slices.DeleteFunc(slices.Clone(current.sources[APISource]), func(t *Tool) bool { return t.Name == candidate.Name })
 	before := r.Check(nil)

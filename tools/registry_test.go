@@ -113,7 +113,7 @@ func TestCheckLinks(t *testing.T) {
 	r := tools.NewRegistry()
 	r.Replace(sources{
 		tools.FileSource: {linked(t, "get", errors.Read), linked(t, "pay", errors.Write)},
-		tools.APISource:  {linked(t, "first", errors.Read, "second", "get"), linked(t, "second", errors.Read, "get"), linked(t, "stale", errors.Read, "gone")},
+		tools.APISource:  {linked(t, "first", errors.Read, "second", "get"), linked(t, "second", errors.Read, "get"), linked(t, "a.b", errors.Read, "gone")},
 	})
 	for want, candidate := range map[string]*tools.Tool{
 		"cycle: first → second → first":           linked(t, "second", errors.Read, "first"),
@@ -124,7 +124,8 @@ func TestCheckLinks(t *testing.T) {
 		"first: fallback.0: the effect of second": linked(t, "second", errors.Write),
 		`no tool "frist" (did you mean "first"?)`: linked(t, "new", errors.Read, "frist"),
 		"a check must be a read":                  compile(t, "new", tools.Definition{Verify: &tools.Verify{Tool: "pay", Applied: "true"}}),
-		"taken by a tool from file":               linked(t, "pay", errors.Read),
+		"taken by a.b, a tool from api":           linked(t, "a_b", errors.Read),
+		"taken by pay, a tool from file":          linked(t, "pay", errors.Read),
 		"the gateway's own":                       linked(t, tools.ReadResult, errors.Read),
 	} {
 		fails(t, r.CheckLinks(candidate), want)

@@ -3,7 +3,6 @@ package tools
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,11 +11,15 @@ import (
 // Masked stands in for a credential that was written out in a definition.
 const Masked = "[redacted]"
 
-var credentialName = regexp.MustCompile(`(?i)auth(orization)?$|token$|secret|passw(or)?d|passphrase|credential|cookie|signature|^(sig|key|bearer)$|[-_]key$|apikey|(^|[-_])(pwd|pass|pat|dsn)$`)
+var (
+	// ordinaryKey names a key that finds or orders data, and opens nothing.
+	ordinaryKey    = regexp.MustCompile(`(?i)(idempotency|partition|cache|sort|routing|row|primary|public|project|page)[-_]?(key|token)$`)
+	credentialName = regexp.MustCompile(`(?i)auth(orization)?$|token$|secret|passw(or)?d|passphrase|credential|cookie|signature|^(sig|key|bearer)$|[-_]key$|apikey|(^|[-_])(pwd|pass|pat|dsn)$`)
+)
 
 // IsCredential reports whether a header, variable or parameter of this name is taken to hold a secret.
 func IsCredential(name string) bool {
-	return credentialName.MatchString(name) && !strings.Contains(strings.ToLower(name), "idempotency")
+	return credentialName.MatchString(name) && !ordinaryKey.MatchString(name)
 }
 
 // Shown is the definition for an operator to read, with its defaults, and with ${NAME} or a mask in place of every secret.

@@ -239,6 +239,7 @@ func TestWhatIsASecret(t *testing.T) {
 		{"SHOP_URL", "https://shop.example.com/api/v1alpha1/subscriptions?v=2024-06-01", `http: {url: "$"}`, ""},
 		{"REGION", "eu-central-1", `http: {url: "http://h/$", headers: {X-Region: "$"}}`, ""},
 		{"ACCOUNT_ID", "acct_1032D82e", `http: {url: "http://h/$"}`, ""},
+		{"X", "", `http: {url: "http://h/?key=greeting&sort_key=created", headers: {X-Partition-Key: orders}}`, ""},
 		{"X", "staging", `command: {argv: [run, "$"]}`, ""},
 		{"NOTES", t.TempDir(), `command: {argv: [ls, "$"]}`, ""},
 		{"X", "", `http: {url: "http://h/?key={key}", headers: {X-Token: "{token}", Idempotency-Key: constant}}`, ""},
@@ -305,4 +306,21 @@ func FuzzParse(f *testing.F) {
 			t.Error("a registered tool has no http section")
 		}
 	})
+}
+
+func BenchmarkParse(b *testing.B) {
+	for _, count := range []int{1700, 17_000} {
+		text := []byte("tools:\n")
+		for i := range count {
+			text = fmt.Appendf(text, "  tool_%d:\n    effect: read\n    input_schema: {properties: {id: {type: string}}}\n    http: {url: 'http://h/{id}'}\n", i)
+		}
+		b.Run(fmt.Sprint(count, " tools"), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := config.Parse("f", text); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

@@ -24,8 +24,10 @@ var (
 		`dir|folder|root|path|file|home|user|username|email|name|id|org|owner|repo|project|tenant|account|bucket|namespace|` +
 		`lang|locale|tz|level|mode|model|format|currency|agent)$|^pwd$`)
 	// guardedName outranks plainName, as in SESSION_ID and WEBHOOK_PATH.
-	guardedName = regexp.MustCompile(`(?i)session|hook|private|signing`)
-	authScheme  = regexp.MustCompile(`^(?i:bearer|basic|token|bot|apikey|key) +(\S+)$`)
+	guardedName = regexp.MustCompile(`(?i)session|hook|private|signing|secret|token|key`)
+	// secretLink names a URL whose whole path is its credential.
+	secretLink = regexp.MustCompile(`(?i)hook|secret`)
+	authScheme = regexp.MustCompile(`^(?i:bearer|basic|token|bot|apikey|key) +(\S+)$`)
 )
 
 // shownExpansion is one in a setting that models or other callers can read.
@@ -119,7 +121,7 @@ func (e expansion) urlSecrets(link string) []string {
 		parts = append(parts, values...)
 	}
 	found := append(urlCredentials(link), slices.DeleteFunc(parts, func(part string) bool { return !looksLikeKey(part) })...)
-	if guardedName.MatchString(e.reference) && len(u.RequestURI()) >= minUnnamed {
+	if secretLink.MatchString(e.reference) && len(u.RequestURI()) >= minUnnamed {
 		found = append(found, u.RequestURI())
 	}
 	return found
@@ -142,7 +144,8 @@ func urlCredentials(text string) (found []string) {
 		found = append(found, u.User.Username())
 	}
 	for parameter := range strings.SplitSeq(u.RawQuery, "&") {
-		if name, escaped, _ := strings.Cut(parameter, "="); tools.IsCredential(name) && !placeholderLike.MatchString(escaped) {
+		name, escaped, _ := strings.Cut(parameter, "=")
+		if tools.IsCredential(name) && !placeholderLike.MatchString(escaped) && (name != "key" || looksLikeKey(escaped)) {
 			value, _ := url.QueryUnescape(escaped)
 			found = append(found, value, escaped)
 		}
