@@ -179,11 +179,9 @@ const maxFaults = 20
 func (f *File) Locate(faults ...error) error {
 	var secrets errors.Secrets
 	secrets.Add(f.SecretValues...)
+	faults = slices.DeleteFunc(slices.Clone(faults), func(err error) bool { return err == nil })
 	var located []*Error
-	for _, fault := range faults {
-		if fault == nil {
-			continue
-		}
+	for _, fault := range faults[:min(len(faults), maxFaults)] {
 		e, ok := errors.AsType[*Error](fault)
 		if !ok {
 			e = &Error{Line: 1, Text: fault.Error()}
@@ -195,11 +193,11 @@ func (f *File) Locate(faults ...error) error {
 	}
 	slices.SortStableFunc(located, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
 	var shown []error
-	for _, e := range located[:min(len(located), maxFaults)] {
+	for _, e := range located {
 		shown = append(shown, e)
 	}
-	if len(located) > maxFaults {
-		shown = append(shown, fmt.Errorf("and %d more", len(located)-maxFaults))
+	if len(faults) > maxFaults {
+		shown = append(shown, fmt.Errorf("and %d more", len(faults)-maxFaults))
 	}
 	return errors.Join(shown...)
 }

@@ -144,6 +144,7 @@ func TestFaultsGiveTheirLine(t *testing.T) {
 		"tools:\n  t: {command: {argv: [ls, '${SLOT}']}}":              "2: tools.t.command.argv.1: the value of ${SLOT} has braces",
 		"tools:\n  t: {http: {auth: {bearer: '${EMPTY}'}}}":            "2: tools.t.http.auth.bearer: ${EMPTY} is empty",
 		"tools:\n  t: {http: {url: ${SLOT}}}":                          "needs quotes",
+		tool + "effect:\u00a0read\n    poll: true":                     "no-break space",
 		"tools:\n\tt: 1":                                               "2: not valid YAML",
 		"a: 1\n---\nb: 2":                                              "3: a second document",
 		"x-a: &a [*a]":                                                 "1: no anchor &a",
@@ -179,9 +180,10 @@ func TestDocumentsAreBounded(t *testing.T) {
 		laughs += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.TrimSuffix(strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 8), ", "))
 	}
 	for text, want := range map[string]string{
-		laughs:                              "values, once aliases are written out",
-		"a: " + strings.Repeat("[", 50_000): "nested over",
-		strings.Repeat("- ", 50_000) + "a":  "nested over",
+		strings.Repeat("a: {b: 1}\n", 20_001):               "one map has over",
+		laughs:                                              "values, once aliases are written out",
+		"a: " + strings.Repeat("[", 50_000):                 "nested over",
+		strings.Repeat("- ", 50_000) + "a":                  "nested over",
 		strings.Repeat("[", 500) + strings.Repeat("]", 500): "nested over",
 		strings.Repeat(" ", config.MaxSize+1):               "over 16 MB",
 	} {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,7 +17,7 @@ import (
 
 func readYAML(text string) (*node, error) {
 	tokens := lexer.Tokenize(text)
-	if err := checkNesting(tokens); err != nil {
+	if err := cmp.Or(checkNesting(tokens), checkWidth(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -58,6 +59,31 @@ func checkNesting(tokens yamltoken.Tokens) error {
 	return nil
 }
 
+// maxWidth is the most names in one map, which the parser also reads in quadratic time.
+const maxWidth = 20_000
+
+func checkWidth(tokens yamltoken.Tokens) error {
+	type level struct{ column, names int }
+	levels := []level{{}}
+	for _, t := range tokens {
+		entry := t.Type == yamltoken.SequenceEntryType
+		if !entry && (t.Next == nil || t.Next.Type != yamltoken.MappingValueType) {
+			continue
+		}
+		for levels[len(levels)-1].column > max(t.Position.Column, 0) {
+			levels = levels[:len(levels)-1]
+		}
+		if top := &levels[len(levels)-1]; entry {
+			continue
+		} else if top.column < t.Position.Column {
+			levels = append(levels, level{t.Position.Column, 1})
+		} else if top.names++; top.names > maxWidth {
+			return errorAt(t.Position.Line, "one map has over %d names", maxWidth)
+		}
+	}
+	return nil
+}
+
 var bareBrace = regexp.MustCompile(`[\[{].*(:\s+|[\[,]\s*)[^\s"',\[{]+\{`)
 
 // syntaxError leaves out the parser's excerpt of the file, which may hold a secret.
@@ -66,7 +92,9 @@ func syntaxError(text string, err yaml.Error) error {
 	if t := err.GetToken(); t != nil {
 		line = min(max(t.Position.Line, 1), len(lines))
 	}
-	if bareBrace.MatchString(lines[line-1]) {
+	if strings.ContainsRune(lines[line-1], '\u00a0') {
+		hint = "; the line has a no-break space where a plain one belongs"
+	} else if bareBrace.MatchString(lines[line-1]) {
 		hint = "; inside { } or [ ], a value with ${NAME} or {name} in it needs quotes"
 	} else if strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
 		hint = "; indent with spaces, not tabs"
