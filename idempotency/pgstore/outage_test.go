@@ -76,16 +76,9 @@ func TestCommitInDoubt(t *testing.T) {
 	t.Parallel()
 	link := pgtest.NewLink(t, pgtest.Database(t))
 	s := node(t, link.URL)
-	link.Filter(func(toDatabase bool, data []byte) int {
-		if !toDatabase && bytes.Contains(data, []byte("COMMIT\x00")) {
-			go link.Cut()
-			return 0
-		}
-		return len(data)
-	})
+	link.LoseReply("refund")
 	_, _, err := claim(t, s, "k")
 	wantError(t, err, "PostgreSQL")
-	link.Filter(nil)
 	wantBack(t, s, 1)
 	if _, isNew, err := claim(t, s, "k"); isNew || err != nil {
 		t.Errorf("the commit that went through is lost (%v)", err)

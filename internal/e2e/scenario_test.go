@@ -61,8 +61,10 @@ func TestScenarios(t *testing.T) {
 		for transport, connect := range transports {
 			t.Run(name+"/"+transport, func(t *testing.T) {
 				t.Parallel()
-				g := Start(t, shop)
-				scenario(t, door{g, func(token string) *client.Client { return connect(g, token) }, connect(g, AgentToken), connect(g, OperatorToken)})
+				EachStore(t, func(t *testing.T, flags ...string) {
+					g := Start(t, shop, flags...)
+					scenario(t, door{g, func(token string) *client.Client { return connect(g, token) }, connect(g, AgentToken), connect(g, OperatorToken)})
+				})
 			})
 		}
 	}

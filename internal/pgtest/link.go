@@ -1,6 +1,7 @@
 package pgtest
 
 import (
+	"bytes"
 	"net"
 	"sync"
 	"testing"
@@ -44,6 +45,20 @@ func (l *Link) Filter(filter Filter) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.filter = filter
+}
+
+// LoseReply lets the next commit that carries text reach the database, and cuts the link in place of its reply.
+func (l *Link) LoseReply(text string) {
+	sent := false
+	l.Filter(func(toDatabase bool, data []byte) int {
+		sent = sent || toDatabase && bytes.Contains(data, []byte(text))
+		if !sent || toDatabase || !bytes.Contains(data, []byte("COMMIT\x00")) {
+			return len(data)
+		}
+		l.filter = nil // A filter runs under the lock.
+		go l.Cut()
+		return 0
+	})
 }
 
 // Cut closes every connection. New ones can be made.
