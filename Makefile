@@ -8,8 +8,12 @@ GENERATED = proto gateway/restapi/openapi.json
 build:
 	$(BUILD) -o bin/toolgate ./cmd/toolgate
 
-test:
-	dev/with-postgres go test ./...
+# With TOOLGATE_TEST_ALL set, a test that lacks a program fails where it would have skipped.
+test: test/mcp/node_modules
+	TOOLGATE_TEST_ALL=1 dev/with-postgres go test ./...
+
+%/node_modules: %/package-lock.json
+	dev/npm-install $*
 
 lint: bin/buf bin/golangci-lint
 	go vet ./...

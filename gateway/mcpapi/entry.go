@@ -52,9 +52,9 @@ func (l *listed) annotations(hints mcpwire.Object) jsontext.Value {
 }
 
 // inputSchema has no choice at its top, for which model providers refuse a client's whole list.
-// Arguments are still checked against the original.
+// Conditions on properties that are in plain view pass, as the specification asks. Arguments are still checked against the original.
 func (l *listed) inputSchema() jsontext.Value {
-	if top := objectOr(l.Schema()); top["oneOf"] == nil && top["anyOf"] == nil && top["allOf"] == nil {
+	if top := objectOr(l.InputSchema); top["oneOf"] == nil && top["anyOf"] == nil && (top["allOf"] == nil || top["properties"] != nil) {
 		return l.Schema()
 	}
 	return objectOr(l.As(tools.OpenAIResponses))["parameters"]

@@ -92,8 +92,35 @@ func (n *session) abandon(c *call, id jsontext.Value) {
 	if !c.sent.Load() || c.ctx.Err() == nil || n.ctx.Err() != nil || n.modern() && n.server.endpoint != nil {
 		return
 	}
-	go n.tell(&mcpwire.Message{Method: "notifications/cancelled", Params: mcpwire.Encode(mcpwire.Cancellation{RequestID: id})})
+	go func() {
+		n.tell(&mcpwire.Message{Method: "notifications/cancelled", Params: mcpwire.Encode(mcpwire.Cancellation{RequestID: id})})
+		if n.server.endpoint == nil && c.attempt.Monitor != nil {
+			n.checkPulse()
+		}
+	}()
 }
+
+// checkPulse ends a process that has hung, which would otherwise time out every call for good.
+// Any response will do, and none is expected while a caller still awaits one.
+func (n *session) checkPulse() {
+	if n.doubted.Swap(true) {
+		return
+	}
+	defer n.doubted.Store(false)
+	for n.ctx.Err() == nil {
+		ctx, cancel := context.WithTimeout(n.ctx, pulseTimeout)
+		_, err := n.do(ctx, &call{method: "ping"})
+		if cancel(); err == nil {
+			return
+		}
+		if !n.working(nil) {
+			n.end(n.breakdown("stopped answering"))
+		}
+	}
+}
+
+// pulseTimeout is long, since a server with one thread may still be busy with the call that was given up.
+var pulseTimeout = time.Minute
 
 // tell sends a message whose loss the server must cope with anyway.
 func (n *session) tell(m *mcpwire.Message) {

@@ -23,7 +23,7 @@ const secret = "hunter2-hunter2"
 func TestMain(m *testing.M) {
 	switch os.Getenv("PLAY") {
 	case "":
-		writeStall = 200 * time.Millisecond
+		writeStall, pulseTimeout = 200*time.Millisecond, 200*time.Millisecond
 		os.Exit(m.Run())
 	case "sdk":
 		_ = sdkServer().Run(context.Background(), &mcp.StdioTransport{})
@@ -85,7 +85,7 @@ func playLegacy() {
 			defer time.Sleep(time.Hour)
 			fmt.Printf(`{"result":{},"jsonrpc":"2.0","id":%s}`+"\n", m.ID)
 			return
-		case "hang", "notifications/initialized", "notifications/cancelled":
+		case "hang", "notifications/initialized", "notifications/cancelled", "ping":
 			continue
 		default:
 			fmt.Fprintln(os.Stderr, "panic: out of cheese")

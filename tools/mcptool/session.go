@@ -33,6 +33,8 @@ type session struct {
 	opened chan struct{}
 	stale  chan struct{} // the server says that its tools have changed
 	served atomic.Bool
+	// doubted means that the server is being asked whether it has hung.
+	doubted atomic.Bool
 	// questions counts the server's requests that are being answered.
 	questions atomic.Int32
 

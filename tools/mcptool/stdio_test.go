@@ -66,7 +66,7 @@ func TestAServerThatStopsReading(t *testing.T) {
 	f.call("whoami", `{}`, anyone)
 }
 
-func TestGivingUpCancelsTheRequest(t *testing.T) {
+func TestAHungServerIsReplaced(t *testing.T) {
 	t.Parallel()
 	f := start(t, fakeOptions(t, "legacy"))
 	ctx, cancel := context.WithCancel(t.Context())
@@ -78,6 +78,8 @@ func TestGivingUpCancelsTheRequest(t *testing.T) {
 		t.Fatalf("got %+v", failure)
 	}
 	eventually(t, "the server is told", func() bool { return f.count("notifications/cancelled") == 1 })
+	eventually(t, "it is stopped for answering nothing", func() bool { return f.count("exit") == 1 })
+	f.call("whoami", `{}`, anyone)
 }
 
 func TestTheCatalogueOutlivesItsServer(t *testing.T) {
