@@ -38,7 +38,11 @@ func (c *caller) Value(key any) any {
 
 // Admit checks a request's token before its body is read, and returns the context to serve it in.
 func (s *Service) Admit(ctx context.Context, headers Headers) (context.Context, error) {
-	return s.admit(ctx, headers)
+	c, err := s.admit(ctx, headers)
+	if err != nil {
+		return ctx, err
+	}
+	return c, nil
 }
 
 func (s *Service) admit(ctx context.Context, headers Headers) (*caller, error) {
@@ -76,6 +80,14 @@ func (s *Service) principal(ctx context.Context) (*gateway.Principal, error) {
 		return nil, err
 	}
 	return c.who, nil
+}
+
+// keyedCaller is caller for a method that takes an idempotency key.
+func (s *Service) keyedCaller(ctx context.Context, field string) (c *caller, key string, err error) {
+	if c, err = s.caller(ctx); err == nil {
+		key, err = c.key(field)
+	}
+	return c, key, err
 }
 
 // key returns the key from the header or the field. A header that gives no one key is an error, never a call without one.

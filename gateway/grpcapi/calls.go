@@ -11,11 +11,7 @@ import (
 
 // CallTool runs one call.
 func (s *Service) CallTool(ctx context.Context, r *v1.CallToolRequest) (*v1.CallToolResponse, error) {
-	c, err := s.caller(ctx)
-	if err != nil {
-		return nil, err
-	}
-	key, err := c.key(r.IdempotencyKey)
+	c, key, err := s.keyedCaller(ctx, r.IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}
@@ -34,11 +30,7 @@ func (s *Service) CallTool(ctx context.Context, r *v1.CallToolRequest) (*v1.Call
 
 // CallBatch runs several calls.
 func (s *Service) CallBatch(ctx context.Context, r *v1.CallBatchRequest) (*v1.CallBatchResponse, error) {
-	c, err := s.caller(ctx)
-	if err != nil {
-		return nil, err
-	}
-	key, err := c.key(r.IdempotencyKey)
+	c, key, err := s.keyedCaller(ctx, r.IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}

@@ -11,11 +11,7 @@ var actions = newEnum[gateway.Action, v1.Action]()
 
 // ExecuteTurn runs the tool calls of a model's message.
 func (s *Service) ExecuteTurn(ctx context.Context, r *v1.ExecuteTurnRequest) (*v1.ExecuteTurnResponse, error) {
-	c, err := s.caller(ctx)
-	if err != nil {
-		return nil, err
-	}
-	key, err := c.key(r.IdempotencyKey)
+	c, key, err := s.keyedCaller(ctx, r.IdempotencyKey)
 	if err != nil {
 		return nil, err
 	}
