@@ -79,7 +79,11 @@ func (b *Body) declares(field string) bool {
 
 // join makes a JSON object of members.
 func join(members []member) (object []byte, err error) {
-	object = append(object, '{')
+	size := len("{}")
+	for _, m := range members {
+		size += len(m.name) + len(m.value) + len(`"":,`)
+	}
+	object = append(make([]byte, 0, size), '{')
 	for i, m := range members {
 		if i > 0 {
 			object = append(object, ',')

@@ -20,6 +20,8 @@ type Param struct {
 	Name string
 	In   Place
 	Format
+	// Taken lists the values with which the path would be another operation's.
+	Taken []string
 }
 
 // Place is a part of a request, by its name in OpenAPI.

@@ -3,6 +3,7 @@ package httptool
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -50,6 +51,9 @@ func (t template) fill(args *arguments, escape func(string) string, forbidden st
 		written, err := slot.inline(value, escape)
 		if err != nil {
 			return "", err
+		}
+		if slices.Contains(slot.Taken, written) {
+			return "", fmt.Errorf("%q can't be %q, since that path belongs to another operation", slot.Argument, written)
 		}
 		if at := strings.IndexAny(written, forbidden); at >= 0 {
 			return "", fmt.Errorf("%q goes in a header, and must not hold %q", slot.Argument, written[at:at+1])

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -17,15 +18,19 @@ type member struct {
 	value jsontext.Value
 }
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // split returns the members of an object or an array, as slices of it.
 func split(composite jsontext.Value) ([]member, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(composite))
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(composite))
 	open, err := decoder.ReadToken()
 	if err != nil {
 		return nil, err
 	}
 	named := open.Kind() == '{'
-	var members []member
+	members := make([]member, 0, 4)
 	for kind := decoder.PeekKind(); kind != '}' && kind != ']'; kind = decoder.PeekKind() {
 		var m member
 		if named {
@@ -101,7 +106,7 @@ func (a *arguments) require(name string) (jsontext.Value, error) {
 
 // rest returns the arguments that nothing has taken.
 func (a *arguments) rest() []member {
-	var rest []member
+	rest := make([]member, 0, len(a.members))
 	for i, m := range a.members {
 		if !a.placed[i] {
 			rest = append(rest, m)

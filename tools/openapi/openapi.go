@@ -33,6 +33,7 @@ type importer struct {
 	api    tools.OpenAPI
 	doc    *document
 	client *httptool.Client
+	routes routes
 }
 
 // Import reads the file api.Spec and returns all its operations, in their order there. A flaw in
@@ -49,9 +50,10 @@ func Import(api tools.OpenAPI, secrets *errors.Secrets) ([]Operation, error) {
 	if err != nil {
 		return nil, tools.Under(err, "spec")
 	}
-	im := &importer{api, doc, client}
+	endpoints := doc.endpoints()
+	im := &importer{api, doc, client, routesOf(endpoints)}
 	var operations []Operation
-	for _, e := range doc.endpoints() {
+	for _, e := range endpoints {
 		operations = append(operations, im.operation(e))
 	}
 	if len(operations) == 0 {

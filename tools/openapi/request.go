@@ -33,6 +33,9 @@ func (im *importer) request(e endpoint) (op httptool.Operation, schema jsontext.
 		args.body = nil
 	}
 	for _, p := range args.parameters {
+		if p.In == httptool.InPath {
+			p.Taken = im.routes.taken(e, p.Name)
+		}
 		op.Params = append(op.Params, p.Param)
 	}
 	if args.body != nil {

@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"fmt"
 	"io"
 	"mime/multipart"
 	"strings"
@@ -82,6 +83,16 @@ definitions: {Pet: {properties: {name: {type: string, x-nullable: true}}}}`,
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, request(t, load(t, c.spec)[0], c.arguments), c.want) })
 	}
+}
+
+func TestAValueCannotReachAnotherOperation(t *testing.T) {
+	o := load(t, v3+`paths:
+  /{org}/users/{id}: {delete: {}}
+  /{team}/users/all: {delete: {}}
+  /{org}/users/me: {get: {}}`)[0]
+	equal(t, request(t, o, `{"org":"all","id":"me"}`), "DELETE /all/users/me")
+	_, err := compile(t, o).Executor.Prepare(jsontext.Value(`{"org":"a","id":"all"}`))
+	e2e.Contains(t, fmt.Sprint(err), "another operation")
 }
 
 func TestServers(t *testing.T) {
