@@ -206,7 +206,7 @@ func TestFaultsAreWordedForAModel(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"amount":"ten"}`:                `"amount" must be an integer (got "ten"), "order_id" is missing` + shape + `}`,
 		`{"order_id":"1","amount":"0"}`:   `"amount" must be at least 1 (got 0), "order_id" must match "^o_" (got "1")` + shape + `}`,
-		`{"orderId":"o_1","amount":5}`:    `"orderId" is not a known field (did you mean "order_id"?), "order_id" is missing (did you mean it by "orderId"?)` + shape + `}`,
+		`{"orderId":"o_1","amount":5}`:    `"orderId" is not a known field (did you mean "order_id"?), "order_id" is missing (is "orderId" a misspelling of it?)` + shape + `}`,
 		valid + `"currency":"E\nUR"}`:     `"currency" must be one of "eur", "usd", "gbp" (got "E\nUR")` + shape + `,"currency":"eur"|"usd"|"gbp"}`,
 		valid + `"lines":[{"sku":1},{}]}`: `"lines[0].sku" must be a string (got 1), "lines[1].sku" is missing` + shape + `,"lines":[{"sku":"<string>"}]}`,
 		valid + `"to":{"kind":"bank"}}`:   `"to.bic" is missing, "to.iban" is missing. A`,

@@ -195,7 +195,7 @@ func (q *inquiry) misspelling(e *jsonschema.ValidationError, missing string, obj
 	}
 	strangers := slices.DeleteFunc(object.names(), func(name string) bool { return slices.Contains(declared, name) })
 	if near := Nearest(missing, strangers); len(near) > 0 {
-		return fmt.Sprintf(" (did you mean it by %s?)", fieldName(near[:1]))
+		return fmt.Sprintf(" (is %s a misspelling of it?)", fieldName(near[:1]))
 	}
 	return ""
 }

@@ -4,9 +4,8 @@ package catalog
 import (
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/config"
@@ -22,17 +21,21 @@ type Catalog struct {
 
 	applying sync.Mutex // held through Apply and Close, and taken before mu
 	names    *nameFile
+	// retiring counts the upstreams that are out of service and not closed yet.
+	retiring sync.WaitGroup
+	closing  context.Context
+	close    context.CancelFunc
 
 	mu      sync.Mutex
 	file    *config.File
 	sources map[string]*source
-	retired []upstream
-	closed  bool
 }
 
 // New returns a catalog with no tools. With no dataDir it keeps nothing between starts.
 func New(registry *tools.Registry, secrets *errors.Secrets, dataDir string, log *slog.Logger) *Catalog {
-	return &Catalog{registry: registry, secrets: secrets, dataDir: dataDir, log: log, file: &config.File{}}
+	c := &Catalog{registry: registry, secrets: secrets, dataDir: dataDir, log: log, file: &config.File{}}
+	c.closing, c.close = context.WithCancel(context.Background())
+	return c
 }
 
 // Apply builds every tool of the file and swaps them in at once. After an error nothing has changed.
@@ -40,7 +43,7 @@ func New(registry *tools.Registry, secrets *errors.Secrets, dataDir string, log 
 func (c *Catalog) Apply(ctx context.Context, file *config.File) (err error) {
 	c.applying.Lock()
 	defer c.applying.Unlock()
-	if c.closed {
+	if c.closing.Err() != nil {
 		return errors.New("the gateway is shutting down")
 	}
 	if c.names == nil {
@@ -53,26 +56,41 @@ func (c *Catalog) Apply(ctx context.Context, file *config.File) (err error) {
 	if err != nil {
 		return err
 	}
-	previous := c.commit(file, next)
-	for name, old := range previous {
-		if kept := next.sources[name]; kept == nil || kept.upstream != old.upstream {
-			old.upstream.Retire()
-			c.retired = append(c.retired, old.upstream)
+	for name, old := range c.commit(file, next) {
+		if s := next.sources[name]; s == nil || !s.running {
+			c.retire(old)
 		}
 	}
+	var starting sync.WaitGroup
 	for _, opened := range next.opened {
-		opened.Start()
+		starting.Go(opened.Start)
 	}
+	starting.Wait()
 	c.warn(next.warnings)
 	return nil
 }
+
+// retire closes an upstream once no call that was admitted before can still be running on it.
+func (c *Catalog) retire(s *source) {
+	s.upstream.Retire()
+	c.retiring.Go(func() {
+		select {
+		case <-time.After(s.longestCall + retirementMargin):
+		case <-c.closing.Done():
+		}
+		s.upstream.Close()
+	})
+}
+
+// retirementMargin covers a call's waits before its first attempt.
+const retirementMargin = 10 * time.Minute
 
 func (c *Catalog) commit(file *config.File, next *draft) (previous map[string]*source) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, s := range next.sources {
 		// An upstream that stays may have changed its offers since the draft was made.
-		if old := c.sources[name]; old != nil && old.upstream == s.upstream {
+		if s.running {
 			next.listed[name] = s.compile()
 		}
 	}
@@ -172,18 +190,13 @@ func (c *Catalog) Build(name string, body []byte) (*tools.Tool, error) {
 func (c *Catalog) Close() {
 	c.applying.Lock()
 	defer c.applying.Unlock()
+	c.close()
 	c.mu.Lock()
-	sources := slices.Collect(maps.Values(c.sources))
-	c.sources, c.closed = nil, true
+	for _, s := range c.sources {
+		c.retiring.Go(s.upstream.Close)
+	}
+	c.sources = nil
 	c.mu.Unlock()
-	var closing sync.WaitGroup
-	for _, s := range sources {
-		closing.Go(s.upstream.Close)
-	}
-	for _, u := range c.retired {
-		closing.Go(u.Close)
-	}
-	closing.Wait()
-	c.retired = nil
+	c.retiring.Wait()
 	c.names.close()
 }

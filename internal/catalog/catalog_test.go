@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/config"
@@ -167,6 +169,38 @@ func TestAnUpstreamLivesAsLongAsItsSettings(t *testing.T) {
 			t.Errorf("upstream %d saw %q, want %q", i, got, want)
 		}
 	}
+}
+
+func TestARetiredUpstreamIsClosedAfterItsLongestCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opened, b := script(t), newBench(t, "")
+		b.apply("mcp_servers: {notes: {command: one, defaults: {timeout: 1h}}}")
+		(*opened)[0].offer("save")
+		b.apply("")
+		b.closesAfter((*opened)[0], time.Hour+2*time.Minute+retirementMargin)
+	})
+}
+
+func (b *bench) closesAfter(u *scripted, wait time.Duration) {
+	start := time.Now()
+	b.retiring.Wait()
+	if u.events != "start retire close " || time.Since(start) != wait {
+		b.t.Errorf("after %v the upstream had seen %q", time.Since(start), u.events)
+	}
+}
+
+func TestASpecIsReadAgainAtEachReload(t *testing.T) {
+	b, spec := newBench(t, ""), filepath.Join(t.TempDir(), "spec.yaml")
+	for _, name := range []string{"listPets", "findPets"} {
+		text := "{openapi: 3.0.0, info: {title: Pets, version: '1'}, paths: {/pets: {get: {operationId: " + name + "}}}}"
+		if err := os.WriteFile(spec, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		b.apply("openapi: {pets: {spec: '" + spec + "', base_url: 'http://pets.example'}}")
+		b.lists(name)
+	}
+	misspelt := b.parse("openapi:\n  pets:\n    spec: '" + spec + "'\n    base_url: http://pets.example\n    tools: {findPet: {poll: true}}")
+	wantError(t, b.Apply(t.Context(), misspelt), `gate.yaml:5: openapi.pets.tools.findPet: the upstream has no tool "findPet" (did you mean "findPets"?)`)
 }
 
 func TestNamesSurviveARestart(t *testing.T) {

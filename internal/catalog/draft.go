@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/config"
@@ -28,7 +29,10 @@ type draft struct {
 type source struct {
 	plan
 	upstream upstream
+	running  bool // the upstream was in service under the file before
 	skipped  []tools.Skipped
+	// longestCall is how long a call to one of its tools can take, with every retry.
+	longestCall time.Duration
 }
 
 func (c *Catalog) build(ctx context.Context, file *config.File, secrets *errors.Secrets, running map[string]*source) (*draft, error) {
@@ -40,12 +44,12 @@ func (c *Catalog) build(ctx context.Context, file *config.File, secrets *errors.
 	for _, plans := range kinds {
 		for _, p := range plans(c, file) {
 			if old := running[p.source]; old != nil && p.settings != nil && reflect.DeepEqual(old.settings, p.settings) {
-				d.add(p, old.upstream)
+				d.add(&source{plan: p, upstream: old.upstream, running: true})
 			} else if opened, err := p.open(ctx, secrets, func() { c.refresh(p.source) }); err != nil {
 				d.faults = append(d.faults, tools.Under(err, p.path...))
 			} else {
 				d.opened = append(d.opened, opened)
-				d.add(p, opened)
+				d.add(&source{plan: p, upstream: opened})
 			}
 		}
 	}
@@ -86,13 +90,12 @@ func compile(name string, def tools.Definition, secrets *errors.Secrets) (*tools
 	return t, err
 }
 
-func (d *draft) add(p plan, u upstream) {
-	s := &source{plan: p, upstream: u}
-	d.sources[p.source], d.listed[p.source] = s, s.compile()
+func (d *draft) add(s *source) {
+	d.sources[s.source], d.listed[s.source] = s, s.compile()
 	d.warnings = append(d.warnings, s.warnings(d.file)...)
 	for _, skipped := range s.skipped {
-		if p.fixed && skipped.Fault != nil {
-			d.faults = append(d.faults, tools.Under(skipped.Fault, p.path...))
+		if s.fixed && skipped.Fault != nil {
+			d.faults = append(d.faults, tools.Under(skipped.Fault, s.path...))
 		}
 	}
 }
@@ -103,8 +106,15 @@ func (s *source) compile() []*tools.Tool {
 	if s.skipped = slices.Concat(unusable, skipped); len(offers) == 0 && !s.fixed {
 		s.skipped = unusable // no name can be said to be wrong before the upstream has answered
 	}
+	for _, t := range compiled {
+		attempts := tools.Duration(*t.Retry.Retries + 1)
+		s.longestCall = max(s.longestCall, time.Duration(attempts*min(t.Timeout+t.Retry.MaxWait, year)+t.Grace))
+	}
 	return compiled
 }
+
+// year keeps a product of times in range.
+const year = tools.Duration(365 * 24 * time.Hour)
 
 // maxSkipWarnings keeps a large spec from filling the log.
 const maxSkipWarnings = 10

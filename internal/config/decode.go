@@ -138,7 +138,7 @@ func (d *decoder) decodeScalar(n *node, into reflect.Value, path []string) error
 	switch into.Kind() {
 	case reflect.String:
 		// A string with a type of its own is one of a few words, as twins is.
-		if _, plain := into.Interface().(string); !plain || name == "twins" && !inFreeMap(path) {
+		if into.Type() != reflect.TypeFor[string]() || name == "twins" && !inFreeMap(path) {
 			text = word
 		}
 		into.SetString(text)

@@ -161,7 +161,7 @@ func checkTool(name string, def tools.Definition) error {
 func (f *File) adoptUpstreams() (faults []error) {
 	check := func(section, name string, selection tools.Selection, own error) {
 		if !upstreamName.MatchString(name) {
-			own = errors.New("an upstream's name is 1 to 64 letters, digits, _, - or .")
+			own = errors.New("an upstream's name is 1 to 64 letters, digits, dots, _ or -")
 		}
 		faults = append(faults, tools.Under(cmp.Or(own, selection.Validate()), section, name))
 	}
