@@ -48,6 +48,9 @@ type Source struct {
 // endpoint. Either may be nil.
 func New(auth *tools.Auth, settings *tools.TLS, secrets *errors.Secrets) (*Source, error) {
 	s := new(Source)
+	if settings != nil {
+		secrets.Add(settings.Key)
+	}
 	if auth == nil {
 		return s, nil
 	}

@@ -42,7 +42,11 @@ func Placeholders(source string) []string {
 
 // fill replaces each slot by its escaped argument, which must hold none of the forbidden characters.
 func (t template) fill(args *arguments, escape func(string) string, forbidden string) (string, error) {
-	filled := t.literals[0]
+	if len(t.slots) == 0 {
+		return t.literals[0], nil
+	}
+	var filled strings.Builder
+	filled.WriteString(t.literals[0])
 	for i, slot := range t.slots {
 		value, err := args.require(slot.Argument)
 		if err != nil {
@@ -52,13 +56,14 @@ func (t template) fill(args *arguments, escape func(string) string, forbidden st
 		if err != nil {
 			return "", err
 		}
-		if slices.Contains(slot.Taken, written) {
+		if slices.ContainsFunc(slot.Taken, func(taken string) bool { return strings.EqualFold(taken, written) }) {
 			return "", fmt.Errorf("%q can't be %q, since that path belongs to another operation", slot.Argument, written)
 		}
 		if at := strings.IndexAny(written, forbidden); at >= 0 {
 			return "", fmt.Errorf("%q goes in a header, and must not hold %q", slot.Argument, written[at:at+1])
 		}
-		filled += written + t.literals[i+1]
+		filled.WriteString(written)
+		filled.WriteString(t.literals[i+1])
 	}
-	return filled, nil
+	return filled.String(), nil
 }
