@@ -9,7 +9,7 @@ build:
 	$(BUILD) -o bin/toolgate ./cmd/toolgate
 
 # With TOOLGATE_TEST_ALL set, a test that lacks a program fails where it would have skipped.
-test: test/mcp/node_modules
+test: test/mcp/node_modules examples/agents/typescript/node_modules
 	TOOLGATE_TEST_ALL=1 dev/with-postgres go test ./...
 
 %/node_modules: %/package-lock.json
