@@ -293,3 +293,29 @@ func TestEveryRevisionListsPagesAndHearsOfChanges(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkCall is the endpoint's own work for a call, beside that of a stateless server on the SDK.
+func BenchmarkCall(b *testing.B) {
+	f := newFake(b)
+	f.call = func(context.Context, gateway.Request) (gateway.Answer, error) {
+		return gateway.Answer{Status: errors.Succeeded, Result: `{"receipt":"r1"}`}, nil
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "sdk"}, nil)
+	server.AddTool(&mcp.Tool{Name: "get", InputSchema: jsontext.Value(`{"type":"object"}`)}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: `{"receipt":"r1"}`}}}, nil
+	})
+	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
+	for name, handler := range map[string]http.Handler{"toolgate": New(f, f, "test"), "sdk": sdk} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				r, w := httptest.NewRequest(http.MethodPost, "/mcp", strings.NewReader(callOf(`{"name":"get","arguments":{"n":1}}`))), httptest.NewRecorder()
+				r.Header = mcpwire.Header(mcpwire.Legacy, "", "", "")
+				r.Header.Set("Authorization", "Bearer agent")
+				if handler.ServeHTTP(w, r); !strings.Contains(w.Body.String(), "r1") {
+					b.Fatal(w.Body)
+				}
+			}
+		})
+	}
+}

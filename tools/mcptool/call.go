@@ -108,7 +108,7 @@ func (n *session) checkPulse() {
 	}
 	defer n.doubted.Store(false)
 	for n.ctx.Err() == nil {
-		ctx, cancel := context.WithTimeout(n.ctx, pulseTimeout)
+		ctx, cancel := context.WithTimeout(n.ctx, n.server.pulseTimeout)
 		_, err := n.do(ctx, &call{method: "ping"})
 		if cancel(); err == nil {
 			return
@@ -118,9 +118,6 @@ func (n *session) checkPulse() {
 		}
 	}
 }
-
-// pulseTimeout is long, since a server with one thread may still be busy with the call that was given up.
-var pulseTimeout = time.Minute
 
 // tell sends a message whose loss the server must cope with anyway.
 func (n *session) tell(m *mcpwire.Message) {

@@ -23,7 +23,6 @@ const secret = "hunter2-hunter2"
 func TestMain(m *testing.M) {
 	switch os.Getenv("PLAY") {
 	case "":
-		writeStall, pulseTimeout = 200*time.Millisecond, 200*time.Millisecond
 		os.Exit(m.Run())
 	case "sdk":
 		_ = sdkServer().Run(context.Background(), &mcp.StdioTransport{})
@@ -139,13 +138,16 @@ func fakeOptions(t *testing.T, play string) Options {
 	return Options{Name: "fake/1", Dir: dir, Cache: dir + "/cache", Secrets: secrets, Config: tools.MCPServer{Command: self, Env: env}}
 }
 
-func start(t *testing.T, options Options) fixture {
+func start(t *testing.T, options Options, adjust ...func(*Server)) fixture {
 	t.Helper()
 	s, err := New(options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Close)
+	for _, change := range adjust {
+		change(s)
+	}
 	s.Start()
 	<-s.ready
 	return fixture{s, t, options.Config.Env["EVENTS"]}
@@ -211,12 +213,12 @@ func (f fixture) call(name, arguments string, attempt tools.Attempt) tools.Reply
 	f.t.Helper()
 	reply, failure := f.send(f.t.Context(), name, arguments, attempt)
 	if failure != nil {
-		f.t.Fatalf("%s: %+v", name, *failure)
+		f.t.Fatalf("%s: %v", name, failure)
 	}
 	return reply
 }
 
-func (f fixture) fail(name, arguments string, reach errors.Reach, words ...string) *errors.Failure {
+func (f fixture) fail(name, arguments string, reach errors.Reach, words ...string) errors.Failure {
 	f.t.Helper()
 	_, failure := f.send(f.t.Context(), name, arguments, tools.Attempt{})
 	if failure == nil || failure.Reach != reach {
@@ -227,5 +229,5 @@ func (f fixture) fail(name, arguments string, reach errors.Reach, words ...strin
 			f.t.Fatalf("the cause %q lacks %q", failure.Cause, word)
 		}
 	}
-	return failure
+	return *failure
 }

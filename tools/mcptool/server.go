@@ -41,6 +41,10 @@ type Server struct {
 	endpoint *endpoint // nil for stdio
 	source   string    // see catalogue.Source
 	created  time.Time
+	// writeStall is how long an otherwise idle server may take no byte of its stdin.
+	writeStall time.Duration
+	// pulseTimeout is long, since a server with one thread may still be busy with a call that was given up.
+	pulseTimeout time.Duration
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
@@ -58,6 +62,7 @@ type Server struct {
 // New checks the options and reads the last known catalogue. It starts nothing.
 func New(options Options) (*Server, error) {
 	s := &Server{Options: options, ready: make(chan struct{}), seats: map[tools.Caller]*seat{}}
+	s.writeStall, s.pulseTimeout = 10*time.Second, time.Minute
 	if s.Log == nil {
 		s.Log = slog.New(slog.DiscardHandler)
 	}

@@ -23,9 +23,6 @@ const (
 	maxStrayLogs = 20
 )
 
-// writeStall is how long an otherwise idle server may take no byte of its stdin.
-var writeStall = 10 * time.Second
-
 type stdioLink struct {
 	session *session
 	process *process.Process
@@ -116,9 +113,10 @@ func (l *stdioLink) request(ctx context.Context, c *call, m *mcpwire.Message) er
 	}
 	// The write outlives ctx, because half a message would spoil the stream for every other call.
 	go func() {
-		if err := l.write(m); err != nil {
-			c.finish(outcome{err: l.session.server.failure(err, false)})
-			l.session.end(err)
+		if unwritten, err := l.write(m); err != nil {
+			// A server can't act on part of a message, but may on a last line that lacks only its ending.
+			c.sent.Store(unwritten == 1)
+			l.fail(err)
 		}
 	}()
 	return nil
@@ -128,11 +126,11 @@ func (l *stdioLink) tell(ctx context.Context, m *mcpwire.Message) error {
 	if err := l.takeTurn(ctx); err != nil {
 		return err
 	}
-	err := l.write(m)
-	if err != nil {
-		l.session.end(err)
+	if _, err := l.write(m); err != nil {
+		l.fail(err)
+		return context.Cause(l.session.ctx)
 	}
-	return err
+	return nil
 }
 
 func (l *stdioLink) takeTurn(ctx context.Context) error {
@@ -146,30 +144,28 @@ func (l *stdioLink) takeTurn(ctx context.Context) error {
 	}
 }
 
-// write gives up its turn once the message is out. An error means that the server never got
-// the whole of it, and so can't have acted; the turn is then kept, since nothing may follow.
-func (l *stdioLink) write(m *mcpwire.Message) error {
+// write gives up its turn once the message is out. After an error it keeps it, since nothing may follow.
+func (l *stdioLink) write(m *mcpwire.Message) (unwritten int, _ error) {
 	rest := append(m.Append(nil), '\n')
 	for {
-		_ = l.process.Stdin.SetWriteDeadline(time.Now().Add(writeStall))
+		_ = l.process.Stdin.SetWriteDeadline(time.Now().Add(l.session.server.writeStall))
 		n, err := l.process.Stdin.Write(rest)
-		stalled := errors.Is(err, os.ErrDeadlineExceeded)
-		switch rest = rest[n:]; {
-		case err == nil:
+		if rest = rest[n:]; err == nil {
 			<-l.turn
-			return nil
-		case stalled && (n > 0 || l.session.working(m.ID)):
-			continue
-		case !stalled:
-			_ = sleep(l.session.ctx, 3*time.Second) // It is exiting, and its status says more than a broken pipe.
+			return 0, nil
 		}
-		ended := cmp.Or(context.Cause(l.session.ctx), error(l.session.breakdown("stopped reading its input")))
-		if len(rest) == 1 { // A server may act on a last line that lacks only its ending.
-			l.session.end(ended)
-			return nil
+		if !errors.Is(err, os.ErrDeadlineExceeded) || n == 0 && !l.session.working(m.ID) {
+			return len(rest), err
 		}
-		return ended
 	}
+}
+
+// fail ends the session after a write's error.
+func (l *stdioLink) fail(err error) {
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = sleep(l.session.ctx, 3*time.Second) // It is exiting, and its status says more than a broken pipe.
+	}
+	l.session.end(l.session.breakdown("stopped reading its input"))
 }
 
 func (l *stdioLink) listen() {}

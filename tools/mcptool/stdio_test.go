@@ -60,7 +60,7 @@ func TestACrashIsNeverResent(t *testing.T) {
 
 func TestAServerThatStopsReading(t *testing.T) {
 	t.Parallel()
-	f := start(t, fakeOptions(t, "legacy"))
+	f := start(t, fakeOptions(t, "legacy"), func(s *Server) { s.writeStall = 200 * time.Millisecond })
 	f.call("deaf", `{}`, anyone)
 	f.fail("echo", `{"result":"`+strings.Repeat("x", 1<<20)+`"}`, errors.Unsent, "stopped reading")
 	f.call("whoami", `{}`, anyone)
@@ -68,7 +68,7 @@ func TestAServerThatStopsReading(t *testing.T) {
 
 func TestAHungServerIsReplaced(t *testing.T) {
 	t.Parallel()
-	f := start(t, fakeOptions(t, "legacy"))
+	f := start(t, fakeOptions(t, "legacy"), func(s *Server) { s.pulseTimeout = 200 * time.Millisecond })
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
 		eventually(t, "it is sent", func() bool { return f.count("hang") == 1 })
@@ -95,12 +95,12 @@ func TestTheCatalogueOutlivesItsServer(t *testing.T) {
 	if data, err := os.ReadFile(files[0]); err != nil || strings.Contains(string(data), secret) {
 		t.Fatalf("the file holds %s: %v", data, err)
 	}
-	var failure *errors.Failure
-	for failure == nil || failure.Wait == 0 {
+	var failure errors.Failure
+	for failure.Wait == 0 {
 		failure = f.fail("echo", `{}`, errors.Unsent, "exit status 3", "left-pad")
 	}
-	if starts := f.count("start"); strings.Contains(fmt.Sprintf("%+v", *failure), secret) || starts > 8 || len(f.Offers()) != 10 {
-		t.Fatalf("got %+v after %d starts", *failure, starts)
+	if starts := f.count("start"); strings.Contains(fmt.Sprintf("%+v", failure), secret) || starts > 8 || len(f.Offers()) != 10 {
+		t.Fatalf("got %+v after %d starts", failure, starts)
 	}
 }
 
@@ -225,5 +225,22 @@ func TestProbe(t *testing.T) {
 		if report, _ = Probe(t.Context(), Options{Config: config}); !strings.Contains(report.Failure.Cause, want) {
 			t.Errorf("got %+v, want %s", report.Failure, want)
 		}
+	}
+}
+
+func TestSessionsAreBounded(t *testing.T) {
+	t.Parallel()
+	f := start(t, fakeOptions(t, "sdk"))
+	f.mu.Lock()
+	for i := range maxProcesses { // These stand for sessions with a call running.
+		seat, _ := f.seatOf(tools.Caller{Client: fmt.Sprint(i)})
+		seat.session, seat.users = f.open("", mcpwire.Continuation{}, time.Hour), 1
+	}
+	first := f.seats[tools.Caller{Client: "0"}]
+	f.mu.Unlock()
+	f.fail("grow", `{}`, errors.Unsent, "64 sessions")
+	f.release(tools.Caller{Client: "0"}, first)
+	if f.call("grow", `{}`, anyone); first.session.ctx.Err() == nil {
+		t.Fatal("the idle session was not closed")
 	}
 }
