@@ -23,7 +23,7 @@ func Preview(result string, limit int, handle string) string {
 	if isString(result) {
 		render := func(end int) string { return quote(text[:end] + "\n[" + note(end) + "]") }
 		tooLong := sort.Search(min(len(text), max(limit, 0)), func(end int) bool { return len(render(runeStart(text, end))) > limit })
-		return render(runeStart(text, max(tooLong-1, 0)))
+		return render(wordStart(text, 0, max(tooLong-1, 0)))
 	}
 	render := func(start string, offset int) string {
 		return `{"truncated":true,"note":` + quote(note(offset)) + `,"preview":` + start + `}`
@@ -96,6 +96,17 @@ func Slice(result string, offset, limit int) (text string, next int) {
 	if limit = max(limit, utf8.UTFMax); limit >= len(text)-start {
 		return text[start:], 0
 	}
-	next = runeStart(text, start+limit)
+	next = wordStart(text, start, start+limit)
 	return text[start:next], next
+}
+
+// wordStart moves a cut back to the start of the number or id that it would split, which a model
+// could take for a whole one. It stays after from, and leaves a long run of letters alone.
+func wordStart(text string, from, cut int) int {
+	cut = runeStart(text, cut)
+	floor := max(from, cut-maxName)
+	if i := strings.LastIndexAny(text[floor:cut], " \t\n,:[{\""); i >= 0 {
+		return floor + i + 1
+	}
+	return cut
 }

@@ -62,6 +62,12 @@ func TestPreviewIsMarked(t *testing.T) {
 			`"preview":{"orders":[{"id":123456789},{"id":123456789},{"id":123456789}]}}`)
 }
 
+func TestAPageDoesNotEndInsideANumber(t *testing.T) {
+	page, next := tools.Slice(`[1250,987654321]`, 0, 10)
+	equal(t, page, `[1250,`)
+	equal(t, next, 6)
+}
+
 func documents(depth int) *rapid.Generator[string] {
 	text := rapid.Map(rapid.SliceOf(rapid.SampledFrom([]string{"plain words ", "é", "😀", `\n`, `\"`, `\\`, `\u00e9`, `\uD83D\ude00`, strings.Repeat("long ", 60)})),
 		func(parts []string) string { return `"` + strings.Join(parts, "") + `"` })
