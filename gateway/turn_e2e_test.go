@@ -87,7 +87,11 @@ func TestTurnResults(t *testing.T) {
 
 func TestTurnIsFilledOnlyWithItsOwnResult(t *testing.T) {
 	t.Parallel()
-	g := e2e.Start(t, turnTools)
+	e2e.EachStore(t, filledOnlyWithItsOwnResult)
+}
+
+func filledOnlyWithItsOwnResult(t *testing.T, flags ...string) {
+	g := e2e.Start(t, turnTools, flags...)
 	l, runless := loop{t, g.Agent, "a"}, loop{t, g.Agent, ""}
 	first, second := askingFor("call_0", "refund", `{"n":"1"}`), askingFor("call_0", "refund", `{"n":2}`)
 	l.execute(first, "")
@@ -129,7 +133,11 @@ func TestFilledResultCountsAsFetched(t *testing.T) {
 
 func TestTurnTriesEndInAStopOfTheRun(t *testing.T) {
 	t.Parallel()
-	g := e2e.Start(t, turnTools)
+	e2e.EachStore(t, triesEndInAStopOfTheRun)
+}
+
+func triesEndInAStopOfTheRun(t *testing.T, flags ...string) {
+	g := e2e.Start(t, turnTools, flags...)
 	l := loop{t, g.Agent, "a"}
 	backOff := func() {
 		for _, least := range []time.Duration{2 * time.Second, 4 * time.Second, 8 * time.Second} {
