@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -122,7 +123,7 @@ func (c *Catalog) warn(warnings []string) {
 	}
 }
 
-// Check reports whether Apply would take the file, and logs the warnings that it would. It starts and changes nothing.
+// Check reports whether Apply would take the file, and logs any warnings. It starts and changes nothing.
 func (c *Catalog) Check(ctx context.Context, file *config.File) error {
 	report, err := c.Inspect(ctx, file)
 	c.warn(report.Warnings)
@@ -147,6 +148,12 @@ func (c *Catalog) Inspect(ctx context.Context, file *config.File) (Report, error
 		return Report{}, err
 	}
 	defer next.discard()
+	// Apply leaves discovered schemas to their first call, so only a check finds these.
+	for _, t := range next.trial.All() {
+		if err := t.SchemaFault(); err != nil {
+			next.warnings = append(next.warnings, fmt.Sprintf("%s: only the upstream checks the arguments of %s, whose schema has a fault: %v", t.Source, t.Name, err))
+		}
+	}
 	return Report{next.trial.All(), skippedOf(next.sources), next.warnings}, nil
 }
 

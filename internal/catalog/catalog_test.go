@@ -203,6 +203,19 @@ func TestASpecIsReadAgainAtEachReload(t *testing.T) {
 	wantError(t, b.Apply(t.Context(), misspelt), `gate.yaml:5: openapi.pets.tools.findPet: the upstream has no tool "findPet" (did you mean "findPets"?)`)
 }
 
+func TestACheckReportsASchemaThatIsNotEnforced(t *testing.T) {
+	b, standard := newBench(t, ""), kinds
+	t.Cleanup(func() { kinds = standard })
+	flawed := specUpstream{{Name: "save", Definition: tools.Definition{InputSchema: []byte(`{"required":"id"}`)}}}
+	kinds = []func(*Catalog, *config.File) []plan{func(*Catalog, *config.File) []plan {
+		return []plan{{source: "openapi:notes", open: func(context.Context, *errors.Secrets, func()) (upstream, error) { return flawed, nil }}}
+	}}
+	if err := b.Check(t.Context(), b.parse("")); err != nil || !strings.Contains(b.logged.String(), "only the upstream checks the arguments of save") {
+		t.Errorf("the error is %v, and the log %s", err, &b.logged)
+	}
+	b.lists("")
+}
+
 func TestNamesSurviveARestart(t *testing.T) {
 	opened, dir := script(t), t.TempDir()
 	before := newBench(t, dir)
