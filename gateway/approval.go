@@ -25,7 +25,7 @@ func (a *admission) holdForApproval(d *decision, call *idempotency.Call) *idempo
 	entry.Arguments, entry.Message = call.Arguments, call.Message
 	entry.Detail = ledger.NewPayload(a.g.storable(a.approval+"\n"+a.repairs(), maxUnreadable))
 	d.write(call, entry)
-	d.escalate(event{Event: "approval", Agent: call.Agent, Run: call.Run, Tool: call.Tool, Call: call.ID,
+	d.escalate(Event{Event: "approval", Agent: call.Agent, Run: call.Run, Tool: call.Tool, Call: call.ID,
 		Text: fmt.Sprintf("Call %s by %s to %s waits for approval. Decide with `toolgate calls approve` or `deny`.", call.ID, call.Agent, call.Tool)})
 	return call
 }

@@ -24,7 +24,7 @@ func (g *Gateway) Call(ctx context.Context, who *Principal, request Request) (An
 func (g *Gateway) observe(ctx context.Context, who *Principal, request *Request) (answer Answer, err error) {
 	if g.observer != nil {
 		answered := g.observer.Calling(ctx, who, request)
-		defer func() { answered(&answer, err) }()
+		defer func() { answered(answer, err) }()
 	}
 	a := g.newAdmission(who, request)
 	call, err := g.live(ctx, a)

@@ -24,6 +24,7 @@ type decision struct {
 	now    time.Time
 	change idempotency.Change
 	run    *runs.Run // written only if it is made change.Run
+	events []Event
 }
 
 // decide commits a decision and tells whoever waits for its calls.
@@ -50,6 +51,9 @@ func (g *Gateway) commit(scope idempotency.Scope, decide func(*decision)) (*deci
 }
 
 func (d *decision) announce() {
+	for _, e := range d.events {
+		d.g.notice(e)
+	}
 	for _, call := range d.change.Calls {
 		if call.Status != errors.Pending {
 			d.g.rooms.tell(call.ID, call)

@@ -20,8 +20,9 @@ const (
 	escalationClaims = 10
 )
 
-// event is the arguments of an escalation, before the operator's mapping. It holds no payload.
-type event struct {
+// Event is something that an operator should hear of, and the arguments of an escalation before the operator's mapping.
+// It holds no payload.
+type Event struct {
 	Text  string `json:"text"`
 	Event string `json:"event"`
 	Agent string `json:"agent"`
@@ -33,12 +34,13 @@ type event struct {
 // stopped saves a run that has just passed a limit, and asks for a person.
 func (d *decision) stopped(run *runs.Run, stop *runs.Stop) {
 	d.change.Run = run
-	d.escalate(event{Event: "stop", Agent: run.Agent, Run: run.Name, Tool: stop.Tool,
+	d.escalate(Event{Event: "stop", Agent: run.Agent, Run: run.Name, Tool: stop.Tool,
 		Text: fmt.Sprintf("Run %s of %s was stopped: %s. See `toolgate runs show`.", errors.Quote(run.Name, 80), run.Agent, stop.Reason)})
 }
 
 // escalate queues a call to the escalation tool in the same commit as its cause, so that neither is lost without the other.
-func (d *decision) escalate(e event) {
+func (d *decision) escalate(e Event) {
+	d.events = append(d.events, e)
 	target := d.g.settings.Load().escalation
 	if target == nil || e.Agent == self.Name {
 		return

@@ -14,6 +14,8 @@ import (
 
 // gate is one tool's breaker and concurrency limit on this node. It outlives a reload that leaves those settings alone.
 type gate struct {
+	tool     string
+	notice   func(Event)
 	settings tools.Breaker
 	slots    chan struct{} // nil if there is no limit
 	breaker  atomic.Pointer[gobreaker.TwoStepCircuitBreaker[struct{}]]
@@ -30,7 +32,7 @@ func (g *Gateway) gateOf(tool *tools.Tool) *gate {
 		if old, _ := known.(*gate); ok && old.settings == tool.Breaker && cap(old.slots) == tool.Concurrency {
 			return old
 		}
-		fresh := &gate{settings: tool.Breaker}
+		fresh := &gate{settings: tool.Breaker, tool: tool.Name, notice: g.notice}
 		if fresh.reset(); tool.Concurrency > 0 {
 			fresh.slots = make(chan struct{}, tool.Concurrency)
 		}
@@ -49,8 +51,12 @@ func (t *gate) reset() {
 		ReadyToTrip: func(counts gobreaker.Counts) bool { return int(counts.ConsecutiveFailures) >= t.settings.Failures },
 		IsExcluded:  func(err error) bool { return errors.Is(err, errNoEvidence) },
 		OnStateChange: func(_ string, _, to gobreaker.State) {
-			if to == gobreaker.StateOpen {
+			switch to {
+			case gobreaker.StateOpen:
 				t.opened.Store(time.Now().UnixNano())
+				t.notice(Event{Event: "breaker_open", Tool: t.tool})
+			case gobreaker.StateClosed:
+				t.notice(Event{Event: "breaker_closed", Tool: t.tool})
 			}
 		},
 	}))

@@ -50,9 +50,17 @@ const (
 type Observer interface {
 	// Calling is told of a call before it is admitted, and may set its TraceParent.
 	// The function that it returns is told how the call was answered.
-	Calling(ctx context.Context, who *Principal, request *Request) (answered func(*Answer, error))
+	Calling(ctx context.Context, who *Principal, request *Request) (answered func(Answer, error))
 	// Attempted is told of each attempt. The failure is nil for a success.
 	Attempted(tool string, failure *errors.Failure, took time.Duration)
+	// Noticed is told of each event once it is committed, and of a breaker that opens or closes by itself.
+	Noticed(Event)
+}
+
+func (g *Gateway) notice(e Event) {
+	if g.observer != nil {
+		g.observer.Noticed(e)
+	}
 }
 
 // Gateway runs calls. It is safe for concurrent use.

@@ -126,7 +126,7 @@ func (d *decision) becameUnknown(call *idempotency.Call) {
 		run.Hold(call.Tool, call.ID)
 		d.change.Run = run
 	}
-	d.escalate(event{Event: "unknown", Agent: call.Agent, Run: call.Run, Tool: call.Tool, Call: call.ID,
+	d.escalate(Event{Event: "unknown", Agent: call.Agent, Run: call.Run, Tool: call.Tool, Call: call.ID,
 		Text: fmt.Sprintf("Call %s to %s may or may not have taken effect. Check it, then settle it with `toolgate calls resolve`.", call.ID, call.Tool)})
 }
 

@@ -141,6 +141,6 @@ func lateEntry(call *idempotency.Call, kind ledger.Kind, out outcome, reason str
 }
 
 func (d *decision) contradicted(call *idempotency.Call) {
-	d.escalate(event{Event: "contradiction", Agent: call.Agent, Run: call.Run, Tool: call.Tool, Call: call.ID,
+	d.escalate(Event{Event: "contradiction", Agent: call.Agent, Run: call.Run, Tool: call.Tool, Call: call.ID,
 		Text: fmt.Sprintf("A late reply contradicts how %s settled call %s to %s. See `toolgate calls show`.", call.SettledBy, call.ID, call.Tool)})
 }

@@ -136,7 +136,8 @@ type Page[T any] struct {
 // Backlog is what waits for a node or a person.
 type Backlog struct {
 	Pending, Awaiting, Unknown int // Pending does not include Awaiting
-	OldestUnknown              time.Time
+	// These are when the oldest such call was made, or zero if there is none.
+	OldestUnknown, OldestAwaiting time.Time
 }
 
 // Retention says what Prune may remove. A zero time removes nothing.

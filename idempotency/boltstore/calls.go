@@ -66,7 +66,9 @@ func (s *Store) Backlog(ctx context.Context) (b idempotency.Backlog, err error) 
 				b.OldestUnknown = c.Created
 			}
 		case c.Stage == idempotency.Awaiting:
-			b.Awaiting++
+			if b.Awaiting++; b.Awaiting == 1 || c.Created.Before(b.OldestAwaiting) {
+				b.OldestAwaiting = c.Created
+			}
 		default:
 			b.Pending++
 		}

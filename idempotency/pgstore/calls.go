@@ -54,12 +54,16 @@ func (s *Store) Due(ctx context.Context, limit int) ([]*idempotency.Call, error)
 // Backlog implements idempotency.Store.
 func (s *Store) Backlog(ctx context.Context) (b idempotency.Backlog, err error) {
 	err = s.read(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		var oldest []byte
+		var oldest, oldestAwaiting []byte
 		err := conn.QueryRow(ctx, `
 			SELECT count(*) FILTER (WHERE status = $1 AND NOT awaiting), count(*) FILTER (WHERE status = $1 AND awaiting),
-				count(*) FILTER (WHERE status = $2), (SELECT id FROM toolgate_open_calls WHERE status = $2 ORDER BY id LIMIT 1)
+				count(*) FILTER (WHERE status = $2), (SELECT id FROM toolgate_open_calls WHERE status = $2 ORDER BY id LIMIT 1),
+				(SELECT id FROM toolgate_open_calls WHERE status = $1 AND awaiting ORDER BY id LIMIT 1)
 			FROM toolgate_open_calls WHERE id > ''`, statusTerm(errors.Pending), statusTerm(errors.Unknown),
-		).Scan(&b.Pending, &b.Awaiting, &b.Unknown, &oldest)
+		).Scan(&b.Pending, &b.Awaiting, &b.Unknown, &oldest, &oldestAwaiting)
+		if oldestAwaiting != nil {
+			b.OldestAwaiting = timeOf(oldestAwaiting)
+		}
 		if oldest != nil {
 			b.OldestUnknown = timeOf(oldest)
 		}

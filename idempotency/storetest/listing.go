@@ -45,16 +45,16 @@ func backlog(f *fixture) {
 	equal(f, "empty", count(), idempotency.Backlog{})
 	f.add("a", "1")
 	f.add("b", "2", func(c *call) { c.Stage = idempotency.Queued })
-	f.add("c", "3", func(c *call) { c.Stage = idempotency.Awaiting })
+	held := f.add("c", "3", func(c *call) { c.Stage = idempotency.Awaiting })
 	older := f.add("d", "4", unknown)
 	newer := f.add("e", "5", unknown)
 	f.add("f", "6", succeeded, abandoned)
 	f.edit(f.add("g", "7"), failed)
 	f.acrossRestart(func() {
-		equal(f, "full", count(), idempotency.Backlog{Pending: 2, Awaiting: 1, Unknown: 2, OldestUnknown: older.Created})
+		equal(f, "full", count(), idempotency.Backlog{Pending: 2, Awaiting: 1, Unknown: 2, OldestUnknown: older.Created, OldestAwaiting: held.Created})
 	})
 	f.edit(older, succeeded)
-	equal(f, "settled", count(), idempotency.Backlog{Pending: 2, Awaiting: 1, Unknown: 1, OldestUnknown: newer.Created})
+	equal(f, "settled", count(), idempotency.Backlog{Pending: 2, Awaiting: 1, Unknown: 1, OldestUnknown: newer.Created, OldestAwaiting: held.Created})
 }
 
 // mixed stores calls that differ in every field that a filter names, and returns them newest first.

@@ -16,6 +16,7 @@ func (s *server) pages() *http.ServeMux {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /openapi.json", restapi.ServeOpenAPI)
+	mux.HandleFunc("GET /metrics", s.serveMetrics)
 	s.serveMCP(mux)
 	return mux
 }

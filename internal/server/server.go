@@ -22,6 +22,7 @@ type server struct {
 	catalog *catalog.Catalog
 	gateway *gateway.Gateway
 	doors   *doors
+	watchers
 
 	// A reload replaces these.
 	guard       atomic.Pointer[browserGuard]
@@ -113,9 +114,12 @@ func (s *server) startGateway(ctx context.Context, file *config.File) error {
 	if err := s.catalog.Apply(ctx, file); err != nil {
 		return err
 	}
+	if err := s.startTelemetry(ctx, registry); err != nil {
+		return err
+	}
 	s.gateway, err = gateway.New(ctx, gateway.Options{
 		Config: settings, Store: store, Registry: registry, BuildTool: s.catalog.Build,
-		Secrets: &s.secrets, Log: slog.Default(), Trace: crashTrace(),
+		Secrets: &s.secrets, Log: slog.Default(), Observer: s.telemetry, Trace: crashTrace(),
 	})
 	if err == nil {
 		s.atExit(s.gateway.Close)

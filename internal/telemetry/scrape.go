@@ -1,0 +1,64 @@
+package telemetry
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/toolgate/toolgate/gateway"
+)
+
+var breakerLevels = map[gateway.BreakerState]float64{gateway.Closed: 0, gateway.HalfOpen: 1, gateway.Open: 2}
+
+// Scrape serves the counters, with gauges of how the gateway stands now.
+func (t *Telemetry) Scrape(g *gateway.Gateway, status gateway.Status) http.Handler {
+	now := gauges{prometheus.NewRegistry()}
+	now.set("toolgate_ready", "1 if this node accepts calls.", oneIf(status.NotReady == nil))
+	now.set("toolgate_calls_in_flight", "Calls that this node is running.", float64(status.InFlight))
+	now.set("toolgate_tools", "Tools that can be called.", float64(status.Tools))
+	if backlog := status.Backlog; status.NotReady == nil { // a zero from a store that is away would end an alert
+		now.set("toolgate_pending_calls", "Calls that run or are queued, on any node.", float64(backlog.Pending))
+		now.set("toolgate_unknown_calls", "Calls whose outcome is unknown, on any node.", float64(backlog.Unknown))
+		now.set("toolgate_unknown_oldest_age_seconds", "Age of the oldest unknown call.", age(backlog.OldestUnknown))
+		now.set("toolgate_awaiting_calls", "Calls that await approval, on any node.", float64(backlog.Awaiting))
+		now.set("toolgate_awaiting_oldest_age_seconds", "Age of the oldest call that awaits approval.", age(backlog.OldestAwaiting))
+	}
+	breakers := now.byTool("toolgate_breaker_state", "0 closed, 1 half open, 2 open.")
+	pauses := now.byTool("toolgate_tool_paused", "1 if an operator has paused the tool.")
+	for _, tool := range t.options.Registry.All() {
+		health := g.Health(tool)
+		if _, called := t.metrics.called.Load(tool.Name); called || health != (gateway.Health{Breaker: gateway.Closed}) {
+			breakers.WithLabelValues(tool.Name).Set(breakerLevels[health.Breaker])
+			pauses.WithLabelValues(tool.Name).Set(oneIf(health.Paused))
+		}
+	}
+	return promhttp.HandlerFor(prometheus.Gatherers{t.metrics.registry, now}, promhttp.HandlerOpts{})
+}
+
+// gauges last for one scrape.
+type gauges struct{ *prometheus.Registry }
+
+func (g gauges) set(name, help string, value float64) {
+	promauto.With(g).NewGauge(prometheus.GaugeOpts{Name: name, Help: help}).Set(value)
+}
+
+func (g gauges) byTool(name, help string) *prometheus.GaugeVec {
+	return promauto.With(g).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"tool"})
+}
+
+func oneIf(so bool) float64 {
+	if so {
+		return 1
+	}
+	return 0
+}
+
+func age(made time.Time) float64 {
+	if made.IsZero() {
+		return 0
+	}
+	return max(time.Since(made), 0).Seconds()
+}

@@ -1,0 +1,120 @@
+// Package telemetry turns what a gateway does into metrics, traces and log lines. None of them holds a payload.
+package telemetry
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// noSuchTool stands for every name that is not a tool's, since a model can make up any number of them.
+const noSuchTool = "(unknown)"
+
+// Options are what a Telemetry is made from.
+type Options struct {
+	Registry *tools.Registry
+	Log      *slog.Logger
+	Version  string
+	// OnAnswer, if set, hears of each answer but a replay. The layer is empty unless the call went wrong.
+	OnAnswer func(tool string, layer errors.Layer, began time.Time, took time.Duration)
+}
+
+// Telemetry is a gateway.Observer.
+type Telemetry struct {
+	options     Options
+	metrics     *metrics
+	tracer      *tracer // nil unless traces are exported
+	events      eventLog
+	unsubscribe func()
+}
+
+// New reads the OTEL_* variables, and starts to export traces if they name an endpoint.
+func New(ctx context.Context, o Options) (*Telemetry, error) {
+	tracer, err := newTracer(ctx, o.Version, o.Log)
+	if err != nil {
+		return nil, err
+	}
+	t := &Telemetry{options: o, metrics: newMetrics(o.Version), tracer: tracer, events: newEventLog(o.Log)}
+	t.unsubscribe = o.Registry.Subscribe(func() { t.metrics.forgetRemoved(o.Registry) })
+	return t, nil
+}
+
+// Close sends the spans that are still queued.
+func (t *Telemetry) Close(ctx context.Context) error {
+	t.unsubscribe()
+	if t.tracer == nil {
+		return nil
+	}
+	return t.tracer.provider.Shutdown(ctx)
+}
+
+// Calling implements gateway.Observer.
+func (t *Telemetry) Calling(ctx context.Context, who *gateway.Principal, request *gateway.Request) func(gateway.Answer, error) {
+	tool, began := t.label(request.Tool), time.Now()
+	if t.tracer == nil {
+		return func(answer gateway.Answer, err error) { t.answered(tool, began, &answer, err) }
+	}
+	span := t.tracer.start(ctx, tool, who, request)
+	return func(answer gateway.Answer, err error) {
+		t.answered(tool, began, &answer, err)
+		endSpan(span, &answer, err)
+	}
+}
+
+func (t *Telemetry) label(name string) string {
+	if tool := t.options.Registry.Lookup(name); tool != nil {
+		return tool.Name
+	}
+	return noSuchTool
+}
+
+func (t *Telemetry) answered(tool string, began time.Time, answer *gateway.Answer, err error) {
+	switch {
+	case answer.Status == "":
+		t.metrics.unanswered.WithLabelValues(whyUnanswered(err)).Inc()
+	case answer.Replayed:
+		t.metrics.of(tool).replays.Inc()
+	default:
+		took := time.Since(began)
+		t.metrics.countCall(tool, answer, took)
+		if t.options.OnAnswer != nil {
+			t.options.OnAnswer(tool, failedIn(answer), began, took)
+		}
+	}
+}
+
+// failedIn is the layer in which a call went wrong. One that is still pending has not.
+func failedIn(answer *gateway.Answer) errors.Layer {
+	if answer.Status == errors.Succeeded || answer.Status == errors.Pending {
+		return ""
+	}
+	return answer.Code.Policy().Layer
+}
+
+// The reasons for which a call gets no answer.
+const (
+	callerLeft   = "caller_left"
+	gatewayFault = "gateway_fault"
+)
+
+func whyUnanswered(err error) string {
+	if !errors.Is(err, gateway.ErrUnavailable) && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
+		return callerLeft
+	}
+	return gatewayFault
+}
+
+// Attempted implements gateway.Observer.
+func (t *Telemetry) Attempted(tool string, failure *errors.Failure, took time.Duration) {
+	t.metrics.countAttempt(tool, failure, took)
+}
+
+// Noticed implements gateway.Observer.
+func (t *Telemetry) Noticed(e gateway.Event) {
+	t.metrics.events.WithLabelValues(e.Event).Inc()
+	t.events.write(e)
+}
