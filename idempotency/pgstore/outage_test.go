@@ -133,4 +133,8 @@ func TestLargePayloadsSpanBatchesAndPages(t *testing.T) {
 		t.Errorf("a page holds %d large calls, and is followed by %q", len(page.Items), page.Next)
 	}
 	wantEntries(t, s, 6)
+	pruneAll(t, s)
+	if pruned := verify(t, s).Pruned; pruned != 6 {
+		t.Errorf("%d entries were pruned, want 6", pruned)
+	}
 }

@@ -108,9 +108,10 @@ func (s *Store) pruneEntries(ctx context.Context, r idempotency.Retention) (more
 	// Nodes that prune at once take turns, under one lock whose key the query selects.
 	_, err = s.tidy(ctx, func(b *batch, _ [][]byte) error {
 		removed, err := b.removeEntries(r.Before)
-		if more = len(removed) == 2*pruneStep; err != nil {
+		if err != nil {
 			return err
 		}
+		more = slices.ContainsFunc(removed, func(e ledger.Entry) bool { return e.Kind != ledger.Pruned }) || len(removed) == 2*pruneStep
 		return b.vouch(removed)
 	}, `SELECT 'ledger'::bytea FROM toolgate_entries WHERE position < $1 LIMIT 1`, firstAt(r.Before))
 	return more, err
@@ -120,8 +121,11 @@ func (b *batch) removeEntries(before time.Time) (removed []ledger.Entry, err err
 	var statements pgx.Batch
 	statements.Queue(`
 		DELETE FROM toolgate_entries WHERE position = ANY(ARRAY(
-			SELECT position FROM toolgate_entries WHERE position < $1 ORDER BY position LIMIT $2))
-		RETURNING record`, firstAt(before), 2*pruneStep,
+			SELECT position FROM (
+				SELECT position, sum(octet_length(record)) OVER (ORDER BY position) - octet_length(record) AS bytes_before
+				FROM toolgate_entries WHERE position < $1 ORDER BY position LIMIT $2) oldest
+			WHERE bytes_before < $3))
+		RETURNING record`, firstAt(before), 2*pruneStep, batchBytes,
 	).Query(func(found pgx.Rows) (err error) {
 		removed, err = pgx.CollectRows(found, decoding(decodeEntry))
 		return err
