@@ -10,7 +10,7 @@ build:
 
 # With TOOLGATE_TEST_ALL set, a test that lacks a program fails where it would have skipped.
 test: test/mcp/node_modules examples/agents/typescript/node_modules
-	TOOLGATE_TEST_ALL=1 dev/with-postgres go test ./...
+	TOOLGATE_TEST_ALL=1 dev/with-postgres dev/with-chromium go test ./...
 
 %/node_modules: %/package-lock.json
 	dev/npm-install $*

@@ -4,6 +4,7 @@ package grpcapi
 
 import (
 	"context"
+	"time"
 
 	"github.com/toolgate/toolgate/gateway"
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
@@ -27,6 +28,8 @@ type Options struct {
 	Version string
 	// Problems, if set, lists the upstreams that can't be reached and the tools that were left out.
 	Problems func() []string
+	// ConsoleLink, if set, makes a sign-in link for a token.
+	ConsoleLink func(token string) (path string, expires time.Time, err error)
 }
 
 // New returns the API of a gateway.

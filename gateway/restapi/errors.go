@@ -17,6 +17,12 @@ func WriteError(w http.ResponseWriter, err error) {
 	writeFault(w, httpStatus(fault.Code()), fault)
 }
 
+// Explain returns the HTTP status and the words of an error that carries a gRPC status.
+func Explain(err error) (int, string) {
+	fault := status.Convert(err)
+	return httpStatus(fault.Code()), fault.Message()
+}
+
 func httpStatus(code codes.Code) int {
 	switch code {
 	case codes.ResourceExhausted:

@@ -43,6 +43,7 @@ func (a *app) root() *cobra.Command {
 		a.toolsCommand(),
 		a.callsCommand(),
 		a.tokensCommand(),
+		a.consoleCommand(),
 		a.migrateCommand(),
 		a.versionCommand(),
 	)

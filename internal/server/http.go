@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/toolgate/toolgate/gateway/console"
 	"github.com/toolgate/toolgate/gateway/grpcapi"
 	"github.com/toolgate/toolgate/gateway/restapi"
 )
@@ -17,6 +18,8 @@ func (s *server) pages() *http.ServeMux {
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /openapi.json", restapi.ServeOpenAPI)
 	mux.HandleFunc("GET /metrics", s.serveMetrics)
+	mux.Handle("GET /{$}", s.console)
+	mux.Handle(console.Prefix, s.console)
 	s.serveMCP(mux)
 	return mux
 }

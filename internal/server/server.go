@@ -80,7 +80,8 @@ func (s *server) start(ctx context.Context) error {
 		return err
 	}
 	s.guard.Store(s.guardFor(file))
-	if err := s.serveDoors(grpcapi.New(s.gateway, grpcapi.Options{Version: Version(), Problems: s.problems})); err != nil {
+	s.startConsole()
+	if err := s.serveDoors(grpcapi.New(s.gateway, grpcapi.Options{Version: Version(), Problems: s.problems, ConsoleLink: s.console.Link})); err != nil {
 		return err
 	}
 	at := s.doors.address(s.TLSCert)

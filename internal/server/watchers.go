@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/console"
 	"github.com/toolgate/toolgate/gateway/grpcapi"
 	"github.com/toolgate/toolgate/gateway/restapi"
 	"github.com/toolgate/toolgate/internal/telemetry"
@@ -16,6 +17,8 @@ import (
 // watchers show an operator what the gateway does.
 type watchers struct {
 	telemetry *telemetry.Telemetry
+	activity  console.Activity
+	console   *console.Console
 }
 
 const (
@@ -26,7 +29,9 @@ const (
 )
 
 func (s *server) startTelemetry(ctx context.Context, registry *tools.Registry) (err error) {
-	s.telemetry, err = telemetry.New(ctx, telemetry.Options{Registry: registry, Log: slog.Default(), Version: Version()})
+	s.telemetry, err = telemetry.New(ctx, telemetry.Options{
+		Registry: registry, Log: slog.Default(), Version: Version(), OnAnswer: s.activity.Record,
+	})
 	if err != nil {
 		return err
 	}
@@ -38,6 +43,16 @@ func (s *server) startTelemetry(ctx context.Context, registry *tools.Registry) (
 		}
 	})
 	return nil
+}
+
+func (s *server) startConsole() {
+	s.console = console.New(console.Options{
+		Gateway: s.gateway, Activity: &s.activity, Problems: s.problems,
+		Explain: func(err error) (int, string) {
+			status, text := restapi.Explain(grpcapi.StatusOf(err))
+			return status, s.secrets.ScrubString(text)
+		},
+	})
 }
 
 func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,131 @@
+package console
+
+import (
+	"maps"
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+const (
+	minutes = 60
+	// Latencies fall in bands that each reach twice as far as the last, from shortest to about 17 minutes.
+	bands    = 24
+	shortest = 125 * time.Microsecond
+)
+
+var layers = [...]errors.Layer{errors.TransportLayer, errors.ToolLayer, errors.ContextLayer, errors.LoopLayer}
+
+// Activity remembers this node's last hour of answers, in 8 KB for each tool that was called in it.
+// The zero value is ready to use.
+type Activity struct {
+	mu     sync.Mutex
+	all    ring
+	byTool map[string]*ring
+}
+
+// ring holds a minute at its number modulo its length.
+type ring [minutes]minute
+
+type minute struct {
+	number   int64 // since the epoch
+	calls    uint32
+	failures [len(layers)]uint32
+	latency  [bands]uint32
+}
+
+// Record counts an answer. The layer is empty unless the call went wrong.
+func (a *Activity) Record(tool string, layer errors.Layer, began time.Time, took time.Duration) {
+	now := began.Add(took).Unix() / 60
+	failure, band := slices.Index(layers[:], layer), min(bits.Len64(uint64(took/shortest)), bands-1)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.all[now%minutes].number != now {
+		maps.DeleteFunc(a.byTool, func(_ string, r *ring) bool {
+			return !slices.ContainsFunc(r[:], func(m minute) bool { return m.number > now-minutes })
+		})
+	}
+	for _, r := range [...]*ring{&a.all, a.ringOf(tool)} {
+		m := &r[now%minutes]
+		if m.number != now {
+			*m = minute{number: now}
+		}
+		m.calls++
+		if m.latency[band]++; failure >= 0 {
+			m.failures[failure]++
+		}
+	}
+}
+
+func (a *Activity) ringOf(tool string) *ring {
+	r := a.byTool[tool]
+	if r == nil {
+		if r = new(ring); a.byTool == nil {
+			a.byTool = map[string]*ring{}
+		}
+		a.byTool[tool] = r
+	}
+	return r
+}
+
+// history is the last hour, oldest first. It is nil for a tool that has been idle.
+type history []minute
+
+// history returns that of one tool, or of all for the empty name.
+func (a *Activity) history(tool string) history {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	r := &a.all
+	if tool != "" {
+		if r = a.byTool[tool]; r == nil {
+			return nil
+		}
+	}
+	h, first := make(history, minutes), time.Now().Unix()/60-minutes+1
+	for i := range h {
+		if h[i].number = first + int64(i); r[h[i].number%minutes].number == h[i].number {
+			h[i] = r[h[i].number%minutes]
+		}
+	}
+	return h
+}
+
+// Summary is an hour in a few figures.
+type Summary struct {
+	Calls, Failures int
+	ByLayer         [len(layers)]int
+	Median, P95     time.Duration
+}
+
+func (h history) Summary() (s Summary) {
+	var hour minute
+	for _, m := range h {
+		s.Calls, hour.calls = s.Calls+int(m.calls), hour.calls+m.calls
+		for i, n := range m.failures {
+			s.Failures, s.ByLayer[i] = s.Failures+int(n), s.ByLayer[i]+int(n)
+		}
+		for i, n := range m.latency {
+			hour.latency[i] += n
+		}
+	}
+	s.Median, s.P95 = hour.quantile(.5), hour.quantile(.95)
+	return s
+}
+
+// quantile estimates a latency, taking those of a band to be evenly spread.
+func (m *minute) quantile(q float64) time.Duration {
+	rank := q * float64(m.calls)
+	for band, n := range m.latency {
+		if n > 0 && rank <= float64(n) {
+			upper := shortest << band
+			width := upper - (upper / 2 * time.Duration(min(band, 1)))
+			return upper - width + time.Duration(math.Round(float64(width)*rank/float64(n)))
+		}
+		rank -= float64(n)
+	}
+	return 0
+}

@@ -1,0 +1,73 @@
+package console_test
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/toolgate/toolgate/internal/e2e"
+)
+
+// tab is a page in a real browser.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func openChromium(t *testing.T) tab {
+	named := os.Getenv("TOOLGATE_TEST_CHROMIUM")
+	path, err := exec.LookPath(cmp.Or(named, "chromium"))
+	if err != nil && named == "" {
+		t.Skip(`chromium is not on the PATH; "make test" installs it`)
+	}
+	e2e.Check(t, err)
+	options := []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.WindowSize(1280, 900),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.WSURLReadTimeout(e2e.Patience),
+	}
+	for flag := range strings.FieldsSeq("disable-quic disable-background-networking disable-component-update disable-sync " +
+		"disable-dev-shm-usage no-proxy-server use-mock-keychain") {
+		options = append(options, chromedp.Flag(flag, true))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 4*e2e.Patience)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	return tab{t, ctx}
+}
+
+func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	e2e.Check(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+// await waits, across page loads, until an expression is true.
+func (b tab) await(expression string) {
+	b.t.Helper()
+	e2e.Eventually(b.t, expression, func() bool {
+		holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && Boolean(`+expression+")"))
+		return holds
+	})
+}
+
+func (b tab) awaitText(selector, text string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("document.querySelector(%q).textContent.includes(%q)", selector, text))
+}
+
+func (b tab) signIn(g *e2e.Gateway) {
+	b.t.Helper()
+	link, _ := g.CLI(0, "console")
+	b.do(chromedp.Navigate(strings.TrimSpace(link)))
+	b.awaitText(".who", "operator")
+}

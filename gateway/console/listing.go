@@ -1,0 +1,65 @@
+package console
+
+import (
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/toolgate/toolgate/gateway"
+)
+
+const (
+	pageSize = 50
+	// maxReads bounds the search for one page, of which a store may give little or nothing at a time.
+	maxReads = 20
+)
+
+// listing is one page of a search.
+type listing[T any] struct {
+	Items []T
+	Query url.Values
+	// First and Next are the addresses of those pages, or empty.
+	First, Next string
+}
+
+// list fills a page from the place that a query's parameter names.
+func list[T any](v *visit, parameter string, read func(size int, token string) (items []T, next string, err error)) (listing[T], error) {
+	l, token := listing[T]{Query: v.URL.Query()}, v.field(parameter)
+	if token != "" {
+		l.First = v.addressWith(parameter, "")
+	}
+	for range maxReads {
+		items, next, err := read(pageSize-len(l.Items), token)
+		if err != nil {
+			return l, err
+		}
+		if l.Items, token = append(l.Items, items...), next; token == "" {
+			return l, nil
+		}
+		if len(l.Items) >= pageSize {
+			break
+		}
+	}
+	l.Next = v.addressWith(parameter, token)
+	return l, nil
+}
+
+func (v *visit) addressWith(parameter, value string) string {
+	query := v.URL.Query()
+	if query.Set(parameter, value); value == "" {
+		query.Del(parameter)
+	}
+	return (&url.URL{Path: v.URL.Path, RawQuery: query.Encode()}).String()
+}
+
+// period reads a search's since and until, which a browser gives to the minute and with no zone.
+func (v *visit) period() (since, until time.Time, err error) {
+	for name, moment := range map[string]*time.Time{"since": &since, "until": &until} {
+		if text := v.field(name); text != "" {
+			if *moment, err = time.Parse("2006-01-02T15:04", text); err != nil {
+				return since, until, fmt.Errorf("%w: %s must be a time in UTC, written like 2027-01-31T09:00", gateway.ErrInvalid, name)
+			}
+		}
+	}
+	return since, until, nil
+}

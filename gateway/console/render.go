@@ -1,0 +1,90 @@
+package console
+
+import (
+	"bytes"
+	"html/template"
+	"net/http"
+	"sync"
+
+	"github.com/toolgate/toolgate/gateway"
+)
+
+// Every command links this package, and only a server that is looked at needs these.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(templateFuncs).ParseFS(files, "templates/*.html"))
+})
+
+// page is what a pageFunc wants shown.
+type page struct {
+	template, section, title string
+	data                     any
+}
+
+type pageFunc func(*visit) (page, error)
+
+// frame is what every template is given.
+type frame struct {
+	Title, Section string
+	Who            *gateway.Principal
+	Status         gateway.Status
+	Notice         string
+	// Here is the page's own address, to which its forms come back.
+	Here, CSRF string
+	// Live means that the page may be fetched again.
+	Live bool
+	Data any
+}
+
+// Operates reports whether to show buttons. The gateway decides what they may do.
+func (f *frame) Operates() bool { return f.Who.Role == gateway.Operator }
+
+// Waiting counts the calls that need a person.
+func (f *frame) Waiting() int { return f.Status.Backlog.Unknown + f.Status.Backlog.Awaiting }
+
+// With returns the frame around a part of its page, for a template that needs both.
+func (f frame) With(data any) *frame {
+	f.Data = data
+	return &f
+}
+
+func (c *Console) frameFor(v *visit, p page) *frame {
+	status, _ := c.Gateway.Status(v.Context(), v.who) // whoever is signed in may audit
+	return &frame{Title: p.title, Section: p.section, Who: v.who, Status: status, Here: v.URL.RequestURI(), CSRF: v.session.csrf, Data: p.data}
+}
+
+// refreshHeader marks a fetch by an open page, which must leave a notice to the page that it is meant for.
+const refreshHeader = "Toolgate-Refresh"
+
+func (c *Console) showing(build pageFunc) func(http.ResponseWriter, *visit) error {
+	return func(w http.ResponseWriter, v *visit) error {
+		p, err := build(v)
+		if err != nil {
+			return err
+		}
+		f := c.frameFor(v, p)
+		if f.Live = true; v.Header.Get(refreshHeader) == "" {
+			if notice := v.session.notice.Swap(nil); notice != nil {
+				f.Notice = *notice
+			}
+		}
+		c.render(w, http.StatusOK, p.template, f)
+		return nil
+	}
+}
+
+func (c *Console) showError(w http.ResponseWriter, v *visit, err error) {
+	status, text := c.Explain(err)
+	c.render(w, status, "error", c.frameFor(v, page{title: http.StatusText(status), data: text}))
+}
+
+func (c *Console) render(w http.ResponseWriter, status int, name string, f *frame) {
+	var body bytes.Buffer
+	if err := templates().ExecuteTemplate(&body, name+".html", f); err != nil {
+		status, text := c.Explain(err)
+		http.Error(w, text, status)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = body.WriteTo(w) // the browser may have gone
+}

@@ -1,0 +1,68 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/tools"
+)
+
+type toolRow struct {
+	*tools.Tool
+	Health gateway.Health
+	Summary
+}
+
+func (r toolRow) trouble() int {
+	if r.Health.Paused || r.Health.Breaker != gateway.Closed {
+		return 1
+	}
+	return 0
+}
+
+// rowsOf puts the troubled tools first, then the busiest.
+func (c *Console) rowsOf(all []*tools.Tool) []toolRow {
+	rows := make([]toolRow, len(all))
+	for i, tool := range all {
+		rows[i] = toolRow{tool, c.Gateway.Health(tool), c.Activity.history(tool.Name).Summary()}
+	}
+	slices.SortStableFunc(rows, func(a, b toolRow) int { return cmp.Or(b.trouble()-a.trouble(), b.Calls-a.Calls) })
+	return rows
+}
+
+type toolList struct {
+	Tools  listing[toolRow]
+	Charts []chart
+}
+
+func (c *Console) tools(v *visit) (page, error) {
+	wanted := strings.ToLower(v.field("name"))
+	rows := slices.DeleteFunc(c.rowsOf(c.Gateway.Tools(v.who)), func(r toolRow) bool { return !strings.Contains(strings.ToLower(r.Name), wanted) })
+	found, err := list(v, "page", func(size int, token string) (items []toolRow, next string, err error) {
+		from, _ := strconv.Atoi(token) // anything else is the first page
+		if items = rows[min(max(from, 0), len(rows)):]; len(items) > size {
+			items, next = items[:size], strconv.Itoa(len(rows)-len(items)+size)
+		}
+		return items, next, nil
+	})
+	return page{"tools", "tools", "Tools", toolList{found, c.Activity.history("").charts()}}, err
+}
+
+type toolDetail struct {
+	Tool   toolRow
+	Charts []chart
+	Calls  listing[call]
+}
+
+func (c *Console) tool(v *visit) (page, error) {
+	tool, err := c.Gateway.Tool(v.who, v.FormValue("name"))
+	if err != nil {
+		return page{}, err
+	}
+	calls, err := c.listCalls(v, "page", idempotency.Filter{Tool: tool.Name})
+	return page{"tool", "tools", tool.Name, toolDetail{c.rowsOf([]*tools.Tool{tool})[0], c.Activity.history(tool.Name).charts(), calls}}, err
+}
