@@ -45,6 +45,15 @@ dist:
 	done
 	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
 
+# docs/benchmarks.md has the method. Flags go in ARGS, as in: make bench ARGS="calls --callers 64"
+.PHONY: bench bin/bench
+
+bench: build bin/bench
+	dev/with-postgres bin/bench rate $(ARGS)
+
+bin/bench:
+	go build -o $@ ./bench
+
 clean:
 	rm -rf bin dist
 

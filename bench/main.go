@@ -1,0 +1,69 @@
+// Command bench measures toolgate beside what one would use in its place. Run it through make: see docs/benchmarks.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/bench/relay"
+	"github.com/toolgate/toolgate/bench/report"
+	"github.com/toolgate/toolgate/bench/rig"
+	"github.com/toolgate/toolgate/bench/rival"
+)
+
+const page = "docs/benchmarks.md"
+
+// bench holds what every command shares.
+type bench struct {
+	*rig.Lab
+	binary string
+	write  bool
+}
+
+func main() {
+	b := new(bench)
+	root := &cobra.Command{Use: "bench", Short: "Measure toolgate, from the root of its repository", SilenceUsage: true}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.PersistentFlags().StringVar(&b.binary, "toolgate", "bin/toolgate", "the `binary` to measure")
+	root.PersistentFlags().BoolVar(&b.write, "write", false, "put the results in "+page)
+	root.AddCommand(b.rateCommand(), &cobra.Command{
+		Use: "serve", Hidden: true,
+		RunE: func(_ *cobra.Command, args []string) error { return relay.Main(rival.Servers, args) },
+	})
+	if root.Execute() != nil {
+		os.Exit(1)
+	}
+}
+
+// inLab gives a command its lab, and has it clean up after Ctrl-C or a closed pipe.
+func (b *bench) inLab(run func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+		signal.Ignore(syscall.SIGPIPE)
+		if b.Lab, err = rig.Open(b.binary); err != nil {
+			return err
+		}
+		return errors.Join(run(ctx, args), b.Close())
+	}
+}
+
+// publish prints a table and, if asked, puts it in its place in the page.
+func (b *bench) publish(name string, table report.Table) error {
+	command := strings.ReplaceAll(strings.Join(os.Args[1:], " "), " --write", "")
+	text := fmt.Sprintf("%s\n`bench %s`; %s.", table, command, report.Setting())
+	fmt.Printf("\n## %s\n\n%s\n\n", name, text)
+	if !b.write {
+		return nil
+	}
+	return report.Fill(page, name, text)
+}
+
+func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

@@ -1,0 +1,85 @@
+package rig
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/toolgate/toolgate/bench/load"
+	"github.com/toolgate/toolgate/internal/datadir"
+	"github.com/toolgate/toolgate/internal/e2e"
+)
+
+// OperatorToken is the token of toolgate's operator.
+const OperatorToken = "bench-secret-of-the-operator"
+
+const preamble = `tokens:
+  - {name: agent, role: agent, token: ` + load.AgentToken + `}
+  - {name: operator, role: operator, token: ` + OperatorToken + `}
+x-refund: &refund
+  description: Refund an order.
+  timeout: <timeout>s
+  input_schema:
+    type: object
+    required: [order_id, amount]
+    additionalProperties: false
+    properties:
+      order_id: {type: string, maxLength: 64}
+      amount: {type: integer, minimum: 1}
+      note: {type: string}
+  http: {url: "<up>/refund", method: POST}
+`
+
+// OneTool is the usual configuration. Lines for more tools, or for other sections, may follow it.
+const OneTool = "tools:\n  refund: *refund\n"
+
+// Toolgate is the real binary, with every setting but those in Config at its default.
+type Toolgate struct {
+	// Config follows the tokens and the anchor of a write tool, *refund. In it <up> and <grpc> stand for the upstream.
+	Config   string
+	Postgres bool
+}
+
+// Lay is toolgate's Recipe.
+func (t Toolgate) Lay(ctx context.Context, s *System) error {
+	addresses, err := freeAddresses(3)
+	if err != nil {
+		return err
+	}
+	if err := s.openDoors(addresses[0], addresses[1]); err != nil {
+		return err
+	}
+	s.Profiles = "http://" + addresses[2] + "/debug/pprof/"
+	argv := []string{s.Binary, "serve", "--config", s.ConfigFile(), "--data", string(s.Data()), "--http", addresses[0], "--grpc", addresses[1], "--pprof", addresses[2]}
+	if t.Postgres {
+		database, err := s.giveDatabase(ctx)
+		if err != nil {
+			return err
+		}
+		argv = append(argv, "--store", database)
+	}
+	s.processes = append(s.processes, &process{argv: argv, ready: s.answers(s.URL + "/readyz")})
+	return s.Configure(t.Config)
+}
+
+// Configure writes toolgate's configuration, for its next start.
+func (s *System) Configure(config string) error {
+	fill := strings.NewReplacer("<up>", s.Upstream.URL, "<grpc>", s.Upstream.GRPC, "<timeout>", strconv.Itoa(s.TimeoutSeconds))
+	return os.WriteFile(s.ConfigFile(), []byte(fill.Replace(preamble+config)), 0o600)
+}
+
+// ConfigFile is the path of toolgate's configuration.
+func (s *System) ConfigFile() string { return filepath.Join(s.Dir, "toolgate.yaml") }
+
+// Data is toolgate's data folder.
+func (s *System) Data() datadir.Dir { return datadir.Dir(filepath.Join(s.Dir, "data")) }
+
+// Command prepares a toolgate command that reaches the system as its operator.
+func (s *System) Command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, s.Binary, args...)
+	cmd.Dir, cmd.Env = s.Dir, append(e2e.Environ(s.Dir), "TOOLGATE_URL="+s.URL, "TOOLGATE_TOKEN="+OperatorToken)
+	return cmd
+}
