@@ -102,7 +102,7 @@ func (b *batch) putRun(change *idempotency.Change) {
 // queueChanges replaces each changed call's row, in whichever table it now belongs.
 func (b *batch) queueChanges(statements *pgx.Batch) (*rows, error) {
 	r := &rows{settings: b.settings}
-	var replaced [closedTable + 1][][]byte
+	var replaced [closedTable + 1]blobs
 	var notices []string
 	for _, held := range b.changedCalls {
 		id := callKey(held.call.ID)

@@ -61,7 +61,7 @@ type loaded struct {
 	open, gained, opened map[idempotency.Mark][]*heldCall
 
 	wantedCalls  []string
-	wantedRuns   [][]byte
+	wantedRuns   blobs
 	wantedMarked map[idempotency.Mark]int32 // how far back
 	wantedOpen   map[idempotency.Mark]bool  // whether as an Identity
 }
@@ -161,7 +161,7 @@ func (l *loaded) hold(id string, open bool, marks markKeys, record []byte) *held
 }
 
 func (l *loaded) queueCalls(statements *pgx.Batch) {
-	var ids [][]byte
+	var ids blobs
 	for _, id := range l.wantedCalls {
 		if l.calls[id] == nil {
 			l.calls[id] = new(heldCall)
@@ -174,7 +174,7 @@ func (l *loaded) queueCalls(statements *pgx.Batch) {
 }
 
 func (l *loaded) queueMarked(statements *pgx.Batch) {
-	var marks []pgtype.UUID
+	var marks pgtype.FlatArray[pgtype.UUID]
 	var depths []int32
 	for mark, depth := range l.wantedMarked {
 		l.marked[mark] = history{whole: true}

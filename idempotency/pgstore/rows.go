@@ -27,40 +27,43 @@ type rows struct {
 }
 
 type callRows struct {
-	id, marks, record                   [][]byte
+	id, marks, record                   blobs
 	agent, tool, run, key, status, code []int32
 }
 
 type openRows struct {
 	callRows
 	same, identity []int64
-	due            []pgtype.Timestamptz
-	awaiting       []bool
+	due            pgtype.FlatArray[pgtype.Timestamptz]
+	awaiting       pgtype.FlatArray[bool]
 }
 
 type closedRows struct {
 	callRows
 	readSize       []int32
-	ended, written []pgtype.Timestamptz
+	ended, written pgtype.FlatArray[pgtype.Timestamptz]
 }
 
 type markRows struct {
-	mark []pgtype.UUID
+	mark pgtype.FlatArray[pgtype.UUID]
 	rank []int64
-	call [][]byte
+	call blobs
 }
 
 type entryRows struct {
-	position, call, record                           [][]byte
+	position, call, record                           blobs
 	kind, actor, agent, tool, run, key, status, code []int32
 }
 
 type runRows struct {
-	id, position, record [][]byte
+	id, position, record blobs
 	agent, name          []int32
 }
 
-func push[T any](column *[]T, value T) { *column = append(*column, value) }
+// blobs is a column of bytea that pgx sends without reflection.
+type blobs = pgtype.FlatArray[[]byte]
+
+func push[S ~[]T, T any](column *S, value T) { *column = append(*column, value) }
 
 func timestamp(t time.Time) pgtype.Timestamptz {
 	return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()}
@@ -141,7 +144,7 @@ func (r *rows) addEntry(e *ledger.Entry, chain int32) {
 	push(&r.entries.position, entryPosition(e.Time, chain, e.Seq))
 	push(&r.entries.call, callKey(e.Call))
 	push(&r.entries.kind, kindTerm(e.Kind))
-	push(&r.entries.actor, term(e.Actor))
+	push(&r.entries.actor, term(e.Actor, e.Agent))
 	push(&r.entries.agent, term(e.Agent))
 	push(&r.entries.tool, term(e.Tool))
 	push(&r.entries.run, term(e.Run))

@@ -101,6 +101,14 @@ CREATE INDEX ON toolgate_entries (key, position) WHERE key > 0;
 CREATE INDEX ON toolgate_entries (status, position) WHERE status > 0;
 CREATE INDEX ON toolgate_entries (code, position) WHERE code > 0;
 
+-- An agent that acts on its own call is indexed once, as the agent.
+CREATE VIEW toolgate_entries_by_actor AS
+    SELECT * FROM (
+        SELECT actor AS acting, false AS as_agent, * FROM toolgate_entries
+        UNION ALL
+        SELECT agent, true, * FROM toolgate_entries) either
+    WHERE as_agent = (actor < 0);
+
 CREATE TABLE toolgate_settings (
     id    bytea PRIMARY KEY,
     kind  bytea NOT NULL,
