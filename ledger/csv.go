@@ -30,11 +30,11 @@ func NewCSVWriter(w io.Writer) *CSVWriter {
 func (c *CSVWriter) Write(e *Entry) error {
 	row := append(c.row[:0], strconv.FormatUint(e.Seq, 10), e.Time.UTC().Format(timeLayout))
 	for _, text := range e.texts() {
-		row = append(row, textCell(*text))
+		row = append(row, TextCell(*text))
 	}
 	row = append(row, strconv.Itoa(e.Attempts), strconv.Itoa(e.Count))
 	for _, p := range e.Payloads() {
-		row = append(row, textCell(p.Text), digestCell(p.Digest))
+		row = append(row, TextCell(p.Text), digestCell(p.Digest))
 	}
 	c.row = append(row, digestCell(e.Prev), digestCell(e.Hash))
 	return c.rows.Write(c.row)
@@ -50,12 +50,12 @@ func digestCell(d Digest) string {
 	if d == (Digest{}) {
 		return ""
 	}
-	return textCell(d.String())
+	return TextCell(d.String())
 }
 
-// textCell puts an apostrophe before text that a spreadsheet might take for a formula, a number, a
+// TextCell puts an apostrophe before text that a spreadsheet might take for a formula, a number, a
 // date or a truth value. Text that starts with an apostrophe gets one too, so that dropping one always undoes it.
-func textCell(text string) string {
+func TextCell(text string) string {
 	text = strings.ToValidUTF8(text, "\ufffd")
 	first, _ := utf8.DecodeRuneInString(text)
 	if text == "" || first == '{' || first == '[' || unicode.IsLetter(first) && !readsAsValue(text) {

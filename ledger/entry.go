@@ -26,6 +26,14 @@ const (
 	Pruned       Kind = "pruned"       // the oldest entries of a chain were removed
 )
 
+// Kinds lists every kind.
+func Kinds() []Kind {
+	return []Kind{
+		Claimed, Attempted, Ended, Refused, Replayed, Abandoned, Held, Approved,
+		Denied, Checked, Settled, Contradicted, Recovered, Configured, Erased, Pruned,
+	}
+}
+
 // Entry is one fact. A store fills in Chain, Seq, Time, Prev and Hash when it commits the entry.
 type Entry struct {
 	Chain string // the node that wrote it

@@ -8,6 +8,8 @@ type Query struct {
 	Actor, Agent         string
 	Call, Tool, Run, Key string
 	Status, Code         string
+	SideEffect, Action   string
+	ToolCallID           string
 	Since, Until         time.Time // Since is inclusive, Until is not
 	// NewestFirst reverses the order, which is otherwise each chain's own.
 	NewestFirst bool
@@ -20,6 +22,7 @@ func (q *Query) Matches(e *Entry) bool {
 	return fits(q.Kind, e.Kind) && fits(q.Actor, e.Actor) && fits(q.Agent, e.Agent) &&
 		fits(q.Call, e.Call) && fits(q.Tool, e.Tool) && fits(q.Run, e.Run) && fits(q.Key, e.Key) &&
 		fits(q.Status, e.Status) && fits(q.Code, e.Code) &&
+		fits(q.SideEffect, e.SideEffect) && fits(q.Action, e.Action) && fits(q.ToolCallID, e.ToolCallID) &&
 		!e.Time.Before(q.Since) && (q.Until.IsZero() || e.Time.Before(q.Until))
 }
 

@@ -1,6 +1,7 @@
 package grpcapi
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/ledger"
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+	"github.com/toolgate/toolgate/tools"
 )
 
 // entryFilter is what a listing and an export both select by.
@@ -26,22 +28,39 @@ type entryFilter interface {
 	GetKey() string
 	GetStatus() string
 	GetCode() string
+	GetSideEffect() string
+	GetAction() string
+	GetToolCallId() string
 	GetSince() *timestamppb.Timestamp
 	GetUntil() *timestamppb.Timestamp
 }
 
-func queryOf(f entryFilter) ledger.Query {
-	return ledger.Query{
-		Kind: ledger.Kind(strings.ToLower(f.GetKind())), Status: strings.ToLower(f.GetStatus()), Code: f.GetCode(),
+// queryOf refuses a misspelt word, whose empty result would read as "it never happened".
+func queryOf(f entryFilter) (ledger.Query, error) {
+	q := ledger.Query{
+		Kind: ledger.Kind(strings.ToLower(f.GetKind())), Status: strings.ToLower(f.GetStatus()), Code: strings.ToLower(f.GetCode()),
+		SideEffect: strings.ToLower(f.GetSideEffect()), Action: f.GetAction(), ToolCallID: f.GetToolCallId(),
 		Actor: f.GetActor(), Agent: f.GetAgent(), Call: f.GetCall(), Tool: f.GetTool(), Run: f.GetRun(), Key: f.GetKey(),
 		Since: timeOf(f.GetSince()), Until: timeOf(f.GetUntil()),
 	}
+	if err := cmp.Or(
+		tools.OneOf("kind", q.Kind, ledger.Kinds()...),
+		tools.OneOf("status", q.Status, statuses[1:]...),
+		tools.OneOf("side_effect", q.SideEffect, sideEffects[1:]...),
+		tools.OneOf("code", errors.Code(q.Code), each(errors.Policies(), func(p errors.Policy) errors.Code { return p.Code })...),
+	); err != nil {
+		return q, invalid("%v", err)
+	}
+	return q, nil
 }
 
 // ListEntries queries the ledger.
 func (s *Service) ListEntries(ctx context.Context, r *v1.ListEntriesRequest) (*v1.ListEntriesResponse, error) {
 	return serve(ctx, s, func(who *gateway.Principal) (*v1.ListEntriesResponse, error) {
-		query := queryOf(r)
+		query, err := queryOf(r)
+		if err != nil {
+			return nil, err
+		}
 		query.NewestFirst, query.PageSize, query.PageToken = r.NewestFirst, int(r.PageSize), r.PageToken
 		page, err := s.gateway.Entries(ctx, who, query)
 		return &v1.ListEntriesResponse{Entries: each(page.Entries, entryOf), NextPageToken: page.Next, TailToken: page.Tail}, err
@@ -64,40 +83,62 @@ func entryOf(e ledger.Entry) *v1.Entry {
 func (s *Service) ListHeads(ctx context.Context, _ *v1.ListHeadsRequest) (*v1.ListHeadsResponse, error) {
 	return serve(ctx, s, func(who *gateway.Principal) (*v1.ListHeadsResponse, error) {
 		heads, err := s.gateway.Heads(ctx, who)
-		return &v1.ListHeadsResponse{Heads: each(heads, func(h ledger.Head) *v1.Head {
-			return &v1.Head{Chain: h.Chain, Seq: h.Seq, Hash: h.Hash.String()}
-		})}, err
+		return &v1.ListHeadsResponse{Heads: HeadsOf(heads)}, err
 	})
+}
+
+// HeadsOf translates a checkpoint.
+func HeadsOf(heads []ledger.Head) []*v1.Head {
+	return each(heads, func(h ledger.Head) *v1.Head { return &v1.Head{Chain: h.Chain, Seq: h.Seq, Hash: h.Hash.String()} })
+}
+
+// ParseHeads undoes HeadsOf.
+func ParseHeads(heads []*v1.Head) (checkpoint []ledger.Head, err error) {
+	for _, head := range heads {
+		hash, err := ledger.ParseDigest(head.Hash)
+		if err != nil {
+			return nil, invalid("checkpoint: %v", err)
+		}
+		checkpoint = append(checkpoint, ledger.Head{Chain: head.Chain, Seq: head.Seq, Hash: hash})
+	}
+	return checkpoint, nil
 }
 
 // VerifyLedger checks every chain.
 func (s *Service) VerifyLedger(ctx context.Context, r *v1.VerifyLedgerRequest) (*v1.VerifyLedgerResponse, error) {
 	return serve(ctx, s, func(who *gateway.Principal) (*v1.VerifyLedgerResponse, error) {
-		var checkpoint []ledger.Head
-		for _, head := range r.Checkpoint {
-			hash, err := ledger.ParseDigest(head.Hash)
-			if err != nil {
-				return nil, invalid("checkpoint: %v", err)
-			}
-			checkpoint = append(checkpoint, ledger.Head{Chain: head.Chain, Seq: head.Seq, Hash: hash})
+		checkpoint, err := ParseHeads(r.Checkpoint)
+		if err != nil {
+			return nil, err
 		}
-		summary, err := s.gateway.VerifyLedger(ctx, who, checkpoint)
-		if fault, altered := errors.AsType[*ledger.Fault](err); altered {
-			return &v1.VerifyLedgerResponse{Fault: fault.Error()}, nil
-		}
-		return &v1.VerifyLedgerResponse{Intact: true, Entries: uint64(summary.Entries), Erased: uint64(summary.Erased), Pruned: summary.Pruned}, err
+		return VerificationOf(s.gateway.VerifyLedger(ctx, who, checkpoint))
 	})
+}
+
+// VerificationOf translates how a verification ended. That the ledger was altered is an answer, not an error.
+func VerificationOf(summary ledger.Summary, err error) (*v1.VerifyLedgerResponse, error) {
+	if fault, altered := errors.AsType[*ledger.Fault](err); altered {
+		return &v1.VerifyLedgerResponse{Fault: fault.Error()}, nil
+	}
+	return &v1.VerifyLedgerResponse{
+		Intact: err == nil, Entries: uint64(summary.Entries), Erased: uint64(summary.Erased),
+		Pruned: summary.Pruned, Outdated: HeadsOf(summary.Outdated),
+	}, err
 }
 
 // ExportLedger streams entries as JSON Lines or CSV.
 func (s *Service) ExportLedger(r *v1.ExportLedgerRequest, stream grpc.ServerStreamingServer[v1.ExportLedgerResponse]) error {
 	send := func(data []byte) error { return stream.Send(&v1.ExportLedgerResponse{Data: data}) }
 	return s.streamFile(stream.Context(), send, func(who *gateway.Principal, w io.Writer) error {
+		query, err := queryOf(r)
+		if err != nil {
+			return err
+		}
 		out, err := exportWriter(r.Format, w)
 		if err != nil {
 			return err
 		}
-		for entry, err := range s.gateway.AllEntries(stream.Context(), who, queryOf(r)) {
+		for entry, err := range s.gateway.AllEntries(stream.Context(), who, query) {
 			if err == nil {
 				err = out.Write(entry)
 			}

@@ -365,6 +365,9 @@ type ListEntriesRequest struct {
 	NewestFirst   bool                   `protobuf:"varint,12,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
 	PageSize      int32                  `protobuf:"varint,13,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string                 `protobuf:"bytes,14,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	SideEffect    string                 `protobuf:"bytes,15,opt,name=side_effect,json=sideEffect,proto3" json:"side_effect,omitempty"`
+	Action        string                 `protobuf:"bytes,16,opt,name=action,proto3" json:"action,omitempty"`
+	ToolCallId    string                 `protobuf:"bytes,17,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +496,27 @@ func (x *ListEntriesRequest) GetPageSize() int32 {
 func (x *ListEntriesRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListEntriesRequest) GetSideEffect() string {
+	if x != nil {
+		return x.SideEffect
+	}
+	return ""
+}
+
+func (x *ListEntriesRequest) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ListEntriesRequest) GetToolCallId() string {
+	if x != nil {
+		return x.ToolCallId
 	}
 	return ""
 }
@@ -694,7 +718,9 @@ type VerifyLedgerResponse struct {
 	// How many payloads are left only as digests.
 	Erased uint64 `protobuf:"varint,4,opt,name=erased,proto3" json:"erased,omitempty"`
 	// How many entries retention has removed.
-	Pruned        uint64 `protobuf:"varint,5,opt,name=pruned,proto3" json:"pruned,omitempty"`
+	Pruned uint64 `protobuf:"varint,5,opt,name=pruned,proto3" json:"pruned,omitempty"`
+	// The checkpoint's heads that retention has removed, so that they proved nothing.
+	Outdated      []*Head `protobuf:"bytes,6,rep,name=outdated,proto3" json:"outdated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -764,6 +790,13 @@ func (x *VerifyLedgerResponse) GetPruned() uint64 {
 	return 0
 }
 
+func (x *VerifyLedgerResponse) GetOutdated() []*Head {
+	if x != nil {
+		return x.Outdated
+	}
+	return nil
+}
+
 type ExportLedgerRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Kind   string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -779,6 +812,9 @@ type ExportLedgerRequest struct {
 	Until  *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=until,proto3" json:"until,omitempty"`
 	// Either jsonl, the default, or csv.
 	Format        string `protobuf:"bytes,12,opt,name=format,proto3" json:"format,omitempty"`
+	SideEffect    string `protobuf:"bytes,13,opt,name=side_effect,json=sideEffect,proto3" json:"side_effect,omitempty"`
+	Action        string `protobuf:"bytes,14,opt,name=action,proto3" json:"action,omitempty"`
+	ToolCallId    string `protobuf:"bytes,15,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -897,6 +933,27 @@ func (x *ExportLedgerRequest) GetFormat() string {
 	return ""
 }
 
+func (x *ExportLedgerRequest) GetSideEffect() string {
+	if x != nil {
+		return x.SideEffect
+	}
+	return ""
+}
+
+func (x *ExportLedgerRequest) GetAction() string {
+	if x != nil {
+		return x.Action
+	}
+	return ""
+}
+
+func (x *ExportLedgerRequest) GetToolCallId() string {
+	if x != nil {
+		return x.ToolCallId
+	}
+	return ""
+}
+
 type ExportLedgerResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The next part of the file.
@@ -981,7 +1038,7 @@ const file_toolgate_v1_ledger_proto_rawDesc = "" +
 	"\x04Head\x12\x14\n" +
 	"\x05chain\x18\x01 \x01(\tR\x05chain\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x12\n" +
-	"\x04hash\x18\x03 \x01(\tR\x04hash\"\x8f\x03\n" +
+	"\x04hash\x18\x03 \x01(\tR\x04hash\"\xea\x03\n" +
 	"\x12ListEntriesRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x14\n" +
@@ -998,7 +1055,12 @@ const file_toolgate_v1_ledger_proto_rawDesc = "" +
 	"\fnewest_first\x18\f \x01(\bR\vnewestFirst\x12\x1b\n" +
 	"\tpage_size\x18\r \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x0e \x01(\tR\tpageToken\"\x8a\x01\n" +
+	"page_token\x18\x0e \x01(\tR\tpageToken\x12\x1f\n" +
+	"\vside_effect\x18\x0f \x01(\tR\n" +
+	"sideEffect\x12\x16\n" +
+	"\x06action\x18\x10 \x01(\tR\x06action\x12 \n" +
+	"\ftool_call_id\x18\x11 \x01(\tR\n" +
+	"toolCallId\"\x8a\x01\n" +
 	"\x13ListEntriesResponse\x12,\n" +
 	"\aentries\x18\x01 \x03(\v2\x12.toolgate.v1.EntryR\aentries\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
@@ -1010,13 +1072,14 @@ const file_toolgate_v1_ledger_proto_rawDesc = "" +
 	"\x13VerifyLedgerRequest\x121\n" +
 	"\n" +
 	"checkpoint\x18\x01 \x03(\v2\x11.toolgate.v1.HeadR\n" +
-	"checkpoint\"\x8e\x01\n" +
+	"checkpoint\"\xbd\x01\n" +
 	"\x14VerifyLedgerResponse\x12\x16\n" +
 	"\x06intact\x18\x01 \x01(\bR\x06intact\x12\x18\n" +
 	"\aentries\x18\x02 \x01(\x04R\aentries\x12\x14\n" +
 	"\x05fault\x18\x03 \x01(\tR\x05fault\x12\x16\n" +
 	"\x06erased\x18\x04 \x01(\x04R\x06erased\x12\x16\n" +
-	"\x06pruned\x18\x05 \x01(\x04R\x06pruned\"\xc9\x02\n" +
+	"\x06pruned\x18\x05 \x01(\x04R\x06pruned\x12-\n" +
+	"\boutdated\x18\x06 \x03(\v2\x11.toolgate.v1.HeadR\boutdated\"\xa4\x03\n" +
 	"\x13ExportLedgerRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x14\n" +
@@ -1030,7 +1093,12 @@ const file_toolgate_v1_ledger_proto_rawDesc = "" +
 	"\x05since\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
 	"\x05until\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
-	"\x06format\x18\f \x01(\tR\x06format\"*\n" +
+	"\x06format\x18\f \x01(\tR\x06format\x12\x1f\n" +
+	"\vside_effect\x18\r \x01(\tR\n" +
+	"sideEffect\x12\x16\n" +
+	"\x06action\x18\x0e \x01(\tR\x06action\x12 \n" +
+	"\ftool_call_id\x18\x0f \x01(\tR\n" +
+	"toolCallId\"*\n" +
 	"\x14ExportLedgerResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data2\xd9\x02\n" +
 	"\rLedgerService\x12P\n" +
@@ -1072,21 +1140,22 @@ var file_toolgate_v1_ledger_proto_depIdxs = []int32{
 	0,  // 3: toolgate.v1.ListEntriesResponse.entries:type_name -> toolgate.v1.Entry
 	1,  // 4: toolgate.v1.ListHeadsResponse.heads:type_name -> toolgate.v1.Head
 	1,  // 5: toolgate.v1.VerifyLedgerRequest.checkpoint:type_name -> toolgate.v1.Head
-	10, // 6: toolgate.v1.ExportLedgerRequest.since:type_name -> google.protobuf.Timestamp
-	10, // 7: toolgate.v1.ExportLedgerRequest.until:type_name -> google.protobuf.Timestamp
-	2,  // 8: toolgate.v1.LedgerService.ListEntries:input_type -> toolgate.v1.ListEntriesRequest
-	4,  // 9: toolgate.v1.LedgerService.ListHeads:input_type -> toolgate.v1.ListHeadsRequest
-	6,  // 10: toolgate.v1.LedgerService.VerifyLedger:input_type -> toolgate.v1.VerifyLedgerRequest
-	8,  // 11: toolgate.v1.LedgerService.ExportLedger:input_type -> toolgate.v1.ExportLedgerRequest
-	3,  // 12: toolgate.v1.LedgerService.ListEntries:output_type -> toolgate.v1.ListEntriesResponse
-	5,  // 13: toolgate.v1.LedgerService.ListHeads:output_type -> toolgate.v1.ListHeadsResponse
-	7,  // 14: toolgate.v1.LedgerService.VerifyLedger:output_type -> toolgate.v1.VerifyLedgerResponse
-	9,  // 15: toolgate.v1.LedgerService.ExportLedger:output_type -> toolgate.v1.ExportLedgerResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	1,  // 6: toolgate.v1.VerifyLedgerResponse.outdated:type_name -> toolgate.v1.Head
+	10, // 7: toolgate.v1.ExportLedgerRequest.since:type_name -> google.protobuf.Timestamp
+	10, // 8: toolgate.v1.ExportLedgerRequest.until:type_name -> google.protobuf.Timestamp
+	2,  // 9: toolgate.v1.LedgerService.ListEntries:input_type -> toolgate.v1.ListEntriesRequest
+	4,  // 10: toolgate.v1.LedgerService.ListHeads:input_type -> toolgate.v1.ListHeadsRequest
+	6,  // 11: toolgate.v1.LedgerService.VerifyLedger:input_type -> toolgate.v1.VerifyLedgerRequest
+	8,  // 12: toolgate.v1.LedgerService.ExportLedger:input_type -> toolgate.v1.ExportLedgerRequest
+	3,  // 13: toolgate.v1.LedgerService.ListEntries:output_type -> toolgate.v1.ListEntriesResponse
+	5,  // 14: toolgate.v1.LedgerService.ListHeads:output_type -> toolgate.v1.ListHeadsResponse
+	7,  // 15: toolgate.v1.LedgerService.VerifyLedger:output_type -> toolgate.v1.VerifyLedgerResponse
+	9,  // 16: toolgate.v1.LedgerService.ExportLedger:output_type -> toolgate.v1.ExportLedgerResponse
+	13, // [13:17] is the sub-list for method output_type
+	9,  // [9:13] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_ledger_proto_init() }
