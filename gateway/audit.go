@@ -24,6 +24,8 @@ func (g *Gateway) Entries(ctx context.Context, who *Principal, query ledger.Quer
 // AllEntries yields every entry that a query selects, reading a page at a time. An error ends it.
 func (g *Gateway) AllEntries(ctx context.Context, who *Principal, query ledger.Query) iter.Seq2[*ledger.Entry, error] {
 	return func(yield func(*ledger.Entry, error) bool) {
+		g.reading.RLock()
+		defer g.reading.RUnlock()
 		for query.PageSize = MaxPage; ; {
 			page, err := g.Entries(ctx, who, query)
 			if err == nil {

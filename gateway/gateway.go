@@ -74,6 +74,9 @@ type Gateway struct {
 	trace     func(Point)
 	started   time.Time
 
+	// reading is shared by those who read the whole ledger. Pruning waits for them, since it would leave a gap.
+	reading sync.RWMutex
+
 	settings    atomic.Pointer[settings]
 	settingsMu  sync.Mutex // held while a new settings value is made
 	gates       sync.Map   // tool name to *gate

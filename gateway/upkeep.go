@@ -36,10 +36,14 @@ func (g *Gateway) keepHouse() {
 // prune applies the retention in small steps, resting between them so that live calls come first.
 func (g *Gateway) prune() {
 	for pause := time.Second; sleep(g.alive, pause); {
+		if pause = time.Second; !g.reading.TryLock() {
+			continue
+		}
 		s, began := g.settings.Load(), time.Now()
 		more, err := g.store.Prune(g.alive, idempotency.Retention{
 			Before: cutoff(s.Retention), ReadsBefore: cutoff(s.ReadRetention), LargePayload: largePayload,
 		})
+		g.reading.Unlock()
 		if pause = pruneEvery; s.Retention > 0 {
 			pause = min(pause, max(s.Retention/2, time.Second))
 		}
