@@ -45,18 +45,6 @@ func (g *Gateway) SetPaused(ctx context.Context, who *Principal, name string, pa
 	return g.set(ctx, entry, changes...)
 }
 
-// PauseRestored pauses every guarded tool in a store that was restored, since it has forgotten the keys used after its backup.
-func PauseRestored(ctx context.Context, store idempotency.Store) error {
-	stored, _, err := store.Settings(ctx, 0)
-	if err != nil {
-		return err
-	}
-	entry, changes := pauseChange(self, stored, AllGuarded, true, "the store was restored from a backup")
-	return store.Update(ctx, idempotency.Scope{}, func(idempotency.View) idempotency.Change {
-		return idempotency.Change{Settings: changes, Entries: []ledger.Entry{entry}}
-	})
-}
-
 func pauseChange(who *Principal, stored []idempotency.Setting, name string, pause bool, reason string) (ledger.Entry, []idempotency.Setting) {
 	action, changes := "tool.resume", []idempotency.Setting{{Kind: pauseSetting, Name: name}}
 	for _, s := range stored {

@@ -30,7 +30,8 @@ type backupHeader struct {
 	Revision    uint64
 }
 
-func isBackup(path string) bool {
+// IsBackup reports whether a file starts as a backup does.
+func IsBackup(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return false

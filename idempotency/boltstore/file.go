@@ -133,7 +133,7 @@ func openFile(path string, checks []fileCheck) (*bolt.DB, error) {
 		return nil, errors.New("it is not a regular file")
 	case info.Size() == 0: // bbolt would start afresh
 		return nil, damaged("the file is empty")
-	case isBackup(path):
+	case IsBackup(path):
 		return nil, errors.New("it is a backup; `toolgate restore` makes a store from it")
 	}
 	// Opening to write reads more than the file's first pages, so look before that.
