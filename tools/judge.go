@@ -20,19 +20,26 @@ import (
 // It returns nil for a success. A rule that can't be evaluated, as over a missing field, selects nothing.
 func (t *Tool) Judge(r Reply, now time.Time) *errors.Failure {
 	failure := errors.Classify(r.Response, now)
+	if rule, name := t.RuleFor(r); rule != nil {
+		if failure = rule.overrule(failure, r.Response, now); failure != nil {
+			failure.Rule = name
+		}
+	}
+	return failure
+}
+
+// RuleFor returns the first of the tool's rules that selects a reply, or nil.
+func (t *Tool) RuleFor(r Reply) (rule *ErrorRule, name string) {
 	if len(t.conditions) == 0 || r.NeedsInput {
-		return failure
+		return nil, ""
 	}
 	vars := replyVariables(r)
 	for i, condition := range t.conditions {
 		if selected, _ := condition.holds(vars); selected {
-			if failure = t.Errors[i].overrule(failure, r.Response, now); failure != nil {
-				failure.Rule = fmt.Sprintf("errors[%d]: %s", i, t.written(t.Errors[i].When))
-			}
-			break
+			return &t.Errors[i], fmt.Sprintf("errors[%d]: %s", i, t.written(t.Errors[i].When))
 		}
 	}
-	return failure
+	return nil, ""
 }
 
 func (rule ErrorRule) overrule(failure *errors.Failure, r errors.Response, now time.Time) *errors.Failure {

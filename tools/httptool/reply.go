@@ -15,6 +15,13 @@ import (
 	"github.com/toolgate/toolgate/tools"
 )
 
+// ReadSaved reads a response that was saved earlier, as an attempt would have read it.
+func ReadSaved(resp *http.Response) (tools.Reply, error) { return readReply(resp, unwatched{}) }
+
+type unwatched struct{ tools.Monitor }
+
+func (unwatched) Alive(*tools.Progress) {}
+
 // readReply reads and closes the body. A body that was cut off is an error.
 func readReply(resp *http.Response, monitor tools.Monitor) (tools.Reply, error) {
 	defer resp.Body.Close()
