@@ -25,10 +25,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if len(args) > 0 {
 				path = args[0]
 			}
-			if path = findConfig(path); path == "" {
-				return errors.New(`there is no toolgate.yaml here; "toolgate init" writes one`)
-			}
-			return a.check(cmd.Context(), path)
+			return a.check(cmd.Context(), findConfig(path))
 		},
 	}
 	configFlag(cmd.Flags(), &path)
@@ -36,12 +33,21 @@ func (a *app) checkCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) check(ctx context.Context, path string) error {
+// inspect builds a configuration's tools, and starts none.
+func inspect(ctx context.Context, path string) (*config.File, catalog.Report, error) {
+	if path == "" {
+		return nil, catalog.Report{}, errors.New(`there is no toolgate.yaml here; "toolgate init" writes one`)
+	}
 	file, err := config.Load(path)
 	if err != nil {
-		return err
+		return nil, catalog.Report{}, err
 	}
 	report, err := catalog.New(tools.NewRegistry(), new(errors.Secrets), "", slog.New(slog.DiscardHandler)).Inspect(ctx, file)
+	return file, report, err
+}
+
+func (a *app) check(ctx context.Context, path string) error {
+	_, report, err := inspect(ctx, path)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,8 @@ const (
 	exitUnavailable
 	exitDenied
 	exitNotFound
+	exitAttention // the command worked, and something still needs a person
+	exitUnchecked // in place of exitFailed, where that means an altered ledger
 )
 
 // exit is an error with an exit status. With no cause it prints nothing: the verb has said it all.
@@ -45,6 +47,14 @@ func markFailures(cmd *cobra.Command) {
 func withStatus(err error) error {
 	if _, has := errors.AsType[*exit](err); has || err == nil {
 		return err
+	}
+	return exitOf(err)
+}
+
+// exitOf gives an error its exit status.
+func exitOf(err error) *exit {
+	if e, has := errors.AsType[*exit](err); has {
+		return e
 	}
 	fault, fromServer := status.FromError(err)
 	if fromServer {

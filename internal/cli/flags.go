@@ -47,6 +47,20 @@ func reasonFlag(cmd *cobra.Command, reason *string) {
 	cmd.Flags().StringVar(reason, "reason", "", "why, for the ledger")
 }
 
+// filterFlag adds a flag that can't be empty: a shell variable that is not set must not select everything.
+func filterFlag(cmd *cobra.Command, value *string, name, usage string) {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		switch {
+		case text == "":
+			return errors.New("it is empty")
+		case *value != "":
+			return errors.New("it may be given once")
+		}
+		*value = text
+		return nil
+	})
+}
+
 // enumFlag adds a flag that takes an enum's value as REST spells it.
 func enumFlag[E interface {
 	~int32
@@ -79,7 +93,7 @@ func parseTime(text string) (time.Time, error) {
 	if ago.UnmarshalText([]byte(text)) == nil {
 		return time.Now().Add(-time.Duration(ago)), nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			return t, nil
 		}
@@ -87,18 +101,28 @@ func parseTime(text string) (time.Time, error) {
 	return time.Time{}, errors.New("it must be like 90m, 7d, 2026-01-31 or 2026-01-31T09:00:00Z")
 }
 
+// open opens a file, or stdin for "-".
+func (a *app) open(path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return a.stdin, nil
+	}
+	return os.Open(path)
+}
+
+// maxText is the most that is read into memory from one file.
+const maxText = 256 << 20
+
 // readText reads a file, or stdin for "-", however its editor marked its encoding.
 func (a *app) readText(path string) (string, error) {
-	source := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		source = file
+	file, err := a.open(path)
+	if err != nil {
+		return "", err
 	}
-	text, err := io.ReadAll(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxText+1))
+	if len(text) > maxText {
+		return "", fmt.Errorf("%s is larger than %d MiB", path, maxText>>20)
+	}
 	return string(text), err
 }
 

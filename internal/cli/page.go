@@ -1,6 +1,21 @@
 package cli
 
-import "github.com/toolgate/toolgate/gateway"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/gateway"
+)
+
+func limitFlag(cmd *cobra.Command, things string) *uint {
+	return cmd.Flags().Uint("limit", 50, "the most "+things+" to list, or 0 for all")
+}
+
+// noteMore says so if a listing ended before its last page.
+func (a *app) noteMore(next string) {
+	if next != "" {
+		a.note("There may be more: raise --limit, or set it to 0 for all.")
+	}
+}
 
 // collect gathers up to limit items from the pages of a listing, or all of them if limit is 0.
 // It also returns the token of the page after them.

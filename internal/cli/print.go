@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -23,6 +24,14 @@ func (a *app) show(message proto.Message, forPeople func() error) error {
 	}
 	_, err := a.stdout.Write(append(restjson.Append(nil, message), '\n'))
 	return err
+}
+
+// showValue is show for what the API has no message for.
+func (a *app) showValue(value any, forPeople func() error) error {
+	if !a.json {
+		return forPeople()
+	}
+	return json.MarshalEncode(jsontext.NewEncoder(a.stdout, jsontext.AllowInvalidUTF8(true)), value)
 }
 
 // say prints lines of text that may hold data.
@@ -41,13 +50,16 @@ func table[T any](a *app, header string, items []T, row func(T) []string) error 
 	w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, strings.ReplaceAll(header, " ", "\t"))
 	for _, item := range items {
-		cells := row(item)
-		for i, cell := range cells {
-			cells[i] = cmp.Or(harmless(cell), "-")
-		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
+		fmt.Fprintln(w, strings.Join(printable(row(item)), "\t"))
 	}
 	return w.Flush()
+}
+
+func printable(cells []string) []string {
+	for i, cell := range cells {
+		cells[i] = cmp.Or(harmless(cell), "-")
+	}
+	return cells
 }
 
 // fields prints names and values, given in turn. It leaves out the empty values.
@@ -65,13 +77,17 @@ func (a *app) fields(pairs ...string) error {
 func harmless(text string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		if steers(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			b.WriteRune(r)
 		}
 	}
 	return b.String()
+}
+
+func steers(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // harmlessLines is harmless, but keeps the line breaks.
@@ -103,6 +119,10 @@ func clipped(text string, width int) string {
 
 func localTime(t *timestamppb.Timestamp) string {
 	return onlyIf(t != nil, t.AsTime().Local().Format(time.DateTime))
+}
+
+func count(n int, one, many string) string {
+	return strconv.Itoa(n) + " " + cmp.Or(onlyIf(n == 1, one), many)
 }
 
 func onlyIf(condition bool, text string) string {

@@ -19,7 +19,7 @@ type app struct {
 	data, url      string
 	ca, clientCert string
 	json           bool
-	stdin          io.Reader
+	stdin          io.ReadCloser
 	stdout, stderr io.Writer
 }
 
@@ -42,7 +42,16 @@ func (a *app) root() *cobra.Command {
 		a.callCommand(),
 		a.toolsCommand(),
 		a.callsCommand(),
+		a.runsCommand(),
+		a.ledgerCommand(),
+		a.statusCommand(),
+		a.tailCommand(),
+		a.policyCommand(),
+		a.explainCommand(),
 		a.tokensCommand(),
+		a.backupCommand(),
+		a.restoreCommand(),
+		a.compactCommand(),
 		a.consoleCommand(),
 		a.migrateCommand(),
 		a.versionCommand(),
@@ -68,7 +77,8 @@ Commands reach the server at TOOLGATE_URL with TOOLGATE_TOKEN. Without them, the
 find the local server and its token in the data folder.
 
 Exit status: 0 done; 1 failed; 2 wrong usage; 3 no server, or it is not ready;
-4 the token is missing or may not do this; 5 not found. "call" has more.`
+4 the token is missing or may not do this; 5 not found; 6 something still needs
+a person. "call" and "ledger verify" have more.`
 
 // group makes a command that only holds others.
 func group(name, short string, verbs ...*cobra.Command) *cobra.Command {

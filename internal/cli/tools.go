@@ -18,6 +18,9 @@ func (a *app) toolsCommand() *cobra.Command {
 		a.toolsApplyCommand(),
 		a.toolsImportCommand(),
 		a.toolsRemoveCommand(),
+		a.toolsPauseCommand(),
+		a.toolsResumeCommand(),
+		a.toolsBreakerCommand(),
 	)
 }
 

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/client"
+	"github.com/toolgate/toolgate/gateway"
+	toolgatev1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+// control changes one tool, and returns it as it then is.
+type control func(ctx context.Context, c *client.Client, name, reason string) (*toolgatev1.Tool, error)
+
+func (a *app) toolsPauseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "pause (NAME... | --guarded)", Short: "Refuse new calls to tools, on every node and across restarts",
+		Long:    "Refuse new calls to tools, on every node and across restarts. Running calls finish, and keys still replay.",
+		Example: "  toolgate tools pause refund --reason 'the provider double-charges'",
+	}
+	return a.controlling(cmd, "paused", true, func(ctx context.Context, c *client.Client, name, reason string) (*toolgatev1.Tool, error) {
+		changed, err := c.PauseTool(ctx, &toolgatev1.PauseToolRequest{Name: name, Reason: reason})
+		return changed.GetTool(), err
+	})
+}
+
+func (a *app) toolsResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "resume (NAME... | --guarded)", Short: "End a pause",
+		Long: "End a pause. --guarded ends the pause of all guarded tools; one that was paused by name stays paused.",
+	}
+	return a.controlling(cmd, "resumed", true, func(ctx context.Context, c *client.Client, name, reason string) (*toolgatev1.Tool, error) {
+		changed, err := c.ResumeTool(ctx, &toolgatev1.ResumeToolRequest{Name: name, Reason: reason})
+		return changed.GetTool(), err
+	})
+}
+
+func (a *app) toolsBreakerCommand() *cobra.Command {
+	set := func(action toolgatev1.BreakerAction) control {
+		return func(ctx context.Context, c *client.Client, name, reason string) (*toolgatev1.Tool, error) {
+			changed, err := c.SetBreaker(ctx, &toolgatev1.SetBreakerRequest{Name: name, Action: action, Reason: reason})
+			return changed.GetTool(), err
+		}
+	}
+	open := &cobra.Command{Use: "open NAME...", Short: "Hold a breaker open until a reset or a restart, so that fallbacks serve"}
+	reset := &cobra.Command{Use: "reset NAME...", Short: "Close a breaker, and forget its failures"}
+	return group("breaker", "Open or reset a tool's breaker on one node",
+		a.controlling(open, "breaker held open", false, set(toolgatev1.BreakerAction_BREAKER_ACTION_OPEN)),
+		a.controlling(reset, "breaker reset", false, set(toolgatev1.BreakerAction_BREAKER_ACTION_RESET)),
+	)
+}
+
+// controlling completes a verb that changes each tool named. A misspelt name does not hold up the others.
+func (a *app) controlling(cmd *cobra.Command, done string, takesGuarded bool, change control) *cobra.Command {
+	var reason string
+	var guarded bool
+	reasonFlag(cmd, &reason)
+	if cmd.ValidArgsFunction = a.completeTool; takesGuarded {
+		cmd.Flags().BoolVar(&guarded, "guarded", false, "every write and keyed tool, present or added later")
+	}
+	cmd.RunE = a.asOperator(func(ctx context.Context, c *client.Client, names []string) error {
+		if guarded {
+			names = append(names, gateway.AllGuarded)
+		}
+		if len(names) == 0 {
+			return usageError("name a tool%s", onlyIf(takesGuarded, ", or give --guarded"))
+		}
+		changed, status := new(toolgatev1.ListToolsResponse), 0
+		for _, name := range names {
+			tool, err := change(ctx, c, name, reason)
+			if err != nil {
+				status = a.report(withStatus(err))
+				continue
+			}
+			changed.Tools = append(changed.Tools, tool)
+		}
+		if err := a.show(changed, func() error { return a.printControlled(ctx, c, changed.Tools, done) }); err != nil || status == 0 {
+			return err
+		}
+		return &exit{status: status}
+	})
+	return cmd
+}
+
+func (a *app) printControlled(ctx context.Context, c *client.Client, changed []*toolgatev1.Tool, done string) (err error) {
+	for _, t := range changed {
+		if t.Name != gateway.AllGuarded {
+			err = a.say("%s: %s; its state is %s.", t.Name, done, toolState(t))
+		} else if err = a.say("All guarded tools: %s.", done); err == nil && !t.Paused {
+			err = a.noteStillPaused(ctx, c)
+		}
+	}
+	return err
+}
+
+func (a *app) noteStillPaused(ctx context.Context, c *client.Client) error {
+	status, err := c.GetStatus(ctx, &toolgatev1.GetStatusRequest{})
+	for _, t := range status.GetTroubled() {
+		if t.Paused {
+			a.note("%s was paused by name, and stays paused.", t.Name)
+		}
+	}
+	return err
+}
