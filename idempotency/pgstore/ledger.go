@@ -2,6 +2,7 @@ package pgstore
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,19 +21,20 @@ func (s *Store) Entries(ctx context.Context, q ledger.Query) (ledger.Page, error
 	if err != nil {
 		return ledger.Page{}, err
 	}
-	table := "toolgate_entries"
-	if q.Actor != "" {
-		table = "toolgate_entries_by_actor"
-	}
-	page, err := list(ctx, s, &scan{
-		table: table, position: "position", positionSize: entryPositionSize, backwards: q.NewestFirst,
+	entries := &scan{
+		table: "toolgate_entries", position: "position", positionSize: entryPositionSize, backwards: q.NewestFirst,
 		since: q.Since, until: q.Until, through: horizon, size: q.PageSize, token: q.PageToken,
 		call: callKey(q.Call),
 		terms: []wantedTerm{
 			{"key", term(q.Key)}, {"run", term(q.Run)}, {"code", codeTerm(errors.Code(q.Code))}, {"kind", kindTerm(q.Kind)},
-			{"status", statusTerm(errors.Status(q.Status))}, {"tool", term(q.Tool)}, {"acting", term(q.Actor)}, {"agent", term(q.Agent)},
+			{"status", statusTerm(errors.Status(q.Status))}, {"tool", term(q.Tool)}, {"agent", term(q.Agent)},
 		},
-	}, decodeEntry, func(e ledger.Entry) bool { return q.Matches(&e) })
+	}
+	if q.Actor != "" && q.Call+q.Key+q.Run == "" { // Those three find so few that the records can settle the actor.
+		entries.table = "toolgate_entries_by_actor"
+		entries.terms = slices.Insert(entries.terms, 0, wantedTerm{"acting", term(q.Actor)})
+	}
+	page, err := list(ctx, s, entries, decodeEntry, func(e ledger.Entry) bool { return q.Matches(&e) })
 	tail := page.Next
 	if tail == "" || q.NewestFirst {
 		tail = tokenOf(horizon)

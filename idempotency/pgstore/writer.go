@@ -38,7 +38,7 @@ func (w *writer) serve(q *queue) {
 		if err := w.commit(updates); err != nil && w.conn == nil {
 			// Those that queued meanwhile would each wait as long again to learn the same.
 			waiting, _ := q.take(math.MaxInt)
-			fail(waiting, err)
+			_ = fail(waiting, err)
 		}
 	}
 }

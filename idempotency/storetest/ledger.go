@@ -64,13 +64,13 @@ func ledgerQueries(f *fixture) {
 		for _, query := range []ledger.Query{
 			{}, {Kind: ledger.Ended}, {Kind: ledger.Configured}, {Actor: "oncall"}, {Actor: agent}, {Agent: "billing"},
 			{Call: calls[3].ID}, {Call: "not an id"}, {Tool: "refund"}, {Run: "r1"}, {Key: "k4"}, {Agent: agent, Run: "r1"},
-			{Status: "unknown"}, {Status: "pending"}, {Code: "rate_limited"}, {Tool: "absent"}, {Key: "r1"},
+			{Actor: agent, Kind: ledger.Ended}, {Actor: "oncall", Call: calls[3].ID}, {Status: "unknown"}, {Status: "pending"}, {Code: "rate_limited"}, {Tool: "absent"}, {Key: "r1"},
 			{Since: since}, {Until: until}, {Since: since, Until: until, Tool: "charge"},
 			{Since: since.Add(time.Nanosecond), Until: until.Add(time.Nanosecond)},
 		} {
 			want := slices.DeleteFunc(slices.Clone(all), func(e ledger.Entry) bool { return !query.Matches(&e) })
 			for _, query.NewestFirst = range []bool{false, true} {
-				for _, size := range []int{4, 100} {
+				for _, size := range []int{7, 100} {
 					equal(f, fmt.Sprintf("%+v by %d", query, size), f.entries(query, size), want)
 				}
 				slices.Reverse(want)

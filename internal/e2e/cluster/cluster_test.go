@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/client"
-	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive,staticcheck // the harness
+	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive // the harness
 	"github.com/toolgate/toolgate/internal/pgtest"
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )

@@ -17,7 +17,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/toolgate/toolgate/client"
-	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive,staticcheck // the harness
+	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive // the harness
 	"github.com/toolgate/toolgate/internal/pgtest"
 	"github.com/toolgate/toolgate/proto/restjson"
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/client"
-	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive,staticcheck // the harness
+	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive // the harness
 	"github.com/toolgate/toolgate/internal/pgtest"
 )
 
