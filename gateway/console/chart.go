@@ -7,9 +7,13 @@ import (
 	"time"
 )
 
-// chart is a column for each minute, in a box that is 60 wide and 100 high.
+// shortSpan is how many minutes a chart covers while nothing older is left to show.
+const shortSpan = 15
+
+// chart is a column for each minute, in a box that is Minutes wide and 100 high.
 type chart struct {
 	Title, Figure string
+	Minutes       int
 	// Top labels the top of the box.
 	Top     string
 	Legend  []legendItem
@@ -33,6 +37,9 @@ type block struct {
 type plot func(minute) (heights []float64, words string)
 
 func (h history) charts() []chart {
+	if older := len(h) - shortSpan; older > 0 && h[:older].Summary().Calls == 0 {
+		h = h[older:]
+	}
 	s := h.Summary()
 	calls := chart{Title: "Calls a minute", Figure: count(s.Calls) + " in all", Legend: []legendItem{
 		{"fine", "fine", count(s.Calls - s.Failures)}, {"wrong", "went wrong", count(s.Failures)},
@@ -76,7 +83,7 @@ func (c *chart) draw(h history, p plot) (top float64) {
 		}
 		top = max(top, total)
 	}
-	top = roundUp(top)
+	c.Minutes, top = max(len(h), shortSpan), roundUp(top)
 	for x, m := range h {
 		if m.calls == 0 {
 			continue

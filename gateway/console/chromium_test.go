@@ -23,7 +23,7 @@ type tab struct {
 func openChromium(t *testing.T) tab {
 	named := os.Getenv("TOOLGATE_TEST_CHROMIUM")
 	path, err := exec.LookPath(cmp.Or(named, "chromium"))
-	if err != nil && named == "" {
+	if err != nil && named == "" && os.Getenv("TOOLGATE_TEST_ALL") == "" {
 		t.Skip(`chromium is not on the PATH; "make test" installs it`)
 	}
 	e2e.Check(t, err)

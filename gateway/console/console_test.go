@@ -211,3 +211,37 @@ func TestSearchAndPaging(t *testing.T) {
 	}
 	e2e.Contains(t, s.get("/console/calls/"+large.Id+"/arguments").Is(t, 200, "the end").Header.Get("Content-Type"), "text/plain")
 }
+
+func TestTheTimelineAndErasure(t *testing.T) {
+	t.Parallel()
+	g := e2e.New(t, `
+tools:
+  get_order: {effect: read, http: {url: "<up>/orders"}}
+  refund:
+    approval: "true"
+    verify: {tool: get_order, arguments: "{}", applied: "result.refunded"}
+    http: {url: "<up>/refunds", headers: {Authorization: "${SHOP_KEY}"}}
+`)
+	g.Env = []string{"SHOP_KEY=the-shops-secret"}
+	g.Restart()
+	g.Up.On("refunds", e2e.Drop)
+	g.Up.On("orders", e2e.Reply(200, `{"refunded":false}`))
+	s := signIn(t, g, e2e.OperatorToken)
+	id := e2e.Call(t, g.Agent, awaiting, "refund", `{"note":"private words"}`, client.Run("r")).Id
+	for _, page := range everyPage(id, "r") {
+		lacks(t, s.get(page).Is(t, 200).Body, "the-shops-secret")
+	}
+	path := "/console/calls/" + id
+	s.post(path, "do", "approve").Is(t, 303)
+	e2e.Eventually(t, "the call to be unknown", func() bool { return strings.Contains(s.get(path).Body, "Check now") })
+	g.Up.On("orders", e2e.Reply(200, `{"refunded":true}`))
+	s.post(path, "do", "reconcile").Is(t, 303)
+	s.get(path).Is(t, 200, "It was held", "It may have taken effect", "or asks again", "It took effect.", "private words")
+
+	g.HTTP(e2e.OperatorToken, "POST", "/v1/calls/"+id+":erase", "{}").Is(t, 200)
+	for _, page := range everyPage(id, "r") {
+		lacks(t, s.get(page).Is(t, 200).Body, "private words")
+	}
+	s.get(path).Is(t, 200, "Erased.")
+	g.Up.Effects("refunds", 1)
+}

@@ -10,7 +10,7 @@ import (
 
 const (
 	pageSize = 50
-	// maxReads bounds the search for one page, of which a store may give little or nothing at a time.
+	// maxReads bounds the search for one page, since a store that finds nothing soon gives an empty one.
 	maxReads = 20
 )
 
@@ -22,21 +22,17 @@ type listing[T any] struct {
 	First, Next string
 }
 
-// list fills a page from the place that a query's parameter names.
-func list[T any](v *visit, parameter string, read func(size int, token string) (items []T, next string, err error)) (listing[T], error) {
-	l, token := listing[T]{Query: v.URL.Query()}, v.field(parameter)
-	if token != "" {
+// list reads a page from the place that a query's parameter names. A short page is not topped up: the store cut it to bound its bytes.
+func list[T any](v *visit, parameter string, read func(token string) (items []T, next string, err error)) (l listing[T], err error) {
+	token := v.field(parameter)
+	if l.Query = v.URL.Query(); token != "" {
 		l.First = v.addressWith(parameter, "")
 	}
 	for range maxReads {
-		items, next, err := read(pageSize-len(l.Items), token)
-		if err != nil {
+		if l.Items, token, err = read(token); err != nil || token == "" {
 			return l, err
 		}
-		if l.Items, token = append(l.Items, items...), next; token == "" {
-			return l, nil
-		}
-		if len(l.Items) >= pageSize {
+		if len(l.Items) > 0 {
 			break
 		}
 	}

@@ -47,7 +47,7 @@ func TestActivityKeepsAnHour(t *testing.T) {
 			t.Errorf("of 1 to 100 ms, the median is %v and the 95th percentile %v", s.Median, s.P95)
 		}
 		calls := a.history("new").charts()[0]
-		if calls.Top != "100" || len(calls.Columns) != 2 || calls.Columns[0].X != 58 || calls.Columns[0].Blocks[0] != (block{"fine", 0, 100}) {
+		if calls.Top != "100" || len(calls.Columns) != 2 || calls.Columns[0].X != calls.Minutes-2 || calls.Columns[0].Blocks[0] != (block{"fine", 0, 100}) {
 			t.Errorf("the chart is %+v", calls)
 		}
 	})

@@ -6,8 +6,8 @@ import (
 )
 
 func (c *Console) runs(v *visit) (page, error) {
-	found, err := list(v, "page", func(size int, token string) ([]*runs.Run, string, error) {
-		filter := idempotency.RunFilter{Agent: v.field("agent"), Name: v.field("name"), PageSize: size, PageToken: token}
+	found, err := list(v, "page", func(token string) ([]*runs.Run, string, error) {
+		filter := idempotency.RunFilter{Agent: v.field("agent"), Name: v.field("name"), PageSize: pageSize, PageToken: token}
 		found, err := c.Gateway.ListRuns(v.Context(), v.who, filter)
 		return found.Items, found.Next, err
 	})

@@ -42,10 +42,10 @@ type toolList struct {
 func (c *Console) tools(v *visit) (page, error) {
 	wanted := strings.ToLower(v.field("name"))
 	rows := slices.DeleteFunc(c.rowsOf(c.Gateway.Tools(v.who)), func(r toolRow) bool { return !strings.Contains(strings.ToLower(r.Name), wanted) })
-	found, err := list(v, "page", func(size int, token string) (items []toolRow, next string, err error) {
+	found, err := list(v, "page", func(token string) (items []toolRow, next string, err error) {
 		from, _ := strconv.Atoi(token) // anything else is the first page
-		if items = rows[min(max(from, 0), len(rows)):]; len(items) > size {
-			items, next = items[:size], strconv.Itoa(len(rows)-len(items)+size)
+		if items = rows[min(max(from, 0), len(rows)):]; len(items) > pageSize {
+			items, next = items[:pageSize], strconv.Itoa(len(rows)-len(items)+pageSize)
 		}
 		return items, next, nil
 	})

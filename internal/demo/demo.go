@@ -39,6 +39,9 @@ func (f *facts) Call(key, tool, arguments string) string {
 	return command + fmt.Sprintf(` -d '{"tool":%q,"arguments":%s}'`, tool, arguments)
 }
 
+// Program is this program, which may not be on the PATH.
+func (f *facts) Program() (string, error) { return os.Executable() }
+
 func (f *facts) fill(w io.Writer, text string) error {
 	return template.Must(template.New("").Parse(text)).Execute(w, f)
 }

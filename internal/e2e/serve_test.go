@@ -86,7 +86,12 @@ func TestTheDemosTourRuns(t *testing.T) {
 	if len(want) > 0 {
 		t.Fatalf("the tour never showed %q", want)
 	}
-	Contains(t, shell(tour.Text()+"; '"+Binary(t)+"' calls list --status unknown"), "o_2")
+	export := tour.Text() + "; "
+	Contains(t, shell(export+"'"+Binary(t)+"' calls list --status unknown"), "o_2")
+	for tour.Scan() && !strings.HasSuffix(tour.Text(), " console") {
+		t.Log(tour.Text())
+	}
+	Contains(t, shell(export+tour.Text()), "/console/sign-in#")
 
 	Check(t, demo.Process.Signal(syscall.SIGINT))
 	Check(t, demo.Wait())

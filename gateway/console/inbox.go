@@ -1,0 +1,35 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/runs"
+)
+
+type inbox struct {
+	Unknown, Awaiting listing[call]
+	// Stopped has those of the latest runs that are stopped.
+	Stopped  []*runs.Run
+	Troubled []toolRow
+	Problems []string
+	Totals   Summary
+}
+
+func (c *Console) inbox(v *visit) (page, error) {
+	status, err := c.Gateway.Status(v.Context(), v.who)
+	if err != nil {
+		return page{}, err
+	}
+	in := inbox{Problems: slices.Concat(status.Problems, c.Problems()), Troubled: c.rowsOf(status.Troubled), Totals: c.Activity.history("").Summary()}
+	if in.Unknown, err = c.listCalls(v, "unknown", idempotency.Filter{Status: errors.Unknown}); err != nil {
+		return page{}, err
+	}
+	if in.Awaiting, err = c.listCalls(v, "awaiting", idempotency.Filter{Status: errors.Pending, Code: errors.AwaitingApproval}); err != nil {
+		return page{}, err
+	}
+	latest, err := c.Gateway.ListRuns(v.Context(), v.who, idempotency.RunFilter{})
+	in.Stopped = slices.DeleteFunc(latest.Items, func(run *runs.Run) bool { return len(run.Stops) == 0 })
+	return page{"inbox", "inbox", "Inbox", in}, err
+}

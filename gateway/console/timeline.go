@@ -1,0 +1,64 @@
+package console
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+type timeline struct {
+	Call    call
+	Entries listing[ledger.Entry]
+}
+
+func (c *Console) call(v *visit) (page, error) {
+	answer, err := c.Gateway.GetCall(v.Context(), v.who, v.PathValue("id"), 0)
+	if err != nil {
+		return page{}, err
+	}
+	entries, err := c.listEntries(v, ledger.Query{Call: answer.ID})
+	slices.SortStableFunc(entries.Items, func(a, b ledger.Entry) int { return a.Time.Compare(b.Time) }) // several nodes may have written them
+	return page{"call", "calls", answer.ID, timeline{c.withTool(v, answer), entries}}, err
+}
+
+type step struct {
+	ledger.Entry
+	// Success means that the entry's result is what the model gets.
+	Success bool
+	// Late means that its caller may have gone by then, and so has the answer only if it asked again.
+	Late bool
+}
+
+// Steps tells the answers that a waiting caller got from those that came after.
+func (t timeline) Steps() []step {
+	steps, gone := make([]step, len(t.Entries.Items)), false
+	for i, e := range t.Entries.Items {
+		settled := e.Kind == ledger.Settled || e.Kind == ledger.Contradicted
+		success := e.Status == string(errors.Succeeded) && (settled || e.Kind == ledger.Ended)
+		late := gone || settled || e.Actor != e.Agent
+		steps[i] = step{e, success, late && e.Kind != ledger.Replayed && (success || e.Message.Text != "")}
+		gone = gone || e.Kind == ledger.Abandoned || e.Kind == ledger.Held
+	}
+	return steps
+}
+
+// wholePayload serves what a page cuts short, byte for byte.
+func (c *Console) wholePayload(w http.ResponseWriter, v *visit) error {
+	answer, err := c.Gateway.GetCall(v.Context(), v.who, v.PathValue("id"), 0)
+	if err != nil {
+		return err
+	}
+	text, ok := map[string]string{"arguments": answer.Arguments, "result": answer.Result}[v.PathValue("payload")]
+	if !ok {
+		return fmt.Errorf("%w: a call has its arguments and its result", gateway.ErrNotFound)
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = io.WriteString(w, text) // the browser may have gone
+	return nil
+}
