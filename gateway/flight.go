@@ -94,9 +94,11 @@ func (f *flight) start() {
 	}
 	id := f.call.ID
 	f.g.flights.Add(1)
+	release := f.g.bulk.hold(len(f.first.arguments))
 	f.g.rooms.host(id, cancel)
 	go func() {
 		defer f.g.flights.Add(-1)
+		defer release()
 		defer f.g.rooms.unhost(id)
 		defer cancel()
 		defer f.g.survive("recording a call")

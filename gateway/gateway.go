@@ -81,6 +81,7 @@ type Gateway struct {
 	settingsMu  sync.Mutex // held while a new settings value is made
 	gates       sync.Map   // tool name to *gate
 	rooms       rooms
+	bulk        *bulk
 	repeats     repeats
 	escalations *rate.Limiter
 	checks      chan struct{} // bounds the verify checks in flight
@@ -102,6 +103,7 @@ func New(ctx context.Context, o Options) (*Gateway, error) {
 		store: o.Store, registry: o.Registry, buildTool: o.BuildTool, secrets: o.Secrets,
 		log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), observer: o.Observer, trace: o.Trace,
 		started:     time.Now(),
+		bulk:        newBulk(),
 		escalations: rate.NewLimiter(rate.Every(time.Minute/escalationsAMinute), escalationsAMinute),
 		checks:      make(chan struct{}, maxChecks),
 		wake:        make(chan struct{}, 1),

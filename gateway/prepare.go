@@ -86,12 +86,14 @@ func (g *Gateway) newAdmission(who *Principal, r *Request) *admission {
 		near := g.registry.Suggest(a.draft.Tool, func(name string) bool { return g.toolFor(who, name) != nil })
 		a.fault = &errors.Report{Code: errors.UnknownTool, Extra: strings.Join(near, ", ")}
 	}
+	defer g.bulk.turn(len(r.Arguments))()
 	if err := a.readArguments(); err != nil && a.fault == nil {
 		a.fault = &errors.Report{Code: errors.InvalidArguments, Extra: g.secrets.ScrubString(err.Error())}
 	}
 	if a.fault == nil {
 		a.identify()
 	}
+	a.arguments = a.arguments.Unparsed()
 	return a
 }
 

@@ -45,6 +45,7 @@ func (f *flight) judge(tool *tools.Tool, reply tools.Reply) outcome {
 		out := f.outcomeOf(nil)
 		out.result, out.native = f.g.payloadOf(reply.JSON()), reply.Native
 		if len(tool.OutputSchema) > 0 {
+			defer f.g.bulk.turn(len(out.result.Text))()
 			out.warning = tool.CheckOutput(plain(out.result.Text, out.native))
 		}
 		return out

@@ -106,6 +106,12 @@ func (a Arguments) holding(root value) Arguments {
 	return a
 }
 
+// Unparsed lets go of the parsed form, which takes many times the memory of the text.
+func (a Arguments) Unparsed() Arguments {
+	a.root = value{}
+	return a
+}
+
 // object returns the parsed arguments, also for a value that was built from Text alone.
 func (a Arguments) object() value {
 	if a.root.kind == 0 {

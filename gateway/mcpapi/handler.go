@@ -108,6 +108,9 @@ func (h *Handler) post(w http.ResponseWriter, r *http.Request, c *client) {
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		http.Error(w, fmt.Sprintf("the request is over the limit of %d MiB", gateway.MaxRequest>>20), http.StatusRequestEntityTooLarge)
 		return
+	} else if errors.Is(err, gateway.ErrUnavailable) {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
 	}
 	out := &reply{w: w}
 	messages, batch, err := mcpwire.ParseAll(body)

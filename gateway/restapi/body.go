@@ -29,6 +29,9 @@ func readBody(w http.ResponseWriter, r *http.Request) (*body, error) {
 	if r.ContentLength > gateway.MaxRequest {
 		return nil, errTooLarge
 	}
+	if coding := r.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
+		return nil, status.Errorf(codes.InvalidArgument, "a compressed body is not accepted: send it without Content-Encoding: %.20q", coding)
+	}
 	source := r.Body
 	if r.ContentLength < 0 {
 		source = http.MaxBytesReader(w, source, gateway.MaxRequest)
@@ -40,6 +43,9 @@ func readBody(w http.ResponseWriter, r *http.Request) (*body, error) {
 	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, errTooLarge
+	}
+	if errors.Is(err, gateway.ErrUnavailable) {
+		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	return nil, status.Errorf(codes.InvalidArgument, "the request's body did not arrive whole: %v", err)
 }

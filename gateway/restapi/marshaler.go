@@ -10,6 +10,7 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/proto/restjson"
 )
 
@@ -29,6 +30,9 @@ func (marshaler) Marshal(v any) ([]byte, error) {
 }
 
 func (marshaler) Unmarshal(data []byte, v any) error {
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		return errors.New("the body is UTF-16; save it as UTF-8")
+	}
 	switch v := v.(type) {
 	case *string: // a body that is one field of JSON
 		*v = string(restjson.TrimBOM(data))

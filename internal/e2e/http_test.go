@@ -55,6 +55,7 @@ func TestRESTRefusesWhatItWouldIgnore(t *testing.T) {
 		{"POST", "/v1/calls", `{"tool":"refund","arguments":{`, 400, "ends too soon"},
 		{"POST", "/v1/calls", `{"tool":"refund","wait":"-1s"}`, 400, "wait"},
 		{"POST", "/v1/calls", ``, 400, "tool"},
+		{"POST", "/v1/calls", "\xff\xfe{\x00}\x00", 400, "UTF-16"},
 		{"POST", "/v1/calls?idempotency_key=k", refund, 400, "idempotency_key"},
 		{"POST", "/v1/tokens", `{"name":"bot","role":"agent","tools":[]}`, 400, "empty list"},
 		{"GET", "/v1/calls?stauts=unknown", "", 400, "stauts"},
@@ -74,6 +75,7 @@ func TestRESTRefusesWhatItWouldIgnore(t *testing.T) {
 	} {
 		g.HTTP(OperatorToken, c.method, c.path, c.body).Is(t, c.status, `{"error":{"code":`, c.cause)
 	}
+	g.HTTP(AgentToken, "POST", "/v1/calls", "\x1f\x8b", "Content-Encoding", "gzip").Is(t, 400, "compressed")
 	g.Up.Effects("refunds", 0)
 }
 

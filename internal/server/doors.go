@@ -60,12 +60,13 @@ func (s *server) serveDoors(service *grpcapi.Service) error {
 	if err != nil {
 		return err
 	}
-	d.http.Handler, d.http.TLSConfig = handler, d.tls.Clone()
+	d.http.Handler, d.http.TLSConfig = s.metered(handler), d.tls.Clone()
+	meter := grpc.ChainUnaryInterceptor(s.meterMessage)
 	if d.tls == nil {
-		d.grpc = grpcapi.NewServer(service)
+		d.grpc = grpcapi.NewServer(service, meter)
 		go func() { d.failed <- d.http.Serve(d.httpListener) }()
 	} else {
-		d.grpc = grpcapi.NewServer(service, grpc.Creds(credentials.NewTLS(d.tls)))
+		d.grpc = grpcapi.NewServer(service, meter, grpc.Creds(credentials.NewTLS(d.tls)))
 		go func() { d.failed <- d.http.ServeTLS(d.httpListener, "", "") }()
 	}
 	go func() { d.failed <- d.grpc.Serve(d.grpcListener) }()
