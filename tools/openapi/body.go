@@ -90,7 +90,7 @@ func (d *document) requestBody(n *node) (*body, error) {
 }
 
 func (b *body) addEncoding(field string, n *node) error {
-	encoding, err := decode[openapi3.Encoding](n, "contentType", "style", "explode")
+	encoding, err := decode[openapi3.Encoding](withExplode(n, "contentType", "style"), "contentType", "style", "explode")
 	switch {
 	case err != nil:
 	case encoding.Style != "" || encoding.Explode != nil:

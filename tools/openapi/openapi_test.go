@@ -88,6 +88,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	e2e.Check(t, packer.Close())
 	for name, text := range map[string]string{
 		"crlf.yaml":   strings.ReplaceAll(yaml, "\n", "\r\n"),
+		"ansi.yaml":   yaml + "info: {title: \"caf\xe9 \u0092s \u0085 \x0b\"}\n",
 		"bom.json":    "\ufeff" + json,
 		"wide.json":   e2e.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(json))(t),
 		"spec.yml.gz": packed.String(),

@@ -53,13 +53,23 @@ func (d *document) inputs(e endpoint) ([]parameter, *body, error) {
 	if d.swagger {
 		return d.swaggerInputs(e, declared)
 	}
-	parameters := make([]parameter, len(declared))
-	for i, n := range declared {
-		if parameters[i], err = readParameter(n); err != nil {
+	var parameters []parameter
+	var older []*node // a body or a form's fields, left behind by an upgrade from Swagger 2
+	for _, n := range declared {
+		if in := strings.ToLower(n.get("in").string()); in == "body" || in == "formdata" {
+			older = append(older, n)
+			continue
+		}
+		p, err := readParameter(n)
+		if err != nil {
 			return nil, nil, parameterError(n, err)
 		}
+		parameters = append(parameters, p)
 	}
 	body, err := d.requestBody(e.operation.get("requestBody"))
+	if body == nil && err == nil {
+		_, body, err = d.swaggerInputs(e, older)
+	}
 	return parameters, body, err
 }
 
@@ -68,7 +78,7 @@ func parameterError(n *node, err error) error {
 }
 
 func readParameter(n *node) (parameter, error) {
-	spec, err := decode[openapi3.Parameter](n, "name", "in", "style", "explode")
+	spec, err := decode[openapi3.Parameter](withExplode(n, "in", "style"), "in", "style", "explode")
 	if err != nil {
 		return parameter{}, err
 	}
@@ -89,6 +99,15 @@ func readParameter(n *node) (parameter, error) {
 		}
 	}
 	return newParameter(n, spec.In, format, schema)
+}
+
+// withExplode returns some members of a node, and its explode as a boolean even if it was quoted.
+func withExplode(n *node, names ...string) *node {
+	picked := n.only(names...)
+	if explode := n.get("explode").string(); explode != "" {
+		picked.set("explode", scalar("!!bool", explode))
+	}
+	return picked
 }
 
 func newParameter(n *node, in string, format httptool.Format, schema *node) (parameter, error) {

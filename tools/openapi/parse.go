@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
@@ -38,10 +39,18 @@ func parse(name string, file io.Reader) (*node, error) {
 		return readJSON(jsontext.NewDecoder(bytes.NewBuffer(data), lenient...), name)
 	}
 	var root yaml.Node
-	if err := yaml.Unmarshal(data, &root); err != nil || len(root.Content) == 0 {
+	if err := yaml.Unmarshal(bytes.Map(printable, data), &root); err != nil || len(root.Content) == 0 {
 		return nil, err
 	}
 	return (&yamlReader{name, map[*yaml.Node]*node{}}).read(root.Content[0]), nil
+}
+
+// printable replaces what YAML forbids anywhere in a file, and pasted descriptions often hold.
+func printable(r rune) rune {
+	if r < ' ' && r != '\t' && r != '\n' && r != '\r' || 0x7f <= r && r < 0xa0 || r == 0xfffe || r == 0xffff {
+		return utf8.RuneError
+	}
+	return r
 }
 
 func readJSON(decoder *jsontext.Decoder, file string) (*node, error) {

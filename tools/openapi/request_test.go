@@ -78,6 +78,9 @@ paths:
 parameters: {pet: {name: pet, in: body, required: true, schema: {$ref: "#/definitions/Pet"}}}
 definitions: {Pet: {properties: {name: {type: string, x-nullable: true}}}}`,
 			`{"id":1,"csv":[1,2],"multi":[1,2],"tsv":[1,2],"name":null}`, "POST /v2/a/1?csv=1,2&multi=1&multi=2&tsv=1%092" + asJSON + `{"name":null}`},
+		"what an upgrade from Swagger left behind": {v3 + `paths:
+  /a: {post: {parameters: [{name: l, in: query, explode: "false"}, {name: pet, in: body, schema: {properties: {n: {}}}}]}}`,
+			`{"l":[1,2],"n":3}`, "POST /a?l=1,2" + asJSON + `{"n":3}`},
 		"Swagger's form": {v2 + `paths: {/a: {post: {parameters: [{name: n, in: formData, type: integer, required: true}, {name: l, in: formData, type: array}]}}}`,
 			`{"n":1,"l":["a","b"]}`, "POST /a" + asForm + "n=1&l=a,b"},
 	} {
