@@ -238,6 +238,9 @@ func clause(rejection jsonschema.ErrorKind, got *value) string {
 	case *kind.Pattern:
 		return fmt.Sprintf("must match %q (got %s)", clip(k.Want, 100), got.brief())
 	case *kind.Format:
+		if k.Want == "regex" {
+			return fmt.Sprintf("must be a valid regex, with no lookaround or backreference (got %s)", got.brief())
+		}
 		return fmt.Sprintf("must be a valid %s (got %s)", k.Want, got.brief())
 	case *kind.UniqueItems:
 		return fmt.Sprintf("must not repeat an item (%d and %d are equal)", k.Duplicates[0], k.Duplicates[1])

@@ -27,7 +27,7 @@ func (r Reply) JSON() string {
 		}
 		r.Body, r.Header = r.Result, nil
 	}
-	if trimmed := bytes.Trim(r.Body, jsonSpace); !r.Cut && jsontext.Value(trimmed).IsValid() {
+	if trimmed := bytes.Trim(r.Body, jsonSpace); !r.Cut && r.holdsJSON(trimmed) {
 		return string(trimmed)
 	}
 	text, isText := r.text()
@@ -41,13 +41,27 @@ func (r Reply) JSON() string {
 		return string(binary.json())
 	case r.Cut:
 		return quote("[" + cutNote + "]\n" + text)
+	case text == "" && r.pointsElsewhere():
+		return string(objectOf(stringOf(r.Header.Get("Location")).named("location")).json())
 	case text == "":
 		return "null"
-	case jsontext.Value(trimmed).IsValid():
+	case r.holdsJSON([]byte(trimmed)):
 		return trimmed
 	default:
 		return quote(text)
 	}
+}
+
+// holdsJSON takes a lone value for JSON only if the upstream says that it is. Otherwise a commit
+// named 12e4567 would be a number, and a quotation would lose its marks.
+func (r Reply) holdsJSON(body jsontext.Value) bool {
+	kind := body.Kind()
+	return (kind == '{' || kind == '[' || strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json")) && body.IsValid()
+}
+
+// pointsElsewhere reports whether a header says where to find what was made, or is being made.
+func (r Reply) pointsElsewhere() bool {
+	return (r.Status == http.StatusCreated || r.Status == http.StatusAccepted) && r.Header.Get("Location") != ""
 }
 
 var cutNote = fmt.Sprintf("The answer was over %d MB, and only its start was kept.", MaxReply>>20)
@@ -62,6 +76,9 @@ func (r Reply) text() (string, bool) {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), r.Body)
 	if r.Cut {
 		decoded = decoded[:runeStart(string(decoded), max(len(decoded)-1, 0))]
+	}
+	if mediaType == "" { // such as a command's output, where one stray byte must not hide the rest
+		mediaType = http.DetectContentType(decoded)
 	}
 	declared := strings.HasPrefix(mediaType, "text/") || strings.HasSuffix(mediaType, "json") || strings.HasSuffix(mediaType, "xml")
 	return strings.ToValidUTF8(string(decoded), "\ufffd"), declared || utf8.Valid(decoded) && bytes.IndexByte(decoded, 0) < 0

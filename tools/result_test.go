@@ -30,6 +30,11 @@ func TestReplyAsJSON(t *testing.T) {
 		{"text/plain; charset=shift_jis", "\x93\xfa\x96\x7b", `"日本"`},
 		{"text/plain; charset=nonsense", "on <Monday>\xff\n", "\"on <Monday>\ufffd\\n\""},
 		{"", "007", `"007"`},
+		{"", "12e4567\n", `"12e4567\n"`},
+		{"text/plain", `"Quoted."`, `"\"Quoted.\""`},
+		{"text/plain", "[1]", `[1]`},
+		{"Application/JSON", "1.10\n", `1.10`},
+		{"", "caf\xe9 au lait", "\"caf\ufffd au lait\""},
 		{"image/png", "\x89PNG", `{"content_type":"image/png","base64":"iVBORw=="}`},
 		{"", "\x00\x01", `{"content_type":"application/octet-stream","base64":"AAE="}`},
 		{"image/png", "", "null"},
@@ -37,6 +42,10 @@ func TestReplyAsJSON(t *testing.T) {
 		equal(t, reply(c[0], c[1]).JSON(), c[2])
 	}
 	equal(t, tools.Reply{Result: jsontext.Value(`{"a":1}`), Response: errors.Response{Body: []byte("other")}}.JSON(), `{"a":1}`)
+	created := reply("", "")
+	created.Status = 201
+	created.Header.Set("Location", "/orders/7")
+	equal(t, created.JSON(), `{"location":"/orders/7"}`)
 	cut := reply("", "12\xc3")
 	cut.Cut = true
 	equal(t, cut.JSON(), `"[The answer was over 32 MB, and only its start was kept.]\n12"`)

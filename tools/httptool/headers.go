@@ -77,6 +77,8 @@ func (h *headers) add(name, value string) error {
 	switch {
 	case strings.ContainsAny(value, controls):
 		return errors.New("holds a line break or another control character")
+	case name == "Accept-Encoding" && !strings.EqualFold(value, "identity"):
+		return nil // A list that was copied from a browser would invite replies that can't be unpacked.
 	case len(t.value.slots) == 0:
 		h.fixed[name] = []string{value}
 		return nil

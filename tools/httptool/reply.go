@@ -3,6 +3,7 @@ package httptool
 import (
 	"bytes"
 	"compress/gzip"
+	"compress/zlib"
 	"fmt"
 	"io"
 	"net/http"
@@ -44,14 +45,11 @@ func readBody(resp *http.Response, monitor tools.Monitor) ([]byte, error) {
 	if resp.Body == http.NoBody {
 		return nil, nil
 	}
-	var source io.Reader = &watched{resp.Body, monitor}
-	if coding := resp.Header.Get("Content-Encoding"); strings.EqualFold(coding, "gzip") || strings.EqualFold(coding, "x-gzip") {
-		var err error
-		if source, err = gzip.NewReader(source); errors.Is(err, io.EOF) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
+	source, err := unpacked(&watched{resp.Body, monitor}, resp.Header)
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	// A stated length is trusted only so far, since it may be a lie.
 	body := make([]byte, 0, min(max(resp.ContentLength+1, 256), 64<<10))
@@ -65,6 +63,19 @@ func readBody(resp *http.Response, monitor tools.Monitor) ([]byte, error) {
 		} else if err != nil {
 			return nil, err
 		}
+	}
+	return body, nil
+}
+
+// unpacked undoes a body's compression. Only gzip is asked for, but a server need not listen.
+func unpacked(body io.Reader, header http.Header) (io.Reader, error) {
+	switch strings.ToLower(header.Get("Content-Encoding")) {
+	case "gzip", "x-gzip":
+		return gzip.NewReader(body)
+	case "deflate":
+		return zlib.NewReader(body)
+	case "br", "zstd":
+		header.Set("Content-Type", "application/octet-stream") // so that its bytes are kept, and not read as text
 	}
 	return body, nil
 }

@@ -109,6 +109,7 @@ func TestReplies(t *testing.T) {
 	}{
 		"no content":         {e2e.Reply(204, ""), "0 bytes"},
 		"gzip":               {gzipped(packed(100_000)), "100000 bytes"},
+		"deflate":            {e2e.Reply(200, "\x78\x9c\xab\xae\x05\x00\x01\x75\x00\xf9", "Content-Encoding", "deflate"), "2 bytes"},
 		"empty gzip":         {raw("HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n"), "0 bytes"},
 		"at the limit":       {gzipped(packed(tools.MaxReply)), fmt.Sprint(tools.MaxReply, " bytes")},
 		"unpacks past it":    {gzipped(packed(2 * tools.MaxReply)), fmt.Sprint(tools.MaxReply, " bytes, cut")},
@@ -129,6 +130,14 @@ func TestReplies(t *testing.T) {
 			equal(t, fmt.Sprint(len(reply.Body), " bytes", map[bool]string{true: ", cut"}[reply.Cut]), c.want)
 		})
 	}
+}
+
+func TestOnlyWhatCanBeUnpackedIsAskedFor(t *testing.T) {
+	up := e2e.NewUpstream(t)
+	up.On("act", e2e.Reply(200, "\x0b\x00\x80\xff", "Content-Encoding", "br"))
+	executor := tool(t, errors.Read, tools.HTTP{URL: up.URL + "/act", Headers: map[string]string{"accept-encoding": "gzip, br, zstd"}})
+	e2e.Contains(t, e2e.Must(send(t, executor, `{}`))(t).JSON(), `"base64":"CwCA/w=="`)
+	equal(t, up.Effects("act", 1)[0].Header.Get("Accept-Encoding"), "gzip")
 }
 
 // pacer lets the upstream write its next piece each time that it hears of one.
