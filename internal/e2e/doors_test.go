@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+)
+
+// overMCP calls a tool at /mcp, under a key unless that is empty.
+func (g *Gateway) overMCP(token, tool, arguments, key string) Response {
+	meta := "{}"
+	if key != "" {
+		meta = fmt.Sprintf(`{"toolgate/idempotency-key":%q}`, key)
+	}
+	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s,"_meta":%s}}`, tool, arguments, meta)
+	return g.HTTP(token, "POST", "/mcp", body, "Content-Type", "application/json", "Accept", "application/json")
+}
+
+func TestEveryDoorSharesKeysAndNeedsAToken(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	const body = `{"tool":"refund","arguments":` + amount + `}`
+	g.HTTP("", "POST", "/v1/calls", body).Is(t, 401)
+	g.overMCP("", "refund", amount, "").Is(t, 401)
+	failsWith(g.OverGRPC("").Call(t.Context(), "refund", amount))(t, codes.Unauthenticated)
+
+	gate, rpc := make(Gate), g.OverGRPC(AgentToken)
+	g.Up.On("refunds", gate.Then(OK))
+	doors := []func() string{
+		func() string {
+			return g.HTTP(AgentToken, "POST", "/v1/calls", body, "Idempotency-Key", "return-1", "Connection", "keep-alive").Body
+		},
+		func() string { return g.overMCP(AgentToken, "refund", amount, "return-1").Body },
+		func() string { return fmt.Sprint(rpc.Call(t.Context(), "refund", amount, key)) },
+	}
+	var callers sync.WaitGroup
+	for n := range 100 {
+		callers.Go(func() {
+			if got := doors[n%len(doors)](); !strings.Contains(got, "refunds-1") {
+				t.Errorf("caller %d got %s", n, got)
+			}
+		})
+	}
+	g.Up.Await("refunds", 1)
+	close(gate)
+	callers.Wait()
+	if sent := g.Up.Effects("refunds", 1)[0].Header; sent.Get("Authorization")+sent.Get("Idempotency-Key") != "" {
+		t.Errorf("the caller's headers reached the upstream: %v", sent)
+	}
+}
+
+func TestAnMCPClientThatReadsOneBlockGetsTheWholeVerdict(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	g.Up.On("refunds", OK, OK, OK, Drop)
+	for n, arguments := range []string{`{"amount":1}`, `{"amount":2}`, `{"amount":1}`} { // under one JSON-RPC id
+		g.overMCP(AgentToken, "refund", arguments, "").Is(t, 200, fmt.Sprint("refunds-", n+1))
+	}
+	_, text, _ := strings.Cut(g.overMCP(AgentToken, "refund", amount, "").Is(t, 200, `"isError":true`).Body, `"content":[{"type":"text","text":"STOP: `)
+	first, _, _ := strings.Cut(text, `"}`)
+	Contains(t, first, "refund may have", "Do not call it again")
+}
+
+func TestAnUpstreamsOwnWordsReachTheModel(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	for _, body := range []string{
+		`{"errors":[{"code":"E4711","message":"The order is closed"}]}`,
+		`{"code":"E4711","message":"The order is closed"}`,
+		`{"code":"E4711","detail":"The order is closed"}`,
+		`E4711: The order is closed`,
+	} {
+		g.Up.On("refunds", Reply(400, body))
+		Contains(t, Must(g.Agent.Call(t.Context(), "refund", amount))(t).Message, "REPLAN", "E4711", "The order is closed")
+	}
+}
+
+func TestACredentialInAURLIsShownNowhere(t *testing.T) {
+	t.Parallel()
+	const secret = "a-credential-in-the-query"
+	closed := Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	g := Start(t, fmt.Sprintf(`tools: {refund: {http: {url: "http://%s/refunds?api_key=%s"}}}`, closed.Addr(), secret))
+	Check(t, closed.Close())
+	seen := Call(t, g.Agent, "failed none retry unreachable", "refund", amount).String()
+	seen += Call(t, g.Other, "refused none replan unknown_tool", "refund", amount).String()
+	seen += g.HTTP(AuditorToken, "POST", "/v1/calls", refund).Is(t, 403).Body
+	seen += g.HTTP(AgentToken, "POST", "/v1/calls:preview", refund).Is(t, 200).Body
+	for _, path := range []string{"/metrics", "/v1/ledger", "/v1/calls", "/v1/status", "/v1/tools/refund"} {
+		seen += g.HTTP(AuditorToken, "GET", path, "").Is(t, 200).Body
+	}
+	seen += g.Log() + string(Must(os.ReadFile(filepath.Join(g.Data, "toolgate.db")))(t))
+	for _, hidden := range []string{secret, AgentToken, OtherToken, AuditorToken} {
+		if at := strings.Index(seen, hidden); at >= 0 {
+			t.Errorf("a secret follows %q", seen[max(0, at-200):at])
+		}
+	}
+}
