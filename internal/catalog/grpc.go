@@ -54,6 +54,7 @@ type grpcUpstream struct {
 	mu      sync.Mutex
 	offers  []tools.Offer
 	skipped []tools.Skipped
+	failure error // of the latest reflection
 }
 
 func openGRPC(settings tools.GRPCServer, secrets *errors.Secrets, log *slog.Logger, changed func()) (upstream, error) {
@@ -84,6 +85,15 @@ func (u *grpcUpstream) Offers() ([]tools.Offer, []tools.Skipped) {
 	return u.offers, u.skipped
 }
 
+func (u *grpcUpstream) Problem() string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.failure == nil {
+		return ""
+	}
+	return "it did not describe itself: " + errors.Quote(u.failure.Error(), 300)
+}
+
 func (u *grpcUpstream) Start() {
 	if !u.reflects {
 		return
@@ -110,7 +120,9 @@ func (u *grpcUpstream) watch(ctx context.Context, asked func()) {
 		} else if !failing && ctx.Err() == nil {
 			u.log.Warn("a gRPC server did not describe itself, and will be asked again", "error", err)
 		}
-		failing = err != nil
+		u.mu.Lock()
+		u.failure, failing = err, err != nil
+		u.mu.Unlock()
 		asked()
 		select {
 		case <-time.After(wait):

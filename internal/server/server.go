@@ -129,12 +129,9 @@ func (s *server) startGateway(ctx context.Context, file *config.File) error {
 }
 
 func (s *server) problems() (problems []string) {
-	for source, skipped := range s.catalog.Skipped() {
-		for _, tool := range skipped {
-			problems = append(problems, s.secrets.ScrubString(fmt.Sprintf("%s: %s is left out: %s", source, tool.Name, tool.Reason)))
-		}
+	for _, problem := range s.catalog.Problems() {
+		problems = append(problems, s.secrets.ScrubString(problem))
 	}
-	slices.Sort(problems)
 	return problems
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -52,6 +53,7 @@ type Server struct {
 	ready   chan struct{}
 	// publishing orders changes of the catalogue, its file and OnChange.
 	publishing sync.Mutex
+	problem    atomic.Pointer[string]
 
 	mu        sync.Mutex
 	catalogue catalogue

@@ -61,7 +61,7 @@ func (s *Server) open(folder string, opener mcpwire.Continuation, delay time.Dur
 
 func (n *session) run(folder string) {
 	if err := n.connect(folder); err != nil {
-		n.end(err)
+		n.fail(err)
 		return
 	}
 	defer n.link.close()
@@ -75,9 +75,10 @@ func (n *session) run(folder string) {
 	}
 	deadline.Stop()
 	if err != nil {
-		n.end(err)
+		n.fail(err)
 		return
 	}
+	n.server.problem.Store(nil)
 	close(n.opened)
 	n.followChanges()
 }
