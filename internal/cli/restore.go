@@ -63,8 +63,8 @@ func (a *app) offline(ctx context.Context, work func(datadir.Dir) error) error {
 }
 
 const afterRestore = `
-Guarded tools are paused: keys used after the backup are forgotten, so a resent call would run again.
-So are later approvals, settlements and revoked tokens. Next:
+Guarded tools are paused: the store has forgotten every key, approval, settlement and
+revocation since the backup, so a resent call would run again. Next:
   1. Start the gateway, and look at "toolgate status".
   2. Find out from the upstreams what ran after the backup, and make sure that no agent will send it again.
      Deny any held call that has run already, and revoke again any token that you had revoked.

@@ -50,6 +50,11 @@ func TestScripts(t *testing.T) {
 					ts.Fatalf("got %s", got)
 				}
 			},
+			// filled FILE WORD saves the sheet in stdout with a word under "applied" in every row.
+			"filled": func(ts *testscript.TestScript, _ bool, args []string) {
+				sheet := regexp.MustCompile(`(?m)^c_\w+,`).ReplaceAllString(ts.ReadFile("stdout"), "${0}"+args[1])
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(sheet), 0o600))
+			},
 			// capture NAME FILE PATTERN sets a variable to the first match in a file, or in stdout or stderr.
 			"capture": func(ts *testscript.TestScript, _ bool, args []string) {
 				match := regexp.MustCompile(args[2]).FindString(ts.ReadFile(args[1]))

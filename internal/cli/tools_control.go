@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,7 @@ func (a *app) toolsPauseCommand() *cobra.Command {
 		Long:    "Refuse new calls to tools, on every node and across restarts. Running calls finish, and keys still replay.",
 		Example: "  toolgate tools pause refund --reason 'the provider double-charges'",
 	}
-	return a.controlling(cmd, "paused", true, func(ctx context.Context, c *client.Client, name, reason string) (*toolgatev1.Tool, error) {
+	return a.controlling(cmd, true, func(ctx context.Context, c *client.Client, name, reason string) (*toolgatev1.Tool, error) {
 		changed, err := c.PauseTool(ctx, &toolgatev1.PauseToolRequest{Name: name, Reason: reason})
 		return changed.GetTool(), err
 	})
@@ -30,7 +31,7 @@ func (a *app) toolsResumeCommand() *cobra.Command {
 		Use: "resume (NAME... | --guarded)", Short: "End a pause",
 		Long: "End a pause. --guarded ends the pause of all guarded tools; one that was paused by name stays paused.",
 	}
-	return a.controlling(cmd, "resumed", true, func(ctx context.Context, c *client.Client, name, reason string) (*toolgatev1.Tool, error) {
+	return a.controlling(cmd, true, func(ctx context.Context, c *client.Client, name, reason string) (*toolgatev1.Tool, error) {
 		changed, err := c.ResumeTool(ctx, &toolgatev1.ResumeToolRequest{Name: name, Reason: reason})
 		return changed.GetTool(), err
 	})
@@ -46,13 +47,13 @@ func (a *app) toolsBreakerCommand() *cobra.Command {
 	open := &cobra.Command{Use: "open NAME...", Short: "Hold a breaker open until a reset or a restart, so that fallbacks serve"}
 	reset := &cobra.Command{Use: "reset NAME...", Short: "Close a breaker, and forget its failures"}
 	return group("breaker", "Open or reset a tool's breaker on one node",
-		a.controlling(open, "breaker held open", false, set(toolgatev1.BreakerAction_BREAKER_ACTION_OPEN)),
-		a.controlling(reset, "breaker reset", false, set(toolgatev1.BreakerAction_BREAKER_ACTION_RESET)),
+		a.controlling(open, false, set(toolgatev1.BreakerAction_BREAKER_ACTION_OPEN)),
+		a.controlling(reset, false, set(toolgatev1.BreakerAction_BREAKER_ACTION_RESET)),
 	)
 }
 
 // controlling completes a verb that changes each tool named. A misspelt name does not hold up the others.
-func (a *app) controlling(cmd *cobra.Command, done string, takesGuarded bool, change control) *cobra.Command {
+func (a *app) controlling(cmd *cobra.Command, takesGuarded bool, change control) *cobra.Command {
 	var reason string
 	var guarded bool
 	reasonFlag(cmd, &reason)
@@ -75,7 +76,7 @@ func (a *app) controlling(cmd *cobra.Command, done string, takesGuarded bool, ch
 			}
 			changed.Tools = append(changed.Tools, tool)
 		}
-		if err := a.show(changed, func() error { return a.printControlled(ctx, c, changed.Tools, done) }); err != nil || status == 0 {
+		if err := a.show(changed, func() error { return a.printControlled(ctx, c, changed.Tools) }); err != nil || status == 0 {
 			return err
 		}
 		return &exit{status: status}
@@ -83,12 +84,14 @@ func (a *app) controlling(cmd *cobra.Command, done string, takesGuarded bool, ch
 	return cmd
 }
 
-func (a *app) printControlled(ctx context.Context, c *client.Client, changed []*toolgatev1.Tool, done string) (err error) {
+func (a *app) printControlled(ctx context.Context, c *client.Client, changed []*toolgatev1.Tool) (err error) {
 	for _, t := range changed {
 		if t.Name != gateway.AllGuarded {
-			err = a.say("%s: %s; its state is %s.", t.Name, done, toolState(t))
-		} else if err = a.say("All guarded tools: %s.", done); err == nil && !t.Paused {
-			err = a.noteStillPaused(ctx, c)
+			err = a.say("%s: %s", t.Name, toolState(t))
+		} else if t.Paused {
+			err = a.say("All guarded tools are paused.")
+		} else {
+			err = cmp.Or(a.say("Guarded tools are resumed."), a.noteStillPaused(ctx, c))
 		}
 	}
 	return err
