@@ -132,7 +132,7 @@ func (r *request) exchange(stream grpc.ClientStream, monitor tools.Monitor) (rep
 	if err := stream.SendMsg(r.message); err != nil && !errors.Is(err, io.EOF) { // after EOF, RecvMsg has the cause
 		return reply, false, err
 	}
-	reply.Status, reply.Final = http.StatusOK, true
+	reply.Response = errors.Response{Status: http.StatusOK, Final: true, Header: http.Header{"Content-Type": {"application/json"}}}
 	if !r.descriptor.IsStreamingServer() {
 		reply.Body, err = r.receive(stream)
 		return reply, false, err

@@ -141,7 +141,7 @@ func TestValuesSurviveExactly(t *testing.T) {
 			t.Fatalf("no %s in %s, %v", want, reply.Body, err)
 		}
 	}
-	if reply, err := f.send("Put", `{"value":"bare"}`); err != nil || string(reply.Body) != `"bare"` {
+	if reply, err := f.send("Put", `{"value":"bare"}`); err != nil || reply.JSON() != `"bare"` {
 		t.Fatalf("got %s, %v", reply.Body, err)
 	}
 }
