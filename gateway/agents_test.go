@@ -114,7 +114,9 @@ func TestNoLapseOfTimeLetsAnInterruptedWriteRunAgain(t *testing.T) {
 func TestABudgetHoldsAmongConcurrentCallsAndAcrossARestart(t *testing.T) {
 	for _, tool := range []string{"refund", "look"} {
 		with(t, shop, func(r *rig) {
-			nth := func(n int) gateway.Request { return req(tool, fmt.Sprintf(`{"n":%d}`, n), "run=a", fmt.Sprint("key=", n)) }
+			nth := func(n int) gateway.Request {
+				return req(tool, fmt.Sprintf(`{"n":%d}`, n), "run=a", fmt.Sprint("key=", n))
+			}
 			r.on(tool, ok.taking(time.Second))
 			answers := make([]gateway.Answer, 50)
 			var callers sync.WaitGroup
@@ -198,6 +200,16 @@ func TestAWriteWithAnOddOrHugeResultIsASuccess(t *testing.T) {
 		r.on("look", step{status: 200, body: strings.Repeat("x", 300_000)})
 		if got := r.call(req("look", `{}`), fetched); got.Truncated || len(got.Result) < 300_000 {
 			r.t.Fatalf("the model got %d bytes", len(got.Result))
+		}
+	})
+}
+
+func TestAnOffsetMayBeWrittenAsADecimal(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", step{status: 200, body: "0123456789 and the rest"})
+		id := r.call(req("refund", `{}`), done).ID
+		for _, offset := range []string{"10", "10.0", "1e1"} {
+			r.says(r.call(req("read_result", `{"handle":"`+id+`","offset":`+offset+`}`), fetched).Result, `"text":" and the rest"`)
 		}
 	})
 }

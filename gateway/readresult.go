@@ -1,8 +1,10 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math/big"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -31,17 +33,23 @@ func (g *Gateway) addBuiltins() error {
 type resultReader struct{ g *Gateway }
 
 func (r resultReader) Prepare(arguments jsontext.Value) (tools.Request, error) {
-	request := &pageRequest{g: r.g}
-	if json.Unmarshal(arguments, request) != nil {
-		return nil, errors.New(`"offset" must be a whole number of bytes`)
+	var given struct {
+		Handle string         `json:"handle"`
+		Offset jsontext.Value `json:"offset"`
 	}
-	return request, nil
+	err := json.Unmarshal(arguments, &given)
+	// Some providers write every integer as 1000.0, which the schema allows.
+	offset, ok := new(big.Rat).SetString(cmp.Or(string(given.Offset), "0"))
+	if err != nil || !ok || !offset.Num().IsInt64() {
+		return nil, errors.New(`"offset" is past the end of any result`)
+	}
+	return &pageRequest{r.g, given.Handle, int(offset.Num().Int64())}, nil
 }
 
 type pageRequest struct {
 	g      *Gateway
-	Handle string `json:"handle"`
-	Offset int    `json:"offset"`
+	Handle string
+	Offset int
 }
 
 func (p *pageRequest) String() string {

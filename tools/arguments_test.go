@@ -192,6 +192,13 @@ func TestRepairsLoseNothing(t *testing.T) {
 	}
 }
 
+func TestNullIsKeptWhereASchemaSaysNullable(t *testing.T) {
+	tool := withSchema(t, `{"properties":{"a":{"type":"string","nullable":true},"b":{"enum":["x"],"nullable":true},"c":{"type":"string","nullable":false}}}`)
+	a, err := tool.Check(read(t, `{"a":null,"b":null,"c":null}`))
+	equal(t, err, nil)
+	equal(t, string(a.Text), `{"a":null,"b":null}`)
+}
+
 const refundSchema = `{"type":"object","required":["order_id","amount"],"additionalProperties":false,"properties":{
 	"order_id":{"type":"string","pattern":"^o_"}, "amount":{"type":"integer","minimum":1}, "currency":{"enum":["eur","usd","gbp"]},
 	"lines":{"type":"array","maxItems":2,"items":{"type":"object","required":["sku"],"properties":{"sku":{"type":"string"}}}},

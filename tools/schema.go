@@ -54,6 +54,7 @@ func compileSchema(text jsontext.Value, upstream bool) (*validator, error) {
 	if upstream {
 		compiler.UseRegexpEngine(lenientRegexp)
 	}
+	root.allowNulls()
 	if err := compiler.AddResource(schemaURL, root.native()); err != nil {
 		return nil, err
 	}
@@ -62,6 +63,23 @@ func compileSchema(text jsontext.Value, upstream bool) (*validator, error) {
 		return nil, schemaFault(root, err)
 	}
 	return &validator{compiled, originalNames(root), bytes.Contains(text, []byte(`"$ref"`)) || bytes.Contains(text, []byte(`Ref"`))}, nil
+}
+
+// allowNulls honours OpenAPI's "nullable: true", which schemas are often written or generated with.
+// JSON Schema ignores it, so a null that means "clear this" would be dropped as if it meant nothing.
+func (v *value) allowNulls() {
+	for i := range v.kids {
+		v.kids[i].allowNulls()
+	}
+	if v.get("nullable").kind != 't' {
+		return
+	}
+	if declared := v.get("type"); declared.kind == '"' && declared.text != "null" {
+		*v = v.with("type", arrayOf(declared, stringOf("null")))
+	}
+	if enum := v.get("enum"); enum.kind == '[' && !slices.ContainsFunc(enum.kids, func(item value) bool { return item.kind == 'n' }) {
+		*v = v.with("enum", arrayOf(append(enum.kids, value{kind: 'n', text: "null"})...))
+	}
 }
 
 // schemaFault words a compiler's error for an operator, and points at the faulty keyword.

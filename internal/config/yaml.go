@@ -84,7 +84,7 @@ func checkWidth(tokens yamltoken.Tokens) error {
 	return nil
 }
 
-var bareBrace = regexp.MustCompile(`[\[{].*(:\s+|[\[,]\s*)[^\s"',\[{]+\{`)
+var bareBrace = regexp.MustCompile(`[\[{].*(:\s+|[\[,]\s*)[^\s"',\[{][^"',\[{:]*(:[^\s"',\[{]*)*\{`)
 
 // syntaxError leaves out the parser's excerpt of the file, which may hold a secret.
 func syntaxError(text string, err yaml.Error) error {

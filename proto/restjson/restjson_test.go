@@ -85,6 +85,14 @@ func TestAProgramsFaultsAreNamed(t *testing.T) {
 	}
 }
 
+func TestHeadersAreReadAsLibrariesGiveThem(t *testing.T) {
+	var got v1.ModelError
+	err := restjson.UnmarshalRequest([]byte(`{"headers":{"a":"1","b":["2","3"],"c": 4.5,"d":null}}`), &got)
+	if want := (&v1.ModelError{Headers: map[string]string{"a": "1", "b": "2, 3", "c": "4.5", "d": ""}}); err != nil || !proto.Equal(&got, want) {
+		t.Fatalf("got %v and the error %v", &got, err)
+	}
+}
+
 func TestAReplyMayComeFromANewerServer(t *testing.T) {
 	var got v1.Call
 	err := restjson.UnmarshalReply([]byte(`{"added":{"a":[1]},"next":"ponder","result":null,"id":"c_1"}`), &got)

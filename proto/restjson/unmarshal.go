@@ -120,16 +120,38 @@ func (d *decoder) item(list protoreflect.List, f *field) error {
 	return err
 }
 
+// stringMap reads HTTP headers, in each form that libraries give them.
 func (d *decoder) stringMap(m protoreflect.Map) error {
 	return d.members(func(name []byte) error {
 		key := protoreflect.ValueOfString(string(name)).MapKey()
 		if m.Has(key) {
 			return fmt.Errorf("%.60q is given twice", name)
 		}
-		value, err := d.text()
+		value, err := d.headerValue()
 		m.Set(key, protoreflect.ValueOfString(string(value)))
 		return err
 	})
+}
+
+// headerValue reads a string, a number, null, or a list of strings, which it joins as HTTP does.
+func (d *decoder) headerValue() ([]byte, error) {
+	if d.takeNull() {
+		return nil, nil
+	}
+	switch jsontext.Value(d.rest).Kind() {
+	case '0':
+		return d.spliced(toolgatev1.Form_FORM_JSON)
+	case '[':
+		var values [][]byte
+		err := d.each('[', ']', "a list", func() error {
+			value, err := d.text()
+			values = append(values, value)
+			return err
+		})
+		return bytes.Join(values, []byte(", ")), err
+	default:
+		return d.text()
+	}
 }
 
 func (d *decoder) scalar(f *field) (protoreflect.Value, error) {
