@@ -28,20 +28,20 @@ func newBulk() *bulk { return &bulk{parsing: semaphore.NewWeighted(MaxRequest)} 
 
 // Reserve makes room for a request of this many bytes until release is called. A transport asks before it serves one.
 func (g *Gateway) Reserve(size int) (release func(), err error) {
-	release = g.bulk.hold(size)
-	if size > SmallRequest && g.bulk.held.Load() > MaxBulk {
+	release, over := g.bulk.hold(size)
+	if over {
 		release()
 		return nil, errBulk
 	}
 	return release, nil
 }
 
-func (b *bulk) hold(size int) (release func()) {
+// hold counts the bytes even if they are over the limit, since a call that is claimed must run.
+func (b *bulk) hold(size int) (release func(), over bool) {
 	if size <= SmallRequest {
-		return func() {}
+		return func() {}, false
 	}
-	b.held.Add(int64(size))
-	return func() { b.held.Add(-int64(size)) }
+	return func() { b.held.Add(-int64(size)) }, b.held.Add(int64(size)) > MaxBulk
 }
 
 // turn waits until JSON of this size may be parsed. A turn is only ever spent computing, so the wait ends by itself.

@@ -94,7 +94,7 @@ func (f *flight) start() {
 	}
 	id := f.call.ID
 	f.g.flights.Add(1)
-	release := f.g.bulk.hold(len(f.first.arguments))
+	release, _ := f.g.bulk.hold(len(f.first.arguments))
 	f.g.rooms.host(id, cancel)
 	go func() {
 		defer f.g.flights.Add(-1)

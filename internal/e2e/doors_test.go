@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
+
+	"github.com/toolgate/toolgate/gateway"
 )
 
 // overMCP calls a tool at /mcp, under a key unless that is empty.
@@ -65,6 +67,33 @@ func TestAnMCPClientThatReadsOneBlockGetsTheWholeVerdict(t *testing.T) {
 	_, text, _ := strings.Cut(g.overMCP(AgentToken, "refund", amount, "").Is(t, 200, `"isError":true`).Body, `"content":[{"type":"text","text":"STOP: `)
 	first, _, _ := strings.Cut(text, `"}`)
 	Contains(t, first, "refund may have", "Do not call it again")
+}
+
+func TestLargeRequestsShareOneLimit(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	padding := strings.Repeat(" ", 2*gateway.SmallRequest)
+	large := `{"id":"o_1"` + padding + `}`
+	overREST := func() Response {
+		return g.HTTP(AgentToken, "POST", "/v1/calls", `{"tool":"get_order","arguments":`+large+`}`)
+	}
+	var uploads []net.Conn
+	// Each takes its room and never ends. The probes could crowd one out, so more are added until they fail.
+	for len(uploads) < gateway.MaxBulk/gateway.MaxRequest || overREST().Status != 503 {
+		if len(uploads) == 2*gateway.MaxBulk/gateway.MaxRequest {
+			t.Fatal("nothing is refused")
+		}
+		conn := Must(net.Dial("tcp", strings.TrimPrefix(g.URL, "http://")))(t)
+		fmt.Fprintf(conn, "POST /v1/calls HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s", AgentToken, gateway.MaxRequest, padding)
+		uploads = append(uploads, conn)
+	}
+	g.overMCP(AgentToken, "get_order", large, "").Is(t, 503, "large requests")
+	failsWith(g.OverGRPC(AgentToken).Call(t.Context(), "get_order", large))(t, codes.Unavailable)
+	Call(t, g.Agent, done, "refund", amount)
+	for _, conn := range uploads {
+		Check(t, conn.Close())
+	}
+	Eventually(t, "room", func() bool { return overREST().Status == 200 })
 }
 
 func TestAnUpstreamsOwnWordsReachTheModel(t *testing.T) {
