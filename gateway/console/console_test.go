@@ -164,6 +164,7 @@ func TestControls(t *testing.T) {
 		e2e.Contains(t, e2e.Call(t, g.Agent, done+" replayed", "refund", `{"amount":1}`, client.Key("k")).String(), "9007199254740993")
 
 		s.get("/console/ledger?kind=configured&actor=operator").Is(t, 200, "tool.pause", "tool.resume", "breaker.open", "breaker.reset", "run.resume", "a drill")
+		lacks(t, s.get("/console/ledger?action=tool.pause").Is(t, 200, "a drill").Body, "tool.resume")
 		s.get("/console/tools").Is(t, 200, "6 in all", "transport <b>1</b>", "tool <b>2</b>", "loop <b>1</b>")
 	})
 }

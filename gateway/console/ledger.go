@@ -20,7 +20,7 @@ func (c *Console) ledger(v *visit) (page, error) {
 	found, err := c.listEntries(v, ledger.Query{
 		Kind: ledger.Kind(v.field("kind")), Actor: v.field("actor"), Agent: v.field("agent"), Call: v.field("call"),
 		Tool: v.field("tool"), Run: v.field("run"), Key: v.field("key"), Status: v.field("status"), Code: v.field("code"),
-		Since: since, Until: until, NewestFirst: true,
+		Action: v.field("action"), Since: since, Until: until, NewestFirst: true,
 	})
 	return page{"ledger", "ledger", "Ledger", found}, err
 }

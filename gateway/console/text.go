@@ -24,6 +24,7 @@ var templateFuncs = template.FuncMap{
 	"clock":    func(t time.Time) string { return t.UTC().Format("15:04:05.000") },
 	"setting":  func(d tools.Duration) string { return duration(time.Duration(d)) },
 	"policy":   func(code string) errors.Policy { return errors.Code(code).Policy() },
+	"kinds":    ledger.Kinds,
 	"policies": errors.Policies,
 	"digest":   func(d ledger.Digest) string { return fmt.Sprintf("%x", d[:]) },
 	"words":    strings.Fields,

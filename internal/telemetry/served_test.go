@@ -116,3 +116,17 @@ func TestTheAlertsAndDocsMatchTheMetrics(t *testing.T) {
 	})
 	each(`alert: (\w+)`, alerts, func(m []string) { e2e.Contains(t, document(t, "docs/runbook.md"), m[1]) })
 }
+
+func TestTheRunbooksCommandsExist(t *testing.T) {
+	t.Parallel()
+	g := e2e.New(t, "")
+	commands := regexp.MustCompile("(?:    |`)(toolgate(?: [a-z]+)+)([^#>`\n]*)").FindAllStringSubmatch(document(t, "docs/runbook.md"), -1)
+	if len(commands) == 0 {
+		t.Fatal("the runbook has no commands")
+	}
+	for _, command := range commands {
+		verb := strings.TrimSuffix(command[1], " refund")
+		help, _ := g.CLI(0, append(strings.Fields(verb)[1:], "--help")...)
+		e2e.Contains(t, help, append(regexp.MustCompile(`--[\w-]+`).FindAllString(command[2], -1), "Usage:\n  "+verb+" ")...)
+	}
+}
