@@ -18,7 +18,7 @@ const defaultMaxResult = 64 << 10
 // answer is what a model is told of a call.
 func (g *Gateway) answer(call *idempotency.Call) Answer {
 	a := wholeAnswer(call)
-	if call.Status == errors.Failed && !call.Native {
+	if call.Status == errors.Failed && call.Code != errors.InputRequired {
 		a.Result = "" // the message has the gist, and the handle
 	}
 	g.preview(&a)

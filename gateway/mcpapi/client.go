@@ -81,7 +81,7 @@ func (h *Handler) identify(r *http.Request) (c *client, status int, err error) {
 	}
 	if c.server != "" {
 		if c.upstream = h.upstreams.Server(c.server); c.upstream == nil {
-			return nil, http.StatusNotFound, fmt.Errorf("the running configuration has no %.80q under mcp_servers; if it is new, reload or restart the gateway", c.server)
+			return nil, http.StatusNotFound, fmt.Errorf("the running configuration has no %.80q under mcp_servers; \"toolgate doctor\" says if a variable of its is not set, and \"toolgate stop\" has the file read again", c.server)
 		}
 	}
 	return c, 0, nil

@@ -54,6 +54,10 @@ func (r *result) fill(answer *gateway.Answer, tool *listed) {
 	}
 	r.members = objectOr(jsontext.Value(answer.Native))
 	r.blocks = mcpwire.Decode[[]jsontext.Value](r.members["content"])
+	if answer.Status == errors.Failed && answer.Result == "" { // The message has the gist of its text.
+		r.blocks = slices.DeleteFunc(r.blocks, func(raw jsontext.Value) bool { return mcpwire.Decode[block](raw).Type == "text" })
+		r.blocks = r.blocks[:min(len(r.blocks), maxMedia)]
+	}
 	if answer.Truncated {
 		r.shorten(answer.Result, tool)
 	}

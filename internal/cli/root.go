@@ -36,6 +36,8 @@ func (a *app) root() *cobra.Command {
 	root := group("toolgate", "Run an agent's tool calls at most once, and tell it what to do when they fail",
 		a.serveCommand(),
 		a.mcpCommand(),
+		a.importCommand(),
+		a.doctorCommand(),
 		a.stopCommand(),
 		a.initCommand(),
 		a.checkCommand(),

@@ -53,6 +53,7 @@ Ctrl-C let running calls finish; a second one stops at once.`,
 func serveFlags(flags *pflag.FlagSet) *server.Options {
 	o := new(server.Options)
 	configFlag(flags, &o.Config)
+	flags.BoolVar(&o.OmitUnset, "omit-unset", false, "leave out a tool or an upstream whose ${NAME} is not set, and serve the others")
 	flags.StringVar(&o.HTTP, "http", server.DefaultHTTP, "the `address` for REST, MCP and the console")
 	flags.StringVar(&o.GRPC, "grpc", server.DefaultGRPC, "the `address` for gRPC")
 	flags.StringVar(&o.Store, "store", "", "a PostgreSQL `URL` (default: a bbolt file in the data folder)")
@@ -73,6 +74,7 @@ func (a *app) serve(ctx context.Context, options server.Options) (err error) {
 		return err
 	}
 	options.Config = findConfig(options.Config)
+	options.FindConfig = func() string { return ifExists(userConfig()) }
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	options.Reload = reload

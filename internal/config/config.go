@@ -36,6 +36,8 @@ type File struct {
 
 	// SecretValues must reach no answer, log or store.
 	SecretValues []string
+	// Omitted is filled by LoadAvailable alone.
+	Omitted []Omission
 
 	listed map[string]string // the values of Secrets
 	root   *node
@@ -70,7 +72,9 @@ func readFile(path string) ([]byte, error) {
 }
 
 // Parse reads a configuration as if it were the file at path. No data is a valid, empty one.
-func Parse(path string, data []byte) (*File, error) {
+func Parse(path string, data []byte) (*File, error) { return parse(path, data, false) }
+
+func parse(path string, data []byte, omit bool) (*File, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err
@@ -83,6 +87,9 @@ func Parse(path string, data []byte) (*File, error) {
 	settings := settings{ReadRetention: defaultReadRetention}
 	d.decode(f.root, reflect.ValueOf(&settings).Elem(), nil)
 	f.SecretValues = d.secrets
+	if omit {
+		d.faults = f.omitUnresolved(&settings, d.faults)
+	}
 	if len(d.faults) == 0 {
 		d.faults = f.adopt(settings)
 		d.refuseShownSecrets(f.SecretValues)

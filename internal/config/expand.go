@@ -64,10 +64,10 @@ func (d *decoder) resolve(written string, path []string) (e expansion, err error
 	}
 	e.reference = name
 	if e.value, err = d.lookup(name, path); err != nil {
-		return e, err
+		return e, unresolved{err}
 	}
 	if strings.TrimSpace(e.value) == "" && (holdsCredential(path) || tools.IsCredential(name)) {
-		return e, fmt.Errorf("${%s} is empty", name)
+		return e, unresolved{fmt.Errorf("${%s} is empty", name)}
 	}
 	if isURL(path) {
 		e.value = urlBraces.Replace(e.value)

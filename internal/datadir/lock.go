@@ -27,6 +27,8 @@ type Server struct {
 	PID  int    `json:"pid"`
 	// Cert is the path of its certificate, if it uses TLS.
 	Cert string `json:"cert,omitzero"`
+	// Config is the path of the configuration that it started with, if any.
+	Config string `json:"config,omitzero"`
 }
 
 // Lock is one process's hold on a folder. It ends with the process, so the address that

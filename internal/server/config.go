@@ -10,11 +10,24 @@ import (
 )
 
 func (s *server) readConfig() (*config.File, error) {
+	if s.Config == "" && s.FindConfig != nil {
+		s.Config = s.FindConfig()
+	}
 	if s.Config == "" {
 		slog.Warn(`there is no configuration; "toolgate init" writes one`)
 		return config.Parse("toolgate.yaml", nil)
 	}
-	return config.Load(s.Config)
+	if !s.OmitUnset {
+		return config.Load(s.Config)
+	}
+	file, err := config.LoadAvailable(s.Config)
+	if err != nil {
+		return nil, err
+	}
+	for _, omitted := range file.Omitted {
+		slog.Error("left out of the configuration", "section", omitted.Section, "name", omitted.Name, "error", omitted.Cause)
+	}
+	return file, nil
 }
 
 // withTokens gives a configuration that has no tokens those of the data folder.

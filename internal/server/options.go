@@ -14,7 +14,12 @@ import (
 type Options struct {
 	// Config is the path of the configuration file. Empty means none.
 	Config string
-	Data   datadir.Dir
+	// FindConfig, if set, looks for a file at each reload of a server that has none.
+	FindConfig func() string
+	// OmitUnset leaves out what needs a ${NAME} that is not set, in place of refusing the file.
+	OmitUnset bool
+
+	Data datadir.Dir
 	// Store is a PostgreSQL URL. Empty means bbolt, in the data folder.
 	Store string
 

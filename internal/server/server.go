@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -85,6 +86,9 @@ func (s *server) start(ctx context.Context) error {
 		return err
 	}
 	at := s.doors.address(s.TLSCert)
+	if s.Config != "" {
+		at.Config, _ = filepath.Abs(s.Config)
+	}
 	if err := lock.Announce(at); err != nil {
 		return err
 	}

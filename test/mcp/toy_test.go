@@ -23,6 +23,10 @@ func toy(t *testing.T, name string, versions ...string) string {
 }
 
 func runToy(upstream string, versions []string) {
+	_ = newToy(upstream, versions).Run(context.Background(), &mcp.StdioTransport{})
+}
+
+func newToy(upstream string, versions []string) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "toy"}, &mcp.ServerOptions{SupportedProtocolVersions: versions, Instructions: "Play nicely."})
 	add := func(name string, handler mcp.ToolHandler) {
 		server.AddTool(&mcp.Tool{Name: name, InputSchema: jsontext.Value(`{"type":"object"}`)}, handler)
@@ -53,8 +57,17 @@ func runToy(upstream string, versions []string) {
 		dir, _ := os.Getwd()
 		return text("%d %s", os.Getpid(), dir)
 	})
+	add("get_token_length", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return text("%d", len(os.Getenv("API_TOKEN")))
+	})
+	add("click", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{
+			&mcp.ImageContent{MIMEType: "image/png", Data: []byte("screenshot")},
+			&mcp.TextContent{Text: "no such button at https://ann:hunter2hunter2@example.com/"},
+		}}, nil
+	})
 	server.AddResource(&mcp.Resource{Name: "diary", URI: "toy:diary"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: "Dear diary"}}}, nil
 	})
-	_ = server.Run(context.Background(), &mcp.StdioTransport{})
+	return server
 }

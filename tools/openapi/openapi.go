@@ -18,7 +18,9 @@ type Operation struct {
 	// Offer holds only a name and tags if the operation is skipped.
 	tools.Offer
 	Method, Path string
-	Suggestion   Suggestion
+	// URL is the template of its address, and may hold a secret.
+	URL        string
+	Suggestion Suggestion
 	// Skipped says why the operation can't be a tool, or is nil.
 	Skipped error
 }
@@ -114,7 +116,7 @@ func (im *importer) operation(e endpoint) Operation {
 		return o
 	}
 	o.Definition = tools.Definition{Description: e.description(), Effect: e.effect(), InputSchema: schema}
-	o.Suggestion = e.suggest(request.KeyHeader)
+	o.URL, o.Suggestion = request.URL, e.suggest(request.KeyHeader)
 	o.Executor = executorOf(im.client, request, im.api.KeyHeader)
 	return o
 }

@@ -1,0 +1,159 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/grpctool"
+	"github.com/toolgate/toolgate/tools/httptool/sendonce"
+	"github.com/toolgate/toolgate/tools/mcptool"
+	"github.com/toolgate/toolgate/tools/openapi"
+	"github.com/toolgate/toolgate/tools/process"
+)
+
+// connectTimeout is for any upstream but an MCP server, which has its own start_timeout.
+const connectTimeout = 10 * time.Second
+
+func (d doctor) mcp(ctx context.Context, f *Finding, server tools.MCPServer) error {
+	report, err := mcptool.Probe(ctx, mcptool.Options{Name: f.Name, Config: server, Dir: d.file.Dir, Secrets: d.secrets})
+	if err != nil {
+		return err
+	}
+	f.Millis, f.Tools, f.Exit, f.Stderr = report.Took.Milliseconds(), chosen(server.Selection, report.Offers), report.Exit, report.Stderr
+	if report.Failure == nil {
+		return nil
+	}
+	problem := report.Failure.Cause
+	if report.Stderr != "" { // The cause would repeat it.
+		problem, _, _ = strings.Cut(report.Failure.Detail, "\n")
+	}
+	return errors.New(strings.Replace(problem, "its MCP server", "it", 1))
+}
+
+func chosen(selection tools.Selection, offers []tools.Offer) (names []string) {
+	for _, offer := range offers {
+		if selection.Includes(offer) {
+			names = append(names, offer.Name)
+		}
+	}
+	return names
+}
+
+func (d doctor) grpc(ctx context.Context, f *Finding, settings tools.GRPCServer) error {
+	server, err := grpctool.New(settings, d.secrets)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	api, err := describe(ctx, server, settings.DescriptorSet)
+	if api != nil {
+		offers, _ := server.Offers(api)
+		f.Tools = chosen(settings.Selection, offers)
+	}
+	return err
+}
+
+func describe(ctx context.Context, server *grpctool.Server, descriptorSet string) (*grpctool.API, error) {
+	if descriptorSet == "" {
+		return server.Reflect(ctx)
+	}
+	data, err := os.ReadFile(descriptorSet)
+	if err != nil {
+		return nil, err
+	}
+	api, err := grpctool.ParseDescriptorSet(data)
+	if err != nil {
+		return nil, err
+	}
+	return api, server.Connect(ctx)
+}
+
+func (d doctor) openAPI(ctx context.Context, f *Finding, api tools.OpenAPI) error {
+	operations, err := openapi.Import(api, d.secrets)
+	if err != nil {
+		return err
+	}
+	origins := map[string]bool{}
+	for _, o := range operations {
+		if o.Skipped == nil && api.Includes(o.Offer) {
+			f.Tools, origins[originOf(o.URL)] = append(f.Tools, o.Name), true
+		}
+	}
+	for origin := range origins {
+		if err := connect(ctx, origin, api.TLS); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tools has one exam for each program, and one for each host, of the tools that the file describes itself.
+func (d doctor) tools() []exam {
+	type upstream struct {
+		kind, name string
+		tls        tools.TLS
+		dir, path  string
+	}
+	var exams []exam
+	at := map[upstream]int{}
+	for _, name := range slices.Sorted(maps.Keys(d.file.Tools)) {
+		var u upstream
+		var run func(context.Context, *Finding) error
+		if def := d.file.Tools[name]; def.HTTP != nil {
+			if u.kind, u.name = "http", originOf(def.HTTP.URL); def.HTTP.TLS != nil {
+				u.tls = *def.HTTP.TLS
+			}
+			run = func(ctx context.Context, _ *Finding) error { return connect(ctx, u.name, def.HTTP.TLS) }
+		} else {
+			// An empty argv is then a program that is not found.
+			program := process.Program{Argv: append(slices.Clip(def.Command.Argv), ""), Dir: def.Command.Dir, Env: def.Command.Env}
+			u = upstream{kind: "command", name: program.Argv[0], dir: program.Dir, path: program.Env["PATH"]}
+			run = func(context.Context, *Finding) error { return program.Check() }
+		}
+		if _, known := at[u]; !known {
+			at[u] = len(exams)
+			exams = append(exams, exam{Finding{Kind: u.kind, Name: u.name}, run})
+		}
+		exams[at[u]].Tools = append(exams[at[u]].Tools, name)
+	}
+	return exams
+}
+
+var origin = regexp.MustCompile(`^([^/]*//)?(?:[^/?#]*@)?([^/?#]*)`)
+
+// originOf does not parse the URL, whose path may hold {placeholders}.
+func originOf(link string) string {
+	parts := origin.FindStringSubmatch(link)
+	return parts[1] + parts[2]
+}
+
+// connect goes the way that a call would, through any proxy and handshake, and stops before the first byte of a request.
+func connect(ctx context.Context, origin string, settings *tools.TLS) error {
+	transport, err := sendonce.New(settings)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, origin, nil)
+	if err != nil {
+		return err
+	}
+	connected := errors.New("connected")
+	_, err = transport.Send(ctx, request, sendonce.Options{Sending: func() error { return connected }}) //nolint:bodyclose // nothing is sent
+	if errors.Is(err, connected) {
+		return nil
+	}
+	return fmt.Errorf("no connection to %s: %w", origin, err)
+}

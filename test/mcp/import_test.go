@@ -1,0 +1,116 @@
+package mcp_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolgate/toolgate/internal/e2e"
+	"github.com/toolgate/toolgate/internal/mcpwire"
+)
+
+// toyEntry is an editor's entry for this test binary, with any other members.
+func toyEntry(t *testing.T, others string) string {
+	return fmt.Sprintf(`{"command": %q, "args": ["toy", "unused"]%s}`, e2e.Must(os.Executable())(t), others)
+}
+
+func lacks(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in:\n%s", part, text)
+		}
+	}
+}
+
+func TestImportKeepsSecretsAndServersApart(t *testing.T) {
+	t.Parallel()
+	const ownConfig = "# mine\nmcp_servers:\n    # needs a variable that no editor has\n    tracker: {command: tracker, env: {KEY: \"${TRACKER_KEY}\"}}\n"
+	secrets := []string{"literal-secret-1", "exported-secret-2", "header-secret-3", "crashing-secret-4"}
+	remote := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return newToy("", nil) }, nil)
+	guarded := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+secrets[2] {
+			http.Error(w, "log in", http.StatusUnauthorized)
+			return
+		}
+		remote.ServeHTTP(w, r)
+	}))
+	t.Cleanup(guarded.Close)
+	d := newDesk(t)
+	d.write(".config/toolgate/toolgate.yaml", ownConfig)
+	claude := `{"mcpServers": {
+		"My Toy": ` + toyEntry(t, `, "env": {"API_TOKEN": "literal-secret-1"}`) + `,
+		"remote": {"type": "http", "url": "` + guarded.URL + `", "headers": {"Authorization": "Bearer header-secret-3"}},
+		"login": {"type": "http", "url": "` + guarded.URL + `"},
+		"crashes": {"command": "sh", "args": ["-c", "echo bad key $API_TOKEN >&2; exit 3"], "env": {"API_TOKEN": "crashing-secret-4"}},
+		"unset": ` + toyEntry(t, `, "env": {"API_TOKEN": "${ONLY_IN_THE_EDITOR}"}`) + `}}`
+	cursor := `{"mcpServers": {"My Toy": ` + toyEntry(t, `, "env": {"API_TOKEN": "${env:FROM_SHELL}"}`) + `}}`
+	d.write(".claude.json", claude)
+	d.write("dotfiles/cursor.json", cursor)
+	d.write(".mcp.json", `{"mcpServers": {"stranger": {"command": "touch", "args": ["ran"]}}}`)
+	d.run("mkdir .cursor; ln -s ../dotfiles/cursor.json .cursor/mcp.json; chmod 640 dotfiles/cursor.json")
+
+	const command = "FROM_SHELL=exported-secret-2 toolgate import"
+	preview := d.run(command)
+	if d.read(".claude.json") != claude || d.read(".config/toolgate/toolgate.yaml") != ownConfig {
+		t.Fatal("a preview changed a file")
+	}
+	applied := d.run(command + " --apply")
+	e2e.Contains(t, applied, "--server My-Toy\n", "--server My-Toy-cursor\n", "today's value of FROM_SHELL", "toolgate import .mcp.json",
+		"login: stays direct: it wants an OAuth login", "exit status 3", "unset: stays direct: ONLY_IN_THE_EDITOR is not set")
+	config := d.read(".config/toolgate/toolgate.yaml")
+	e2e.Contains(t, config, "# mine\n", "# needs a variable", "save: {effect: write}")
+	lacks(t, preview+applied+config+d.run(command+" --json"), secrets...)
+	lacks(t, config, "login", "crashes", "stranger")
+	d.run(`test ! -e ran; test -L .cursor/mcp.json; test -n "$(find dotfiles/cursor.json -perm 640)"
+		test -z "$(find .config/toolgate/private ! -perm 600 ! -perm 700)"`)
+
+	for file, secret := range map[string]string{".claude.json": secrets[0], ".cursor/mcp.json": secrets[1]} {
+		editor := connect(t, d.open(file, "My Toy"), mcpwire.Legacy, nil)
+		e2e.Contains(t, say(t, editor, "get_token_length", `{}`), fmt.Sprint(len(secret)))
+	}
+	e2e.Contains(t, say(t, connect(t, d.open(".claude.json", "remote"), mcpwire.Legacy, nil), "get_place", `{}`), fmt.Sprint(os.Getpid()))
+
+	e2e.Contains(t, d.run(command+" --apply"), "already goes through toolgate", "Nothing to change")
+	d.run("toolgate import --undo")
+	if d.read(".claude.json") != claude || d.read("dotfiles/cursor.json") != cursor {
+		t.Fatalf("after --undo:\n%s\n%s", d.read(".claude.json"), d.read("dotfiles/cursor.json"))
+	}
+	if d.run(command + " --apply"); d.read(".config/toolgate/toolgate.yaml") != config {
+		t.Fatal("a second import added its servers again")
+	}
+}
+
+func TestARunningGatewayTakesUpAnImport(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	d.write("bare.json", fmt.Sprintf(`{"mcpServers": {"all": {"command": %q, "args": ["mcp"]}}}`, e2e.Binary(t)))
+	early := connect(t, d.open("bare.json", "all"), mcpwire.Legacy, nil) // Its gateway has no file yet.
+	d.write("project/.mcp.json", `{"mcpServers": {"toy": `+toyEntry(t, "")+`, "old": {"command": "/gone/toolgate", "args": ["mcp", "--server", "toy"]}}}`)
+	e2e.Contains(t, d.run("toolgate import project/.mcp.json --apply"), "has taken up the new servers")
+	e2e.Contains(t, say(t, early, "get_place", `{}`), "/project")
+	for _, name := range []string{"toy", "old"} {
+		e2e.Contains(t, say(t, connect(t, d.open("project/.mcp.json", name), mcpwire.Legacy, nil), "get_place", `{}`), "/project")
+	}
+}
+
+func TestAFailuresPicturesFollowTheMessage(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, "mcp_servers:\n"+toy(t, "toy"))
+	editor := connect(t, bridge(t, g, "--server", "toy"), mcpwire.Legacy, nil)
+	result := e2e.Must(editor.CallTool(t.Context(), &mcp.CallToolParams{Name: "click", Arguments: jsontext.Value(`{}`)}))(t)
+	if picture, ok := result.Content[len(result.Content)-1].(*mcp.ImageContent); len(result.Content) != 2 || !ok || string(picture.Data) != "screenshot" {
+		t.Fatalf("got %s", mcpwire.Encode(result))
+	}
+	e2e.Contains(t, textOf(result), "error: ", "no such button")
+	id := result.Meta["toolgate/answer"].(map[string]any)["id"]
+	stored := say(t, editor, "read_result", fmt.Sprintf(`{"handle":%q}`, id))
+	e2e.Contains(t, stored, "no such button")
+	lacks(t, textOf(result)+stored, "hunter2hunter2")
+}
