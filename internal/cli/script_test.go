@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -22,6 +23,7 @@ func TestScripts(t *testing.T) {
 			up := e2e.NewUpstream(t)
 			up.On("lossy", e2e.Drop)
 			env.Setenv("UP", up.URL)
+			env.Setenv("UP_ADDRESS", strings.TrimPrefix(up.URL, "http://"))
 			env.Setenv("ESCAPE", "\x1b")
 			env.Setenv("REVERSE", "\u202e")
 			env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))

@@ -88,6 +88,8 @@ func (r *reading) add(line int, cells []string) error {
 	if r.cell(cells, applied) == "" && r.cell(cells, result) == "" {
 		if _, err := parseID(r.cell(cells, id)); err == nil {
 			r.Blank++
+		} else if hasID(strings.Join(cells, ",")) {
+			return errors.New("it names a call, but not in the column id")
 		}
 		return nil
 	}
