@@ -114,7 +114,8 @@ func (a *account) code(code string) {
 }
 
 func (a *account) fact(name string, v value) {
-	if len(a.facts) < maxNotes && len(v) <= 200 && !v.isEmpty() && v != "false" && !isErrorWord(v.bare()) && !isSecretName(name) && !strings.Contains(string(v), "://") {
+	if len(a.facts) < maxNotes && len(v) <= 200 && !v.isEmpty() && v != "false" && !isErrorWord(v.bare()) && !isSecretName(name) &&
+		!isAny(name, "kind", "resourceType", "date", "line") && !strings.Contains(string(v), "://") {
 		a.facts = append(a.facts, oneLine(name, 40)+"="+v.text())
 	}
 }

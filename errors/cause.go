@@ -45,7 +45,10 @@ const maxWithFacts = 200
 func (a *account) parts(status int) (parts []string) {
 	var merged []note
 	for _, n := range a.notes {
-		n.text = strings.TrimRight(sanitize(withoutQueries(n.text), maxCause), ".")
+		n.text = strings.TrimRight(sanitize(withoutQueries(n.text), maxCause), ".;")
+		if rest, ok := strings.CutPrefix(n.text, strconv.Itoa(status)+" "); ok && rest != "" && isUpper(rest[0]) {
+			n.text = rest // the status is shown already
+		}
 		same := slices.IndexFunc(merged, func(m note) bool { return repeats(m.text, n.text) || repeats(n.text, m.text) })
 		switch {
 		case n.field == "" && saysOnlyStatus(n.text, status):
@@ -87,6 +90,7 @@ func (a *account) shownCode(status int, notes string) string {
 	for _, code := range a.codes {
 		switch {
 		case saysOnlyStatus(strings.TrimSpace(words(code)), status), strings.Contains(strings.ToLower(notes), strings.ToLower(code)):
+		case isAny(code, narrow...):
 		case slices.Contains(a.broad, code):
 			broad = append(broad, code)
 		default:

@@ -17,6 +17,9 @@ func Classify(r Response, now time.Time) *Failure {
 		return nil
 	}
 	text := decoded(r)
+	if found != failedInTool && isStream(text) {
+		_, text = cutLastData(text)
+	}
 	var failure *Failure
 	if found == failedInTool {
 		failure = classifyReport(reportedText(r, text), r.Header, now)
@@ -50,6 +53,8 @@ func judge(r Response) finding {
 		}
 	case '<':
 		return judgeMarkup(text)
+	case 'd', 'e':
+		return judgeStream(text)
 	}
 	return succeeded
 }
@@ -75,11 +80,11 @@ func classifyAnswer(r Response, a *account, found finding, now time.Time) *Failu
 	}
 	e := weigh(a, r.Status, r.Header, now)
 	code, rule := e.decide()
-	if found == suspect && !e.confirms(code) {
+	if found == suspect && !e.confirms(code) || found == notice && !e.turnsAway(code) {
 		return nil
 	}
 	failure := Fail(code, e.reach(r, code), a.cause(shown, code == BadCredentials))
-	if found == failedInPart {
+	if found == failedInPart || found == notice {
 		failure.Reach = Unclear
 	}
 	failure.Rule = rule
@@ -99,7 +104,8 @@ func weigh(a *account, status int, header http.Header, now time.Time) *evidence 
 	if status/100 == 2 {
 		e.status = statusOfCode(a.status)
 	}
-	e.words, e.all = a.classified()
+	e.words, e.all = a.classified(e.status)
+	e.coded = decoys.without(words(strings.Join(a.codes, " \n ")))
 	var reset time.Duration
 	reset, e.spent = resetWait(header, status == http.StatusTooManyRequests, now)
 	e.all += words(e.spent)
@@ -112,7 +118,16 @@ func weigh(a *account, status int, header http.Header, now time.Time) *evidence 
 // confirms reports whether a bare code and message in a 2xx are surely a failure. "Not found",
 // "already done" and "in progress" are not: APIs say those when all is well.
 func (e *evidence) confirms(code Code) bool {
+	if code == NotFound && len(e.codes) > 0 && len(e.notes) > 0 { // unless the miss has an error number
+		number, _ := integer(e.codes[0])
+		return number < 0 || number > 1
+	}
 	return !slices.Contains([]Code{UpstreamError, NotFound, Conflict, InProgress, Contended, Declined}, code) && !e.says(saysSuccess)
+}
+
+// turnsAway reports whether a remark refuses the caller, and does not just mention a limit or a key.
+func (e *evidence) turnsAway(code Code) bool {
+	return slices.Contains([]Code{RateLimited, QuotaExhausted, BadCredentials, AccountBlocked}, code) && e.says(addressesCaller) && !e.says(saysSuccess)
 }
 
 // obeyRetryHeader applies a *-Should-Retry header. A no only rules out a retry.

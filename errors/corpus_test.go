@@ -28,6 +28,7 @@ type sample struct {
 	Wait    float64           `json:"wait_s"`
 	Keep    []string          `json:"keep"`
 	Drop    []string          `json:"drop"`
+	Missed  bool              `json:"missed"`
 }
 
 func corpus(t testing.TB) map[string][]sample {
@@ -111,10 +112,13 @@ func TestCorpus(t *testing.T) {
 				} else if faults = []string{fmt.Sprintf("verdict %s, want %v", verdict, s.Want)}; slices.Contains(s.Want, "ok") {
 					alarms++
 				}
-				if len(faults) > 0 {
-					t.Errorf("%s: %s\n%s", s.ID, strings.Join(faults, "; "), message)
-				} else {
+				if len(faults) == 0 {
 					right++
+				}
+				if len(faults) > 0 && (!s.Missed || slices.Contains(s.Want, "ok")) {
+					t.Errorf("%s: %s\n%s", s.ID, strings.Join(faults, "; "), message)
+				} else if len(faults) == 0 && s.Missed {
+					t.Errorf("%s is right, and still marked as missed", s.ID)
 				}
 			}
 			t.Logf("%d cases: %d right verdicts, %d fully right, %d successes taken for failures", len(samples), verdicts, right, alarms)

@@ -12,6 +12,8 @@ const (
 	succeeded finding = iota
 	// suspect is a bare code and message. It is a failure only if they are a known one.
 	suspect
+	// notice is a remark with no answer beside it. It is a failure only if it tells the caller of a limit or a bad key.
+	notice
 	failed
 	// failedInPart has results beside its failure.
 	failedInPart
@@ -33,15 +35,23 @@ type envelope struct {
 	identity        bool // it has an id of its own
 	reference       bool // it has an id such as job_id, which may be its own
 	rpc             bool
+	emptyResult     bool // the member that would hold the answer holds nothing
 	structured      bool // the error is an object with a code
 	// The rest is payload: results, and labels, which are strings that may only be bookkeeping.
 	results, labels int
-	data, result    value
-	wrapper         value
-	last            role
+	// messages are lists of them: results, unless a status says that they explain it.
+	messages     int
+	data, result value
+	wrapper      value
+	last         role
 }
 
 func (e *envelope) payload() int { return e.labels + e.results }
+
+// declaresError reports whether an answer both has the status of an error and holds one, and is no record.
+func (e envelope) declaresError() bool {
+	return e.badStatus && e.hasError && e.results == 0 && !e.identity && !e.reference
+}
 
 // judgeJSON decides whether a 2xx JSON body is a failure.
 func judgeJSON(body value) finding {
@@ -63,7 +73,11 @@ func judgeJSON(body value) finding {
 		return found
 	}
 	inner := tally(e.wrapper)
-	return inner.judge()
+	found := inner.judge()
+	if found == succeeded && e.last == statusRole && inner.hasText && inner.payload() <= 1 && !inner.saysYes {
+		return notice
+	}
+	return found
 }
 
 func (e *envelope) judge() finding {
@@ -92,6 +106,8 @@ func (e *envelope) judge() finding {
 		return failed
 	case (e.oddCode || e.badStatus) && e.payload() == 0:
 		return suspect
+	case e.labels == 1 && e.results == 0 && e.last == noticeRole, e.emptyResult && e.badStatus && (e.hasError || e.hasText):
+		return notice
 	}
 	return succeeded
 }
@@ -100,6 +116,11 @@ func tally(object value) (e envelope) {
 	for name, v := range object.children() {
 		e.last = roleOf(name)
 		e.count(name, v)
+	}
+	if e.badStatus && e.messages > 0 {
+		e.hasText = true
+	} else {
+		e.results += e.messages
 	}
 	// JSON-RPC 1.0 has no marker but its null result.
 	e.rpc = e.rpc || e.result == "null" && e.hasError && e.payload() == 0
@@ -115,6 +136,7 @@ func (e *envelope) count(name string, v value) {
 	case "jsonrpc":
 		e.rpc = true
 	}
+	e.emptyResult = e.emptyResult || isAny(name, "data", "result", "results") && v.isEmpty()
 	switch role := e.last; {
 	case role == flagRole && v.isScalar():
 		e.flag(v)
@@ -132,6 +154,8 @@ func (e *envelope) count(name string, v value) {
 	case v.isEmpty(), role == metaRole, role == hintRole, role == retryRole, role == traceRole, name == "extensions":
 	case role == textRole && v.isScalar():
 		e.hasText = true
+	case role == textRole && isAny(name, "message", "detail"):
+		e.messages++
 	case role == waitRole:
 		e.hasWait = true
 	case role == identityRole, name == "name":

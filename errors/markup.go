@@ -81,7 +81,7 @@ func xmlElement(decoder *xml.Decoder, attributes []xml.Attr, depth int) value {
 		return own
 	}
 	if !own.isEmpty() {
-		add("text", own)
+		add("message", own)
 	}
 	return value("{" + strings.Join(members, ",") + "}")
 }
@@ -102,7 +102,8 @@ func judgeMarkup(text string) finding {
 		switch {
 		case isAny(name, "Error", "ErrorResponse", "Fault") && root.get("id") == "",
 			name == "Envelope" && root.get("Body").get("Fault") != "",
-			name == "methodResponse" && root.get("fault") != "":
+			name == "methodResponse" && root.get("fault") != "",
+			strings.HasSuffix(name, "Response") && tally(root).declaresError():
 			return failed
 		case root.isObject() && len(text) == len(head):
 			return judgeJSON(root)
@@ -113,8 +114,8 @@ func judgeMarkup(text string) finding {
 
 // A page is what a person would read in HTML.
 type page struct {
-	title, text  string
-	asksPassword bool
+	title, text                   string
+	asksPassword, hasScriptOrForm bool
 }
 
 func readPage(source string) page {
@@ -137,7 +138,9 @@ func readPage(source string) page {
 			continue
 		}
 		name, _ := tokens.TagName()
-		switch tag := atom.Lookup(name); tag {
+		tag := atom.Lookup(name)
+		p.hasScriptOrForm = p.hasScriptOrForm || tag == atom.Script || tag == atom.Form
+		switch tag {
 		case atom.Script, atom.Style, atom.Svg, atom.Nav, atom.Footer, atom.Template, atom.Title:
 			if kind == html.StartTagToken && inside == 0 {
 				inside = tag
@@ -163,10 +166,22 @@ var (
 		"iniciar sesión, inicio de sesión, accedi, entrar, inloggen, вход, *登录*, *ログイン*, *로그인*")
 )
 
-func (p page) isLogin() bool { return p.asksPassword && loginWords.in(words(p.title)) }
+// loginTitle is a title that is nothing but an invitation to sign in, and the site's name.
+var loginTitle = regexp.MustCompile(`(?i)(?:^|[|·:–-] )(?:sign[ -]?in|log[ -]?in)(?: to .*| [|·–-].*)?$`)
+
+// maxShellText is the most text, in bytes, in a page that leaves its form to a script or a later step.
+const maxShellText = 300
+
+func (p page) isLogin() bool {
+	return p.asksPassword && loginWords.in(words(p.title)) ||
+		p.hasScriptOrForm && loginTitle.MatchString(p.title) && len(oneLine(p.text, 2*maxShellText)) < maxShellText
+}
 
 // isLoginPage finds a sign-in form sent in place of an answer. Its title must say so, since
 // many ordinary pages have such a form in a corner.
 func isLoginPage(source string) bool {
-	return strings.Contains(source[:min(len(source), maxHTML)], "assword") && readPage(source).isLogin()
+	head := source[:min(len(source), maxHTML)]
+	_, title, _ := strings.Cut(head, "<title")
+	title, _, _ = strings.Cut(title[:min(len(title), maxCause)], "<")
+	return (strings.Contains(head, "assword") || loginWords.in(words(title))) && readPage(source).isLogin()
 }

@@ -62,6 +62,8 @@ func (a *account) readObject(object value, path string, depth int) {
 	}
 	if field != "" && len(a.notes) == notes && len(a.codes) > codes && !isErrorWord(a.codes[len(a.codes)-1]) {
 		a.note(field, a.codes[len(a.codes)-1], true)
+	} else if field != path && len(a.notes) == notes {
+		a.fact("field", value(jsonString(field)))
 	}
 }
 
@@ -121,8 +123,10 @@ func (a *account) readField(name string, v value, path string, depth int) {
 	case v.isScalar() && (!v.isString() || isCode(v.bare()) && !saysBadRequest.in(words(v.bare()))):
 		a.fact(name, v)
 	case v.isString() && isSecretName(name) && notAComplaint(v.text()):
-	case v.isString() && depth == 1 && role == textRole:
+	case v.isString() && depth == 1 && (role == textRole || role == noticeRole):
 		a.note("", gist(v.text()), false)
+	case name == "messages", name == "value" && v.isString() && path == "": // containers, not fields
+		a.read(v, path, depth)
 	case v.isString() && depth == 1: // a field's complaint, or a message under a name that we don't know
 		a.note(oneLine(name, 40), gist(v.text()), false)
 	default:

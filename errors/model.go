@@ -44,7 +44,7 @@ var (
 )
 
 func overflows(code Code, a *account) bool {
-	_, all := a.classified()
+	_, all := a.classified(0)
 	if code == TooLarge && !saysOtherSize.in(all) {
 		return true
 	}

@@ -32,20 +32,27 @@ func (e *evidence) reach(r Response, code Code) Reach {
 	switch r.Status / 100 {
 	case 2:
 		// A JSON-RPC server's own codes come from a handler that had begun, unless they are about access.
-		troubled := code != RateLimited && (e.says(saysOutage) || e.says(saysTimeout)) ||
+		troubled := code != RateLimited && (e.says(saysBroken) || e.says(saysTimeout) && !e.aboutFields()) || e.says(saysBadOutput) ||
 			e.status == 0 && isRPCCode(strconv.Itoa(e.account.status)) && !code.Policy().Fallback
 		// A form that succeeded may lead to a login page too.
 		refused = slices.Contains(refusals, code) && e.status < 500 && !troubled && !e.ranDeep && !e.login
 	case 3:
 		refused = r.Status == http.StatusMovedPermanently || r.Status == http.StatusTemporaryRedirect || r.Status == http.StatusPermanentRedirect
 	case 4:
-		refused = r.Status != http.StatusRequestTimeout && r.Status != statusClientClosed && code != Timeout && !e.ranDeep &&
-			e.account.status != rpcInternalError && !slices.Contains(e.codes, "ABORTED")
+		refused = r.Status != http.StatusRequestTimeout && r.Status != statusClientClosed && code != Timeout && e.account.status != rpcInternalError
+		if r.Final || isRPCCode(strconv.Itoa(e.account.status)) { // the status only stands for a code, which a handler may give at any point
+			refused = refused && !slices.Contains(e.codes, "ABORTED") && !e.says(saysBadOutput)
+		}
 	}
-	if refused && !e.says(saysItRan) && (code == RateLimited || !e.inProgress()) {
+	if refused && !e.says(saysItRan) && (code == RateLimited || !e.followsEarlierTry()) {
 		return Rejected
 	}
 	return Unclear
+}
+
+// followsEarlierTry reports whether what is still in progress may be this very call, sent before.
+func (e *evidence) followsEarlierTry() bool {
+	return e.inProgress() && (e.status != http.StatusBadRequest && e.status != http.StatusUnprocessableEntity || saysEarlierTry.in(genericCodes.without(e.words)))
 }
 
 // refusals are the codes that blame the request, the credentials or a limit.

@@ -9,7 +9,7 @@ const redacted = "[redacted]"
 
 // A redaction removes its pattern's last group.
 type redaction struct {
-	// cues spare most texts the pattern: one of them is in any text that matches, in lower case.
+	// cues spare most texts the pattern: one of them is in any text that matches. Each has three bytes or more.
 	cues    []string
 	pattern *regexp.Regexp
 	// secret, if set, has the last word on a match.
@@ -23,7 +23,7 @@ func redact(cues, pattern string, secret func(string) bool) redaction {
 const (
 	passwordName = `(?:password|passwd|passphrase|pwd|secret|(?:secret|private|access|account)[_-]?key)`
 	tokenName    = `(?:token|api[_ -]?key|auth|authorization|credentials?|signature|session(?:[_-]?id)?)`
-	tokenCues    = "token key auth credential sig session secret passw"
+	tokenCues    = "token key auth credential signature session secret passw"
 	namedValue   = `("[^"]*"?|'[^']*'?|[^\s"'&;,<>()\[\]{}][^\s"'&;,<>]*)`
 )
 
@@ -38,16 +38,16 @@ func withoutPrivateKeys(text string) string {
 }
 
 var redactions = []redaction{
-	redact("@", `://([^\s/:"']*:\d*[^\s\d/][^\s"']*|[^\s/"']+)@`, nil),
+	redact("://", `://([^\s/:"']*:\d*[^\s\d/][^\s"']*|[^\s/"']+)@`, nil),
 	redact("@tcp( @unix(", `:(\S+)@(?:tcp|unix)\(`, nil),
 	redact("cookie", `(?i)cookie\\?["']?\s*[:=]\s*\\?["']?([^\s"'=]+=[^\s"';]*(?:;\s*[^\s"'=]+=[^\s"';]*)*)`, nil),
 	redact("bearer basic", `(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{6,})`, func(v string) bool { return notAWord(v) || strings.ToLower(v[1:]) != v[1:] }),
 	redact("eyj", `\b(eyJ[\w-]{6,}(?:\.[\w-]*){1,4})`, nil),
 	redact("***", `([\w-]*\*{3,}[\w-]{2,}|[\w-]{4,}\*{3,})`, nil),
-	redact("k- k_ ghp_ gho_ ghu_ ghs_ ghr_ pat xox whsec_ hf_ npm_", `\b((?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|shpat_|xox[a-z]-|whsec_|hf_|npm_)[\w-]{10,})`, notAWord),
+	redact("sk- sk_ rk- rk_ ghp_ gho_ ghu_ ghs_ ghr_ pat_ pat- xox whsec_ hf_ npm_", `\b((?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|shpat_|xox[a-z]-|whsec_|hf_|npm_)[\w-]{10,})`, notAWord),
 	redact("akia asia aiza ya29. sg.", `\b(A[KS]IA[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:ya29|SG)\.[\w.-]{20,})`, nil),
 	redact("key= sig= code= pass= word= wd= phrase= secret= token= auth= tion= credential ture= session", `(?i)(?:[?&](?:key|sig|code|pass)|`+passwordName+`|`+tokenName+`)=`+namedValue, nil),
-	redact("passw passp pwd secret private access account", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
+	redact("passw passp pwd secret key", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
 	redact(tokenCues, `(?i)`+tokenName+`(?:-\d+|",\s*"value)?\\?["']?\s*(?:=>|[:=>])\s*\\?["']?(?:(?:token|bot|key)\s+)?([\w.~+/=:-]{8,})`, notAWord),
 	redact(tokenCues, `(?i)(?:token|(?:api|access|secret)[_ -]?key|secret|password|credentials?)(?:\s+[a-z]+){0,2}[\s:=]+["'(\[<]?([\w.~+/=-]{12,})`, looksRandom),
 }
@@ -59,39 +59,88 @@ const (
 	minKey  = 12
 )
 
-// opaque is a run of the characters that keys are written in.
-var opaque = regexp.MustCompile(`([\w+=-]{12,})`)
+// errorNumber is a code such as AUTH7000222, which a person can look up.
+var errorNumber = regexp.MustCompile(`^[A-Z]{2,6}\d{3,7}$`)
+
+// isKeyByte reports whether keys are written with the character.
+func isKeyByte(c byte) bool {
+	return isLetter(c) || isDigit(c) || c == '_' || c == '+' || c == '=' || c == '-'
+}
 
 // Redact removes what looks like a token, a key, a password or the credentials of a connection
 // string. It guesses from patterns, so it is for failures and never for results.
 func Redact(text string) string {
 	// Line by line, so that in a long output the cues spare most of it the patterns.
 	var out strings.Builder
+	out.Grow(len(text))
 	for line := range strings.Lines(withoutPrivateKeys(text)) {
-		out.WriteString(redactLine(line))
+		cued := cuedIn(line)
+		for i := 0; cued>>i != 0; i++ {
+			if cued>>i&1 != 0 {
+				line = redactions[i].apply(line)
+			}
+		}
+		out.WriteString(redactOpaque(line, minBlob))
 	}
 	return out.String()
 }
 
-func redactLine(text string) string {
-	lower := strings.ToLower(text)
-	for _, r := range redactions {
-		if containsAny(lower, r.cues) {
-			text = r.apply(text)
+// A cue belongs to the redaction whose index is its bit.
+type cue struct {
+	text string
+	bit  uint
+}
+
+// cues holds every cue under a hash of its first three bytes, so that one pass over a line finds them all.
+var cues = func() (table [1 << 12][]cue) {
+	for i, r := range redactions {
+		for _, text := range r.cues {
+			table[cueSlot(text)] = append(table[cueSlot(text)], cue{text, 1 << i})
 		}
 	}
-	return redactOpaque(text, minBlob)
+	return table
+}()
+
+// cueSlot ignores letter case.
+func cueSlot(text string) int {
+	return int(text[0]&31)<<7 ^ int(text[1]&31)<<3 ^ int(text[2]&31)
+}
+
+// cuedIn returns a bit for each redaction that has a cue in the line.
+func cuedIn(line string) (bits uint) {
+	for ; len(line) >= 3; line = line[1:] {
+		for _, c := range cues[cueSlot(line)] {
+			if len(line) >= len(c.text) && strings.EqualFold(line[:len(c.text)], c.text) {
+				bits |= c.bit
+			}
+		}
+	}
+	return bits
 }
 
 // redactOpaque removes random-looking words of at least the given size.
 func redactOpaque(text string, size int) string {
-	for word := range strings.FieldsSeq(text) {
-		if len(word) >= size {
-			secret := func(value string) bool { return len(value) >= size && looksRandom(value) }
-			return redaction{pattern: opaque, secret: secret}.apply(text)
+	var out strings.Builder
+	done := 0
+	for at := size - 1; at < len(text); at += size { // any run that is long enough covers one of these
+		start, end := at, at
+		for end < len(text) && isKeyByte(text[end]) {
+			end++
 		}
+		for end > at && start > 0 && isKeyByte(text[start-1]) {
+			start--
+		}
+		if end-start >= size && looksRandom(text[start:end]) && !errorNumber.MatchString(text[start:end]) {
+			out.WriteString(text[done:start])
+			out.WriteString(redacted)
+			done = end
+		}
+		at = end
 	}
-	return text
+	if done == 0 {
+		return text
+	}
+	return out.String() + text[done:]
 }
 
 func (r redaction) apply(text string) string {

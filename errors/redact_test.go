@@ -62,6 +62,18 @@ func TestRedactKeeps(t *testing.T) {
 	}
 }
 
+// The cues and the stride are only shortcuts, so a secret goes wherever it stands in a line.
+func TestRedactAtEveryOffset(t *testing.T) {
+	for _, secret := range []string{strings.Repeat("Zq81xKp4", minBlob/8), "sk-a1b2c3d4e5f6", "AKIA" + strings.Repeat("EXAMPLE1", 2)} {
+		for offset := range 2 * minBlob {
+			before := strings.Repeat("x", offset) + " "
+			if got, want := Redact(before+secret+" "+secret), before+redacted+" "+redacted; got != want {
+				t.Fatalf("got %s\nwant %s", got, want)
+			}
+		}
+	}
+}
+
 func BenchmarkRedactALongOutput(b *testing.B) {
 	output := strings.Repeat(strings.Repeat("=== RUN   TestOrders/a_refund_is_paid_once\n", 19)+"    auth_test.go:9: token=abc was refused\n", 1200)
 	b.SetBytes(int64(len(output)))

@@ -14,6 +14,7 @@ const (
 	statusRole         // a word or number that may say either
 	codeRole           // a code that may say either
 	textRole           // a message that may say either
+	noticeRole         // a remark to the caller
 	hintRole           // advice
 	fieldRole          // names the field at fault
 	detailRole         // holds more about an error
@@ -41,9 +42,10 @@ var roles = func() map[string]role {
 			subcode declinecode reasoncode issue type tag category codename`,
 		textRole: `message msg detail description reason title info text summary statusmessage statusmsg statustext
 			retmsg responsemessage userpresentablemessage longmessage shortmessage usermessage developermessage
-			displaymessage localizedmessage defaultmessage messagedetail explanation mensaje mensagem messaggio nachricht
+			displaymessage localizedmessage defaultmessage messagedetail explanation diagnostics mensaje mensagem messaggio nachricht
 			meldung`,
-		hintRole: "hint hints suggestion suggestions help resolution remedy recommendation action solution",
+		noticeRole: "information note notice",
+		hintRole:   "hint hints suggestion suggestions help resolution remedy recommendation action solution",
 		fieldRole: `field fieldname fieldpath param parameter parametername property propertyname propertypath
 			attribute pointer loc location instancepath datapath target argument`,
 		detailRole: `details cause causes causedby rootcause innererror innerexception errorcauses violations
@@ -52,7 +54,7 @@ var roles = func() map[string]role {
 		wrapperRole: "response json meta header head responsestatus responseheader responsemetadata messages",
 		waitRole: `retryafter retryafterseconds retryaftersecs retryaftersec retryafterms retryaftermillis retrydelay
 			retrydelayms retryin retryinseconds retryaftersecond backoff backoffseconds waitseconds waittime resetin
-			resetafter estimatedtime`,
+			resetafter estimatedtime resetsin resetsinseconds resetinseconds retryat`,
 		retryRole:    "retryable retriable isretryable isretriable shouldretry canretry transient istransient",
 		identityRole: "id sid uuid guid uid kind arn self",
 		traceRole:    "trace traces stack stackentries stacktrace traceback backtrace exception frames",
@@ -61,7 +63,8 @@ var roles = func() map[string]role {
 		metaRole: `errorid requestid reqid traceid correlationid trackingid debugid logid logref spanid hostid fbtraceid
 			rid timestamp time took elapsed servertime jsonrpc version apiversion links link href url uri documentation
 			documentationurl docurl docs docsurl moreinfo helpurl infourl errorlink erroruri requestlogurl accountid
-			tenantid orgid servedby path method instance domain locationtype warning warnings typename xmlns lang schemas`,
+			tenantid orgid servedby path method instance domain locationtype warning warnings typename xmlns lang schemas
+			executiontime qtime`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			byName[name] = r

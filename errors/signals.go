@@ -15,7 +15,9 @@ type evidence struct {
 	status int
 	// words holds the codes and messages, without names, paths and URLs. all holds those and the facts too.
 	words, all string
-	wait       time.Duration
+	// coded holds the words of the codes alone.
+	coded string
+	wait  time.Duration
 	// spent names the limits of which a header says that nothing remains.
 	spent string
 }
@@ -34,41 +36,58 @@ const longWait = 2 * time.Hour
 var signals = []signal{
 	{"login page", BadCredentials, func(e *evidence) bool { return e.login && e.status < 500 }},
 	{"payment declined", Declined, func(e *evidence) bool {
-		return e.says(saysDeclined, 401, 429) && e.status < 500 || e.says(saysNoFunds, 402, 403, 429)
+		return e.says(saysDeclined, 401, 429) && e.status < 500 || e.says(saysNoFunds, 402, 403, 429) && !e.says(saysTopUp) ||
+			e.status == 402 && e.says(saysPayer) && !e.says(saysPlan) && !e.says(saysTopUp)
 	}},
-	{"one request is too large", TooLarge, func(e *evidence) bool { return e.says(saysTooLarge, 401) && !e.says(saysRateIsLarge) }},
-	{"API removed", Retired, func(e *evidence) bool { return e.says(saysRetired, 409, 422, 429, 503) && !e.aboutFields() }},
+	{"one request is too large", TooLarge, func(e *evidence) bool {
+		return e.says(saysTooLarge, 401) && !e.says(saysRateIsLarge) || e.says(saysQueryOverLimit, 401, 429) && !e.says(saysNotOfOneQuery)
+	}},
+	{"API removed", Retired, func(e *evidence) bool {
+		return e.says(saysRetired, 409, 422, 429, 503) && !e.aboutFields() && (e.status == 410 || !e.says(saysOptionRetired))
+	}},
 	{"account blocked", AccountBlocked, func(e *evidence) bool {
-		return e.says(saysBlocked, 404, 422, 429, 502, 504) && !e.aboutFields() && !e.says(saysThrottled) && !e.says(saysPassing)
+		blocked := e.says(saysBlocked, 404, 422, 429, 502, 504) && !e.aboutFields() || e.says(saysBarred, 502, 504) ||
+			e.status == 403 && codeSaysOff.in(e.coded)
+		return blocked && !e.says(saysThrottled) && !e.says(saysPassing)
 	}},
 	{"limit with a long window", QuotaExhausted, func(e *evidence) bool {
-		return e.limited() && (longWindow.in(e.all) && !e.says(shortWindow) || e.says(longWindow) || e.wait > longWait)
+		return e.limited() && (e.hasLongWindow() || e.wait > longWait)
 	}},
 	{"limit with a short window", RateLimited, func(e *evidence) bool { return e.limited() && shortWindow.in(e.all) }},
 	{"credit or billing", QuotaExhausted, func(e *evidence) bool {
-		return e.says(saysUnpaid, 404, 409, 422) && !e.aboutFields() || e.says(saysNoFunds)
+		return e.says(saysUnpaid, 404, 409, 422) && !e.aboutFields() || e.says(saysOutOfCredit) || e.says(saysNoFunds)
 	}},
-	{"throttled", RateLimited, func(e *evidence) bool { return e.says(saysThrottled, 404, 422) && !e.aboutFields() }},
+	{"storage is full", QuotaExhausted, func(e *evidence) bool { return e.says(saysFull, 404) && e.wait == 0 }},
+	{"throttled", RateLimited, func(e *evidence) bool { return e.says(saysThrottled, 404) && !e.aboutFields() }},
 	{"quota", QuotaExhausted, func(e *evidence) bool {
 		named := e.says(saysQuota, 404, 429) || e.limited() && e.says(saysPlan) && e.says(saysOverLimit)
-		return e.says(saysFull, 404) || named && e.wait == 0 && !e.says(saysPassing)
+		return named && e.wait == 0 && !e.says(saysPassing)
 	}},
 	{"credentials", BadCredentials, func(e *evidence) bool {
-		return e.says(saysCredentials, 404, 409, 422, 429, 502, 503, 504) && !e.aboutFields() && !e.says(saysScope) && !e.says(saysTimeout)
+		named := e.says(saysCredentials, 404, 409, 422, 429, 502, 503, 504) || e.says(saysBadAPIKey, 409)
+		return (named && !e.says(saysTimeout) || e.says(saysSessionOver) && e.status < 500) && !e.aboutFields() && !e.says(saysScope)
+	}},
+	{"not in the plan", AccountBlocked, func(e *evidence) bool {
+		return e.says(saysNotInPlan, 404, 409, 422, 429) && e.status < 500 && !e.aboutFields() && e.wait == 0
 	}},
 	{"missing scope", Forbidden, func(e *evidence) bool { return e.says(saysScope) && e.status < 500 && !e.aboutFields() }},
+	{"no permission", Forbidden, func(e *evidence) bool { return e.status == 401 && e.says(saysNoRight) && !e.says(namesCredentials) }},
 	{"earlier try in progress", InProgress, (*evidence).inProgress},
-	{"stale version", Conflict, func(e *evidence) bool { return e.says(saysStale, 401, 429, 502, 503, 504) }},
+	{"stale version", Conflict, func(e *evidence) bool { return e.says(saysStale, 401, 429, 502, 503, 504) && !e.says(saysSoon) }},
 	{"locked for good", Conflict, func(e *evidence) bool { return e.status == 423 && e.says(saysForGood) && !e.says(saysPassing) }},
 	{"locked or not ready", Contended, func(e *evidence) bool {
-		return e.says(saysContended, 401, 429, 502, 503, 504) && !e.aboutFields() || e.status == 409 && e.says(saysTryAgain) && !e.says(saysDuplicate)
+		return (e.says(saysContended, 401, 429, 502, 503, 504) || e.status < 429 && codeSaysWait.in(e.coded)) && !e.aboutFields() ||
+			e.status == 409 && e.says(saysTryAgain) && !e.says(saysDuplicate) && !e.says(asksForChange)
 	}},
 	{"stated wait", RateLimited, func(e *evidence) bool {
 		return e.limited() && e.wait > 0 || e.status == 403 && e.spent != "" && !e.says(saysForbidden)
 	}},
-	{"server error names the input", BadRequest, func(e *evidence) bool { return e.status == 500 && e.says(namesInput) }},
+	{"server error names the input", BadRequest, func(e *evidence) bool {
+		return e.status == 500 && e.says(namesInput) && !e.says(saysTimedOut) && !e.says(namesOwnData)
+	}},
 	{"passing trouble", Unavailable, func(e *evidence) bool {
-		return (e.retryable || e.says(saysPassing, 401, 402, 404, 410, 422) && !e.aboutFields()) && e.status != 429
+		said := e.says(saysPassing, 401, 402, 404, 410, 422) || e.says(saysOffline) || (e.status == 0 || e.status == 400) && codeSaysDown.in(e.coded)
+		return (e.retryable || said && !e.aboutFields()) && e.status != 429
 	}},
 	{"stated wait", Contended, func(e *evidence) bool {
 		return e.wait > 0 && (e.status == 0 || e.status == 400 || e.status == 403 || e.status == 409)
@@ -76,7 +95,9 @@ var signals = []signal{
 	{"timeout", Timeout, func(e *evidence) bool {
 		return e.status == 0 && e.says(saysTimeout) && !e.says(saysBadRequest) || e.says(saysTimedOut, 401, 403, 404, 429) && e.status < 500 && !e.aboutFields()
 	}},
-	{"outage", Unavailable, func(e *evidence) bool { return e.status == 0 && e.says(saysOutage) && !e.says(saysBadRequest) }},
+	{"outage", Unavailable, func(e *evidence) bool {
+		return (e.status == 0 && e.says(saysOutage) || e.status == 400 && e.says(saysBroken)) && !e.says(saysBadRequest) && !e.aboutFields()
+	}},
 	{"no permission", Forbidden, vaguely(saysForbidden)},
 	{"credentials", BadCredentials, func(e *evidence) bool {
 		return e.status == 0 && e.says(saysUnauthorized) || (e.status == 0 || e.status == 403) && e.says(saysBadKey)
@@ -99,16 +120,31 @@ func (e *evidence) says(m matcher, unless ...int) bool {
 }
 
 func (e *evidence) limited() bool {
-	return e.status == 429 || !e.aboutFields() && (e.says(saysThrottled, 404) || e.says(saysOverLimit, 404) || e.says(saysQuota, 404))
+	return e.status == 429 || !e.aboutFields() && (e.says(saysThrottled, 404) || e.says(saysOverLimit, 404) || e.says(saysQuota, 404) || e.says(saysCapped, 404))
+}
+
+// hasLongWindow goes by the first clause that names a window, since later ones advertise other limits.
+func (e *evidence) hasLongWindow() bool {
+	for clause := range strings.SplitSeq(e.words, " . ") {
+		if clause = " " + clause + " "; longWindow.in(clause) {
+			return true
+		} else if shortWindow.in(clause) {
+			return false
+		}
+	}
+	return longWindow.in(e.all)
 }
 
 func (e *evidence) inProgress() bool {
-	return e.says(saysInProgress, 401, 429) || (e.status == 409 || e.status == 423 || e.status == 425) && saysUnderWay.in(e.all)
+	if e.status == 409 || e.status == 423 || e.status == 425 {
+		return e.says(saysInProgress) || saysUnderWay.in(e.all)
+	}
+	return e.says(saysInProgress, 401, 429) && !e.says(statesRule)
 }
 
 // aboutFields reports whether the upstream blames an argument, whose name and complaint may sound like anything.
 func (e *evidence) aboutFields() bool {
-	return (e.status == 0 || e.status == 400 || e.status == 422) && e.blamesField
+	return (e.status == 0 || e.status == 400 || e.status == 422) && (e.blamesField || e.says(statesRule)) && !e.says(saysHurry)
 }
 
 // decide returns the code, and the rule that chose it.
@@ -168,10 +204,11 @@ var names = regexp.MustCompile("(?:^|[\\s(\\[:=])(?:\"[^\"]*\"|'[^']*'|`[^`]*`|â
 const maxWords = 1500
 
 // classified returns the words that may decide, and those with the names and facts left in.
-func (a *account) classified() (deciding, all string) {
+// A complaint under a field's name counts only where the status, or its own words, rule out a mere validation.
+func (a *account) classified(status int) (deciding, all string) {
 	texts := slices.Clone(a.codes)
 	for _, n := range a.notes {
-		if !n.aside {
+		if !n.aside || n.field != "" && (status == 409 || status == 429 || saysHurry.in(words(n.text))) {
 			texts = append(texts, n.text)
 		}
 	}

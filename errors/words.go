@@ -28,7 +28,8 @@ func words(text string) string {
 	return out.String()
 }
 
-var contractions = strings.NewReplacer("can't", "cannot", "can not", "cannot", "n't", " not", "n’t", " not", "OAuth", "Oauth",
+var contractions = strings.NewReplacer("can't", "cannot", "can not", "cannot", "not been ", "not ", "not yet been ", "not yet ",
+	"n't been ", " not ", "n't", " not", "n’t", " not", "OAuth", "Oauth",
 	"/sec", " per sec", "/min", " per min", "/hour", " per hour", "/day", " per day", "/month", " per month", " / ", " per ")
 
 // startsHump finds the K of apiKey and of APIKey.
