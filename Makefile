@@ -18,6 +18,8 @@ test: test/mcp/node_modules examples/agents/typescript/node_modules
 lint: bin/buf bin/golangci-lint
 	go vet ./...
 	bin/golangci-lint run ./...
+	go vet -C bench/peers ./...
+	cd bench/peers && ../../bin/golangci-lint run ./...
 	bin/buf lint
 	bin/buf format --diff --exit-code
 
@@ -46,10 +48,25 @@ dist:
 	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
 
 # docs/benchmarks.md has the method. Flags go in ARGS, as in: make bench ARGS="calls --callers 64"
-.PHONY: bench bin/bench
+.PHONY: bench bench-peers scorecard chaos bench-stored bench-memory bench-slow bin/bench bin/peers
 
 bench: build bin/bench
 	dev/with-postgres bin/bench rate $(ARGS)
+
+bench-peers: build bin/bench bin/peers
+	dev/with-postgres bin/bench rate $(or $(SUITES),peers peer-replays) $(ARGS)
+
+scorecard: build bin/bench bin/peers
+	dev/with-postgres bin/bench scorecard $(ARGS)
+
+chaos: build bin/bench
+	bin/bench chaos $(ARGS)
+
+bench-stored bench-memory bench-slow: bench-%: build bin/bench
+	bin/bench $* $(ARGS)
+
+bin/peers: bench/peers/node_modules
+	go build -C bench/peers -o ../../$@ .
 
 bin/bench:
 	go build -o $@ ./bench

@@ -33,7 +33,7 @@ func main() {
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringVar(&b.binary, "toolgate", "bin/toolgate", "the `binary` to measure")
 	root.PersistentFlags().BoolVar(&b.write, "write", false, "put the results in "+page)
-	root.AddCommand(b.rateCommand(), &cobra.Command{
+	root.AddCommand(b.rateCommand(), b.scorecardCommand(), b.chaosCommand(), b.storedCommand(), b.memoryCommand(), b.slowCommand(), &cobra.Command{
 		Use: "serve", Hidden: true,
 		RunE: func(_ *cobra.Command, args []string) error { return relay.Main(rival.Servers, args) },
 	})
@@ -57,13 +57,29 @@ func (b *bench) inLab(run func(ctx context.Context, args []string) error) func(*
 
 // publish prints a table and, if asked, puts it in its place in the page.
 func (b *bench) publish(name string, table report.Table) error {
-	command := strings.ReplaceAll(strings.Join(os.Args[1:], " "), " --write", "")
+	command := strings.Join(shownArguments(os.Args[1:]), " ")
 	text := fmt.Sprintf("%s\n`bench %s`; %s.", table, command, report.Setting())
 	fmt.Printf("\n## %s\n\n%s\n\n", name, text)
 	if !b.write {
 		return nil
 	}
 	return report.Fill(page, name, text)
+}
+
+// shownArguments leaves out the flags that change no result, and with them the paths of this machine.
+func shownArguments(args []string) (shown []string) {
+	for i := 0; i < len(args); i++ {
+		switch name, _, joined := strings.Cut(args[i], "="); name {
+		case "--write":
+		case "--keep", "--profile", "--toolgate":
+			if !joined {
+				i++
+			}
+		default:
+			shown = append(shown, args[i])
+		}
+	}
+	return shown
 }
 
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", args...) }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -155,7 +154,7 @@ func profile(ctx context.Context, system *rig.System, work load.Work, callers in
 		for suffix, route := range map[string]string{".cpu.pprof": "profile", ".allocs.pprof": "allocs"} {
 			url := fmt.Sprintf("%s%s?seconds=%.0f", system.Profiles, route, max(1, span.Seconds()))
 			group.Go(func() error {
-				return save(prefix+suffix, func(w io.Writer) error { return system.Fetch(ctx, http.MethodGet, url, w) })
+				return save(prefix+suffix, func(file *os.File) error { return system.Fetch(ctx, http.MethodGet, url, file) })
 			})
 		}
 		return group.Wait()
@@ -164,7 +163,7 @@ func profile(ctx context.Context, system *rig.System, work load.Work, callers in
 	return err
 }
 
-func save(path string, write func(io.Writer) error) error {
+func save(path string, write func(*os.File) error) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err

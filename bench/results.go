@@ -51,7 +51,7 @@ func (r results) table() report.Table {
 // ratios compares within each round, and takes the median. One caller is compared by latency, and more by rate.
 func (r results) ratios(e entrant, callers int) string {
 	of, label := rateOf, ""
-	if callers == 1 {
+	if callers == 1 && e.calls == 0 {
 		of, label = p50Of, "p50 "
 	}
 	var ratios []string

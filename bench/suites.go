@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/bench/rig"
@@ -65,4 +66,51 @@ var suites = map[string]suite{
 		enter("toolgate-postgres", rig.Toolgate{Config: rig.OneTool, Postgres: true}.Lay, writes(overREST), "handwritten"),
 		enter("handwritten", handwritten, writes(overREST)),
 	}},
+	"peers": {callers: []int{1, 64, 256}, duration: 1600 * time.Millisecond, chart: "benchmarks.svg", entrants: slices.Concat([]entrant{
+		enter("toolgate", toolgate, writes(overREST), "forwarder", "handwritten", "dbos", "restate"),
+		enter("toolgate-grpc", toolgate, writes(overGRPC), "handwritten", "dbos", "restate"),
+		enter("forwarder", forwarder, writes(overREST)),
+	}, durablePeers(writes(overREST)))},
+	"peer-replays": {callers: []int{64}, entrants: slices.Concat([]entrant{
+		enter("toolgate", toolgate, replays, "handwritten", "dbos", "dbos-tuned", "restate", "restate-tuned"),
+	}, durablePeers(replays))},
+	"paths": {callers: []int{1, 64}, entrants: []entrant{
+		enter("write", toolgate, writes(overREST)),
+		enter("replay", toolgate, replays, "write"),
+		enter("read", configured("tools: {refund: {<<: *refund, effect: read}}"), writes(overREST), "write"),
+		enter("refusal", toolgate, refusals, "write"),
+		{name: "batch-of-10", recipe: toolgate, workload: batches(10), calls: 10, beside: []string{"write"}},
+		enter("among-1700-tools", configured(manyTools(1700)), writes(overREST), "write"),
+		enter("grpc-upstream", configured(grpcUpstream), grpcWrites, "write"),
+		{name: "command", recipe: configured(commandUpstream), workload: writes(overREST), collect: commandEffects, beside: []string{"write"}},
+	}},
+	"runs": {callers: []int{4}, entrants: []entrant{
+		enter("no-run", toolgate, writes(overREST)),
+		enter("10th-call", toolgate, youngRuns, "no-run"),
+		enter("10000th-call", configured(rig.OneTool+"runs: {max_calls: 100000000}"), oldRuns, "no-run"),
+	}},
+	"large": {callers: []int{1, 16}, entrants: []entrant{
+		enter("toolgate-1MB-in", toolgate, largeArguments, "forwarder-1MB-in"),
+		enter("forwarder-1MB-in", forwarder, largeArguments),
+		enter("toolgate-1MB-out", toolgate, largeResults, "forwarder-1MB-out"),
+		enter("forwarder-1MB-out", forwarder, largeResults),
+	}},
+	"listing": {callers: []int{1}, entrants: []entrant{
+		enter("1-tool", toolgate, listings(1)),
+		enter("1700-tools", configured(manyTools(1700)), listings(1700)),
+	}},
+	"cli": {callers: []int{1}, entrants: []entrant{
+		enter("version", toolgate, cliVersion),
+		enter("call", toolgate, cliCall, "version"),
+	}},
+}
+
+func durablePeers(w workload) []entrant {
+	return []entrant{
+		enter("handwritten", handwritten, w),
+		enter("dbos", rig.DBOS(""), w),
+		enter("dbos-tuned", rig.DBOS("tuned"), w),
+		enter("restate", rig.Restate(""), w),
+		enter("restate-tuned", rig.Restate("tuned"), w),
+	}
 }

@@ -34,6 +34,14 @@ func (w Work) For(ctx context.Context, callers int, span time.Duration) (Sample,
 	return w.While(ctx, callers, func() bool { return time.Now().Before(end) })
 }
 
+// Warm is For, after a quarter of that time to warm up.
+func (w Work) Warm(ctx context.Context, callers int, span time.Duration) (Sample, error) {
+	if _, err := w.For(ctx, callers, span/4); err != nil {
+		return Sample{}, err
+	}
+	return w.For(ctx, callers, span)
+}
+
 // Times makes n requests in all, or one for each caller if that is more.
 func (w Work) Times(ctx context.Context, callers, n int) (Sample, error) {
 	var begun atomic.Int64

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/bench/load"
@@ -31,7 +33,7 @@ func (p *process) start(ctx context.Context, dir string) error {
 	}
 	defer log.Close()
 	cmd, exited := exec.Command(p.argv[0], p.argv[1:]...), make(chan struct{})
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(e2e.Environ(dir), p.env...), log, log
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, append(environ(dir), p.env...), log, log
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -47,6 +49,13 @@ func (p *process) start(ctx context.Context, dir string) error {
 		return fmt.Errorf("%s did not start: %w\n%s", p.argv[0], err, text[max(0, len(text)-2000):])
 	}
 	return nil
+}
+
+// environ leaves out the developer's own settings for any system, which would override those given here.
+func environ(home string) []string {
+	return slices.DeleteFunc(e2e.Environ(home), func(pair string) bool {
+		return strings.HasPrefix(pair, "RESTATE_") || strings.HasPrefix(pair, "DBOS_")
+	})
 }
 
 func (p *process) kill() {

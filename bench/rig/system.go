@@ -43,6 +43,7 @@ func (l *Lab) With(ctx context.Context, recipe Recipe, use func(*System) error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
+	l.Upstream.Follow(l.Upstream.Succeed)
 	if err := recipe(ctx, s); err != nil {
 		return err
 	}

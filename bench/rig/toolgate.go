@@ -1,16 +1,22 @@
 package rig
 
 import (
+	"bytes"
 	"context"
+	"fmt"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/toolgate/toolgate/bench/load"
 	"github.com/toolgate/toolgate/internal/datadir"
-	"github.com/toolgate/toolgate/internal/e2e"
 )
 
 // OperatorToken is the token of toolgate's operator.
@@ -80,6 +86,47 @@ func (s *System) Data() datadir.Dir { return datadir.Dir(filepath.Join(s.Dir, "d
 // Command prepares a toolgate command that reaches the system as its operator.
 func (s *System) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, s.Binary, args...)
-	cmd.Dir, cmd.Env = s.Dir, append(e2e.Environ(s.Dir), "TOOLGATE_URL="+s.URL, "TOOLGATE_TOKEN="+OperatorToken)
+	cmd.Dir, cmd.Env = s.Dir, append(environ(s.Dir), "TOOLGATE_URL="+s.URL, "TOOLGATE_TOKEN="+OperatorToken)
 	return cmd
+}
+
+// FetchJSON reads the reply at one of toolgate's paths into a value.
+func (s *System) FetchJSON(ctx context.Context, method, path string, into any) error {
+	var reply bytes.Buffer
+	if err := s.Fetch(ctx, method, s.URL+path, &reply); err != nil {
+		return err
+	}
+	return json.Unmarshal(reply.Bytes(), into)
+}
+
+// SignIn has the system's client hold a session of the console.
+func (s *System) SignIn(ctx context.Context) (err error) {
+	var link struct {
+		Path string `json:"path"`
+	}
+	if err := s.FetchJSON(ctx, http.MethodPost, "/v1/console-links", &link); err != nil {
+		return err
+	}
+	if s.Client.Jar, err = cookiejar.New(nil); err != nil {
+		return err
+	}
+	response, err := s.Client.PostForm(s.URL+"/console/sign-in", url.Values{"link": {link.Path}})
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+// VerifyLedger requires toolgate's ledger to be intact, and returns the number of its entries.
+func (s *System) VerifyLedger(ctx context.Context) (int, error) {
+	var ledger struct {
+		Intact  bool   `json:"intact"`
+		Entries int    `json:"entries"`
+		Fault   string `json:"fault"`
+	}
+	err := s.FetchJSON(ctx, http.MethodPost, "/v1/ledger:verify", &ledger)
+	if err == nil && !ledger.Intact {
+		err = fmt.Errorf("the ledger does not verify: %s", ledger.Fault)
+	}
+	return ledger.Entries, err
 }

@@ -17,6 +17,18 @@ const (
 
 func (o Order) String() string { return fmt.Sprintf("%s%0*d", orderPrefix, orderDigits, int(o)) }
 
+// OrderIn returns the first order that the text names.
+func OrderIn(text []byte) (Order, error) {
+	_, rest, _ := bytes.Cut(text, []byte(orderPrefix))
+	n, err := strconv.ParseUint(string(rest[:min(len(rest), orderDigits)]), 10, 32)
+	return Order(n), err
+}
+
+// Receipt is the upstream's answer for the order's nth effect.
+func (o Order) Receipt(nth int) []byte {
+	return fmt.Appendf(nil, `{"refunded":"%s","effect":%d}`, o, nth)
+}
+
 // Book hands out orders, and counts the effects of each.
 type Book struct {
 	mu      sync.Mutex
@@ -34,16 +46,14 @@ func (b *Book) Open(effects int) Order {
 	return Order(len(b.lines) - 1)
 }
 
-// Find returns the first order that the text names.
-func (b *Book) Find(text []byte) (Order, error) {
-	_, rest, _ := bytes.Cut(text, []byte(orderPrefix))
-	n, err := strconv.Atoi(string(rest[:min(len(rest), orderDigits)]))
+func (b *Book) find(text []byte) (Order, error) {
+	order, err := OrderIn(text)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if err != nil || n < 0 || n >= len(b.lines) {
+	if err != nil || int(order) >= len(b.lines) {
 		return 0, fmt.Errorf("no known order in %.200q", text)
 	}
-	return Order(n), nil
+	return order, nil
 }
 
 // Apply counts an effect, and returns its receipt.
@@ -52,7 +62,7 @@ func (b *Book) Apply(o Order) []byte {
 	b.lines[o].effects++
 	nth := b.lines[o].effects
 	b.mu.Unlock()
-	return fmt.Appendf(nil, `{"refunded":"%s","effect":%d}`, o, nth)
+	return o.Receipt(int(nth))
 }
 
 // Effects is how often an order took effect.

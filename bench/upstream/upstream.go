@@ -74,7 +74,7 @@ func HangUp() { panic(http.ErrAbortHandler) }
 
 // Refund takes effect on the order that the arguments name.
 func (u *Upstream) Refund(_ context.Context, arguments []byte) ([]byte, error) {
-	order, err := u.Find(arguments)
+	order, err := u.find(arguments)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func (u *Upstream) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		HangUp()
 	}
-	order, err := u.Find(arguments)
+	order, err := u.find(arguments)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolgate/toolgate/bench/load"
+	"github.com/toolgate/toolgate/bench/report"
+	"github.com/toolgate/toolgate/bench/rig"
+	"github.com/toolgate/toolgate/bench/upstream"
+	"github.com/toolgate/toolgate/internal/e2e"
+)
+
+func newContest(t *testing.T) *contest {
+	lab := e2e.Must(rig.Open(e2e.Binary(t)))(t)
+	t.Cleanup(func() { e2e.Check(t, lab.Close()) })
+	return &contest{bench: &bench{Lab: lab}, callers: []int{2}, rounds: 1, duration: time.Millisecond}
+}
+
+func TestToolgateTakesEachLoad(t *testing.T) {
+	c := newContest(t)
+	c.systems = []string{
+		"toolgate-grpc", "toolgate-mcp-mcp", "replay", "read", "refusal", "batch-of-10", "grpc-upstream", "command", "10th-call",
+		"toolgate-1MB-in", "toolgate-1MB-out", "1700-tools", "call",
+	}
+	e2e.Check(t, c.run(t.Context(), []string{"calls", "mcp", "paths", "runs", "large", "listing", "cli"}))
+}
+
+func TestAFastWrongAnswerDoesNotScore(t *testing.T) {
+	answering := func(result func(load.Call) []byte) door {
+		return func(*rig.System) load.Door {
+			return func(_ context.Context, call load.Call) (load.Answer, error) {
+				return load.Answer{Status: load.Succeeded, Result: result(call)}, nil
+			}
+		}
+	}
+	for want, cheat := range map[string]door{
+		"had 0 effects": answering(func(call load.Call) []byte { return call.Order.Receipt(1) }),
+		"was answered":  answering(func(call load.Call) []byte { return (call.Order + 1).Receipt(1) }),
+	} {
+		nothing := func(context.Context, *rig.System) error { return nil }
+		err := newContest(t).runSuite(t.Context(), suite{callers: []int{1}, entrants: []entrant{enter("cheat", nothing, writes(cheat))}})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestRatiosAreTakenWithinRounds(t *testing.T) {
+	r := results{readings: map[cell][]reading{
+		{"a", 64}: {{rate: 10}, {rate: 30}, {rate: 80}},
+		{"b", 64}: {{rate: 5}, {rate: 60}, {rate: 20}},
+	}}
+	if got := r.ratios(entrant{name: "a", beside: []string{"absent", "b"}}, 64); got != "2.00× b" {
+		t.Fatalf("got %q", got)
+	}
+}
+
+func TestPercentiles(t *testing.T) {
+	var sample load.Sample
+	for i := range 200 {
+		sample.Latencies = append(sample.Latencies, time.Duration(i+1))
+	}
+	if got := []time.Duration{sample.Percentile(50), sample.Percentile(99), sample.Percentile(100)}; !slices.Equal(got, []time.Duration{100, 198, 200}) {
+		t.Fatalf("got %v", got)
+	}
+}
+
+func TestCallsAreDistinctAndOfTheStatedSize(t *testing.T) {
+	keys := map[string]bool{}
+	for order := range upstream.Order(10_000) {
+		call := load.Refund(order, load.UsualSize)
+		if len(call.Arguments) != load.UsualSize || keys[call.Key] {
+			t.Fatalf("got %+v", call)
+		}
+		keys[call.Key] = true
+	}
+}
+
+func TestThePageHasAPlaceForEachTable(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "page.md")
+	e2e.Check(t, copyFile(path, filepath.Join(e2e.Root(), page)))
+	names := []string{"effects", "told", "chaos", "memory", "slow", "stored-1000000", "stored-5000000"}
+	for name := range suites {
+		names = append(names, name)
+	}
+	for _, text := range []string{"stale table", "fresh table"} {
+		for _, name := range names {
+			e2e.Check(t, report.Fill(path, name, text))
+		}
+	}
+	if got := string(e2e.Must(os.ReadFile(path))(t)); strings.Count(got, "fresh table") != len(names) || strings.Contains(got, "stale table") {
+		t.Fatal(got)
+	}
+}
