@@ -85,7 +85,7 @@ func TestCallsAreDistinctAndOfTheStatedSize(t *testing.T) {
 func TestThePageHasAPlaceForEachTable(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "page.md")
 	e2e.Check(t, copyFile(path, filepath.Join(e2e.Root(), page)))
-	names := []string{"effects", "told", "chaos", "memory", "slow", "stored-1000000", "stored-5000000"}
+	names := []string{"chart", "effects", "told", "chaos", "memory", "slow", "stored-1000000", "stored-5000000"}
 	for name := range suites {
 		names = append(names, name)
 	}

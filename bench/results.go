@@ -78,6 +78,9 @@ func (r results) drawChart() error {
 	for _, e := range r.entrants {
 		bars = append(bars, report.Bar{Label: e.name, Value: r.median(cell{e.name, callers}, rateOf), Ours: strings.HasPrefix(e.name, "toolgate")})
 	}
-	svg := report.Chart(fmt.Sprintf("Writes a second, with %d callers", callers), report.Setting(), bars)
-	return os.WriteFile(filepath.Join(filepath.Dir(page), r.chart), []byte(svg), 0o644)
+	title := fmt.Sprintf("Writes a second, with %d callers", callers)
+	if err := os.WriteFile(filepath.Join(filepath.Dir(page), r.chart), []byte(report.Chart(title, report.Setting(), bars)), 0o644); err != nil {
+		return err
+	}
+	return report.Fill(page, "chart", fmt.Sprintf("![%s](%s)", title, r.chart))
 }
