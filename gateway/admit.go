@@ -38,6 +38,10 @@ func (a *admission) admit(ctx context.Context) (next move, call *idempotency.Cal
 		scope.Key = idempotency.KeyMark(a.draft.Agent, a.draft.Key)
 	}
 	err = a.g.decide(scope, func(d *decision) { next, call = a.decide(d, scope.Key) })
+	if next != sendIt && next != awaitSlot { // no other wait may keep a slot, or the breaker's probe, from the calls that can use it
+		a.permit.release()
+		a.slotWaited = false
+	}
 	switch {
 	case err == nil && next == answerNow && !a.replayed:
 		a.g.repeats.note(call, a.repeated)
@@ -191,9 +195,8 @@ func (a *admission) checkRun(d *decision, call *idempotency.Call) *errors.Report
 	if run == nil {
 		return nil
 	}
-	if unknown := run.HeldBy(call.Tool); unknown != "" && !call.Twinless {
-		call.Twin = unknown
-		return &errors.Report{Code: errors.OutcomeUnknown}
+	if refusal := d.checkHold(call); refusal != nil {
+		return refusal
 	}
 	return d.checkLimits(run, a.step())
 }

@@ -46,6 +46,9 @@ func lookedUp(call *idempotency.Call) Answer {
 }
 
 func wholeAnswer(call *idempotency.Call) Answer {
+	if call.Status == errors.Unknown && !call.Resumable(time.Now()) { // the upstream may have forgotten its key
+		call = beyondResending(call)
+	}
 	a := Answer{
 		ID: call.ID, Tool: call.Tool, Status: call.Status, SideEffect: call.SideEffect, Next: call.Next, Code: call.Code,
 		Message: call.Message.Text, Warning: call.Warning, Result: plain(call.Result.Text, call.Native),
@@ -59,15 +62,21 @@ func wholeAnswer(call *idempotency.Call) Answer {
 	if call.Result.Erased() && call.Status == errors.Succeeded {
 		a.Warning = "The call succeeded, but its result has since been erased."
 	}
-	if call.Status == errors.Unknown && call.Next == errors.Retry && !call.Resumable(time.Now()) {
-		lapsed := *call // the upstream may have forgotten its key, so the advice to retry no longer holds
-		lapsed.Next, lapsed.RetryAfter = errors.Stop, 0
-		a.Next, a.RetryAfter, a.Message = errors.Stop, 0, messageOf(&lapsed, errors.Report{}).Text
-	}
 	if a.Message == "" && call.Status != errors.Succeeded {
 		a.Message = messageOf(call, errors.Report{}).Text
 	}
 	return a
+}
+
+// beyondResending is how an unknown call is told once the advice to retry no longer holds.
+func beyondResending(call *idempotency.Call) *idempotency.Call {
+	if call.Next != errors.Retry {
+		return call
+	}
+	told := *call
+	told.Next, told.RetryAfter = errors.Stop, 0
+	told.Message = messageOf(&told, errors.Report{})
+	return &told
 }
 
 func plain(result string, native bool) string {

@@ -6,41 +6,42 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
-	"github.com/toolgate/toolgate/ledger"
 )
 
 // pollEvery is how often a waiter asks the store, in case the news from another node was lost.
 const pollEvery = 500 * time.Millisecond
 
-// join waits for a pending call as one more of its callers.
-func (g *Gateway) join(ctx context.Context, call *idempotency.Call, r *Request, p patience) (*idempotency.Call, error) {
-	return g.await(ctx, g.rooms.sit(call, r, false), call, p)
+// join waits, as one of its callers, for a pending call that this request is not sending.
+func (a *admission) join(ctx context.Context, call *idempotency.Call, p patience) (*idempotency.Call, error) {
+	as := maker
+	if a.replayed {
+		as = joiner
+	}
+	return a.g.await(ctx, a.g.rooms.sit(call, a.request, as), call, p)
 }
 
 // watch waits for a pending call as an onlooker.
 func (g *Gateway) watch(ctx context.Context, call *idempotency.Call, p patience) (*idempotency.Call, error) {
-	return g.join(ctx, call, nil, p)
+	return g.await(ctx, g.rooms.sit(call, nil, joiner), call, p)
 }
 
 // await returns the call when it ends, or as it is when the patience does.
 func (g *Gateway) await(ctx context.Context, s *seat, call *idempotency.Call, p patience) (*idempotency.Call, error) {
 	call = g.waitIn(ctx, s, call, p)
-	if deserted := g.rooms.rise(s, ctx.Err() == nil); deserted {
+	hungUp := ctx.Err()
+	if deserted := g.rooms.rise(s, hungUp == nil); deserted {
 		g.abandon(call)
 	}
-	switch {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case s.request == nil:
-		return call, nil
+	if hungUp != nil {
+		return nil, hungUp
 	}
-	return g.deliver(ctx, call), nil
+	return call, nil
 }
 
 func (g *Gateway) waitIn(ctx context.Context, s *seat, call *idempotency.Call, p patience) *idempotency.Call {
 	var poll <-chan time.Time
 	var draining <-chan struct{}
-	if !s.owner && !p.satisfied(call) {
+	if s.part != owner && !p.satisfied(call) {
 		call, poll, draining = g.subscribe(ctx, call), time.Tick(pollEvery), g.draining
 	}
 	for over := p.over(); !p.satisfied(call); {
@@ -57,6 +58,9 @@ func (g *Gateway) waitIn(ctx context.Context, s *seat, call *idempotency.Call, p
 				return call
 			}
 		case <-over:
+			if call.Stage != idempotency.Claimed { // it may have been sent since, so that its side effect is no longer none
+				return g.refresh(ctx, call)
+			}
 			return call
 		case <-ctx.Done():
 			return call
@@ -98,39 +102,5 @@ func (g *Gateway) relayChanges() {
 		case <-g.alive.Done():
 			return
 		}
-	}
-}
-
-// abandon notes that every caller hung up, so that the model's next try is told of this one instead of repeating it.
-func (g *Gateway) abandon(call *idempotency.Call) {
-	if call.Twinless {
-		return
-	}
-	_, err := g.revise(call, func(d *decision, call *idempotency.Call) {
-		if call.Abandoned.IsZero() && (call.Status == errors.Pending || call.TookEffect()) {
-			if call.Abandoned = d.now; call.Status != errors.Pending {
-				d.schedule(call)
-			}
-			d.write(call, call.Entry(ledger.Abandoned, call.Agent))
-		}
-	})
-	g.logError("recording that a call was abandoned", err)
-}
-
-// deliver notes that a call's own agent is getting its answer, which ends its abandonment.
-func (g *Gateway) deliver(ctx context.Context, call *idempotency.Call) *idempotency.Call {
-	if !call.Abandoned.IsZero() && ctx.Err() == nil && call.Status != errors.Pending && call.Status != errors.Unknown {
-		_, err := g.revise(call, (*decision).reclaim)
-		g.logError("recording that an answer was fetched", err)
-	}
-	return call
-}
-
-// reclaim ends the abandonment of a call that is settled.
-func (d *decision) reclaim(call *idempotency.Call) {
-	if !call.Abandoned.IsZero() && call.Status != errors.Pending && call.Status != errors.Unknown {
-		reclaimed := *call
-		reclaimed.Abandoned, reclaimed.Due = time.Time{}, time.Time{}
-		d.write(&reclaimed)
 	}
 }

@@ -43,7 +43,10 @@ func (g *Gateway) Batch(ctx context.Context, who *Principal, batch Batch) (Batch
 		return BatchAnswer{}, err
 	}
 	defer g.leave()
-	b := batchRun{g: g, who: who, requests: requests, answers: make([]Answer, len(requests)), patience: patienceOf(batch.Wait)}
+	b := batchRun{
+		g: g, who: who, requests: requests, patience: patienceOf(batch.Wait),
+		answers: make([]Answer, len(requests)), calls: make([]*idempotency.Call, len(requests)),
+	}
 	for from := 0; from < len(requests) && ctx.Err() == nil; {
 		to := from + 1
 		for b.isRead(from) && to < len(requests) && b.isRead(to) {
@@ -92,6 +95,7 @@ type batchRun struct {
 	who      *Principal
 	requests []Request
 	answers  []Answer
+	calls    []*idempotency.Call // that the answers are from
 	patience patience
 }
 
@@ -141,24 +145,22 @@ func (b *batchRun) runOne(ctx context.Context, i int) {
 	unrun := idempotency.Call{Tool: b.g.storable(r.Tool, MaxLabel), ToolCallID: r.ToolCallID}
 	defer func() {
 		if b.answers[i].Status == "" {
-			refuse(&unrun, cmp.Or(unrun.Code, errors.Internal))
+			markRefused(&unrun, cmp.Or(unrun.Code, errors.Internal))
 			b.answers[i] = wholeAnswer(&unrun)
 		}
 	}()
 	defer b.g.survive("running a call of a batch")
 	var err error
-	if b.answers[i], err = b.g.observe(ctx, b.who, r); err != nil {
+	if b.answers[i], b.calls[i], err = b.g.observe(ctx, b.who, r); err != nil {
 		unrun.Code = errors.Interrupted
 	}
 }
 
-// abandon notes that the caller hung up before it heard of the calls that had ended.
+// abandon notes that the caller hung up before it heard the answers so far. A replay is abandoned only if it was before.
 func (b *batchRun) abandon() {
-	for _, a := range b.answers {
-		if a.SideEffect != errors.None && a.Status != errors.Refused && !a.Replayed {
-			if call, err := b.g.store.Call(context.Background(), a.ID); err == nil {
-				b.g.abandon(call)
-			}
+	for i, call := range b.calls {
+		if call != nil && call.Status != errors.Refused && (!b.answers[i].Replayed || !call.Abandoned.IsZero()) {
+			b.g.abandon(call)
 		}
 	}
 }

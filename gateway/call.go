@@ -18,24 +18,26 @@ func (g *Gateway) Call(ctx context.Context, who *Principal, request Request) (An
 		return Answer{}, err
 	}
 	defer g.leave()
-	return g.observe(ctx, who, &request)
+	answer, _, err := g.observe(ctx, who, &request)
+	return answer, err
 }
 
-func (g *Gateway) observe(ctx context.Context, who *Principal, request *Request) (answer Answer, err error) {
+// observe answers one request under the observer's eye. The call is the record as it was before its answer was delivered.
+func (g *Gateway) observe(ctx context.Context, who *Principal, request *Request) (answer Answer, call *idempotency.Call, err error) {
 	if g.observer != nil {
 		answered := g.observer.Calling(ctx, who, request)
 		defer func() { answered(answer, err) }()
 	}
 	a := g.newAdmission(who, request)
-	call, err := g.live(ctx, a)
-	if err != nil {
-		return Answer{}, err
+	if call, err = g.live(ctx, a); err != nil {
+		return Answer{}, nil, err
 	}
+	g.deliver(ctx, call)
 	answer = g.answer(call)
 	if answer.Replayed = a.replayed; call.Next == errors.Stop && !a.replayed && !a.repeated {
 		answer.Handover = g.handoverNote(ctx, call)
 	}
-	return answer, nil
+	return answer, call, nil
 }
 
 // live is the life of a call. It returns the record that answers the request.
@@ -50,11 +52,14 @@ func (g *Gateway) live(ctx context.Context, a *admission) (*idempotency.Call, er
 		}
 		switch next {
 		case answerNow:
-			return g.deliver(ctx, call), nil
+			return call, nil
 		case sendIt:
 			return g.fly(ctx, a.flight(call), a.request, patience)
 		case joinIt:
-			return g.join(ctx, call, a.request, patience)
+			// A read's own node cancels it without knowing of callers elsewhere, who then make it again.
+			if call, err := a.join(ctx, call, patience); err != nil || !a.replayed || call.Code != errors.Cancelled {
+				return call, err
+			}
 		case resumeIt:
 			return g.resume(ctx, a, call, patience)
 		case awaitTwin:
@@ -64,6 +69,7 @@ func (g *Gateway) live(ctx context.Context, a *admission) (*idempotency.Call, er
 		case awaitSlot:
 			a.awaitSlot(ctx, patience)
 		}
+		a.catchUp()
 	}
 	return nil, ctx.Err()
 }

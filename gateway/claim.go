@@ -18,11 +18,19 @@ func sendingTime(tool *tools.Tool) time.Duration {
 	return (retries+1)*time.Duration(tool.Timeout) + retries*longestPause(tool)
 }
 
-// claim makes this node the call's owner, until a deadline.
+// claim makes this node the call's owner, until a deadline. For a fallback it renews the claim that the node holds.
 func (g *Gateway) claim(call *idempotency.Call, tool *tools.Tool, now time.Time) {
+	renewed := call.Stage == idempotency.Claimed
+	if !renewed {
+		call.Claims++
+	}
+	// A repeat would go to the first tool, so no fallback makes a guarded call safe to repeat.
+	if !renewed || tool.Effect.Guarded() || !call.Effect.Guarded() {
+		call.Effect = tool.Effect
+	}
 	call.Status, call.SideEffect, call.Next, call.Code = errors.Pending, errors.Possible, errors.Wait, errors.Running
-	call.Stage, call.Node, call.Claims = idempotency.Claimed, g.store.Node(), call.Claims+1
-	call.Effect, call.Sent, call.Due = tool.Effect, now, now.Add(sendingTime(tool)+claimMargin)
+	call.Stage, call.Node = idempotency.Claimed, g.store.Node()
+	call.Sent, call.Due = now, now.Add(sendingTime(tool)+claimMargin)
 	call.Message, call.Warning, call.RetryAfter, call.Ended = ledger.Payload{}, "", 0, time.Time{}
 	switch {
 	case tool.Effect == errors.Read:
@@ -37,7 +45,7 @@ func (g *Gateway) claim(call *idempotency.Call, tool *tools.Tool, now time.Time)
 // claim writes the intent to send. A read's need not be on disk first, and is no ledger entry.
 func (d *decision) claim(call *idempotency.Call, tool *tools.Tool, actor, detail string) {
 	d.g.claim(call, tool, d.now)
-	if tool.Effect == errors.Read && call.Claims == 1 && call.DecidedBy == "" && detail == "" {
+	if tool.Effect == errors.Read && call.Claims == 1 && call.ServedBy == "" && call.DecidedBy == "" && detail == "" {
 		d.change.Lazy = true
 		d.write(call)
 		return
@@ -49,26 +57,33 @@ func (d *decision) claim(call *idempotency.Call, tool *tools.Tool, actor, detail
 
 // withdraw frees a claim whose commit is in doubt, in case it was committed, so that it does not expire into an unknown.
 func (g *Gateway) withdraw(claimed *idempotency.Call) {
-	if g.withdrawals.Add(1) > maxWithdrawals {
-		g.withdrawals.Add(-1)
-		return
-	}
-	failure := errors.Fail(errors.Interrupted, errors.Unsent, "the gateway's store failed before it was sent")
-	go func() {
-		defer g.withdrawals.Add(-1)
-		g.persist(func() error {
-			_, err := g.revise(claimed, func(d *decision, call *idempotency.Call) {
-				if call.Node == claimed.Node && call.Claims == claimed.Claims {
-					d.record(call, claimed.Claims, g.storedStep(call), outcome{failure: failure, inDoubt: claimed.InDoubt})
-				}
-			})
-			return err
+	out := outcome{failure: errors.Fail(errors.Interrupted, errors.Unsent, "the gateway's store failed before it was sent"), inDoubt: claimed.InDoubt}
+	g.owe(func() error {
+		_, err := g.revise(claimed, func(d *decision, call *idempotency.Call) {
+			// If it was lost, the next claim has the same number, and only its time tells it apart.
+			if call.Node == claimed.Node && call.Claims == claimed.Claims && call.Sent.Equal(claimed.Sent) {
+				d.record(call, claimed.Claims, g.storedStep(call), out)
+			}
 		})
-	}()
+		return err
+	})
 }
 
-// maxWithdrawals bounds what a long outage of the store leaves waiting. Only the first commits of one can be in doubt.
-const maxWithdrawals = 1024
+// maxOwed bounds the commits that a long outage of the store leaves waiting in the background.
+const maxOwed = DefaultMaxInFlight
+
+// owe persists with a commit that nobody waits for.
+func (g *Gateway) owe(commit func() error) {
+	if g.owed.Add(1) > maxOwed {
+		g.owed.Add(-1)
+		return
+	}
+	go func() {
+		defer g.owed.Add(-1)
+		defer g.survive("repeating a commit")
+		g.persist(commit)
+	}()
+}
 
 // persist repeats a commit until the store takes it or the gateway closes.
 func (g *Gateway) persist(commit func() error) {

@@ -102,6 +102,16 @@ func (d *decision) runOf(call *idempotency.Call) *runs.Run {
 	return d.run
 }
 
+// checkHold returns the refusal of a call whose run has an unknown call to the same tool, and makes that its twin.
+func (d *decision) checkHold(call *idempotency.Call) *errors.Report {
+	run := d.runOf(call)
+	if run == nil || call.Twinless || run.HeldBy(call.Tool) == "" {
+		return nil
+	}
+	call.Twin = run.HeldBy(call.Tool)
+	return &errors.Report{Code: errors.OutcomeUnknown}
+}
+
 // checkLimits returns the refusal of a step that its run's limits don't allow.
 func (d *decision) checkLimits(run *runs.Run, step runs.Step) *errors.Report {
 	stop, fresh := run.Admit(step)
@@ -117,7 +127,7 @@ func (d *decision) checkLimits(run *runs.Run, step runs.Step) *errors.Report {
 // refuse ends a call that was never sent. The report's SideEffect, if set, is a twin's.
 func (d *decision) refuse(call *idempotency.Call, step runs.Step, began time.Time, report errors.Report) {
 	call.Conclude(errors.Fail(report.Code, errors.Unsent, ""), d.now)
-	refuse(call, report.Code)
+	markRefused(call, report.Code)
 	call.SideEffect, call.RetryAfter = cmp.Or(report.SideEffect, errors.None), report.Wait
 	d.count(call, step, began, &report)
 	call.Message = messageOf(call, report)
@@ -126,7 +136,7 @@ func (d *decision) refuse(call *idempotency.Call, step runs.Step, began time.Tim
 // count counts a call that has ended in its run. Passing a limit makes its verdict a stop.
 func (d *decision) count(call *idempotency.Call, step runs.Step, began time.Time, report *errors.Report) {
 	run := d.runOf(call)
-	if run == nil || call.Code.Policy().Counter == errors.Uncounted {
+	if run == nil || call.Code.Policy().Counter == errors.Uncounted || call.Status == errors.Refused && run.StopOn(step) != nil {
 		return
 	}
 	outcome := runs.Outcome{Began: began, Next: call.Next, Code: call.Code, Answer: binary.BigEndian.Uint64(call.Result.Digest[:])}

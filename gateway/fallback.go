@@ -41,13 +41,13 @@ func (f *flight) fallBack(from leg, target *tools.Mapping, why *errors.Failure) 
 		return leg{}, false
 	}
 	f.fallbacks = append(f.fallbacks, tool.Name)
-	next, same, err := f.prepareFallback(from, target, tool)
+	next, direct, err := f.prepareFallback(from, target, tool)
 	if err != nil {
 		f.g.log.Warn("a fallback was passed over", "call", f.call.ID, "fallback", tool.Name, "error", err)
 		return leg{}, false
 	}
 	f.enterAttempt(why, "falling back to "+tool.Name)
-	if next.permit.take() != nil || !f.claimFor(tool, same) {
+	if f.g.hasTwin(direct, tool) || next.permit.take() != nil || !f.claimFor(tool) {
 		next.permit.release()
 		return leg{}, false
 	}
@@ -55,22 +55,27 @@ func (f *flight) fallBack(from leg, target *tools.Mapping, why *errors.Failure) 
 	return next, true
 }
 
-func (f *flight) prepareFallback(from leg, target *tools.Mapping, tool *tools.Tool) (leg, idempotency.Mark, error) {
-	next := leg{tool: tool, permit: &permit{gate: f.g.gateOf(tool)}, notAfter: time.Now().Add(sendingTime(tool))}
+// prepareFallback returns a fallback's leg, and the call that the agent would have made to that tool directly.
+func (f *flight) prepareFallback(from leg, target *tools.Mapping, tool *tools.Tool) (leg, *idempotency.Call, error) {
 	mapped, err := target.Apply(from.arguments)
 	if err != nil {
-		return next, idempotency.Mark{}, err
+		return leg{}, nil, err
 	}
 	arguments, err := checked(tool, string(mapped))
 	if err != nil {
-		return next, idempotency.Mark{}, err
+		return leg{}, nil, err
 	}
 	if needed, _ := tool.NeedsApproval(arguments.Text); needed {
-		return next, idempotency.Mark{}, errors.New("it would need approval")
+		return leg{}, nil, errors.New("it would need approval")
 	}
-	next.arguments = arguments.Text
+	next := f.g.newLeg(tool, arguments.Text)
 	next.request, err = tool.Executor.Prepare(arguments.Text)
-	return next, idempotency.ArgumentsMark(f.call.Agent, tool.Name, arguments.Digest), err
+
+	direct := *f.call
+	direct.Tool, direct.RepeatOf = tool.Name, ""
+	direct.Same = idempotency.ArgumentsMark(direct.Agent, tool.Name, arguments.Digest)
+	markTwins(&direct, tool, arguments)
+	return next, &direct, err
 }
 
 // checked reads and checks arguments that did not come straight from a caller.
@@ -82,16 +87,26 @@ func checked(tool *tools.Tool, text string) (tools.Arguments, error) {
 	return tool.Check(arguments)
 }
 
-// claimFor renews the claim in a fallback's name, unless the same call to that tool is itself unsettled.
-func (f *flight) claimFor(tool *tools.Tool, same idempotency.Mark) bool {
-	if tool.Effect.Guarded() && f.g.hasUnsettledTwin(same) {
+// hasTwin reports whether the twin table would keep a call from running now, or can't be asked.
+func (g *Gateway) hasTwin(call *idempotency.Call, tool *tools.Tool) (found bool) {
+	if call.Twinless {
 		return false
 	}
+	err := g.decide(idempotency.Scope{Same: call.Same, Identity: call.Identity}, func(d *decision) {
+		found = idempotency.RuleOnTwins(d, call, time.Duration(tool.RepeatWindow)).Action != idempotency.Run
+	})
+	return found || err != nil
+}
+
+// claimFor renews the claim in a fallback's name, if the run may use that tool.
+func (f *flight) claimFor(tool *tools.Tool) bool {
 	var claimed *idempotency.Call
 	err := f.g.decide(f.call.Scope(), func(d *decision) {
 		claimed = nil
-		if call := f.current(d); call.Stage == idempotency.Claimed && call.Claims == f.call.Claims {
-			call.ServedBy, claimed = tool.Name, call
+		call := f.current(d)
+		run := d.runOf(call)
+		if call.Stage == idempotency.Claimed && call.Claims == f.call.Claims && (run == nil || run.StandIn(tool.Name, tool.MaxCallsPerRun)) {
+			call.ServedBy, claimed, d.change.Run = tool.Name, call, run
 			d.claim(call, tool, call.Agent, "")
 		}
 	})
@@ -100,19 +115,4 @@ func (f *flight) claimFor(tool *tools.Tool, same idempotency.Mark) bool {
 	}
 	f.call = claimed
 	return true
-}
-
-func (g *Gateway) hasUnsettledTwin(same idempotency.Mark) (found bool) {
-	err := g.decide(idempotency.Scope{Same: same}, func(d *decision) { found = d.unknownTwin("") != nil })
-	return found || err != nil
-}
-
-// unknownTwin returns a call of the scope, other than the one named, that may have taken effect.
-func (d *decision) unknownTwin(except string) *idempotency.Call {
-	for twin := range d.Open() {
-		if twin.InDoubt && twin.ID != except {
-			return twin
-		}
-	}
-	return nil
 }

@@ -21,6 +21,7 @@ type flight struct {
 	who     *Principal
 	call    *idempotency.Call // as last claimed
 	step    runs.Step
+	began   time.Time
 	attempt tools.Attempt
 	first   leg
 	ctx     context.Context // done if every caller of a read leaves
@@ -44,9 +45,15 @@ type leg struct {
 	notAfter time.Time
 }
 
+// newLeg begins a leg whose claim is about to be decided. It has no request yet.
+func (g *Gateway) newLeg(tool *tools.Tool, arguments jsontext.Value) leg {
+	return leg{tool: tool, arguments: arguments, permit: &permit{gate: g.gateOf(tool)}, notAfter: time.Now().Add(sendingTime(tool))}
+}
+
 // outcome is how a flight ended.
 type outcome struct {
 	failure *errors.Failure // nil for a success
+	began   time.Time       // zero if its flight did not live to say
 	result  ledger.Payload
 	native  bool
 	warning string
@@ -70,7 +77,7 @@ func (a *admission) flight(call *idempotency.Call) *flight {
 
 func (g *Gateway) newFlight(call *idempotency.Call, who *Principal, r *Request, first leg) *flight {
 	return &flight{
-		g: g, who: who, call: call, step: g.stepOf(call, first.tool, who), first: first,
+		g: g, who: who, call: call, step: g.stepOf(call, first.tool, who), began: r.beginning(call), first: first,
 		inDoubt: call.InDoubt, sent: call.InDoubt,
 		attempt: tools.Attempt{
 			Call: call.ID, Caller: tools.Caller{Agent: call.Agent, Client: r.Client, Folder: r.Folder},
@@ -82,7 +89,7 @@ func (g *Gateway) newFlight(call *idempotency.Call, who *Principal, r *Request, 
 // fly starts a flight and waits for its answer.
 func (g *Gateway) fly(ctx context.Context, f *flight, r *Request, p patience) (*idempotency.Call, error) {
 	call := f.call
-	seat := g.rooms.sit(call, r, true)
+	seat := g.rooms.sit(call, r, owner)
 	f.start()
 	return g.await(ctx, seat, call, p)
 }
@@ -120,7 +127,7 @@ func (f *flight) run() (out outcome) {
 }
 
 func (f *flight) outcomeOf(failure *errors.Failure) outcome {
-	return outcome{failure: failure, servedBy: f.call.ServedBy, attempts: f.attempts, sent: f.sent, inDoubt: f.inDoubt}
+	return outcome{failure: failure, began: f.began, servedBy: f.call.ServedBy, attempts: f.attempts, sent: f.sent, inDoubt: f.inDoubt}
 }
 
 // survive keeps a panic in background work from ending the process. It must be deferred.

@@ -29,14 +29,15 @@ var errNoEvidence = errors.New("no evidence")
 func (g *Gateway) gateOf(tool *tools.Tool) *gate {
 	for {
 		known, ok := g.gates.Load(tool.Name)
-		if old, _ := known.(*gate); ok && old.settings == tool.Breaker && cap(old.slots) == tool.Concurrency {
+		old, _ := known.(*gate)
+		if ok && old.settings == tool.Breaker && cap(old.slots) == tool.Concurrency {
 			return old
 		}
 		fresh := &gate{settings: tool.Breaker, tool: tool.Name, notice: g.notice}
 		if fresh.reset(); tool.Concurrency > 0 {
 			fresh.slots = make(chan struct{}, tool.Concurrency)
 		}
-		if !ok {
+		if fresh.forced.Store(ok && old.forced.Load()); !ok {
 			g.gates.LoadOrStore(tool.Name, fresh)
 		} else if g.gates.CompareAndSwap(tool.Name, known, fresh) {
 			return fresh

@@ -87,7 +87,8 @@ type Gateway struct {
 	checks      chan struct{} // bounds the verify checks in flight
 
 	callers, flights atomic.Int64
-	withdrawals      atomic.Int64
+	sweeping, owed   atomic.Int64
+	toolsChanged     atomic.Bool // since the unknown calls were last looked through for checks
 	storeFailing     atomic.Bool
 	wake             chan struct{} // something has become due
 	draining         chan struct{}
@@ -119,10 +120,13 @@ func New(ctx context.Context, o Options) (*Gateway, error) {
 	if err := g.configure(ctx, o.Config); err != nil {
 		return nil, err
 	}
+	unsubscribe := g.registry.Subscribe(func() { g.toolsChanged.Store(true) })
 	if err := g.recoverCalls(ctx); err != nil {
+		unsubscribe()
 		return nil, fmt.Errorf("recovering the calls that were running: %w", err)
 	}
 	g.alive, g.kill = context.WithCancel(context.Background())
+	context.AfterFunc(g.alive, unsubscribe)
 	for _, loop := range []func(){g.sweep, g.keepHouse, g.prune, g.relayChanges} {
 		g.background.Go(loop)
 	}
@@ -168,7 +172,7 @@ func (g *Gateway) isDraining() bool {
 // Drain refuses new calls, and waits until the running ones are recorded and answered.
 func (g *Gateway) Drain(ctx context.Context) error {
 	g.beginDrain()
-	for g.callers.Load() > 0 || g.flights.Load() > 0 {
+	for g.sweeping.Load() > 0 || g.callers.Load() > 0 || g.flights.Load() > 0 {
 		if !sleep(ctx, 10*time.Millisecond) {
 			return fmt.Errorf("%d calls were still running: %w", g.flights.Load(), ctx.Err())
 		}

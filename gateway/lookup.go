@@ -87,11 +87,8 @@ func (g *Gateway) Erase(ctx context.Context, who *Principal, id, reason string) 
 	if err != nil {
 		return err
 	}
-	unsettled := func(call *idempotency.Call) bool {
-		return call.Status == errors.Pending || call.Status == errors.Unknown
-	}
 	call, err = g.revise(call, func(d *decision, call *idempotency.Call) {
-		if unsettled(call) {
+		if !call.Settled() {
 			return
 		}
 		erase := func(call *idempotency.Call) {
@@ -105,7 +102,7 @@ func (g *Gateway) Erase(ctx context.Context, who *Principal, id, reason string) 
 			erase(refusal)
 		}
 	})
-	if err == nil && unsettled(call) {
+	if err == nil && !call.Settled() {
 		return fmt.Errorf("%w: call %s is %s; settle it first, since that needs its arguments", ErrConflict, call.ID, call.Status)
 	}
 	return err

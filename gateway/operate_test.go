@@ -197,3 +197,24 @@ func TestEscalationsAreRateLimited(t *testing.T) {
 		}
 	}, escalating)
 }
+
+func TestAnApprovedCallYieldsToItsRunsHold(t *testing.T) {
+	with(t, gated, func(r *rig) {
+		r.on("refund", lost, ok)
+		first := r.call(req("refund", `{"amount":500,"why":"late"}`, "run=a"), awaiting).ID
+		second := r.call(req("refund", `{"amount":500,"why":"overdue"}`, "run=a"), awaiting).ID
+		r.approve(first)
+		r.approve(second)
+		r.stands(second, "refused none stop outcome_unknown")
+		r.effects("refund", 1)
+	})
+}
+
+func TestABreakerThatIsHeldOpenOutlastsAChangeOfItsTool(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		must(r.PutTool(r.t.Context(), operator, "ship", `{}`, ""))(r.t)
+		r.fails(r.SetBreaker(r.t.Context(), operator, "ship", true, ""), nil)
+		must(r.PutTool(r.t.Context(), operator, "ship", `{"concurrency":1}`, ""))(r.t)
+		r.call(req("ship", `{}`), "refused none retry circuit_open")
+	})
+}

@@ -97,6 +97,17 @@ func (g *Gateway) newAdmission(who *Principal, r *Request) *admission {
 	return a
 }
 
+// catchUp prepares the request again if its tool was changed or removed while it waited.
+func (a *admission) catchUp() {
+	if a.g.toolFor(a.who, a.request.Tool) == a.tool {
+		return
+	}
+	a.permit.release()
+	id, created := a.draft.ID, a.draft.Created
+	*a = *a.g.newAdmission(a.who, a.request)
+	a.draft.ID, a.draft.Created = id, created
+}
+
 func (a *admission) readArguments() error {
 	received, err := tools.ReadArguments(a.request.Arguments)
 	a.draft.Same = a.mark(received.Digest)
@@ -139,11 +150,16 @@ func (a *admission) identify() {
 		a.fault = &errors.Report{Code: errors.InvalidArguments, Extra: why}
 		return
 	}
-	if a.draft.Twinless = a.tool.Twinless(); a.draft.Twinless {
+	markTwins(&a.draft, a.tool, a.arguments)
+}
+
+// markTwins says whether the twin table applies to a call, and gives it its identity if it has one.
+func markTwins(call *idempotency.Call, tool *tools.Tool, arguments tools.Arguments) {
+	if call.Twinless, call.Identity = tool.Twinless(), (idempotency.Mark{}); call.Twinless {
 		return
 	}
-	if digest, ok := a.tool.Identify(a.arguments); ok {
-		a.draft.Identity = a.mark(digest)
+	if digest, ok := tool.Identify(arguments); ok {
+		call.Identity = idempotency.ArgumentsMark(call.Agent, call.Tool, digest)
 	}
 }
 
@@ -168,7 +184,7 @@ func (g *Gateway) Preview(_ context.Context, who *Principal, request Request) (P
 	}
 	a := g.newAdmission(who, &request)
 	if a.fault != nil {
-		refuse(&a.draft, a.fault.Code)
+		markRefused(&a.draft, a.fault.Code)
 		a.draft.Message = messageOf(&a.draft, *a.fault)
 		refusal := g.answer(&a.draft)
 		return Preview{Refusal: &refusal}, nil

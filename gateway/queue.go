@@ -52,10 +52,15 @@ func (r *relaunch) hindrance(d *decision, call *idempotency.Call, throttled bool
 	if r.fault != nil {
 		return r.fault, 0
 	}
-	// A twin may have become unknown while this call waited for its approval.
-	if twin := d.unknownTwin(call.ID); twin != nil {
-		call.Twin, call.Bound = twin.ID, call.Key != ""
-		return &errors.Report{Code: errors.OutcomeUnknown, SideEffect: errors.Possible}, 0
+	// A twin, or the same call reworded, may have become unknown while this call waited for its approval.
+	for twin := range d.Open() {
+		if twin.InDoubt && twin.ID != call.ID {
+			call.Twin, call.Bound = twin.ID, call.Key != ""
+			return &errors.Report{Code: errors.OutcomeUnknown, SideEffect: errors.Possible}, 0
+		}
+	}
+	if refusal := d.checkHold(call); refusal != nil {
+		return refusal, 0
 	}
 	switch {
 	case throttled && waited > escalationPatience:

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -70,7 +71,7 @@ func (d *decision) record(call *idempotency.Call, claim int, step runs.Step, out
 		d.lateReply(call, claim, out)
 		return
 	}
-	began, wasUnknown := call.Sent, call.InDoubt
+	began, wasUnknown := cmp.Or(out.began, call.Sent), call.InDoubt
 	report := out.applyTo(call, d.now)
 	if d.requeue(call, out) {
 		return
@@ -120,10 +121,12 @@ func outcomeEntry(call *idempotency.Call, kind ledger.Kind, actor string, out ou
 	return entry
 }
 
-// becameUnknown holds the tool in the call's run, and asks for a person.
+// becameUnknown holds the tool, and any fallback that was sent the call, in the call's run, and asks for a person.
 func (d *decision) becameUnknown(call *idempotency.Call) {
 	if run := d.runOf(call); run != nil && !call.Twinless && call.Identity.IsZero() {
-		run.Hold(call.Tool, call.ID)
+		if run.Hold(call.Tool, call.ID); call.ServedBy != "" {
+			run.Hold(call.ServedBy, call.ID)
+		}
 		d.change.Run = run
 	}
 	d.escalate(Event{Event: "unknown", Agent: call.Agent, Run: call.Run, Tool: call.Tool, Call: call.ID,

@@ -9,18 +9,15 @@ import (
 	"github.com/toolgate/toolgate/ledger"
 )
 
-func refuse(call *idempotency.Call, code errors.Code) {
+func markRefused(call *idempotency.Call, code errors.Code) {
 	call.Status, call.SideEffect, call.Code, call.Next = errors.Refused, errors.None, code, code.Policy().Verdict
 }
 
-// refuse records a refusal, unless it only repeats one that changes nothing.
+// refuse records a refusal, unless it only repeats one and adds nothing.
 func (a *admission) refuse(d *decision, call *idempotency.Call, report errors.Report) (move, *idempotency.Call) {
-	began := call.Created
-	if !a.request.began.IsZero() {
-		began = a.request.began
-	}
-	d.refuse(call, a.step(), began, report)
-	if d.change.Run == nil && !call.Bound {
+	d.refuse(call, a.step(), a.request.beginning(call), report)
+	// Where the run counts a refusal, its limits bound the repeats, but none comes before the refusal for an unknown call.
+	if !call.Bound && (d.change.Run == nil || call.Code == errors.OutcomeUnknown && len(d.events) == 0) {
 		if first := a.g.repeats.first(call); first != "" {
 			call.ID, a.repeated = first, true
 			return answerNow, call

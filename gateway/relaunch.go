@@ -32,10 +32,7 @@ func (g *Gateway) newRelaunch(call *idempotency.Call) *relaunch {
 		r.fault = &errors.Report{Code: errors.UnknownTool}
 		return r
 	}
-	r.leg = leg{
-		tool: tool, arguments: jsontext.Value(call.Arguments.Text),
-		permit: &permit{gate: g.gateOf(tool)}, notAfter: time.Now().Add(sendingTime(tool)),
-	}
+	r.leg = g.newLeg(tool, jsontext.Value(call.Arguments.Text))
 	_, err := checked(tool, call.Arguments.Text)
 	if err == nil {
 		r.leg.request, err = tool.Executor.Prepare(r.leg.arguments)
@@ -56,20 +53,23 @@ func (r *relaunch) obstacle() *errors.Failure {
 
 // claim lets decide claim the call, and returns the call as it then is, with its flight if it was claimed.
 func (r *relaunch) claim(call *idempotency.Call, request *Request, decide func(*decision, *idempotency.Call) bool) (*idempotency.Call, *flight, error) {
-	claimed := false
-	call, err := r.g.revise(call, func(d *decision, call *idempotency.Call) { claimed = decide(d, call) })
-	if err == nil && claimed {
+	var claimed *idempotency.Call
+	call, err := r.g.revise(call, func(d *decision, call *idempotency.Call) {
+		if claimed = nil; decide(d, call) {
+			claimed = call
+		}
+	})
+	if err == nil && claimed != nil {
 		return call, r.g.newFlight(call, r.who, request, r.leg), nil
 	}
-	if r.leg.permit.release(); claimed {
-		r.g.withdraw(call)
+	if r.leg.permit.release(); claimed != nil {
+		r.g.withdraw(claimed)
 	}
 	return call, nil, err
 }
 
 // resume sends an unknown keyed call again for a request that it answers. If it can't be sent now, the unknown is replayed.
 func (g *Gateway) resume(ctx context.Context, a *admission, call *idempotency.Call, p patience) (*idempotency.Call, error) {
-	a.permit.release()
 	call, f, err := g.claimResend(call, a.who.Name, a.request, "", func(d *decision, call *idempotency.Call) bool {
 		if run := d.runOf(call); run != nil && run.StopOn(g.storedStep(call)) != nil {
 			return false
@@ -84,7 +84,7 @@ func (g *Gateway) resume(ctx context.Context, a *admission, call *idempotency.Ca
 	}
 	a.replayed = true
 	g.logError("recording a replay", g.enterAlone(a.replayEntry(call)))
-	return g.join(ctx, call, a.request, p)
+	return a.join(ctx, call, p)
 }
 
 // claimResend claims an unknown call for a resend under its upstream key, if that is safe and allowed says so.
@@ -93,7 +93,11 @@ func (g *Gateway) claimResend(call *idempotency.Call, actor string, request *Req
 ) (*idempotency.Call, *flight, error) {
 	r := g.newRelaunch(call)
 	return r.claim(call, request, func(d *decision, call *idempotency.Call) bool {
-		if !call.Resumable(d.now) || r.fault != nil || !honoursKey(r.leg.tool, call, d.now) || !allowed(d, call) {
+		if !call.Resumable(d.now) {
+			return false
+		}
+		if r.fault != nil || !honoursKey(r.leg.tool, call, d.now) || g.paused(r.leg.tool) || !allowed(d, call) {
+			*call = *beyondResending(call)
 			return false
 		}
 		if obstacle := r.obstacle(); obstacle != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -38,6 +39,17 @@ type Request struct {
 	batch   string
 	began   time.Time // when the reads that run side by side with it began
 	skipped string    // why it must not run
+}
+
+// beginning is when the request's call began, for telling which calls overlap. Its waits are part of it.
+func (r *Request) beginning(call *idempotency.Call) time.Time {
+	switch {
+	case !r.began.IsZero():
+		return r.began
+	case call.InDoubt: // a resend
+		return call.Sent
+	}
+	return call.Created
 }
 
 // Answer is how a call ended, or that it has not yet.

@@ -1,11 +1,13 @@
 package gateway_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -115,14 +117,36 @@ func (r *rig) crash() {
 type flakyStore struct {
 	idempotency.Store
 	broken, inDoubt atomic.Bool
+	// atClaim, if set, is the fate of the next commit that claims a call for a tool.
+	atClaim atomic.Pointer[mishap]
+}
+
+// mishap fails a commit whose decision has run. Either it was committed, or it was lost and the store is broken.
+type mishap struct {
+	tool      string
+	committed bool
+}
+
+func (m *mishap) strikes(call *idempotency.Call) bool {
+	return m != nil && call.Stage == idempotency.Claimed && cmp.Or(call.ServedBy, call.Tool) == m.tool
 }
 
 func (s *flakyStore) Update(ctx context.Context, scope idempotency.Scope, decide func(idempotency.View) idempotency.Change) error {
 	if s.broken.Load() {
 		return errors.New("no space left on device")
 	}
-	err := s.Store.Update(ctx, scope, decide)
-	if s.inDoubt.Swap(false) {
+	struck := false
+	err := s.Store.Update(ctx, scope, func(view idempotency.View) idempotency.Change {
+		change := decide(view)
+		if m := s.atClaim.Load(); slices.ContainsFunc(change.Calls, m.strikes) {
+			if struck = s.atClaim.CompareAndSwap(m, nil); !m.committed {
+				s.broken.Store(true)
+				return idempotency.Change{}
+			}
+		}
+		return change
+	})
+	if struck || s.inDoubt.Swap(false) {
 		return errors.New("the connection broke during the commit")
 	}
 	return err

@@ -20,7 +20,17 @@ type room struct {
 	flights int                // of this node, that are running the call
 	cancel  context.CancelFunc // ends the flight of a read
 	told    bool               // a caller has had an answer, if only "pending"
+	left    bool               // the request that made the call has risen
 }
+
+// part is what a waiter has to do with its call.
+type part uint8
+
+const (
+	joiner part = iota // it found the call there, so its leaving alone abandons nothing
+	maker              // it made the call, which is held
+	owner              // the call's flight was started for it, so it will be told
+)
 
 // seat is one waiter's place.
 type seat struct {
@@ -28,7 +38,7 @@ type seat struct {
 	claims int // news of an earlier claim is stale
 	// request is nil for an onlooker, whose leaving abandons nothing.
 	request *Request
-	owner   bool // the call's flight was started for it, so it will be told
+	part    part
 	// news delivers the call once it has ended, or nil if the store should be asked.
 	news chan *idempotency.Call
 }
@@ -51,8 +61,8 @@ func (r *rooms) tidy(id string, found *room) {
 	}
 }
 
-func (r *rooms) sit(call *idempotency.Call, request *Request, owner bool) *seat {
-	s := &seat{call: call.ID, claims: call.Claims, request: request, owner: owner, news: make(chan *idempotency.Call, 1)}
+func (r *rooms) sit(call *idempotency.Call, request *Request, as part) *seat {
+	s := &seat{call: call.ID, claims: call.Claims, request: request, part: as, news: make(chan *idempotency.Call, 1)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	found := r.room(call.ID)
@@ -70,8 +80,8 @@ func (r *rooms) rise(s *seat, answered bool) (deserted bool) {
 	if s.request == nil {
 		return false
 	}
-	found.told = found.told || answered
-	deserted = !found.told && !slices.ContainsFunc(found.seats, func(other *seat) bool { return other.request != nil })
+	found.told, found.left = found.told || answered, found.left || s.part != joiner
+	deserted = found.left && !found.told && !slices.ContainsFunc(found.seats, func(other *seat) bool { return other.request != nil })
 	if deserted && found.cancel != nil {
 		found.cancel()
 	}

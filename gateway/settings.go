@@ -44,7 +44,7 @@ func (g *Gateway) Reload(ctx context.Context, config Config) error {
 		return err
 	}
 	g.logError("recording a reload", g.enterAlone(configured(self, "config.reload", "")))
-	g.logError("scheduling verify checks", g.rearmChecks(ctx))
+	g.logError("scheduling verify checks", g.armChecks(ctx, true))
 	return nil
 }
 

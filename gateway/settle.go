@@ -119,7 +119,8 @@ func (d *decision) lateReply(call *idempotency.Call, claim int, out outcome) {
 	clear := applied || call.Claims == claim && !out.inDoubt && out.failure.Reach != errors.Unclear
 	overruled := call.SettledBy != "" && call.SettledBy != by && call.Status != errors.Pending
 	switch {
-	case clear && call.InDoubt && call.Effect.Guarded():
+	case clear && call.InDoubt && call.Effect.Guarded(),
+		applied && call.Code == errors.Interrupted: // its caller may have had this answer while the store was away
 		d.settle(call, out, by, "")
 	case clear && overruled && applied && call.Status != errors.Succeeded:
 		// It did happen, so its key and its twins must be refused again.

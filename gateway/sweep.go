@@ -25,16 +25,24 @@ func (g *Gateway) sweep() {
 		case <-g.draining:
 			return
 		}
-		due, err := g.store.Due(g.alive, sweepSize)
-		if err == nil {
-			err = each(due, g.attend)
-		}
-		if err == nil && len(due) == sweepSize && len(g.checks) < maxChecks {
+		more, err := g.sweepOnce()
+		if err == nil && more && len(g.checks) < maxChecks {
 			g.wakeSweeper()
 		} else if !g.storeFailing.Load() { // which is logged once, not every second
 			g.logError("sweeping", err)
 		}
 	}
+}
+
+// sweepOnce is no caller, since the callers that fill the gateway may all be waiting for it.
+func (g *Gateway) sweepOnce() (more bool, err error) {
+	g.sweeping.Add(1) // a drain waits for whatever this starts
+	defer g.sweeping.Add(-1)
+	due, err := g.store.Due(g.alive, sweepSize)
+	if err != nil || g.isDraining() {
+		return false, err
+	}
+	return len(due) == sweepSize, each(due, g.attend)
 }
 
 func (g *Gateway) wakeSweeper() {
@@ -54,10 +62,6 @@ func each(calls []*idempotency.Call, do func(*idempotency.Call) error) error {
 
 func (g *Gateway) attend(due *idempotency.Call) error {
 	defer g.survive("attending to a call that was due")
-	if g.enter() != nil { // a drain waits for whatever this starts
-		return nil
-	}
-	defer g.leave()
 	switch {
 	case due.Stage == idempotency.Queued:
 		return g.launch(due)
@@ -119,13 +123,14 @@ func (g *Gateway) recoverCalls(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return g.rearmChecks(ctx)
+	return g.armChecks(ctx, true)
 }
 
-// rearmChecks makes the unknown calls that have a verify check due now.
-func (g *Gateway) rearmChecks(ctx context.Context) error {
+// armChecks makes a verify check due now for each unknown call that can have one and has none coming.
+// Afresh, it does so for those that have backed off too.
+func (g *Gateway) armChecks(ctx context.Context, afresh bool) error {
 	checkable := func(call *idempotency.Call) bool {
-		return call.Status == errors.Unknown && g.verifiable(call) != nil && (call.Due.IsZero() || call.Checks > 0)
+		return call.Status == errors.Unknown && g.verifiable(call) != nil && (call.Due.IsZero() || afresh && call.Checks > 0)
 	}
 	return g.reviseAll(ctx, errors.Unknown, checkable, func(d *decision, call *idempotency.Call) {
 		d.schedule(call)

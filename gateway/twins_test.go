@@ -192,3 +192,55 @@ func TestABatchAnswersEveryCallWhenTheStoreFailsHalfWay(t *testing.T) {
 		r.effects("email", 0)
 	})
 }
+
+func TestARepeatOfThatIsNoIDMeansNothing(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		for _, state := range []string{"on", "off", "on"} {
+			r.call(req("email", `{"state":"`+state+`","repeat_of":"none"}`), done)
+		}
+	})
+}
+
+func TestAFallbackKeepsToItsOwnTwinsHoldsAndBudget(t *testing.T) {
+	for name, c := range map[string]struct {
+		courier string
+		before  step
+		ended   string
+	}{
+		"an unknown twin by identity": {`{"identity":["to"]}`, lost, unknown},
+		"a success by identity":       {`{"identity":["to"]}`, ok, done},
+		"a hold":                      {`{}`, lost, unknown},
+		"its budget":                  {`{"max_calls_per_run":1}`, ok, done},
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, map[string]string{"email": `{"fallback":[{"tool":"courier"}]}`, "courier": c.courier}, func(r *rig) {
+				r.on("email", refused)
+				r.on("courier", c.before, ok)
+				r.call(req("courier", `{"to":1,"text":"Hello"}`, "run=a"), c.ended)
+				r.call(req("email", `{"to":1,"text":"Hi"}`, "run=a"), unreachable)
+				r.call(req("email", `{"to":2}`, "run=b"), done)
+			})
+		})
+	}
+}
+
+func TestAnUnknownCallHoldsTheFallbackThatWasSentIt(t *testing.T) {
+	with(t, map[string]string{"email": `{"fallback":[{"tool":"courier"}]}`, "courier": `{}`}, func(r *rig) {
+		r.on("email", refused)
+		r.on("courier", lost, ok)
+		id := r.call(req("email", `{}`, "run=a"), unknown).ID
+		r.call(req("courier", `{}`, "run=a"), "refused none stop outcome_unknown")
+		r.resolve(id, false)
+		r.call(req("courier", `{}`, "run=a"), done)
+	})
+}
+
+func TestAnIdempotentFallbackDoesNotMakeAWriteSafeToRepeat(t *testing.T) {
+	with(t, map[string]string{"email": `{"fallback":[{"tool":"outbox"}]}`, "outbox": shop["rename"]}, func(r *rig) {
+		r.on("email", refused, ok)
+		r.on("outbox", lost)
+		r.call(req("email", `{}`, "key=k"), unknown)
+		r.call(req("email", `{}`, "key=k"), unknown)
+		r.effects("email", 0)
+	})
+}

@@ -213,3 +213,50 @@ func TestReconcileResendsAKeyedCallForItsAgent(t *testing.T) {
 		r.effects("charge", 2)
 	})
 }
+
+func TestAResendThatCannotHappenIsAStop(t *testing.T) {
+	for name, prevent := range map[string]func(*rig){
+		"the tool is gone":        func(r *rig) { r.fails(r.DeleteTool(r.t.Context(), operator, "bill", ""), nil) },
+		"the tool is now a write": func(r *rig) { must(r.PutTool(r.t.Context(), operator, "bill", `{}`, ""))(r.t) },
+		"the tool is paused":      func(r *rig) { r.fails(r.SetPaused(r.t.Context(), operator, "bill", true, ""), nil) },
+		"the run is stopped":      func(r *rig) { r.call(req("look", `{}`, "run=a"), "refused none stop budget_exhausted") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, shop, func(r *rig) {
+				must(r.PutTool(r.t.Context(), operator, "bill", shop["charge"], ""))(r.t)
+				r.on("bill", lost, ok)
+				r.call(req("bill", `{}`, "key=k", "run=a"), resumable)
+				prevent(r)
+				r.call(req("bill", `{}`, "key=k", "run=a"), unknown)
+				r.effects("bill", 1)
+			}, func(config *gateway.Config) { config.Limits.MaxCalls = 1 })
+		})
+	}
+}
+
+func TestVerifyStartsWhenItsToolArrives(t *testing.T) {
+	with(t, map[string]string{"look": shop["look"]}, func(r *rig) {
+		must(r.PutTool(r.t.Context(), operator, "refund", `{}`, ""))(r.t)
+		r.on("refund", lost)
+		r.on("look", showsApplied)
+		id := r.call(req("refund", `{"order":7}`), unknown).ID
+		must(r.PutTool(r.t.Context(), operator, "refund", verified("")["refund"], ""))(r.t)
+		time.Sleep(3 * time.Second)
+		r.stands(id, done)
+	})
+}
+
+func TestIgnoringAnUnknownDoesNotFloodTheLedger(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", lost)
+		r.call(req("refund", `{}`, "run=a"), unknown)
+		for range 200 {
+			r.call(req("refund", `{}`, "run=a"), twinUnknown)
+		}
+		time.Sleep(5 * time.Second)
+		if entries := r.entries(ledger.Query{Kind: ledger.Refused}); len(entries) > 3 {
+			r.t.Fatalf("the refusals made %d entries", len(entries))
+		}
+		r.call(req("look", `{}`, "run=a"), "refused none stop budget_exhausted")
+	})
+}

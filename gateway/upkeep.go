@@ -29,6 +29,17 @@ func (g *Gateway) keepHouse() {
 		}
 		if failing = err != nil; !failing {
 			g.flushRepeats(false)
+			g.armNewChecks()
+		}
+	}
+}
+
+// armNewChecks starts the verify checks of tools that have just been registered, or found on a server that was slow to start.
+func (g *Gateway) armNewChecks() {
+	if g.toolsChanged.Swap(false) {
+		if err := g.armChecks(g.alive, false); err != nil {
+			g.toolsChanged.Store(true)
+			g.logError("scheduling verify checks", err)
 		}
 	}
 }

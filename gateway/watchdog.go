@@ -57,12 +57,18 @@ func (w *watchdog) Sending() error {
 	switch {
 	case w.over || w.expired != "":
 		return context.DeadlineExceeded
-	case time.Now().After(w.leg.notAfter):
+	case passed(w.leg.notAfter):
 		w.overdue = true
 		return errClaimExpired
 	}
 	w.sent = true
 	return nil
+}
+
+// passed asks the wall clock too, since the monotonic one stands still while the machine is suspended.
+func passed(deadline time.Time) bool {
+	now := time.Now()
+	return now.After(deadline) || now.Round(0).After(deadline)
 }
 
 func (w *watchdog) Alive(progress *tools.Progress) {

@@ -64,7 +64,7 @@ type Call struct {
 
 	// These are its progress.
 
-	Effect errors.Effect // of the tool that serves it
+	Effect errors.Effect // of the tool that serves it, unless that is a fallback less guarded than the first tool
 	Stage  Stage
 	Node   string // the owner of the latest claim
 	Claims int    // fences an earlier owner
@@ -84,10 +84,11 @@ type Call struct {
 	Watched bool
 }
 
+// Settled reports whether the call has ended, with an outcome that is known.
+func (c *Call) Settled() bool { return c.Status != errors.Pending && c.Status != errors.Unknown }
+
 // Open reports whether the call is unsettled or abandoned. Retention never removes an open call.
-func (c *Call) Open() bool {
-	return c.Status == errors.Pending || c.Status == errors.Unknown || !c.Abandoned.IsZero()
-}
+func (c *Call) Open() bool { return !c.Settled() || !c.Abandoned.IsZero() }
 
 // TookEffect reports whether the call itself ended with an effect that is done or possible.
 func (c *Call) TookEffect() bool {

@@ -54,6 +54,7 @@ func wroteSince(view View, since time.Time, twin, call *Call) bool {
 	resent := twin.Batch != call.Batch && sameCalls(twin.Batch, call.Batch)
 	for other := range view.Marked(call.sentMark()) {
 		switch {
+		case other.ID == call.ID: // it is falling back
 		case other.Sent.IsZero(): // it was claimed, but never left
 			if other.Ended.Before(since) {
 				return false

@@ -59,7 +59,7 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 	case pending != nil:
 		return Ruling{Action: WaitForTwin, Twin: pending}
 	}
-	if recent := recentTwin(view, call, window); recent != nil {
+	if recent := recentTwin(view, call, window); recent != nil && !holds(duplicates, recent.ID) {
 		duplicates = append(duplicates, recent)
 	}
 	return ruleOnDuplicates(view, call, duplicates)
@@ -67,6 +67,10 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 
 // Expired reports whether the call's claim has run out with no answer recorded.
 func (c *Call) Expired(now time.Time) bool { return c.Stage == Claimed && now.After(c.Due) }
+
+func holds(calls []*Call, id string) bool {
+	return slices.ContainsFunc(calls, func(c *Call) bool { return c.ID == id })
+}
 
 func older(a, b *Call) *Call {
 	if a == nil || b.ID < a.ID {
@@ -87,14 +91,15 @@ func ruleOnUnknown(call, twin *Call, now time.Time) Ruling {
 }
 
 func ruleOnDuplicates(view View, call *Call, duplicates []*Call) Ruling {
-	if call.RepeatOf != "" {
+	// A model that must fill every field writes "none" there, time after time, and means nothing by it.
+	if _, isID := ParseID(call.RepeatOf); isID {
 		repeat := Latest(view, call.repeatMark(), func(c *Call) bool { return c.Status == errors.Pending || c.TookEffect() })
 		switch {
 		case repeat != nil && repeat.Status == errors.Pending:
 			return Ruling{Action: WaitForTwin, Twin: repeat}
 		case repeat != nil:
 			return Ruling{Action: RefuseDuplicate, Twin: repeat}
-		case slices.ContainsFunc(duplicates, func(c *Call) bool { return c.ID == call.RepeatOf }):
+		case holds(duplicates, call.RepeatOf):
 			return Ruling{Repeated: duplicates}
 		}
 	}

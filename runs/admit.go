@@ -2,6 +2,7 @@ package runs
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/toolgate/toolgate/errors"
 )
@@ -50,4 +51,16 @@ func (r *Run) Spend(step Step) {
 	if step.Budget > 0 {
 		r.tool(step.Tool).Calls++
 	}
+}
+
+// StandIn reports whether a tool may serve as the fallback of a step that was admitted, and if so spends from its budget.
+func (r *Run) StandIn(tool string, budget int) bool {
+	stopped := slices.ContainsFunc(r.Stops, func(s Stop) bool { return s.Tool == tool && s.Call == 0 })
+	if stopped || r.HeldBy(tool) != "" || budget > 0 && r.tool(tool).Calls >= budget {
+		return false
+	}
+	if budget > 0 {
+		r.tool(tool).Calls++
+	}
+	return true
 }

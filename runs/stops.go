@@ -66,7 +66,6 @@ func (r *Run) until(transient bool) Instant {
 
 // Hold keeps the run from a tool until Release, since a model can reword the arguments of an unknown call.
 func (r *Run) Hold(tool, call string) {
-	r.Release(call)
 	r.Holds = append(r.Holds, Hold{Tool: tool, Call: call, Until: r.until(false)})
 }
 
