@@ -45,6 +45,12 @@ func (a *arguments) layOut() error {
 	return nil
 }
 
+// mayBeEmpty reports whether the body is a JSON object of arguments that needs none of them.
+func (a *arguments) mayBeEmpty() bool {
+	return a.body.Encoding == httptool.JSON && a.body.Argument == "" &&
+		!slices.ContainsFunc([]string{"required", "minProperties", "anyOf"}, a.whole.has)
+}
+
 // nameParameters puts its place before the name of a parameter that clashes, as in path_id.
 func (a *arguments) nameParameters(taken map[string]bool) {
 	var clashing []*parameter

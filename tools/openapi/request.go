@@ -32,6 +32,10 @@ func (im *importer) request(e endpoint) (op httptool.Operation, schema jsontext.
 	if body != nil && e.effect() == errors.Read && body.Argument == "" && len(args.whole.get("properties").keys()) == 0 {
 		args.body = nil
 	}
+	// Many specs forget "required: true", and a model has no other way to send an empty object.
+	if args.body != nil && e.effect() != errors.Read && e.method != http.MethodDelete && args.mayBeEmpty() {
+		args.body.Optional = false
+	}
 	for _, p := range args.parameters {
 		if p.In == httptool.InPath {
 			p.Taken = im.routes.taken(e, p.Name)

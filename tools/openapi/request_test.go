@@ -33,6 +33,11 @@ func TestRequests(t *testing.T) {
 			`{"body":{"b":1}}`, "POST /a" + asJSON + `{"b":1}`},
 		"an optional body left out": {v3 + `paths: {/a: {delete: {requestBody: {content: {application/json: {schema: {required: [a], properties: {a: {}}}}}}}}}`,
 			`{}`, "DELETE /a"},
+		"a body with nothing in it": {v3 + `paths: {/a: {post: {requestBody: {content: {application/json: {schema: {properties: {a: {}}}}}}}}}`,
+			`{}`, "POST /a" + asJSON + "{}"},
+		"a form's type with a charset": {v2 + `consumes: [multipart/form-data, "application/x-www-form-urlencoded; charset=utf-8"]
+paths: {/a: {post: {parameters: [{name: n, in: formData, type: integer}]}}}`,
+			`{"n":1}`, "POST /a" + asForm + "n=1"},
 		"no body at all": {v3 + `paths: {/a: {post: {}}}`, `{}`, "POST /a"},
 		"an empty body on a GET": {v3 + `paths: {/a: {get: {requestBody: {required: true, content: {application/json: {schema: {type: object, additionalProperties: false}}}}}}}`,
 			`{}`, "GET /a"},

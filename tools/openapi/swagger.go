@@ -66,7 +66,10 @@ func readSwaggerParameter(n *node) (parameter, error) {
 func swaggerForm(fields []parameter, consumes []string) *body {
 	properties, formats := object(), map[string]httptool.Format{}
 	var required []string
-	multipart := slices.Contains(consumes, multipartType) && !slices.Contains(consumes, formType)
+	takes := func(wanted string) bool {
+		return slices.ContainsFunc(consumes, func(mediaType string) bool { return essence(mediaType) == wanted })
+	}
+	multipart := takes(multipartType) && !takes(formType)
 	for _, p := range fields {
 		properties.set(p.Name, p.schema)
 		formats[p.Name] = p.Format
