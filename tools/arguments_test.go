@@ -233,6 +233,16 @@ func TestManyFaultsStayShort(t *testing.T) {
 	equal(t, len(err.Error()) <= 800, true)
 }
 
+func TestTheSearchForFaultsEnds(t *testing.T) {
+	tool := withSchema(t, `{"properties":{"v":{"items":{"enum":["a","b","c"]}}}}`)
+	_, err := tool.Check(read(t, `{"v":[`+strings.Repeat(`"x",`, 20_000)+`"a"]}`))
+	fails(t, err, `"v[0]" must be one of "a", "b", "c" (got "x")`)
+	fails(t, err, ", and many more")
+	if refusal, _ := errors.AsType[*tools.ArgumentError](err); len(refusal.Faults) > 2000 {
+		t.Errorf("%d faults were described", len(refusal.Faults))
+	}
+}
+
 // wide is an object of many members that all have one value.
 func wide(members int, value string) string {
 	var text strings.Builder

@@ -48,6 +48,7 @@ type inquiry struct {
 	root    *value
 	schema  value
 	indexes map[*value]map[string]int
+	enums   map[string][]string
 	guesses int
 }
 
@@ -68,9 +69,7 @@ func (q *inquiry) faultsOf(e *jsonschema.ValidationError, got *value) (faults []
 	path := e.InstanceLocation
 	switch k := e.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
-		for _, cause := range e.Causes {
-			faults = append(faults, q.faults(cause)...)
-		}
+		faults = q.gather(e.Causes)
 	case *kind.AnyOf, *kind.OneOf:
 		faults = q.closest(e, got)
 	case *kind.Required:
@@ -85,7 +84,7 @@ func (q *inquiry) faultsOf(e *jsonschema.ValidationError, got *value) (faults []
 	case *kind.Type:
 		faults = []fault{mismatch(path, got, withArticles(k.Want), true, unwrapped(got, k))}
 	case *kind.Enum:
-		faults = []fault{mismatch(path, got, briefs(k.Want), false, unwrapped(got, k))}
+		faults = []fault{mismatch(path, got, q.allowed(e.SchemaURL, k.Want), false, unwrapped(got, k))}
 	case *kind.Const:
 		faults = []fault{mismatch(path, got, briefs([]any{k.Want}), false, unwrapped(got, k))}
 	}
@@ -93,6 +92,36 @@ func (q *inquiry) faultsOf(e *jsonschema.ValidationError, got *value) (faults []
 		return []fault{{path: path, clause: clause(e.ErrorKind, got)}}
 	}
 	return faults
+}
+
+// maxFaults ends the search in a value that is refused in any case. A list of a million wrong items
+// would otherwise cost gigabytes to describe.
+const maxFaults = 1000
+
+func (q *inquiry) gather(causes []*jsonschema.ValidationError) (faults []fault) {
+	incurable := 0
+	for _, cause := range causes {
+		for _, f := range q.faults(cause) {
+			if faults = append(faults, f); !f.curable() {
+				incurable++
+			}
+		}
+		if incurable > maxFaults {
+			break
+		}
+	}
+	return faults
+}
+
+// allowed words the values of an enum, once for all that miss it.
+func (q *inquiry) allowed(location string, values []any) []string {
+	if q.enums[location] == nil {
+		if q.enums == nil {
+			q.enums = make(map[string][]string)
+		}
+		q.enums[location] = briefs(values)
+	}
+	return q.enums[location]
 }
 
 func child(path []string, name string) []string { return append(slices.Clip(path), name) }

@@ -74,6 +74,9 @@ func listWithin(items []string, limit int) string {
 	for ; len(list)+len(", ")+len(items[shown]) <= limit; shown++ {
 		list += ", " + items[shown]
 	}
+	if len(items) > maxFaults { // past which they are not all counted
+		return list + ", and many more"
+	}
 	return fmt.Sprintf("%s, and %d more", list, len(items)-shown)
 }
 

@@ -115,6 +115,9 @@ func (p *parser) container(kind, end jsontext.Kind) (v value, err error) {
 		if v, err = p.value(); err != nil {
 			return v, err
 		}
+		if len(p.stack) == cap(p.stack) { // append grows a long slice by only a quarter, which makes five times the garbage
+			p.stack = slices.Grow(p.stack, len(p.stack))
+		}
 		p.stack = append(p.stack, v.named(name))
 	}
 	v = value{kind: kind, kids: slices.Clone(p.stack[first:])}
