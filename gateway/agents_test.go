@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -164,6 +165,27 @@ func TestLongJobsPassAndAStuckCycleIsStopped(t *testing.T) {
 		r.call(req("look", `{}`, "run=b"), "refused none stop loop")
 		must(r.ResumeRun(r.t.Context(), operator, agent.Name, "b", ""))(r.t)
 		r.call(req("look", `{}`, "run=b"), fetched)
+	})
+}
+
+func TestPollingEndsWithItsRunsTime(t *testing.T) {
+	with(t, map[string]string{"look": `{"effect":"read","poll":true}`}, func(r *rig) {
+		r.on("look", step{status: 200, body: `{"state":"pending"}`})
+		for range 60 {
+			r.call(req("look", `{}`, "run=a"), fetched)
+			time.Sleep(time.Minute)
+		}
+		r.call(req("look", `{}`, "run=a"), "refused none stop budget_exhausted")
+	}, func(config *gateway.Config) { config.Limits.MaxDuration = time.Hour })
+}
+
+func TestACallWhoseDeadlineHasPassedTakesNoKey(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		expired, cancel := context.WithTimeout(r.t.Context(), 0)
+		defer cancel()
+		r.fails(errorOf(r.Call(expired, agent, req("refund", `{}`, "key=k"))), context.DeadlineExceeded)
+		r.effects("refund", 0)
+		r.call(req("refund", `{"n":2}`, "key=k"), done)
 	})
 }
 

@@ -110,6 +110,14 @@ func TestAnUpstreamsOwnWordsReachTheModel(t *testing.T) {
 	}
 }
 
+func TestAToolsOwnReportsOpenNoBreaker(t *testing.T) {
+	t.Parallel()
+	g := Start(t, `tools: {build: {breaker: {failures: 2}, command: {argv: [sh, -c, "echo the colour must be teal; exit 1"]}}}`)
+	for n := range 5 {
+		Contains(t, Outcome(Must(g.Agent.Call(t.Context(), "build", fmt.Sprintf(`{"n":%d}`, n)))(t)), "failed possible replan")
+	}
+}
+
 func TestACredentialInAURLIsShownNowhere(t *testing.T) {
 	t.Parallel()
 	const secret = "a-credential-in-the-query"
