@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"bufio"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -59,11 +58,14 @@ func WriteCheckpoint(w io.Writer, heads []Head) error {
 // ReadCheckpoint reads one checkpoint, or several that were appended to one file.
 // An empty file is an error, since it would let any ledger pass.
 func ReadCheckpoint(r io.Reader) ([]Head, error) {
+	text, err := io.ReadAll(decodeText(r))
+	if err != nil {
+		return nil, fmt.Errorf("reading the checkpoint: %w", err)
+	}
 	var heads []Head
-	titled := false
-	lines := bufio.NewScanner(decodeText(r))
-	for n := 1; lines.Scan(); n++ {
-		line := strings.TrimSpace(lines.Text())
+	titled, n := false, 0
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
+		line, n = strings.TrimSpace(line), n+1
 		titled = titled || line == checkpointTitle
 		if line == "" || line[0] == '#' {
 			continue
@@ -73,9 +75,6 @@ func ReadCheckpoint(r io.Reader) ([]Head, error) {
 			return nil, fmt.Errorf("line %d of the checkpoint: %w", n, err)
 		}
 		heads = append(heads, h)
-	}
-	if err := lines.Err(); err != nil {
-		return nil, fmt.Errorf("reading the checkpoint: %w", err)
 	}
 	if len(heads) == 0 && !titled {
 		return nil, errors.New("the checkpoint is empty")

@@ -22,13 +22,20 @@ type Saved struct {
 	Earlier []int
 }
 
+const gzipStart = "\x1f\x8b"
+
 var (
-	statusLine = regexp.MustCompile(`^[ \t]*(?i:HTTP)/\d(?:\.\d)?[ \t]+([1-5]\d\d)(?:[ \t\r\n]|$)`)
+	statusLine = regexp.MustCompile(`^[\pZ\t]*(?i:HTTP)/\d(?:\.\d)?[\pZ\t]+([1-5]\d\d)(?:[\pZ\s]|$)`)
+	// styling is the bold and the links that curl prints for a terminal.
+	styling    = regexp.MustCompile(`\x1b\[[0-9;]*m|\x1b\]8;[^\x1b]*\x1b\\`)
 	headerLine = regexp.MustCompile(`^([A-Za-z0-9!#$%&'*+.^_|~-]+)[ \t]*:(.*)$`)
 )
 
 // Parse skips whatever comes before the first status line, such as the command itself.
 func Parse(text string) (Saved, error) {
+	if !strings.Contains(text, gzipStart) {
+		text = styling.ReplaceAllString(text, "")
+	}
 	if !strings.Contains(text, "\n") {
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
@@ -84,7 +91,7 @@ func (s *Saved) setBody(body string) {
 			body = string(joined)
 		}
 	}
-	if !strings.HasPrefix(body, "\x1f\x8b") {
+	if !strings.HasPrefix(body, gzipStart) {
 		s.Header.Del("Content-Encoding")
 	}
 	s.Body = io.NopCloser(strings.NewReader(body))

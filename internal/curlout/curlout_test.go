@@ -23,6 +23,7 @@ var sameResponses = map[string]string{
 	"de-chunked":      head + "Transfer-Encoding: chunked\r\n\r\n" + body,
 	"--raw":           head + "Transfer-Encoding: chunked\r\n\r\n15\r\n" + body + "\r\n0\r\n\r\n",
 	"--compressed":    head + "Content-Encoding: gzip\r\nContent-Length: 12\r\n\r\n" + body,
+	"styled":          "HTTP/2\u00a0429\r\n\x1b[1mretry-after\x1b[0m: 30\r\n\r\n" + body,
 	"pasted":          "$ curl -i https://example.com\n\n    HTTP/1.1 429\n    Retry-After: 30\n" + body,
 }
 
