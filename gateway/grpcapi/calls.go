@@ -73,6 +73,9 @@ func (s *Service) GetCall(ctx context.Context, r *v1.GetCallRequest) (*v1.GetCal
 // ListCalls lists calls.
 func (s *Service) ListCalls(ctx context.Context, r *v1.ListCallsRequest) (*v1.ListCallsResponse, error) {
 	return serve(ctx, s, func(who *gateway.Principal) (*v1.ListCallsResponse, error) {
+		if err := checkCode(r.Code); err != nil {
+			return nil, invalid("%v", err)
+		}
 		page, err := s.gateway.ListCalls(ctx, who, idempotency.Filter{
 			Agent: r.Agent, Tool: r.Tool, Run: r.Run, Key: r.Key, Status: statuses.term(r.Status), Code: errors.Code(r.Code),
 			Since: timeOf(r.Since), Until: timeOf(r.Until), PageSize: int(r.PageSize), PageToken: r.PageToken,

@@ -47,11 +47,15 @@ func queryOf(f entryFilter) (ledger.Query, error) {
 		tools.OneOf("kind", q.Kind, ledger.Kinds()...),
 		tools.OneOf("status", q.Status, statuses[1:]...),
 		tools.OneOf("side_effect", q.SideEffect, sideEffects[1:]...),
-		tools.OneOf("code", errors.Code(q.Code), each(errors.Policies(), func(p errors.Policy) errors.Code { return p.Code })...),
+		checkCode(q.Code),
 	); err != nil {
 		return q, invalid("%v", err)
 	}
 	return q, nil
+}
+
+func checkCode(code string) error {
+	return tools.OneOf("code", code, each(errors.Policies(), func(p errors.Policy) string { return string(p.Code) })...)
 }
 
 // ListEntries queries the ledger.

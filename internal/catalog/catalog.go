@@ -157,13 +157,6 @@ func (c *Catalog) Inspect(ctx context.Context, file *config.File) (Report, error
 	return Report{next.trial.All(), skippedOf(next.sources), next.warnings}, nil
 }
 
-// Skipped lists, by source, what the upstreams in service offer that is not a tool.
-func (c *Catalog) Skipped() map[string][]tools.Skipped {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return skippedOf(c.sources)
-}
-
 func skippedOf(sources map[string]*source) map[string][]tools.Skipped {
 	skipped := make(map[string][]tools.Skipped)
 	for name, s := range sources {

@@ -69,6 +69,7 @@ func (b *bulk) choose(ctx context.Context, c *client.Client, ids []string) (task
 	case b.status != 0 && b.filter.Status != b.status:
 		return nil, usageError("%s does not act on calls with that status", b.cmd.CommandPath())
 	case len(ids) == 0:
+		b.doubtTool(ctx, c, b.filter.Tool)
 		list, err := listCalls(ctx, c, b.filter, 0)
 		if err != nil {
 			return nil, err

@@ -57,6 +57,7 @@ func (a *app) callsListCommand() *cobra.Command {
 		if *csv && !cmd.Flags().Changed("limit") {
 			*limit = 0
 		}
+		a.doubtTool(ctx, c, filter.Tool)
 		list, err := listCalls(ctx, c, filter, int(*limit))
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"time"
@@ -103,10 +104,13 @@ func parseTime(text string) (time.Time, error) {
 
 // open opens a file, or stdin for "-".
 func (a *app) open(path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return a.stdin, nil
+	if path != "-" {
+		return os.Open(path)
 	}
-	return os.Open(path)
+	if isTerminal(a.stdin) {
+		signal.Reset(os.Interrupt) // no context can end that read
+	}
+	return a.stdin, nil
 }
 
 // maxText is the most that is read into memory from one file.

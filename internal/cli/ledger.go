@@ -63,6 +63,7 @@ func (a *app) ledgerListCommand() *cobra.Command {
 	filter, limit := entryFilterFlags(cmd), limitFlag(cmd, "entries")
 	oldestFirst := cmd.Flags().Bool("oldest-first", false, "start from the oldest")
 	cmd.RunE = a.asOperator(func(ctx context.Context, c *client.Client, _ []string) error {
+		a.doubtTool(ctx, c, filter.Tool)
 		filter.NewestFirst = !*oldestFirst
 		list, _, err := listEntries(ctx, c, filter, int(*limit))
 		if err != nil {

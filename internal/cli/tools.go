@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/proto/restjson"
 	toolgatev1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+	"github.com/toolgate/toolgate/tools"
 )
 
 func (a *app) toolsCommand() *cobra.Command {
@@ -100,6 +103,22 @@ func (a *app) toolsRemoveCommand() *cobra.Command {
 	}
 	reasonFlag(cmd, &reason)
 	return cmd
+}
+
+// doubtTool says so if a filter names no tool, since finding nothing would read as "it never happened".
+// That is no error: the tool may have been removed since.
+func (a *app) doubtTool(ctx context.Context, c *client.Client, name string) {
+	if name == "" {
+		return
+	}
+	all, err := listTools(ctx, c, "")
+	var names []string
+	for _, t := range all {
+		names = append(names, t.Name)
+	}
+	if err == nil && !slices.Contains(names, name) {
+		a.note("No tool is now named %q%s", name, cmp.Or(tools.DidYouMean(name, names), "."))
+	}
 }
 
 // completeTool offers the server's tools as a first argument.

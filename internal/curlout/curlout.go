@@ -47,7 +47,7 @@ func Parse(text string) (Saved, error) {
 	}
 	var saved Saved
 	for {
-		saved.Response, text = readHead(text)
+		text = saved.readHead(text)
 		next := strings.TrimLeft(text, "\r\n")
 		if !statusLine.MatchString(next) || saved.StatusCode/100 == 2 && saved.Header.Get("Content-Type") == "message/http" {
 			break
@@ -62,22 +62,22 @@ func Parse(text string) (Saved, error) {
 }
 
 // readHead reads a status line and its headers. They end at an empty line, or where a paste has lost that line.
-func readHead(text string) (response *http.Response, rest string) {
+func (s *Saved) readHead(text string) (rest string) {
 	status, _ := strconv.Atoi(statusLine.FindStringSubmatch(text)[1])
-	response = &http.Response{StatusCode: status, Header: http.Header{}}
+	s.Response = &http.Response{StatusCode: status, Header: http.Header{}}
 	for _, rest, _ = strings.Cut(text, "\n"); rest != ""; {
 		line, after, _ := strings.Cut(rest, "\n")
 		if line = strings.TrimSpace(line); line == "" {
-			return response, after
+			return after
 		}
 		field := headerLine.FindStringSubmatch(line)
 		if field == nil {
 			break
 		}
-		response.Header.Add(field[1], strings.TrimSpace(field[2]))
+		s.Header.Add(field[1], strings.TrimSpace(field[2]))
 		rest = after
 	}
-	return response, rest
+	return rest
 }
 
 // setBody believes the headers only where the body bears them out, since that depends on curl's flags.

@@ -2,6 +2,7 @@ package curlout
 
 import (
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 )
@@ -34,7 +35,7 @@ func TestResponsesAsPeopleSaveThem(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		got, _ := io.ReadAll(saved.Body)
-		if saved.StatusCode != 429 || saved.Header.Get("Retry-After") != "30" || saved.Header.Get("Content-Encoding") != "" || string(got) != body {
+		if saved.StatusCode != http.StatusTooManyRequests || saved.Header.Get("Retry-After") != "30" || saved.Header.Get("Content-Encoding") != "" || string(got) != body {
 			t.Errorf("%s: got %d %v %q", name, saved.StatusCode, saved.Header, got)
 		}
 		if (saved.Redirect() == 302) != (name == "proxy, redirect") {
