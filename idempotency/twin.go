@@ -40,8 +40,8 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 	var unknown, pending *Call
 	var duplicates []*Call
 	for twin := range view.Open() {
-		related := twin.Run == call.Run || !call.Identity.IsZero()
 		abandoned := !twin.Abandoned.IsZero() && now.Sub(twin.Abandoned) < AbandonedFor
+		related := twin.Run == call.Run || !call.Identity.IsZero() || abandoned && twin.inProcessRun() && call.inProcessRun()
 		switch {
 		case twin.Status == errors.Unknown || twin.Status == errors.Pending && twin.InDoubt:
 			unknown = older(unknown, twin)
@@ -64,6 +64,12 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 	}
 	return ruleOnDuplicates(view, call, duplicates)
 }
+
+// ProcessRun opens the name of a run that is inferred from a stdio process.
+const ProcessRun = "stdio:"
+
+// inProcessRun means that the conversation may outlive the run: an editor that gives up on a call often restarts the process.
+func (c *Call) inProcessRun() bool { return c.Inferred && strings.HasPrefix(c.Run, ProcessRun) }
 
 // Expired reports whether the call's claim has run out with no answer recorded.
 func (c *Call) Expired(now time.Time) bool { return c.Stage == Claimed && now.After(c.Due) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -58,7 +59,7 @@ func (x *exchange) run() (name string, inferred bool) {
 	case conversation != "":
 		return "chat:" + conversation, true
 	case x.caller.Client != "":
-		return "stdio:" + x.caller.Client, true
+		return idempotency.ProcessRun + x.caller.Client, true
 	}
 	return "token:" + x.who.Name, true
 }
