@@ -92,7 +92,7 @@ func launch(ctx context.Context, dir datadir.Dir, config string) error {
 
 func serveArguments(dir datadir.Dir, config string) ([]string, error) {
 	self, err := os.Executable()
-	args := []string{self, "serve", "--omit-unset", "--data", string(dir)}
+	args := []string{self, "serve", "--omit-unset", "--watch", "--data", string(dir)}
 	if config != "" && err == nil {
 		config, err = filepath.Abs(config)
 		args = append(args, "--config", config)

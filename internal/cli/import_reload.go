@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/gateway"
-	"github.com/toolgate/toolgate/internal/editors"
 )
 
 // reloadTimeout is how long a running gateway has to take up new servers.
@@ -23,7 +21,7 @@ func (a *app) reloadGateway(ctx context.Context, p *importPlan) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, reloadTimeout)
 	defer cancel()
-	if editors.SameFile(cmp.Or(running.Config, userConfig()), p.config) && running.PID > 1 && syscall.Kill(running.PID, syscall.SIGHUP) == nil &&
+	if runsOn(running, p.config) && running.PID > 1 && syscall.Kill(running.PID, syscall.SIGHUP) == nil &&
 		until(ctx, func() bool { return a.serves(ctx, p.added[0].name) }) == nil {
 		a.note("The running gateway has taken up the new servers.")
 		return

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/internal/datadir"
+	"github.com/toolgate/toolgate/internal/editors"
 	"github.com/toolgate/toolgate/internal/mcpbridge"
 )
 
@@ -34,6 +36,9 @@ With TOOLGATE_URL set, it relays to that gateway and starts none.`,
 					e, err = a.endpoint(gateway.Agent)
 				}
 			}
+			if err == nil && a.url == "" && *config != "" {
+				err = a.requireConfig(*config)
+			}
 			return mcpbridge.Target{URL: e.url, Token: e.token, TLS: e.tls}, err
 		}
 		if *config == "" && a.url == "" && ifExists(configName) != "" {
@@ -44,4 +49,22 @@ With TOOLGATE_URL set, it relays to that gateway and starts none.`,
 		return nil
 	}
 	return cmd
+}
+
+// requireConfig keeps a client from being served under another file's rules than those it asked for.
+func (a *app) requireConfig(path string) error {
+	dir, err := datadir.Find(a.data)
+	if err != nil {
+		return err
+	}
+	if running, err := dir.Server(); err == nil && !runsOn(running, path) {
+		return fmt.Errorf(`the gateway on %s was not started with %s; run "toolgate stop", or give this one its own --data`, dir, path)
+	}
+	return nil
+}
+
+// runsOn counts a gateway that has no file as running on the user's, which it takes up once there is one.
+func runsOn(running datadir.Server, path string) bool {
+	its := cmp.Or(running.Config, userConfig())
+	return its == path || editors.SameFile(its, path)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -27,12 +28,13 @@ Ctrl-C let running calls finish; a second one stops at once.`,
 	flags := cmd.Flags()
 	options := serveFlags(flags)
 	runDemo := flags.Bool("demo", false, "run in front of a sample shop, with data that is thrown away")
+	watch := flags.Bool("watch", false, "reload the configuration whenever its file is saved")
 	fromEnvironment(flags)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		options.Log = a.stderr
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a log that nobody reads must not cut calls short
 		if !*runDemo {
-			return a.serve(cmd.Context(), *options)
+			return a.serve(cmd.Context(), *options, *watch)
 		}
 		if flags.Changed("config") || flags.Changed("store") {
 			return usageError("--demo has its own configuration and store")
@@ -69,7 +71,7 @@ func serveFlags(flags *pflag.FlagSet) *server.Options {
 	return o
 }
 
-func (a *app) serve(ctx context.Context, options server.Options) (err error) {
+func (a *app) serve(ctx context.Context, options server.Options, watch bool) (err error) {
 	if options.Data, err = datadir.Find(a.data); err != nil {
 		return err
 	}
@@ -78,5 +80,8 @@ func (a *app) serve(ctx context.Context, options server.Options) (err error) {
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	options.Reload = reload
+	if path := cmp.Or(options.Config, userConfig()); watch {
+		go watchFile(ctx, path, stampOf(path), reload)
+	}
 	return server.Run(ctx, options)
 }

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -21,6 +22,9 @@ import (
 
 // maxMessage leaves room for a result of the largest size, repeated as text.
 const maxMessage = 4 * tools.MaxReply
+
+// restartPatience is how long a request waits for a gateway to connect to. Some clients give up after 5 s.
+const restartPatience = 4 * time.Second
 
 // head is what the bridge reads of a request's params.
 type head struct {
@@ -40,8 +44,9 @@ type refused struct{ error }
 func (b *bridge) relay(ctx context.Context, m *mcpwire.Message) *mcpwire.Message {
 	params := mcpwire.Decode[head](m.Params)
 	response, err := b.exchange(ctx, m, params)
-	if errors.Is(err, errNoConnection) {
-		response, err = b.exchange(ctx, m, params) // The gateway was on its way out.
+	for began := time.Now(); errors.Is(err, errNoConnection) && time.Since(began) < restartPatience && ctx.Err() == nil; {
+		time.Sleep(100 * time.Millisecond) // The gateway is on its way out or up.
+		response, err = b.exchange(ctx, m, params)
 	}
 	if ctx.Err() != nil || !m.IsRequest() {
 		return nil
