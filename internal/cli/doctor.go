@@ -47,14 +47,10 @@ func (a *app) doctor(ctx context.Context, path string, names []string) error {
 		}
 	}
 	sick := slices.DeleteFunc(slices.Clone(findings), func(f doctor.Finding) bool { return f.Healthy })
-	if a.json {
-		err = printJSON(a, struct {
-			Upstreams []doctor.Finding `json:"upstreams"`
-		}{findings})
-	} else {
-		err = a.printFindings(findings, sick, len(names) > 0)
-		a.note("%d of the %d upstreams in %s are well.", len(findings)-len(sick), len(findings), path)
-	}
+	err = a.showValue(map[string][]doctor.Finding{"upstreams": findings}, func() error {
+		defer a.note("%d of the %d upstreams in %s are well.", len(findings)-len(sick), len(findings), path)
+		return a.printFindings(findings, sick, len(names) > 0)
+	})
 	if err == nil && len(sick) > 0 {
 		return &exit{status: exitFailed}
 	}

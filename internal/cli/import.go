@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/errors"
@@ -63,23 +61,26 @@ func (a *app) importServers(ctx context.Context, config string, paths []string, 
 	if err != nil {
 		return err
 	}
-	if len(paths) == 0 {
+	if plan.named = len(paths) > 0; !plan.named {
 		paths = editors.UserFiles()
 		defer a.listProjectFiles()
-	} else {
-		plan.named = true
 	}
 	var unread error // One broken file hides no other.
 	for _, path := range paths {
 		unread = errors.Join(unread, plan.read(path))
 	}
 	if len(plan.changes) == 0 {
-		return cmp.Or(unread, errors.New("no editor's file with MCP servers was found; name one"))
+		return cmp.Or(unread, errors.New("none of your own editors' files lists an MCP server; name a file"))
 	}
 	if apply {
 		unread = errors.Join(unread, a.applyImport(ctx, plan))
 	}
-	return errors.Join(unread, a.printPlan(plan, apply))
+	return errors.Join(unread, a.showValue(struct {
+		Applied  bool      `json:"applied"`
+		Config   string    `json:"config"`
+		Servers  []*change `json:"servers"`
+		Settings string    `json:"settings,omitzero"`
+	}{apply, plan.config, plan.changes, plan.additions()}, func() error { return a.printPlan(plan, apply) }))
 }
 
 // listProjectFiles leaves them to be named, since importing one runs a stranger's programs, and changes a file that a team may share.
@@ -93,14 +94,6 @@ func (a *app) listProjectFiles() {
 }
 
 func (a *app) printPlan(plan *importPlan, applied bool) error {
-	if a.json {
-		return printJSON(a, struct {
-			Applied  bool      `json:"applied"`
-			Config   string    `json:"config"`
-			Servers  []*change `json:"servers"`
-			Settings string    `json:"settings,omitzero"`
-		}{applied, plan.config, plan.changes, plan.additions()})
-	}
 	var out strings.Builder
 	for i, c := range plan.changes {
 		if i == 0 || c.File != plan.changes[i-1].File {
@@ -135,9 +128,4 @@ func (p *importPlan) advice(applied bool) string {
 		return "Nothing was changed or started. Run again with --apply, which starts each new server once to learn its tools."
 	}
 	return fmt.Sprintf("Review each tool's effect in %s, and restart the editor. To go back: toolgate import --undo", p.config)
-}
-
-// printJSON is for a verb whose answer is no message of the API.
-func printJSON[T any](a *app, value T) error {
-	return json.MarshalEncode(jsontext.NewEncoder(a.stdout, jsontext.AllowInvalidUTF8(true)), value)
 }

@@ -106,7 +106,7 @@ func (s *newServer) probe(ctx context.Context, dir string) string {
 	case strings.HasSuffix(strings.TrimSuffix(strings.SplitN(s.Server.URL, "?", 2)[0], "/"), "/sse"):
 		return "it did not answer streamable HTTP, and seems to use the old HTTP+SSE transport"
 	}
-	return "it did not start: " + secrets.ScrubString(errors.Redact(report.Failure.Cause))
+	return "it failed when tried: " + secrets.ScrubString(errors.Redact(strings.Replace(report.Failure.Cause, "its MCP server", "it", 1)))
 }
 
 // writeConfig adds the new servers, unless the gateway would then refuse the file.

@@ -38,7 +38,7 @@ func (a *app) undoImport(config string, paths []string) error {
 		entries, failed := saved.restore(path)
 		restored, err = append(restored, entries...), errors.Join(err, failed)
 	}
-	return errors.Join(err, a.printRestored(restored, config))
+	return errors.Join(err, a.showValue(map[string][]restoredEntry{"restored": restored}, func() error { return a.printRestored(restored, config) }))
 }
 
 func (j *journal) files() (paths []string) {
@@ -87,11 +87,6 @@ func (j *journal) find(path string, e *editors.Entry) (found *savedEntry) {
 }
 
 func (a *app) printRestored(restored []restoredEntry, config string) error {
-	if a.json {
-		return printJSON(a, struct {
-			Restored []restoredEntry `json:"restored"`
-		}{restored})
-	}
 	if len(restored) == 0 {
 		return a.say("Nothing to undo.")
 	}

@@ -16,6 +16,7 @@ var (
 	// secretWord is wider than tools.IsCredential, since a secret that is written into the file stays there.
 	secretWord = regexp.MustCompile(`(?i)secret|token|passw|private|session|hook|(^|[-_]|api|access)key|connection[-_]?string`)
 	setting    = regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|\d{0,5})$`)
+	words      = regexp.MustCompile(`^(\pL\p{Ll}{0,14}([ ,]+|$))+$`)
 	labelled   = regexp.MustCompile(`(?:([\w.-]+)\\?["']?\s*[=:]\s*|(--[\w-]+) +)\\?["']?([^\s"',;&=-][^\s"',;&=]*)`)
 	longWord   = regexp.MustCompile(`[A-Za-z0-9]{16,}`)
 	uuid       = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
@@ -32,15 +33,19 @@ func IsSecret(name, value string) bool {
 	return namesSecret(name, value) || holdsSecret(value) || !isID && looksRandom(value)
 }
 
-// IsPlainVariable reports whether a variable's value is no secret, by the rule for a ${NAME}.
+// IsPlainVariable reports whether a variable's value is no secret. The rule is that for a ${NAME},
+// but for ordinary words, which as a secret would be taken out of every result.
 func IsPlainVariable(name, value string) bool {
-	return !IsSecret(name, value) && (strings.Contains(value, "://") || len(expansion{reference: name, value: value}.unlessPlain()) == 0)
+	return !IsSecret(name, value) && (strings.Contains(value, "://") || words.MatchString(value) || len(expansion{reference: name, value: value}.unlessPlain()) == 0)
 }
 
 // asVariable spells a flag or a header like a variable.
 func asVariable(name string) string { return strings.ReplaceAll(strings.TrimLeft(name, "-"), "-", "_") }
 
 func namesSecret(name, value string) bool {
+	if strings.HasPrefix(name, "no_") { // as in --no-auth
+		return false
+	}
 	if tools.IsCredential(name) {
 		return value != "" && (!setting.MatchString(value) || strings.Contains(strings.ToLower(name), "pass"))
 	}

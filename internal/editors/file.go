@@ -66,17 +66,36 @@ func parse(path string, data []byte) (*File, error) {
 		return nil, errors.New("this is not UTF-8 text: save the file as UTF-8")
 	case len(bytes.TrimSpace(text)) == 0: // VS Code makes its file empty.
 		return f, nil
+	case tooDeep(text):
+		return nil, fmt.Errorf("it is nested over %d levels deep", maxDepth)
 	}
 	// The parser wants a last comment to end its line.
 	if f.root, err = hujson.Parse(append(text, '\n')); err != nil {
-		fault, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), "invalid literal") // What it quotes may be a secret.
-		if len(fault) < len(err.Error())-len("hujson: ") {
+		fault, _, quotes := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), "invalid literal")
+		if quotes { // What follows may be a secret.
 			fault += "this value is not valid JSON"
 		}
 		return nil, errors.New(fault)
 	}
 	f.findEntries()
 	return f, nil
+}
+
+// maxDepth keeps the parser's recursion within the stack. It is high, since brackets in strings count too.
+const maxDepth = 100_000
+
+func tooDeep(text []byte) bool {
+	depth := 0
+	for _, c := range text {
+		if c == ']' || c == '}' {
+			depth = max(0, depth-1)
+		} else if c == '[' || c == '{' {
+			if depth++; depth > maxDepth {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // encodingOf goes by the byte order mark, which the encoding writes again.
