@@ -24,7 +24,11 @@ type batch struct {
 	committing    bool // the outcome of an error is in doubt from here on
 }
 
-func newBatch(s *session) *batch { return &batch{session: s, loaded: newLoaded()} }
+func newBatch(s *session, updates int) *batch {
+	b := &batch{session: s, loaded: newLoaded(updates), decided: make([]*update, 0, updates)}
+	b.changedCalls, b.entries = make([]*heldCall, 0, updates), make([]ledger.Entry, 0, updates)
+	return b
+}
 
 // run decides as many of the updates as fit, and commits.
 func (b *batch) run(updates []*update) error {

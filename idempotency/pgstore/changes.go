@@ -119,7 +119,11 @@ func (b *batch) queueChanges(statements *pgx.Batch) (*rows, error) {
 		}
 	}
 	for i := range b.entries {
-		r.addEntry(&b.entries[i], b.chain)
+		var about *idempotency.Call
+		if held := b.calls[b.entries[i].Call]; held != nil && !held.written.Before(b.entries[i].Time) {
+			about = held.call
+		}
+		r.addEntry(&b.entries[i], b.chain, about)
 	}
 
 	if ids := replaced[openTable]; len(ids) > 0 {

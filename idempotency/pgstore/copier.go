@@ -121,7 +121,7 @@ func (c *copier) runs(ctx context.Context, r *rows, token string) (string, error
 func (c *copier) entries(ctx context.Context, r *rows, token string) (string, error) {
 	page, err := c.source.Entries(ctx, ledger.Query{PageSize: copyPage, PageToken: token})
 	for _, e := range page.Entries {
-		if r.addEntry(&e, c.chain); e.Kind == ledger.Pruned {
+		if r.addEntry(&e, c.chain, nil); e.Kind == ledger.Pruned {
 			c.voucher = e.Reason
 		}
 	}

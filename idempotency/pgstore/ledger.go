@@ -2,7 +2,6 @@ package pgstore
 
 import (
 	"context"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -26,13 +25,17 @@ func (s *Store) Entries(ctx context.Context, q ledger.Query) (ledger.Page, error
 		since: q.Since, until: q.Until, through: horizon, size: q.PageSize, token: q.PageToken,
 		call: callKey(q.Call),
 		terms: []wantedTerm{
-			{"key", term(q.Key)}, {"run", term(q.Run)}, {"code", codeTerm(errors.Code(q.Code))}, {"kind", kindTerm(q.Kind)},
+			{"run", term(q.Run)}, {"code", codeTerm(errors.Code(q.Code))}, {"kind", kindTerm(q.Kind)},
 			{"status", statusTerm(errors.Status(q.Status))}, {"tool", term(q.Tool)}, {"agent", term(q.Agent)},
 		},
 	}
-	if q.Actor != "" && q.Call+q.Key+q.Run == "" { // Those three find so few that the records can settle the actor.
-		entries.table = "toolgate_entries_by_actor"
-		entries.terms = slices.Insert(entries.terms, 0, wantedTerm{"acting", term(q.Actor)})
+	// A call, a key or a run finds so few entries that their records can settle the rest.
+	switch {
+	case q.Call != "":
+	case q.Key != "":
+		entries.leadBy("toolgate_entries_by_key", q.Key)
+	case q.Actor != "" && q.Run == "":
+		entries.leadBy("toolgate_entries_by_actor", q.Actor)
 	}
 	page, err := list(ctx, s, entries, decodeEntry, func(e ledger.Entry) bool { return q.Matches(&e) })
 	tail := page.Next

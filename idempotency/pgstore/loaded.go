@@ -66,12 +66,12 @@ type loaded struct {
 	wantedOpen   map[idempotency.Mark]bool  // whether as an Identity
 }
 
-func newLoaded() loaded {
+func newLoaded(updates int) loaded {
 	type lists = map[idempotency.Mark][]*heldCall
 	return loaded{
-		calls: map[string]*heldCall{}, runs: map[pair]*heldRun{}, marked: map[idempotency.Mark]history{},
-		open: lists{}, gained: lists{}, opened: lists{},
-		wantedMarked: map[idempotency.Mark]int32{}, wantedOpen: map[idempotency.Mark]bool{},
+		calls: make(map[string]*heldCall, updates), runs: map[pair]*heldRun{}, marked: make(map[idempotency.Mark]history, updates),
+		open: make(lists, updates), gained: make(lists, 2*updates), opened: make(lists, updates),
+		wantedMarked: make(map[idempotency.Mark]int32, updates), wantedOpen: make(map[idempotency.Mark]bool, updates),
 	}
 }
 

@@ -139,7 +139,12 @@ func (m *markRows) add(call []byte, keys markKeys) {
 	}
 }
 
-func (r *rows) addEntry(e *ledger.Entry, chain int32) {
+// addEntry leaves the entry's key out of the index if it is that of about, a call written with it, which then leads to it.
+func (r *rows) addEntry(e *ledger.Entry, chain int32, about *idempotency.Call) {
+	var callsKey string
+	if about != nil {
+		callsKey = about.Key
+	}
 	payloads := e.Payloads()
 	push(&r.entries.position, entryPosition(e.Time, chain, e.Seq))
 	push(&r.entries.call, callKey(e.Call))
@@ -148,7 +153,7 @@ func (r *rows) addEntry(e *ledger.Entry, chain int32) {
 	push(&r.entries.agent, term(e.Agent))
 	push(&r.entries.tool, term(e.Tool))
 	push(&r.entries.run, term(e.Run))
-	push(&r.entries.key, term(e.Key))
+	push(&r.entries.key, term(e.Key, callsKey))
 	push(&r.entries.status, statusTerm(errors.Status(e.Status)))
 	push(&r.entries.code, codeTerm(errors.Code(e.Code)))
 	push(&r.entries.record, r.counted(codec.AppendEntry(make([]byte, 0, recordSize+textSize(payloads[:]...)), e, nil)))

@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -21,12 +22,12 @@ const (
 
 // scan reads a table's records in the order of their positions.
 type scan struct {
-	table, position string // names in SQL
-	positionSize    int
-	backwards       bool
-	since, until    time.Time
-	through         []byte // the last position that may be read, if there is one
-	call            []byte // of entries
+	table, view, position string // names in SQL
+	positionSize          int
+	backwards             bool
+	since, until          time.Time
+	through               []byte // the last position that may be read, if there is one
+	call                  []byte // of entries
 	// terms has the most selective first. The first that is indexed leads the scan.
 	terms []wantedTerm
 	size  int
@@ -36,6 +37,11 @@ type scan struct {
 type wantedTerm struct {
 	column string
 	term   int32
+}
+
+// leadBy has the scan find its rows through a view of its table, which must be indexed for text.
+func (s *scan) leadBy(view, text string) {
+	s.view, s.terms = view, slices.Insert(s.terms, 0, wantedTerm{"found_by", term(text)})
 }
 
 func tokenOf(position []byte) string { return base64.RawURLEncoding.EncodeToString(position) }
@@ -129,6 +135,6 @@ func (s *scan) query(resume []byte) (query string, arguments []any) {
 			SELECT %[1]s, %[2]s AS hit, row_number() OVER (ORDER BY %[3]s ROWS UNBOUNDED PRECEDING) AS n, octet_length(record)
 			FROM %[4]s WHERE %[5]s ORDER BY %[3]s LIMIT %[6]d) scanned
 		WHERE hit OR n = %[6]d ORDER BY %[3]s LIMIT $%[7]d`,
-		s.position, strings.Join(hits, " AND "), s.order(), s.table, strings.Join(bounds, " AND "), scanWindow, len(arguments)+1,
+		s.position, strings.Join(hits, " AND "), s.order(), cmp.Or(s.view, s.table), strings.Join(bounds, " AND "), scanWindow, len(arguments)+1,
 	), append(arguments, min(s.size, scanWindow)+1)
 }

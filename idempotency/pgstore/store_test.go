@@ -103,7 +103,7 @@ func TestBadUpdateFailsAlone(t *testing.T) {
 	s := node(t, url)
 	damaged := mustClaim(t, s, "damaged")
 	pgtest.Exec(t, url, `UPDATE toolgate_open_calls SET record = '\xff'`)
-	pgtest.Exec(t, url, fmt.Sprintf(`ALTER TABLE toolgate_entries ADD CHECK (key <> %d)`, term("refused")))
+	pgtest.Exec(t, url, fmt.Sprintf(`ALTER TABLE toolgate_entries ADD CHECK (abs(key) <> %d)`, term("refused")))
 	var all sync.WaitGroup
 	for i := range 30 {
 		key := map[int]string{10: damaged.Key, 20: "refused"}[i]

@@ -49,8 +49,8 @@ func (w *writer) commit(updates []*update) error {
 		if err := w.reconnect(); err != nil {
 			return fail(updates, away(err))
 		}
-		b := newBatch(&w.session)
-		err := b.run(slices.Clone(updates))
+		b := newBatch(&w.session, len(updates))
+		err := b.run(updates)
 		if err == nil {
 			if updates = b.finish(); len(updates) == 0 {
 				return nil

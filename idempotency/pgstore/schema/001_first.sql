@@ -104,10 +104,17 @@ CREATE INDEX ON toolgate_entries (code, position) WHERE code > 0;
 -- An agent that acts on its own call is indexed once, as the agent.
 CREATE VIEW toolgate_entries_by_actor AS
     SELECT * FROM (
-        SELECT actor AS acting, false AS as_agent, * FROM toolgate_entries
+        SELECT actor AS found_by, false AS as_agent, * FROM toolgate_entries
         UNION ALL
         SELECT agent, true, * FROM toolgate_entries) either
     WHERE as_agent = (actor < 0);
+
+-- An entry that was written with its call is found through the call's key.
+CREATE VIEW toolgate_entries_by_key AS
+    SELECT key AS found_by, * FROM toolgate_entries
+    UNION ALL
+    SELECT calls.key, entries.* FROM toolgate_all_calls calls,
+        LATERAL (SELECT * FROM toolgate_entries WHERE call = calls.id AND key < 0 OFFSET 0) entries;
 
 CREATE TABLE toolgate_settings (
     id    bytea PRIMARY KEY,
