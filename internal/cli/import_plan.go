@@ -209,9 +209,9 @@ func sameServer(known, wanted tools.MCPServer) bool {
 }
 
 func (p *importPlan) additions() string {
-	var text string
+	var lines []string
 	for _, s := range p.added {
-		text += indent(s.lines, "  ")
+		lines = append(lines, s.lines...)
 	}
-	return onlyIf(text != "", "mcp_servers:\n"+text)
+	return onlyIf(lines != nil, "mcp_servers:\n"+indent(lines, "  "))
 }

@@ -87,9 +87,10 @@ const maxDepth = 100_000
 func tooDeep(text []byte) bool {
 	depth := 0
 	for _, c := range text {
-		if c == ']' || c == '}' {
+		switch c {
+		case ']', '}':
 			depth = max(0, depth-1)
-		} else if c == '[' || c == '{' {
+		case '[', '{':
 			if depth++; depth > maxDepth {
 				return true
 			}

@@ -3,6 +3,7 @@ package editors
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,9 +85,7 @@ func (r *resolver) program() {
 		command, args = words[0], append(words[1:], args...) // Cursor takes a whole command line.
 	}
 	s.Command, s.Dir, s.Env = withHome(r.expand(command)), r.Project, r.envFile()
-	for name, value := range r.expandAll("env") {
-		s.Env[name] = value
-	}
+	maps.Copy(s.Env, r.expandAll("env"))
 	for i, arg := range args {
 		if arg = r.expand(arg); r.Editor == VSCode {
 			arg = withHome(arg)
