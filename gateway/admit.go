@@ -154,27 +154,16 @@ func difference(first, request *idempotency.Call) string {
 }
 
 func (a *admission) forTwin(d *decision, call *idempotency.Call, ruling idempotency.Ruling) (move, *idempotency.Call) {
-	twin := ruling.Twin
-	if ruling.Action == idempotency.WaitForTwin {
-		return awaitTwin, twin
-	}
-	call.Twin = twin.ID
-	if ruling.Action == idempotency.RefuseDuplicate {
-		report := errors.Report{Code: errors.Duplicate, SideEffect: twin.SideEffect}
-		if call.Run != "" { // with no run, the twin may be another person's
-			call.Result = ledger.NewPayload(a.g.answer(twin).Result)
-			report.Extra = call.Result.Text
-		}
-		return a.refuse(d, call, report)
-	}
-	call.Bound = call.Key != ""
-	if ruling.Action == idempotency.RefuseUnknown {
-		return a.refuse(d, call, errors.Report{Code: errors.OutcomeUnknown, SideEffect: errors.Possible})
-	}
-	if call.Bound {
+	switch {
+	case ruling.Action == idempotency.WaitForTwin:
+		return awaitTwin, ruling.Twin
+	case ruling.Action != idempotency.ResumeTwin:
+		return a.refuse(d, call, a.g.twinRefusal(call, ruling))
+	case call.Key != "": // only a record can bind it
+		call.Twin, call.Bound = ruling.Twin.ID, true
 		a.refuse(d, call, errors.Report{Code: errors.Resumed, SideEffect: errors.Possible})
 	}
-	return resumeIt, twin
+	return resumeIt, ruling.Twin
 }
 
 // refuseFault refuses an unknown tool or bad arguments, unless a stop of the run outranks that.

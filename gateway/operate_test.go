@@ -218,3 +218,19 @@ func TestABreakerThatIsHeldOpenOutlastsAChangeOfItsTool(t *testing.T) {
 		r.call(req("ship", `{}`), "refused none retry circuit_open")
 	})
 }
+
+func TestAnApprovedCallYieldsToATwinThatTookEffectUnheard(t *testing.T) {
+	with(t, gated, func(r *rig) {
+		r.on("refund", ok.taking(time.Minute))
+		refund := req("refund", `{"amount":500}`, "run=a")
+		first := r.call(refund, awaiting).ID
+		r.approve(first)
+		time.Sleep(40 * time.Second)
+		r.resolve(first, false)
+		second := r.call(refund, awaiting).ID
+		time.Sleep(time.Minute) // the late reply shows that the first was applied after all
+		r.approve(second)
+		r.says(r.stands(second, duplicate).Message, first, `"receipt":1`)
+		r.effects("refund", 1)
+	})
+}

@@ -52,12 +52,8 @@ func (r *relaunch) hindrance(d *decision, call *idempotency.Call, throttled bool
 	if r.fault != nil {
 		return r.fault, 0
 	}
-	// A twin, or the same call reworded, may have become unknown while this call waited for its approval.
-	for twin := range d.Open() {
-		if twin.InDoubt && twin.ID != call.ID {
-			call.Twin, call.Bound = twin.ID, call.Key != ""
-			return &errors.Report{Code: errors.OutcomeUnknown, SideEffect: errors.Possible}, 0
-		}
+	if twins := idempotency.RuleOnHeld(d, call); twins.Action != idempotency.Run {
+		return new(r.g.twinRefusal(call, twins)), 0
 	}
 	if refusal := d.checkHold(call); refusal != nil {
 		return refusal, 0

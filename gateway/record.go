@@ -53,6 +53,9 @@ func (f *flight) commit(out outcome) error {
 	if err == nil {
 		f.g.trace(AfterRecord)
 		d.announce()
+		if len(d.change.Calls) == 0 { // another node has ended it, perhaps unheard here
+			f.g.rooms.tell(f.call.ID, nil)
+		}
 	}
 	return err
 }

@@ -115,22 +115,22 @@ func (d *decision) settlement(call *idempotency.Call, out outcome, kind ledger.K
 func (d *decision) lateReply(call *idempotency.Call, claim int, out outcome) {
 	const by = "late reply"
 	applied := out.failure == nil
-	// A failure speaks only for its own attempt, so it is clear only if there was no other.
-	clear := applied || call.Claims == claim && !out.inDoubt && out.failure.Reach != errors.Unclear
+	// A failure speaks only for its own attempt, so it is conclusive only if there was no other.
+	conclusive := applied || call.Claims == claim && !out.inDoubt && out.failure.Reach != errors.Unclear
 	overruled := call.SettledBy != "" && call.SettledBy != by && call.Status != errors.Pending
 	switch {
-	case clear && call.InDoubt && call.Effect.Guarded(),
+	case conclusive && call.InDoubt && call.Effect.Guarded(),
 		applied && call.Code == errors.Interrupted: // its caller may have had this answer while the store was away
 		d.settle(call, out, by, "")
-	case clear && overruled && applied && call.Status != errors.Succeeded:
+	case conclusive && overruled && applied && call.Status != errors.Succeeded:
 		// It did happen, so its key and its twins must be refused again.
 		d.contradicted(call)
 		call.Abandoned = d.now
 		d.write(call, d.settlement(call, out, ledger.Contradicted, by, "it was settled as not applied, and was applied"))
-	case clear && overruled && !applied && call.Status == errors.Succeeded:
+	case conclusive && overruled && !applied && call.Status == errors.Succeeded:
 		d.contradicted(call)
 		d.enter(lateEntry(call, ledger.Contradicted, out, "it was settled as applied, and the upstream reports a failure"))
-	case clear && (overruled || call.Code == errors.Interrupted):
+	case conclusive && (overruled || call.Code == errors.Interrupted):
 		d.enter(lateEntry(call, ledger.Checked, out, "a late reply came after the call had ended"))
 	}
 }

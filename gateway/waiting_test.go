@@ -68,8 +68,7 @@ func TestACallerWhoWasToldOfTheApprovalAbandonsNothing(t *testing.T) {
 func TestAReadIsNotCancelledForACallerOnAnotherNode(t *testing.T) {
 	with(t, shop, func(r *rig) {
 		r.on("look", ok.taking(10*time.Second))
-		here := r.Gateway
-		there := must(gateway.New(r.t.Context(), gateway.Options{Config: r.config, Store: r.store, Registry: r.registry}))(r.t)
+		here, there := r.Gateway, r.neighbour()
 		defer there.Close()
 		_, hangUp := r.begin(req("look", `{}`, "key=k"))
 		r.Gateway = there
@@ -111,4 +110,21 @@ func TestCallsThatQueueForASlotCountOnceInAStreak(t *testing.T) {
 		}
 		r.batch(batch, "retry", want...)
 	})
+}
+
+func TestACallerHearsAtItsTimeoutThoughAnotherNodeEndedTheCall(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", hang)
+		began := time.Now()
+		answer, _ := r.begin(req("refund", `{}`))
+		r.neighbour().Close() // it takes the claim for one whose owner has stopped
+		if answer(unknown); time.Since(began) > 30*time.Second {
+			r.t.Fatalf("the caller heard after %v", time.Since(began))
+		}
+	})
+}
+
+// neighbour starts a second gateway on the same store.
+func (r *rig) neighbour() *gateway.Gateway {
+	return must(gateway.New(r.t.Context(), gateway.Options{Config: r.config, Store: r.store, Registry: r.registry}))(r.t)
 }

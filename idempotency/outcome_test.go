@@ -1,4 +1,4 @@
-package idempotency_test
+package idempotency
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
-	. "github.com/toolgate/toolgate/idempotency"
 )
 
 func TestConclude(t *testing.T) {

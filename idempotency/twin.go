@@ -40,8 +40,7 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 	var unknown, pending *Call
 	var duplicates []*Call
 	for twin := range view.Open() {
-		abandoned := !twin.Abandoned.IsZero() && now.Sub(twin.Abandoned) < AbandonedFor
-		related := twin.Run == call.Run || !call.Identity.IsZero() || abandoned && twin.inProcessRun() && call.inProcessRun()
+		related, abandoned := call.relatedTo(twin, now), twin.abandonedAt(now)
 		switch {
 		case twin.Status == errors.Unknown || twin.Status == errors.Pending && twin.InDoubt:
 			unknown = older(unknown, twin)
@@ -63,6 +62,29 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 		duplicates = append(duplicates, recent)
 	}
 	return ruleOnDuplicates(view, call, duplicates)
+}
+
+// RuleOnHeld applies to a call that is about to be sent, after waiting for approval, the rows that its approver could not
+// have weighed: a twin may have become unknown meanwhile, or have taken effect with nobody hearing of it.
+func RuleOnHeld(view View, call *Call) (ruling Ruling) {
+	for twin := range view.Open() {
+		switch {
+		case twin.InDoubt:
+			return Ruling{Action: RefuseUnknown, Twin: twin}
+		case call.relatedTo(twin, view.Now()) && twin.abandonedAt(view.Now()) && twin.TookEffect():
+			ruling = Ruling{Action: RefuseDuplicate, Twin: twin}
+		}
+	}
+	return ruling
+}
+
+// relatedTo reports whether a twin that is not unknown matters to the call.
+func (c *Call) relatedTo(twin *Call, now time.Time) bool {
+	return twin.Run == c.Run || !c.Identity.IsZero() || twin.abandonedAt(now) && twin.inProcessRun() && c.inProcessRun()
+}
+
+func (c *Call) abandonedAt(now time.Time) bool {
+	return !c.Abandoned.IsZero() && now.Sub(c.Abandoned) < AbandonedFor
 }
 
 // ProcessRun opens the name of a run that is inferred from a stdio process.

@@ -1,4 +1,4 @@
-package idempotency_test
+package idempotency
 
 import (
 	"iter"
@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
-	. "github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/runs"
 )
 

@@ -117,7 +117,8 @@ func TestWhichStopsLapse(t *testing.T) {
 	}{{errors.Unavailable, false, true}, {errors.InvalidArguments, false, false}, {errors.InvalidArguments, true, true}} {
 		a := newAgent()
 		a.inferred = c.inferred
-		for n := uint64(1); a.call(read("a", n), c.code, 0).passed == nil; n++ {
+		for n := uint64(1); a.call(read("a", n), c.code, 0).passed == nil; {
+			n++
 		}
 		if a.now = a.now.Add(runs.Lapse - 2*time.Second); a.call(read("a", 99), "", 0).refused == nil {
 			t.Errorf("%+v: the stop lapsed early", c)
@@ -194,7 +195,8 @@ func TestARunStaysSmall(t *testing.T) {
 
 func TestResumeLiftsEverything(t *testing.T) {
 	a := newAgent()
-	for n := uint64(1); a.call(read(fmt.Sprint(n), n), errors.InvalidArguments, 0).passed == nil; n++ {
+	for n := uint64(1); a.call(read(fmt.Sprint(n), n), errors.InvalidArguments, 0).passed == nil; {
+		n++
 	}
 	run := a.run()
 	run.Hold("refund", "c_1")
@@ -223,7 +225,8 @@ func TestEachPathOfATurnHasItsOwnCount(t *testing.T) {
 
 func TestHandover(t *testing.T) {
 	a := newAgent()
-	for n := uint64(1); a.call(read("stock", n), errors.Unavailable, 0).passed == nil; n++ {
+	for n := uint64(1); a.call(read("stock", n), errors.Unavailable, 0).passed == nil; {
+		n++
 	}
 	down := runs.Item{Call: "c_4", Tool: "stock", Arguments: "{}", Status: errors.Failed, Code: errors.Unavailable, Text: "RETRY: stock is down."}
 	got := a.run().Handover([]runs.Item{
