@@ -70,7 +70,7 @@ func classifyAnswer(r Response, a *account, found finding, now time.Time) *Failu
 		code, _, _ := strings.Cut(headerEnding(r.Header, name), ":")
 		a.code(code)
 	}
-	if location, err := url.Parse(r.Header.Get("Location")); err == nil && r.Status/100 == 3 {
+	if location, err := url.Parse(r.Header.Get("Location")); err == nil && r.Status/100 == 3 && location.String() != "" {
 		a = &account{login: loginWords.in(words(location.Host + " " + location.Path))}
 		a.note("", location.Host+location.Path, true)
 	}

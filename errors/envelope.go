@@ -34,6 +34,8 @@ type envelope struct {
 	hasWait         bool
 	identity        bool // it has an id of its own
 	reference       bool // it has an id such as job_id, which may be its own
+	named           bool // it names a job or the like, and is its record if it also has a state
+	hasState        bool // its status is a word
 	rpc             bool
 	emptyResult     bool // the member that would hold the answer holds nothing
 	structured      bool // the error is an object with a code
@@ -83,7 +85,7 @@ func judgeJSON(body value) finding {
 func (e *envelope) judge() finding {
 	// An id such as user_id beside nothing but a coded error is the caller's, not a record's.
 	bare := e.structured && e.payload() == 0 && !e.oddCode && !e.badStatus
-	record := !e.rpc && (e.identity || e.reference && !bare)
+	record := !e.rpc && (e.identity || e.reference && !bare || e.named && e.hasState)
 	switch {
 	case e.result.get("isError") == "true":
 		return failedInTool
@@ -170,6 +172,7 @@ func (e *envelope) count(name string, v value) {
 	case role == detailRole && name == "details", role == fieldRole && v.isScalar() && name != "location":
 	case v.isString():
 		e.labels++
+		e.named = e.named || isAny(name, "key", "slug", "token", "job", "jobid", "task", "taskid", "run", "runid", "build", "transaction")
 	default:
 		e.results++
 	}
@@ -205,6 +208,7 @@ func (e *envelope) error(role role, name string, v value) {
 }
 
 func (e *envelope) status(v value) {
+	e.hasState = e.hasState || len(v) > 2 && v.isString() && isLetter(v[1])
 	switch word := v.bare(); {
 	case v.isEmpty():
 	case isErrorWord(word):

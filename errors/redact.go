@@ -49,6 +49,7 @@ var redactions = []redaction{
 	redact("key= sig= code= pass= word= wd= phrase= secret= token= auth= tion= credential ture= session", `(?i)(?:[?&](?:key|sig|code|pass)|`+passwordName+`|`+tokenName+`)=`+namedValue, nil),
 	redact("passw passp pwd secret key", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
 	redact(tokenCues, `(?i)`+tokenName+`(?:-\d+|",\s*"value)?\\?["']?\s*(?:=>|[:=>])\s*\\?["']?(?:(?:token|bot|key)\s+)?([\w.~+/=:-]{8,})`, notAWord),
+	redact("api access auth client", `(?i)(?:(?:api|access|auth)[_ -]?(?:key|token)|client[_ -]?secret)(?: ending (?:in|with) ["']?| ["'])([\w.~+/=*-]{4,})`, nil),
 	redact(tokenCues, `(?i)(?:token|(?:api|access|secret)[_ -]?key|secret|password|credentials?)(?:\s+[a-z]+){0,2}[\s:=]+["'(\[<]?([\w.~+/=-]{12,})`, looksRandom),
 }
 

@@ -28,6 +28,8 @@ func TestRedactRemoves(t *testing.T) {
 		"Cookie: |sid=abc; theme=dark|",
 		"got |eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.c2ln| instead",
 		"Incorrect API key provided: |sk-proj-****************abcd|.",
+		"API key '|plainword|' is not valid",
+		"The API key ending in |wxyz| is revoked",
 		"the token |a1b2c3d4e5f6g7| has expired",
 		"saw |ghp_" + strings.Repeat("a1", 18) + "| in a commit",
 		"user |AKIA" + strings.Repeat("EXAMPLE1", 2) + "| is unknown",

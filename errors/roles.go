@@ -51,10 +51,11 @@ var roles = func() map[string]role {
 		detailRole: `details cause causes causedby rootcause innererror innerexception errorcauses violations
 			fieldviolations issues invalidparams invalidparameters invalidfields fields problems failures extensions
 			source context modelstate`,
-		wrapperRole: "response json meta header head responsestatus responseheader responsemetadata messages",
+		wrapperRole: "response json meta header head responsestatus responseheader responsemetadata messages baseresp baseresponse",
 		waitRole: `retryafter retryafterseconds retryaftersecs retryaftersec retryafterms retryaftermillis retrydelay
 			retrydelayms retryin retryinseconds retryaftersecond backoff backoffseconds waitseconds waittime resetin
-			resetafter estimatedtime resetsin resetsinseconds resetinseconds retryat`,
+			resetafter estimatedtime resetsin resetsinseconds 
+			resetinseconds retryat resetat resetsat ratelimitreset secondsuntilreset waitms`,
 		retryRole:    "retryable retriable isretryable isretriable shouldretry canretry transient istransient",
 		identityRole: "id sid uuid guid uid kind arn self",
 		traceRole:    "trace traces stack stackentries stacktrace traceback backtrace exception frames",

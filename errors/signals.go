@@ -37,7 +37,7 @@ var signals = []signal{
 	{"login page", BadCredentials, func(e *evidence) bool { return e.login && e.status < 500 }},
 	{"payment declined", Declined, func(e *evidence) bool {
 		return e.says(saysDeclined, 401, 429) && e.status < 500 || e.says(saysNoFunds, 402, 403, 429) && !e.says(saysTopUp) ||
-			e.status == 402 && e.says(saysPayer) && !e.says(saysPlan) && !e.says(saysTopUp)
+			e.status == 402 && saysPayer.in(e.all) && !e.says(saysPlan) && !e.says(saysTopUp)
 	}},
 	{"one request is too large", TooLarge, func(e *evidence) bool {
 		return e.says(saysTooLarge, 401) && !e.says(saysRateIsLarge) || e.says(saysQueryOverLimit, 401, 429) && !e.says(saysNotOfOneQuery)
@@ -48,20 +48,20 @@ var signals = []signal{
 	{"account blocked", AccountBlocked, func(e *evidence) bool {
 		blocked := e.says(saysBlocked, 404, 422, 429, 502, 504) && !e.aboutFields() || e.says(saysBarred, 502, 504) ||
 			e.status == 403 && codeSaysOff.in(e.coded)
-		return blocked && !e.says(saysThrottled) && !e.says(saysPassing)
+		return blocked && !e.aboutOthers() && !e.says(saysThrottled) && !e.says(saysPassing)
 	}},
 	{"limit with a long window", QuotaExhausted, func(e *evidence) bool {
-		return e.limited() && (e.hasLongWindow() || e.wait > longWait)
+		return e.limited() && !e.aboutOthers() && (e.hasLongWindow() || e.wait > longWait)
 	}},
 	{"limit with a short window", RateLimited, func(e *evidence) bool { return e.limited() && shortWindow.in(e.all) }},
 	{"credit or billing", QuotaExhausted, func(e *evidence) bool {
-		return e.says(saysUnpaid, 404, 409, 422) && !e.aboutFields() || e.says(saysOutOfCredit) || e.says(saysNoFunds)
+		return e.says(saysUnpaid, 404, 409, 422) && !e.aboutFields() && !e.aboutOthers() || e.says(saysOutOfCredit) || e.says(saysNoFunds)
 	}},
 	{"storage is full", QuotaExhausted, func(e *evidence) bool { return e.says(saysFull, 404) && e.wait == 0 }},
 	{"throttled", RateLimited, func(e *evidence) bool { return e.says(saysThrottled, 404) && !e.aboutFields() }},
 	{"quota", QuotaExhausted, func(e *evidence) bool {
 		named := e.says(saysQuota, 404, 429) || e.limited() && e.says(saysPlan) && e.says(saysOverLimit)
-		return named && e.wait == 0 && !e.says(saysPassing)
+		return named && !e.aboutOthers() && e.wait == 0 && !e.says(saysPassing)
 	}},
 	{"credentials", BadCredentials, func(e *evidence) bool {
 		named := e.says(saysCredentials, 404, 409, 422, 429, 502, 503, 504) || e.says(saysBadAPIKey, 409)
@@ -83,11 +83,11 @@ var signals = []signal{
 		return e.limited() && e.wait > 0 || e.status == 403 && e.spent != "" && !e.says(saysForbidden)
 	}},
 	{"server error names the input", BadRequest, func(e *evidence) bool {
-		return e.status == 500 && e.says(namesInput) && !e.says(saysTimedOut) && !e.says(namesOwnData)
+		return e.status == 500 && e.says(namesInput) && !e.says(either{saysTimedOut, saysDisconnected, namesOwnData})
 	}},
 	{"passing trouble", Unavailable, func(e *evidence) bool {
 		said := e.says(saysPassing, 401, 402, 404, 410, 422) || e.says(saysOffline) || (e.status == 0 || e.status == 400) && codeSaysDown.in(e.coded)
-		return (e.retryable || said && !e.aboutFields()) && e.status != 429
+		return (e.retryable || said && !e.aboutFields() && !e.says(offersAnother)) && e.status != 429
 	}},
 	{"stated wait", Contended, func(e *evidence) bool {
 		return e.wait > 0 && (e.status == 0 || e.status == 400 || e.status == 403 || e.status == 409)
@@ -147,6 +147,9 @@ func (e *evidence) aboutFields() bool {
 	return (e.status == 0 || e.status == 400 || e.status == 422) && (e.blamesField || e.says(statesRule)) && !e.says(saysHurry)
 }
 
+// aboutOthers reports whether the account or limit in question is a third party's, such as a customer's.
+func (e *evidence) aboutOthers() bool { return e.says(saysOthers, 401, 402, 429) }
+
 // decide returns the code, and the rule that chose it.
 func (e *evidence) decide() (Code, string) {
 	for _, s := range signals {
@@ -168,8 +171,13 @@ func (e *evidence) decide() (Code, string) {
 	return Unavailable, "status"
 }
 
-// statusClientClosed is what proxies and gRPC's CANCELLED answer when a request was abandoned on its way.
-const statusClientClosed = 499
+// Statuses that are in common use and in no standard.
+const (
+	statusCalmDown     = 420
+	statusLoginTimeout = 440
+	statusRetryWith    = 449
+	statusClientClosed = 499 // from proxies and gRPC's CANCELLED: the request was abandoned on its way
+)
 
 var statusCodes = map[int]Code{
 	http.StatusUnauthorized:                  BadCredentials,
@@ -190,6 +198,9 @@ var statusCodes = map[int]Code{
 	http.StatusRequestHeaderFieldsTooLarge:   TooLarge,
 	http.StatusUnavailableForLegalReasons:    Forbidden,
 	statusClientClosed:                       ConnectionLost,
+	statusCalmDown:                           RateLimited,
+	statusLoginTimeout:                       BadCredentials,
+	statusRetryWith:                          Contended,
 	http.StatusNotImplemented:                Retired,
 	http.StatusGatewayTimeout:                Timeout,
 	http.StatusHTTPVersionNotSupported:       Retired,

@@ -15,8 +15,9 @@ var decoys = phrasesOf(`page token, next token, pagination token, paging token, 
 	target account, customer account, beneficiary account, credit card, credit note, credit memo, billing address,
 	time limit, size limit, length limit, character limit, payer account, buyer account, sender account,
 	receiver account, source account, connected account, debit account, ledger account, parent account, pool size,
-	queue size, stack size, scroll token, cancellation token, csrf token, captcha token, recaptcha token, upload token,
-	change token, skip token, unknown token, illegal token, browser session, not in progress, no longer in progress, max retries,
+	queue size, queue length, queue depth, stack size, recursion depth, scroll token, cancellation token, csrf token, captcha token, recaptcha token, upload token,
+	change token, skip token, unknown token, illegal token, browser session, not in progress, no longer in progress, that is in progress,
+	 max retries,
 	maximum retries, free busy`)
 
 const (
@@ -30,161 +31,22 @@ const (
 		not recognized, disabled, inactive, not active, deactivated, deleted, suspended, blocked, rejected, malformed,
 		failed, failure, no valid, must provide, must be provided, not supplied, not set, empty, null`
 	credentialFaults = `invalid, not valid, no longer valid, expired, revoked, incorrect, invalidated, leaked, compromised,
+		not be verified, not be validated, not be decoded, not be decrypted, not validate, not verify, cannot be verified,
 		*无效*, *过期*, *失效*, *無効*, *期限切れ*,
 		неверн*, недействител*, истек*, ungültig*, abgelaufen, invalide*, expiré*, inválid*, expirad*, caducad*`
 	// ownAccount can only be the caller's. A bare "account" may be what the call is about.
 	ownAccount = `your account, your organization, your organisation, your org, your team, your workspace, your project,
 		your access, your app, your application, your subscription, your company, your business, merchant account, developer account,
 		billing account, this shop, this store, this site`
-	limitNouns = `limit*, quota*, cap, allowance, usage, budget, credits, requests, calls, límite, limite, cuota, cota,
+	limitNouns = `limit*, quota*, cap, allowance, allotment, allocation, usage, budget, credits, requests, calls, límite, limite, cuota, cota,
 		kontingent, лимит*`
 	overVerbs = `exceed*, reached, hit, over, exhausted, used up, depleted, run out, ran out, out of, spent, surpassed,
-		insufficient, not enough, no more, excedid*, alcanzad*, atingid*, dépassé*, atteint*, überschritten, erreicht,
+		insufficient, not enough, no more, consumed, been used, maxed out, breached, excedid*, alcanzad*, atingid*, dépassé*, atteint*, überschritten, erreicht,
 		превышен*`
 )
 
+// The words for conflicts, outages and faulty requests.
 var (
-	saysDeclined = either{
-		near(`card, instrument, charge, payment, transaction, tarjeta, cartão, karte, carte`, 4, `decline*, refused,
-			rechazad*, recusad*, abgelehnt, refusé*`),
-		near("card", 3, "expired, insufficient, stolen, lost, error"),
-		phrasesOf("decline, declined, do not honor, do not honour, cvv failure, incorrect cvc"),
-	}
-	// saysPayer is enough in a 402.
-	saysPayer = phrasesOf("card, cardholder, customer, payer, buyer, issuer, bank, cvc, cvv, payment intent")
-
-	saysTooLarge = either{
-		phrasesOf(`too large, too big, too complex, too deep, must be reduced, larger than max*, context length,
-			context window, maximum context, max cost, too many tokens in, too many results, too many rows,
-			too many items, too many records, too many buckets, too many clauses, too much data,
-			reduce the amount of data, zu groß, trop volumineu*, demasiado grande, *过大*`),
-		near("prompt, input, request, query, uri, url, payload, body", 2, "too long"),
-		near("memory", 2, "requires more, limit exceeded, limit for query"),
-		near("date range, time range, block range, period", 4, "exceed*, too long, too wide"),
-		near("size, complexity, depth, query cost, payload", 6, "exceed*, greater than, above the max*"),
-		near("returned more than, returns more than", 2, "results, rows, records"),
-	}
-
-	saysQueryOverLimit = phrasesOf("query exceed*, result exceed*, results exceed*, response exceed*")
-	saysNotOfOneQuery  = either{saysTimeout, saysThrottled, shortWindow, longWindow, phrasesOf("quota")}
-
-	saysRetired = either{
-		near(`api, endpoint, method, api version, this version, requested version, service`, 4, `removed, retired,
-			sunset*, discontinued, decommissioned, no longer supported, no longer available, no longer active,
-			deprecated, end of life, shut down, turned down, no longer exists, no longer functioning, obsolete`),
-		phrasesOf("unimplemented"),
-	}
-	saysOptionRetired = near("parameter, field, argument, property, option, model", 4, "removed, deprecated, no longer, retired")
-
-	saysBlocked = either{
-		near(`project, team, app, application, integration, api, plan, ip, ip address`, 1, `paused, suspend*, disabled,
-			blocked, inactive, not active, deactivated, banned, not enabled`),
-		near(`project, team, app, application, integration, ip, ip address`, 4, `suspended, banned, been blocked,
-			been disabled, been deactivated`),
-
-		near(`account, organization, organisation, org, subscription, tenant, workspace, api access, license, trial, billing,
-			konto, compte, cuenta, conta, аккаунт*, *账号*, *账户*`, 4,
-			`suspend*, disabled, blocked, inactive, not active, deactivated, terminated, banned, frozen, not enabled,
-				on hold, on probation, delinquent, gesperrt, suspendu, bloquead*, bloqué, заблокирован*, *封禁*, *冻结*, *停用*`),
-		near("subscription, trial, license, plan, your account", 4, "expired, lapsed"),
-		near("trial, your subscription, your plan", 4, "ended, is over, cancelled, canceled"),
-		near("account", 3, "paused, under review, pending verification, pending approval, pending activation"),
-		near("access, service, sending", 3, "suspended, terminated, been revoked, been paused"),
-		near(`ip, ip address, country, region, location, territory`, 5, `not allowed, not whitelisted, not allowlisted,
-			not authorized, unauthorized, allowlist, whitelist, allow list, access list, not permitted`),
-		phrasesOf("invalid request ip, invalid source ip, invalid client ip, unrecognised ip, unrecognized ip"),
-		near("user location, your location, your country, your region, your ip", 4, "not supported, not available, unavailable, restricted, blocked"),
-		near("developer, consumer, client, merchant, site, shop, store, instance", 2, "suspended, inactive, deactivated, frozen, banned"),
-		phrasesOf(`you are not subscribed, not subscribed to this api, subscription required, subscription needed, you have been blocked, you are blocked,
-			you have been banned, service disabled, access not configured, unsupported country, script and cookies,
-			checking your browser, request blocked, url was rejected, verify you are human, captcha`),
-	}
-
-	// saysBarred holds even where the status or a field points at the request.
-	saysBarred = near(ownAccount, 4, `suspend*, disabled, blocked, restricted, locked, closed, deactivated, inactive, frozen,
-		terminated, banned, flagged, unavailable, cannot currently, not activated, not active, not approved, not verified,
-		unverified, must be verified, must be activated, pending approval, under review, not eligible`)
-	// saysNotInPlan is a feature that the operator has not bought.
-	saysNotInPlan = either{
-		near("license, licence, licenses, subscription", 4, "not have, no valid, no active, requires, required, needs, missing"),
-		near("paid, premium, enterprise, pro", 2, "only, required, requires"),
-		near("plan, plans, tier, edition", 5, `not available, only available, not included, not include, not support*, not allow*,
-			requires, upgrade, restricted`),
-		phrasesOf(`upgrade your account, upgrade your subscription, paid feature, premium feature, premium endpoint, not licensed,
-			unlicensed, enable billing, billing enabled, billing to be enabled, billing not enabled`),
-	}
-
-	saysCredentials = either{
-		saysBadAPIKey,
-		near("username or password, username and or password, username and password, login or password", 2, "invalid, incorrect, wrong"),
-		near("client certificate, ssl certificate, tls certificate", 2, "required, missing, invalid, expired, revoked"),
-		near(credentialNouns, 5, credentialFaults),
-		near(credentialNouns, 2, credentialLacks),
-		near("signature", 4, "does not match, mismatch, invalid, expired, not valid"),
-		phrasesOf(`unauthenticated, not authenticated, not authed, not logged in, login required, login failed,
-			invalid login, could not authenticate, unable to authenticate, failed to authenticate, authentication error,
-			auth error, invalid client, invalid grant, unrecognized client, no api key, no token, no credentials,
-			valid api key, valid access token, auth failure, authorization failure, invalid authentication, invalid authorization header,
-			unregistered caller*, use api key, provide an api key, anonymous caller*, anonymous access, consent required, interaction required, unauthorized client,
-			reauthenticat*, re authenticat*, reauthoriz*, log in again, login again, sign in again, must be logged in,
-			must be authenticated, requires authentication, password has expired, password expired, *认证失败*, *鉴权失败*, *未登录*`),
-	}
-	// saysBadAPIKey leaves no doubt as to whose key it is.
-	saysBadAPIKey = near(`api key, apikey, api token, access token, auth token, bearer token, subscription key, subscription token`, 3,
-		"invalid, not valid, expired, revoked, disabled, deactivated, inactive, suspended, blocked, been deleted")
-	namesCredentials = phrasesOf(credentialNouns + ", key, keys, authenticat*, login, logged in")
-	saysSessionOver  = near("session", 2, "timed out")
-	// These two are enough only where nothing else explains a refusal.
-	saysBadKey       = near("key", 2, "invalid, not valid, expired, revoked, disabled")
-	saysUnauthorized = phrasesOf("unauthorized, unauthorised")
-
-	saysThrottled = either{
-		phrasesOf(`rate limit*, ratelimit*, throttl*, too many requests, too many calls, too many api, too many attempts,
-			too many concurrent, too many simultaneous, too many parallel, too many pending, too many running,
-			too many queued, too many in flight, queue is full, queue full, too often, cooldown, cool down, back off,
-			 too many connections, slow down, too fast, too quickly,
-			too frequent*, request rate, flood*, spike arrest, over query limit, demasiadas solicitudes,
-			demasiadas peticiones, trop de requêtes, zu viele anfragen, muitas requisições, muitas solicitações,
-			troppe richieste, слишком много запросов, *频繁*, *频率*, *限流*, *リクエストが多すぎ*`),
-		near("rate, throughput, concurren*, qps, frequency, request limit, requests limit, call limit, calls limit", 3, overVerbs),
-	}
-	saysRateIsLarge = near("rate", 2, "too large")
-	saysFull        = near("storage, space, disk", 2, "insufficient, out of, full, exceeded, reached, no more, not enough, left on device")
-	// saysCapped is a limit in other words.
-	saysCapped    = either{near("max, maximum", 8, "reached, exceed*"), near("only, at most, no more than", 8, "allowed, permitted"), near("limited to", 4, "per"), phrasesOf("too many")}
-	saysOverLimit = near(limitNouns, 8, overVerbs)
-	saysQuota     = near("quota*, allowance, usage limit*, plan limit*, *配额*, *额度*", 8, overVerbs+", violation, *不足*, *用完*, *超*")
-	saysUnpaid    = either{
-		near("credit, credits", 4, overVerbs+", enough, too low, no"),
-		near("account, plan, you, subscription", 3, "run out of, ran out of, used up, used all"),
-		near("balance", 3, "too low, exhausted, depleted, negative, top up, recharge"),
-		saysTopUp,
-		near("billing, spend*, budget, hard", 2, "limit, cap, exceeded"),
-		phrasesOf("insufficient quota, payment required, past due, overdue, unpaid, arrear*, *余额不足*, *欠费*"),
-	}
-	saysOutOfCredit = phrasesOf("out of credit*, insufficient credits, not enough credits, no credits")
-	saysTopUp       = phrasesOf("top up, recharge, add credit*, add more credit*, buy more, purchase more, prepaid balance")
-	// saysNoFunds is the operator's bill on a 402 or a 429, and else one payment that cannot be made.
-	saysNoFunds = near("funds, balance", 2, "insufficient, not enough")
-	saysPlan    = phrasesOf("billing, your plan, current plan, upgrade, subscription, free tier, trial")
-
-	shortWindow = either{
-		phrasesOf("secondly, minutely, hourly, concurren*, simultaneous*, burst, rpm, tpm, rps, qps, qpm, tps, *每秒*, *每分钟*"),
-		near("per, every, each, current, this, par, pro, por", 1, `second, seconds, sec, minute, minutes, min, hour,
-			hours, hr, seconde, sekunde, segundo, minuto`),
-	}
-	longWindow = either{
-		phrasesOf(`per day, a day, per month, a month, per week, per year, per 24 hours, 24 hour, rpd, tpd, for the day,
-			for today, for the month, this month, current month, billing period, billing cycle, total requests,
-			total calls, total limit, total quota, total usage, tomorrow, next month, midnight, tageslimit, par jour,
-			por día, por dia, *每日*, *每天*, *今日*, *当日*, *每月*`),
-		near("daily, weekly, monthly", 5, overVerbs),
-		near("per, every", 1, "day, days, week, month"),
-		phrasesOf("in 24 hours, every 24 hours, last 24 hours, past 24 hours, per 24h, 86400, today s"),
-		near(`daily, day, weekly, monthly, month, yearly, annual, lifetime, diari*, diári*, mensual, mensal, quotidien*,
-			mensuel*, суточн*, дневн*`, 4, limitNouns+", ratelimit, maximum, max"),
-	}
-
 	saysInProgress = either{
 		near(`request, requests, operation, transaction, call, attempt, idempoten*, payment, update, job`, 8, `in progress,
 			in flight, being processed, still processing, currently processing, already processing, outstanding,
@@ -202,7 +64,7 @@ var (
 	saysStale = either{
 		near("version, revision, etag, sequence number, seq no", 4, `conflict, mismatch, stale, outdated, does not match,
 			latest, newer, older, out of date, different, expected, changed`),
-		phrasesOf(`stale, has been modified, has been changed, has changed, changed since, modified since, updated since,
+		phrasesOf(`stale, someone else, was changed, has been modified, has been changed, has changed, changed since, modified since, updated since,
 			 was modified, optimistic lock*, precondition failed,
 			conditional check failed, condition not met`),
 	}
@@ -216,14 +78,17 @@ var (
 			initializing, busy, another operation, ongoing operation, pending operation, pending event,
 			pending change*, try again when, aborted due to, is in progress, already in progress, currently in progress,
 			is ongoing, waiting to start, is starting, is restarting, is resuming, waking up, wait until, please wait,
-			not finished, not yet finished, not yet complete*, not completed yet, not complete yet, in use by another`),
+			not finished, not yet finished, not yet complete*, not completed yet, not complete yet`),
+		near("another process, another request, another transaction, other process", 2, "updating, modifying, accessing, writing, using, in use, holds"),
+		near("operation, update, change", 1, "is pending, is running"),
 		near("still, currently, being", 0, `creat*, provision*, building, built, indexing, indexed, generat*, updat*,
-			modified, deploy*, migrat*, restor*, prepar*, processing, processed, pending, loading, syncing, calculat*, comput*`),
+			modified, deploy*, migrat*, restor*, prepar*, processing, processed, pending, loading, uploading, syncing, calculat*, comput*`),
 	}
 	// asksForChange comes before a "try again" that means a different call.
 	asksForChange = near("and try again, and retry, then try again, then retry, before retrying, before trying again", 8,
 		`remove, delete, fix, correct, change, update, check, verify, refresh, reload, fetch, use, choose, select, provide,
-			enable, disable, add, resolve, merge, pull, rename, reduce, stop, unlock, enter`)
+			get, read, apply, enable, disable, add, resolve, merge, pull, rename, reduce, stop, unlock, enter`)
+	offersAnother = phrasesOf("try another, try a different, choose another, select another, use another, use a different")
 	// saysHurry is never a complaint about a value.
 	saysHurry   = phrasesOf("too quickly, too fast, too frequently, too many requests, rate limit exceeded, try again later")
 	saysOffline = near("endpoint, server, tunnel, backend, upstream, origin, node, web app", 3, "offline, is down, is stopped, is behind, unhealthy, unreachable, syncing")
@@ -241,7 +106,7 @@ var (
 		again after, again later, after some time, after a while, in a few seconds, in a few minutes, in a few moments,
 		in a moment, momentarily, high demand, high load, heavy load, too busy, down for maintenance, maintenance mode,
 		scheduled maintenance, currently unavailable, not currently available, currently not available, unavailable right now,
-		unavailable at the moment, unavailable at this time, retryable error, safe to retry, safely retr*, not responding, not currently responding, retry after, try later, overloaded,
+		unavailable at the moment, unavailable at this time, retryable error, safe to retry, retry to avoid, safely retr*, not responding, not currently responding, retry after, try later, overloaded,
 		over capacity, at capacity, under maintenance, service unavailable, server busy, server is busy, später erneut,
 		réessayer plus tard, más tarde, mais tarde, *稍后*, *繁忙*, позже`)
 	saysTimeout  = phrasesOf("timed out, timeout, time out, deadline exceeded, etimedout, *超时*")
@@ -271,7 +136,7 @@ var (
 			s sender, syntax error, number format, format exception, value error, validation error, validation exception,
 			validation failed, constraint violation, integrity error, integrity violation, duplicate key,
 			duplicate entry, already exists, cannot deserialize, cast error, cast to, type mismatch, value too long,
-			data too long, sql syntax, unknown column, unknown identifier, unknown field, missing required,
+			data too long, data truncated, would be truncated, unknown enum, sql syntax, unknown column, unknown identifier, unknown field, missing required,
 			required parameter, record not found, entity not found, does not exist exception, division by zero`),
 		statesRule,
 		near("record, records, entity, document, user, customer, order, item, template, object, resource, row, id", 4,
@@ -286,16 +151,9 @@ var (
 		near("column, table, relation, field", 2, "does not exist, not found, no such"),
 	}
 
+	saysDisconnected = near("connection, connect", 2, "refused, reset, closed, failed, lost, could not, unable")
 	// namesOwnData is a server that failed to read what another one sent it.
 	namesOwnData = phrasesOf("in json at, end of json input, is not valid json, json decode error, invalid character looking for")
-
-	saysForbidden = either{
-		phrasesOf(`forbidden, permission*, access denied, not permitted, not authorized, not allowed, no access,
-			missing access, insufficient access, insufficient privilege*, restricted, keine berechtigung, *权限*`),
-		saysScope,
-	}
-	saysNoRight  = phrasesOf("permission*, privilege*, security policy")
-	saysScope    = near("scope, scopes", 4, "missing, insufficient, required, requires, not have, lack*")
 	saysNotFound = phrasesOf(`not found, notfound, no such, does not exist, not exist, could not find, cannot find,
 		unable to find, could not be found, could not resolve to, nicht gefunden, introuvable, no encontrad*,
 		não encontrad*, не найден*, *不存在*, *見つかりません*`)

@@ -13,7 +13,7 @@ const maxWait = 366 * 24 * time.Hour
 
 // statedWait returns how long the upstream asks us to wait, or zero. The most explicit statement wins.
 func statedWait(header http.Header, a *account, now time.Time) time.Duration {
-	for _, suffix := range []string{"retry-after-ms", "retry-after"} {
+	for _, suffix := range []string{"retry-after-ms", "retry-after", "retry-in", "ratelimit-retry"} {
 		if wait := parseWait(headerEnding(header, suffix), unitOf(suffix), now); wait > 0 {
 			return wait
 		}
@@ -77,11 +77,12 @@ func parseWait(text string, unit time.Duration, now time.Time) time.Duration {
 
 func bounded(wait time.Duration) time.Duration { return min(max(wait, 0), maxWait) }
 
-const waitCue = `(?i)\b(?:again|retry\w*|wait\w*|resets?|available|back ?off|until|replenish\w*|resumes?|this after)\b[a-z ]{0,24}?[ :='"~-]+`
+const waitCue = `(?i)\b(?:again|retry\w*|wait\w*|resets?|available|back ?off|until|replenish\w*|resumes?|this after|blocked|banned)\b[a-z ]{0,24}?[ :='"~-]+`
 
 var (
 	proseTime   = regexp.MustCompile(waitCue + `(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?|1\d{9}(?:\d{3})?\b)`)
 	proseSpan   = regexp.MustCompile(waitCue + `((?:(?:\d+(?:\.\d+)?['"]? ?|an? |one )(?:ms|milli\w+|s|secs?|seconds?|m|mins?|minutes?|h|hours?|days?)(?:,? and |,? )?)+)\b`)
+	proseBare   = regexp.MustCompile(`(?i)\bretry[ -]after:? (\d{1,5})\.?$`)
 	proseClock  = regexp.MustCompile(waitCue + `(?:(\d+)\.)?(\d\d):(\d\d):(\d\d)\b`)
 	proseAmount = regexp.MustCompile(`(\d+(?:\.\d+)?|\b(?:an?|one)\b)['"]? ?(ms|mil|[smhd])[a-z]*`)
 	proseUnits  = map[string]time.Duration{"ms": time.Millisecond, "mil": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
@@ -92,10 +93,13 @@ var notAWait = either{saysTimeout, phrasesOf("per, every, last, past, for up to,
 
 // waitInProse reads "try again in 1m3.5s", "wait 2 minutes" and "retry after <a timestamp>".
 func waitInProse(text string, now time.Time) (wait time.Duration) {
-	if !containsAny(strings.ToLower(text), []string{"again", "retry", "wait", "reset", "available", "back", "until", "replenish", "resume", "after"}) {
+	if !containsAny(strings.ToLower(text), []string{"again", "retry", "wait", "reset", "available", "back", "until", "replenish", "resume", "after", "blocked", "banned"}) {
 		return 0
 	}
 	if match := proseTime.FindStringSubmatch(text); match != nil {
+		return parseWait(match[1], time.Second, now)
+	}
+	if match := proseBare.FindStringSubmatch(text); match != nil {
 		return parseWait(match[1], time.Second, now)
 	}
 	if match := proseClock.FindStringSubmatch(text); match != nil && strings.Contains(match[0], " in ") { // "at" would be a time of day
@@ -123,7 +127,7 @@ var (
 )
 
 // resetWait reads rate-limit headers. They ride on every answer, so a reset counts only if its own
-// limit has nothing left, or if the answer is a rate limit and states no count at all.
+// limit has nothing left, or if the answer is a rate limit and states no count at all, or one reset for all counts.
 // spent names the limits that have nothing left.
 func resetWait(header http.Header, limited bool, now time.Time) (wait time.Duration, spent string) {
 	if match := structuredRemaining.FindStringSubmatch(header.Get("RateLimit")); match != nil {
@@ -143,7 +147,7 @@ func resetWait(header http.Header, limited bool, now time.Time) (wait time.Durat
 			wait, spent = max(wait, resets[name]), spent+name+"\n"
 		}
 	}
-	if limited && len(remaining) == 0 {
+	if limited && (len(remaining) == 0 || spent != "" && len(resets) == 1) {
 		for _, reset := range resets {
 			wait = max(wait, reset)
 		}
