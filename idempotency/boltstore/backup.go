@@ -90,7 +90,10 @@ func (s *Store) countBackups(n int) {
 func (r *reader) appendFrames(frames []byte, next uint64, header *backupHeader, count *uint64) ([]byte, uint64) {
 	for key, raw := range r.from(logBucket, positionKey(next)) {
 		pos := uint48(key)
-		if len(frames) >= 256<<10 || next == header.Next {
+		if pos >= header.Next && max(next, header.Floor) == header.Next {
+			return frames, header.Next
+		}
+		if len(frames) >= 256<<10 {
 			return frames, next
 		}
 		if _, ok := checked(raw, pos); !ok || pos < next || pos > max(next, header.Floor) {

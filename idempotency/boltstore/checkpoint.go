@@ -32,6 +32,7 @@ func (m *memory) planCheckpoint() *checkpoint {
 		m.Sweeps++
 	}
 	m.debt %= sweepDebt
+	m.OpenCalls = len(m.open)
 	c.progress = m.progress
 	return c
 }

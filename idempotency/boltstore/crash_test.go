@@ -23,12 +23,14 @@ func child(t *testing.T, settings ...string) *exec.Cmd {
 	return cmd
 }
 
+// Sweeps are hurried, so that kills fall among them and keys pass through both levels of the index.
 func TestKillLosesNothingAcknowledged(t *testing.T) {
 	const perLife = 100_000
 	if path := os.Getenv("STORE"); path != "" {
 		from, _ := strconv.Atoi(os.Getenv("FROM"))
 		s := open(t, path)
 		ok(t, together(64, from, from+perLife, func(n int) error {
+			s.Owe(8)
 			c, err := claim(s, draft(n))
 			if err == nil {
 				fmt.Println(errors.Pending, n)
@@ -63,6 +65,9 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 		}
 	}
 	s := open(t, path)
+	if n := s.Agings(); n < 2 {
+		t.Fatalf("the index aged only %d times", n)
+	}
 	for n, status := range acknowledged {
 		if found, err := underKey(s, n); err != nil || len(found) != 1 || status == errors.Succeeded && found[0].Result != refunded {
 			t.Fatalf("call %d was %s, and now its key finds %v, %v", n, status, found, err)
@@ -74,7 +79,7 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 // entriesMatchCalls checks that no change was committed in part.
 func entriesMatchCalls(t *testing.T, s *boltstore.Store) {
 	calls := 0
-	for f, more := (idempotency.Filter{PageSize: 1000}), true; more; more = f.PageToken != "" {
+	for f, more := (idempotency.Filter{Agent: agent, PageSize: 1000}), true; more; more = f.PageToken != "" {
 		page, err := s.Calls(ctx, f)
 		ok(t, err)
 		calls, f.PageToken = calls+len(page.Items), page.Next

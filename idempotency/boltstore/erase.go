@@ -27,10 +27,14 @@ func (e erasure) call(c *idempotency.Call) *idempotency.Call {
 	if c == nil || !e.ids[c.ID] {
 		return c
 	}
-	if erased := *c; e.payloads(&erased.Arguments, &erased.Result, &erased.Message) {
-		return &erased
+	erased := *c
+	if len(erased.Continuation) > e.keep { // it may hold what a person typed for a held call
+		erased.Continuation = ""
 	}
-	return c
+	if e.payloads(&erased.Arguments, &erased.Result, &erased.Message); erased == *c {
+		return c
+	}
+	return &erased
 }
 
 // rewrite returns the record without the erased text, or nil if it had none.

@@ -1,5 +1,7 @@
 package boltstore
 
+import "time"
+
 // Sweep takes a checkpoint that sweeps some shards, as much more traffic would.
 func (s *Store) Sweep(shards int) error {
 	defer s.exclude()()
@@ -23,4 +25,23 @@ func (s *Store) Census() map[string]int {
 		}
 	})
 	return keys
+}
+
+// Owe makes the next ordinary commit sweep some shards.
+func (s *Store) Owe(shards int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.debt += shards * sweepDebt
+}
+
+// Agings is how often every shard's young level has moved to the old one.
+func (s *Store) Agings() int {
+	defer s.exclude()()
+	return int(s.Sweeps / (shardCount * youngRounds))
+}
+
+// RunAhead moves the store's clock, which is how it looks once the system's has gone back.
+func (s *Store) RunAhead(by time.Duration) {
+	defer s.exclude()()
+	s.Clock = s.tick().Add(by).UnixMicro()
 }

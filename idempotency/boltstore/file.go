@@ -47,7 +47,7 @@ type bucket int
 
 const (
 	metaBucket     bucket = iota // formatKey, progressKey
-	logBucket                    // position → record
+	logBucket                    // position → record; its sequence is the last position written
 	idsBucket                    // call → the position of its latest version
 	openBucket                   // open call → nothing
 	runsBucket                   // position of a run's latest version → nothing
@@ -124,7 +124,7 @@ func syncFolder(path string) error {
 // fileCheck looks at a locked file before anything is written to it.
 type fileCheck func(file *os.File, tx *bolt.Tx) error
 
-func openFile(path string, checks []fileCheck) (*bolt.DB, error) {
+func openFile(path string, p purpose) (*bolt.DB, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -141,7 +141,11 @@ func openFile(path string, checks []fileCheck) (*bolt.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, check := range append([]fileCheck{checkLength, checkFormat}, checks...) {
+	checks := []fileCheck{checkLength, checkFormat}
+	if p == toServe {
+		checks = append(checks, checkMetaPages)
+	}
+	for _, check := range checks {
 		if err == nil {
 			err = guard(func() error { return db.View(func(tx *bolt.Tx) error { return check(file, tx) }) })
 		}

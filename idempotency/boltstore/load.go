@@ -2,6 +2,7 @@ package boltstore
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -10,23 +11,23 @@ import (
 )
 
 // load builds memory from the last checkpoint and the log.
-func load(db *bolt.DB) (*memory, error) {
+func load(db *bolt.DB, p purpose) (*memory, error) {
 	m := &memory{
 		recent: map[string]version{}, recentRuns: map[runID]runVersion{},
 		open: map[string]version{}, twins: map[idempotency.Mark][]*idempotency.Call{},
 	}
 	r := &reader{db: db}
 	return m, r.run(func() {
-		for b := range bucketCount {
-			r.atOrAfter(b, nil) // a damaged root shows now, not at the first call
-		}
 		if r.fail(decodeValue(r.get(metaBucket, progressKey), &m.progress)) {
 			return
 		}
 		r.chain, r.floor = m.Head.Chain, m.Floor
 		m.loadSettings(r)
-		m.loadOpen(r)
+		if p == toServe {
+			m.loadIndexes(r)
+		}
 		m.replay(r)
+		m.resumeClock(m.Clock)
 		m.durable = m.Next
 	})
 }
@@ -41,7 +42,19 @@ func (m *memory) loadSettings(r *reader) {
 	m.revision = r.tx.Bucket(bucketNames[settingsBucket]).Sequence()
 }
 
+func (m *memory) loadIndexes(r *reader) {
+	if r.err != nil {
+		return
+	}
+	if r.try(func() { m.loadOpen(r) }); r.err != nil {
+		r.err = fmt.Errorf("%w; if the log is whole, `toolgate compact` rebuilds the indexes", r.err)
+	}
+}
+
 func (m *memory) loadOpen(r *reader) {
+	for b := range bucketCount {
+		r.atOrAfter(b, nil) // a damaged root shows now, not at the first call
+	}
 	for id := range r.from(openBucket, nil) {
 		if v := r.latest(idempotency.RawID(id).String()); v.call != nil {
 			m.track(v)
@@ -49,25 +62,29 @@ func (m *memory) loadOpen(r *reader) {
 			r.fail(damaged("open call %s is missing", idempotency.RawID(id)))
 		}
 	}
+	if len(m.open) < m.OpenCalls {
+		r.fail(damaged("only %d of its %d open calls are indexed", len(m.open), m.OpenCalls))
+	}
 }
 
 // replay posts again what no sweep has stored, and absorbs the records after the checkpoint.
 func (m *memory) replay(r *reader) {
-	checkpoint := m.Next
-	for key, raw := range r.from(logBucket, positionKey(slices.Min(m.Swept[:]))) {
+	checkpoint, start := m.Next, slices.Min(m.Swept[:])
+	next := max(start, m.Floor, 1) // from the floor on, the log has no gaps
+	for key, raw := range r.from(logBucket, positionKey(start)) {
 		pos := uint48(key)
-		switch {
-		case pos > m.Next && (pos < endOfLog || pos > endOfLog+2):
-			r.fail(damaged("record %d is missing", m.Next))
-		case pos >= endOfLog:
-		case pos < checkpoint:
-			if rec := r.withCall(r.parse(pos, raw)); rec != nil {
-				m.post(rec, r.entries(rec), r.runIn(rec))
-				m.debt = 0
-			}
-		default:
-			m.absorbStored(r, pos, bytes.Clone(raw))
+		if pos > next {
+			break
 		}
+		if next = max(next, pos+1); pos >= checkpoint {
+			m.absorbStored(r, pos, bytes.Clone(raw))
+		} else if rec := r.withCall(r.parse(pos, raw)); rec != nil {
+			m.post(rec, r.entries(rec), r.runIn(rec))
+			m.debt = 0
+		}
+	}
+	if next <= r.tx.Bucket(bucketNames[logBucket]).Sequence() {
+		r.fail(damaged("record %d is missing", next))
 	}
 }
 

@@ -3,7 +3,6 @@ package boltstore
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
@@ -17,6 +16,8 @@ type progress struct {
 	Head  ledger.Head
 	// Skew is the most, in microseconds, by which any call's Created differs from the time in its id.
 	Skew int64
+	// OpenCalls is how many keys the bucket of open calls must have.
+	OpenCalls int
 
 	Sweeps uint64
 	// Swept has, for each shard, the first position whose postings are not in the file.
@@ -39,6 +40,7 @@ type memory struct {
 	progress
 	durable   uint64 // the first position that is not
 	lastEager uint64 // the latest record that was not lazy
+	origin    int64  // what Clock counts from; see tick
 
 	// These hold what was written since the last checkpoint.
 	tail       []*record
@@ -60,14 +62,6 @@ type runVersion struct {
 	run *runs.Run
 	pos uint64
 }
-
-// tick returns a time later than any before.
-func (m *memory) tick() time.Time {
-	m.Clock = max(m.Clock+1, time.Now().UnixMicro())
-	return m.now()
-}
-
-func (m *memory) now() time.Time { return time.UnixMicro(m.Clock).UTC() }
 
 // absorb applies the log's next record.
 func (m *memory) absorb(r *record, entries []ledger.Entry, run *runs.Run) {

@@ -14,9 +14,9 @@ const (
 
 // reload makes memory what the file is.
 func (s *Store) reload() {
-	m, err := load(s.db)
+	m, err := load(s.db, toServe)
 	if s.unreadable = err; err == nil {
-		m.Clock = max(m.Clock, s.Clock)
+		m.resumeClock(s.tick().UnixMicro())
 		s.memory = m
 	}
 }

@@ -48,7 +48,7 @@ func Restore(backupPath, path string, prepare ...func(*Store) error) error {
 // It calls progress, if that is not nil, as it goes.
 func Compact(path string, progress func(done, total int64)) error {
 	path = resolved(path)
-	s, err := open(path)
+	s, err := open(path, toCopyLog)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func rebuild(backup io.Reader, path string, report func(done, total int64), prep
 		return err
 	}
 	defer os.Remove(draft)
-	s, err := open(draft)
+	s, err := open(draft, toServe)
 	if err != nil {
 		return err
 	}

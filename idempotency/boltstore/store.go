@@ -59,15 +59,23 @@ func Open(path string) (*Store, error) {
 	if err := createIfMissing(path); err != nil {
 		return nil, fmt.Errorf("creating the store %s: %w", path, err)
 	}
-	return open(path, checkMetaPages)
+	return open(path, toServe)
 }
 
-func open(path string, checks ...fileCheck) (*Store, error) {
-	db, err := openFile(path, checks)
+// purpose says how much of a file must be sound.
+type purpose int
+
+const (
+	toServe   purpose = iota
+	toCopyLog         // the indexes and one meta page may be damaged
+)
+
+func open(path string, p purpose) (*Store, error) {
+	db, err := openFile(path, p)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	m, err := load(db)
+	m, err := load(db, p)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}

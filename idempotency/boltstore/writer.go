@@ -62,6 +62,9 @@ func (w *writer) append(records []*record) {
 	for _, r := range records {
 		w.put(logBucket, appendUint48(key[:0], r.pos), r.raw)
 	}
+	if len(records) > 0 {
+		w.setSequence(logBucket, records[len(records)-1].pos)
+	}
 }
 
 func (w *writer) configure(settings []idempotency.Setting, revision uint64) {
@@ -73,7 +76,13 @@ func (w *writer) configure(settings []idempotency.Setting, revision uint64) {
 			w.putValue(settingsBucket, key[:], s)
 		}
 	}
-	if revision != 0 && w.err == nil {
-		w.fail(w.cursor(settingsBucket).Bucket().SetSequence(revision))
+	if revision != 0 {
+		w.setSequence(settingsBucket, revision)
+	}
+}
+
+func (w *writer) setSequence(b bucket, n uint64) {
+	if c := w.cursor(b); c != nil {
+		w.fail(c.Bucket().SetSequence(n))
 	}
 }
