@@ -35,7 +35,16 @@ func absentFrom(tool *tools.Tool, call *idempotency.Call) time.Time {
 	return call.Ended.Add(time.Duration(tool.Verify.AbsentAfter))
 }
 
-// beginCheck schedules an unknown call's next check, which keeps other nodes from this one.
+// nextCheck is when to check again after the call's latest check, which began at a time, has settled nothing.
+func nextCheck(tool *tools.Tool, call *idempotency.Call, began time.Time) time.Time {
+	next := began.Add(min(time.Second<<min(call.Checks-1, 20), longestCheckPause))
+	if absent := absentFrom(tool, call); absent.After(began) {
+		return earlier(next, absent)
+	}
+	return next
+}
+
+// beginCheck puts an unknown call off for as long as its check can take, which keeps every node from starting another.
 // It returns the call and the time on the store's clock, or nil if there is nothing to check.
 func (g *Gateway) beginCheck(call *idempotency.Call, evenIfEarly bool) (due *idempotency.Call, began time.Time, err error) {
 	_, err = g.revise(call, func(d *decision, call *idempotency.Call) {
@@ -45,9 +54,9 @@ func (g *Gateway) beginCheck(call *idempotency.Call, evenIfEarly bool) (due *ide
 		}
 		call.Due = time.Time{}
 		if tool := g.verifiable(call); tool != nil {
-			call.Due = d.now.Add(min(time.Second<<min(call.Checks, 20), longestCheckPause))
-			if absent := absentFrom(tool, call); absent.After(d.now) {
-				call.Due = earlier(call.Due, absent)
+			call.Due = d.now.Add(claimMargin)
+			if read := g.registry.Lookup(tool.Verify.Tool); read != nil {
+				call.Due = call.Due.Add(sendingTime(read))
 			}
 			call.Checks, due = call.Checks+1, call
 		}
@@ -83,7 +92,10 @@ func (g *Gateway) check(ctx context.Context, checked *idempotency.Call, began ti
 		default:
 			entry := call.Entry(ledger.Checked, actor)
 			entry.Detail, entry.Reason = ledger.NewPayload(finding), reason
-			d.enter(entry)
+			if call.Due.Equal(checked.Due) { // else it has been scheduled anew
+				call.Due = nextCheck(tool, call, began)
+			}
+			d.write(call, entry)
 		}
 	})
 	return commitErr
