@@ -114,7 +114,8 @@ CREATE VIEW toolgate_entries_by_key AS
     SELECT key AS found_by, * FROM toolgate_entries
     UNION ALL
     SELECT calls.key, entries.* FROM toolgate_all_calls calls,
-        LATERAL (SELECT * FROM toolgate_entries WHERE call = calls.id AND key < 0 OFFSET 0) entries;
+        LATERAL (SELECT * FROM toolgate_entries WHERE call = calls.id AND key < 0 OFFSET 0) entries
+    WHERE calls.id > ''; -- so that the open calls are read by their index, which skips dead rows
 
 CREATE TABLE toolgate_settings (
     id    bytea PRIMARY KEY,
