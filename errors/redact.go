@@ -17,13 +17,13 @@ type redaction struct {
 }
 
 func redact(cues, pattern string, secret func(string) bool) redaction {
-	return redaction{strings.Fields(cues), regexp.MustCompile(pattern), secret}
+	return redaction{strings.Split(cues, "|"), regexp.MustCompile(pattern), secret}
 }
 
 const (
 	passwordName = `(?:password|passwd|passphrase|pwd|secret|(?:secret|private|access|account)[_-]?key)`
 	tokenName    = `(?:token|api[_ -]?key|auth|authorization|credentials?|signature|session(?:[_-]?id)?)`
-	tokenCues    = "token key auth credential signature session secret passw"
+	tokenCues    = `token|apikey|api_key|api-key|api key|credential|signature|session|authorization|auth:|auth=|auth>|auth"|auth'|auth\|auth-|auth |auth` + "\t"
 	namedValue   = `("[^"]*"?|'[^']*'?|[^\s"'&;,<>()\[\]{}][^\s"'&;,<>]*)`
 )
 
@@ -39,18 +39,18 @@ func withoutPrivateKeys(text string) string {
 
 var redactions = []redaction{
 	redact("://", `://([^\s/:"']*:\d*[^\s\d/][^\s"']*|[^\s/"']+)@`, nil),
-	redact("@tcp( @unix(", `:(\S+)@(?:tcp|unix)\(`, nil),
+	redact("@tcp(|@unix(", `:(\S+)@(?:tcp|unix)\(`, nil),
 	redact("cookie", `(?i)cookie\\?["']?\s*[:=]\s*\\?["']?([^\s"'=]+=[^\s"';]*(?:;\s*[^\s"'=]+=[^\s"';]*)*)`, nil),
-	redact("bearer basic", `(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{6,})`, func(v string) bool { return notAWord(v) || strings.ToLower(v[1:]) != v[1:] }),
+	redact("bearer|basic", `(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{6,})`, func(v string) bool { return notAWord(v) || strings.ToLower(v[1:]) != v[1:] }),
 	redact("eyj", `\b(eyJ[\w-]{6,}(?:\.[\w-]*){1,4})`, nil),
 	redact("***", `([\w-]*\*{3,}[\w-]{2,}|[\w-]{4,}\*{3,})`, nil),
-	redact("sk- sk_ rk- rk_ ghp_ gho_ ghu_ ghs_ ghr_ pat_ pat- xox whsec_ hf_ npm_", `\b((?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|shpat_|xox[a-z]-|whsec_|hf_|npm_)[\w-]{10,})`, notAWord),
-	redact("akia asia aiza ya29. sg.", `\b(A[KS]IA[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:ya29|SG)\.[\w.-]{20,})`, nil),
-	redact("key= sig= code= pass= word= wd= phrase= secret= token= auth= tion= credential ture= session", `(?i)(?:[?&](?:key|sig|code|pass)|`+passwordName+`|`+tokenName+`)=`+namedValue, nil),
-	redact("passw passp pwd secret key", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
+	redact("sk-|sk_|rk-|rk_|ghp_|gho_|ghu_|ghs_|ghr_|pat_|pat-|xox|whsec_|hf_|npm_", `\b((?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|shpat_|xox[a-z]-|whsec_|hf_|npm_)[\w-]{10,})`, notAWord),
+	redact("akia|asia|aiza|ya29.|sg.", `\b(A[KS]IA[A-Z0-9]{12,}|AIza[\w-]{20,}|(?:ya29|SG)\.[\w.-]{20,})`, nil),
+	redact("key=|sig=|code=|pass=|word=|wd=|phrase=|secret=|token=|auth=|tion=|credential|ture=|session", `(?i)(?:[?&](?:key|sig|code|pass)|`+passwordName+`|`+tokenName+`)=`+namedValue, nil),
+	redact("passw|passp|pwd|secret|key", `(?i)`+passwordName+`\\?["']?\s*(?:=>|[:=>])\s*\\?`+namedValue, notAComplaint),
 	redact(tokenCues, `(?i)`+tokenName+`(?:-\d+|",\s*"value)?\\?["']?\s*(?:=>|[:=>])\s*\\?["']?(?:(?:token|bot|key)\s+)?([\w.~+/=:-]{8,})`, notAWord),
-	redact("api access auth client", `(?i)(?:(?:api|access|auth)[_ -]?(?:key|token)|client[_ -]?secret)(?: ending (?:in|with) ["']?| ["'])([\w.~+/=*-]{4,})`, nil),
-	redact(tokenCues, `(?i)(?:token|(?:api|access|secret)[_ -]?key|secret|password|credentials?)(?:\s+[a-z]+){0,2}[\s:=]+["'(\[<]?([\w.~+/=-]{12,})`, looksRandom),
+	redact(` ending |key "|key '|token "|token '|secret "|secret '`, `(?i)(?:(?:api|access|auth)[_ -]?(?:key|token)|client[_ -]?secret)(?: ending (?:in|with) ["']?| ["'])([\w.~+/=*-]{4,})`, nil),
+	redact("token|key|secret|passw|credential", `(?i)(?:token|(?:api|access|secret)[_ -]?key|secret|password|credentials?)(?:\s+[a-z]+){0,2}[\s:=]+["'(\[<]?([\w.~+/=-]{12,})`, looksRandom),
 }
 
 // The sizes from which a random-looking word is removed with nothing to name it. Most are ids, which a

@@ -42,7 +42,9 @@ var (
 	saysRateIsLarge = near("rate", 2, "too large")
 	saysFull        = near("storage, space, disk", 2, "insufficient, out of, full, exceeded, reached, no more, not enough, left on device")
 	// saysCapped is a limit in other words.
-	saysCapped = either{near("max, maximum", 8, "reached, exceed*, per"), near("only, at most, no more than", 8, "allowed, permitted"),
+	saysCapped = either{
+		near("max, maximum", 8, "reached, exceed*, per"),
+		near("only, at most, no more than", 8, "allowed, permitted"),
 		near("limited to", 4, "per"),
 		phrasesOf("too many"),
 	}
