@@ -85,7 +85,7 @@ func (r Reply) text() (string, bool) {
 }
 
 // Plain returns an MCP result as the tool's own JSON: its structured content, else a lone text
-// block as JSON or as a string, else the list of blocks.
+// block as the object or array that it holds or as a string, else the list of blocks.
 func Plain(native string) string {
 	var result struct {
 		Structured jsontext.Value `json:"structuredContent"`
@@ -107,7 +107,7 @@ func Plain(native string) string {
 		return "null"
 	case len(blocks) > 1 || blocks[0].Type != "text":
 		return string(result.Content)
-	case jsontext.Value(blocks[0].Text).IsValid():
+	case Reply{}.holdsJSON(jsontext.Value(blocks[0].Text)):
 		return strings.Trim(blocks[0].Text, jsonSpace)
 	default:
 		return quote(blocks[0].Text)

@@ -62,6 +62,10 @@ func TestPlain(t *testing.T) {
 	} {
 		equal(t, tools.Plain(native), want)
 	}
+	for _, text := range []string{`"5"`, `"12e4567"`, `"true"`, `"null"`, `"\"quoted\""`, `"[1"`} {
+		equal(t, tools.Plain(`{"content":[{"type":"text","text":`+text+`}]}`), text)
+	}
+	equal(t, tools.Plain(`{"content":[{"type":"text","text":" [5]\n"}]}`), `[5]`)
 }
 
 func TestPreviewIsMarked(t *testing.T) {
