@@ -15,9 +15,14 @@ const (
 
 // affordable reports whether validating a value takes steps in proportion to its size.
 func affordable(s *jsonschema.Schema, v *value) bool {
-	e := effort(baseSteps + stepsPerValue*v.count())
+	return pairUp(s, v, func(*jsonschema.Schema, *value) {})
+}
+
+// pairUp visits each part of a value with each schema that may be tried on it. It reports false if it ran out of steps.
+func pairUp(s *jsonschema.Schema, v *value, visit func(*jsonschema.Schema, *value)) bool {
+	e := effort{baseSteps + stepsPerValue*v.count(), visit}
 	e.spend(s, v, make([]*jsonschema.Schema, 0, 16))
-	return e >= 0
+	return e.left >= 0
 }
 
 func (v *value) count() int {
@@ -28,16 +33,20 @@ func (v *value) count() int {
 	return total
 }
 
-// effort is the steps that are left.
-type effort int
+// effort is a walk with a budget of steps.
+type effort struct {
+	left  int
+	visit func(*jsonschema.Schema, *value)
+}
 
 // spend takes a step for each schema that may be tried on the value or inside it.
 // The trail holds those already being tried on this value, which the validator does not enter again.
 func (e *effort) spend(s *jsonschema.Schema, v *value, trail []*jsonschema.Schema) {
-	if s == nil || *e < 0 || slices.Contains(trail, s) {
+	if s == nil || e.left < 0 || slices.Contains(trail, s) {
 		return
 	}
-	*e -= effort(1 + len(v.kids)/8)
+	e.left -= 1 + len(v.kids)/8
+	e.visit(s, v)
 	trail = append(trail, s)
 	for _, group := range [...][]*jsonschema.Schema{{s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else}, s.AllOf, s.AnyOf, s.OneOf} {
 		for _, part := range group {

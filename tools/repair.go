@@ -34,7 +34,7 @@ func (s *schema) repair(a Arguments) (Arguments, []string) {
 		root := a.root
 		faults := s.faults(v, &root)
 		if len(faults) == 0 {
-			return a, nil
+			return a.withPlainIntegers(v.Schema), nil
 		}
 		if round == maxRepairRounds || !slices.ContainsFunc(faults, fault.curable) {
 			return a, describeFaults(faults)
