@@ -49,12 +49,22 @@ func (a *app) doctor(ctx context.Context, path string, names []string) error {
 	sick := slices.DeleteFunc(slices.Clone(findings), func(f doctor.Finding) bool { return f.Healthy })
 	err = a.showValue(map[string][]doctor.Finding{"upstreams": findings}, func() error {
 		defer a.note("%d of the %d upstreams in %s are well.", len(findings)-len(sick), len(findings), path)
+		defer a.noteWithheld(file, findings)
 		return a.printFindings(findings, sick, len(names) > 0)
 	})
 	if err == nil && len(sick) > 0 {
 		return &exit{status: exitFailed}
 	}
 	return err
+}
+
+// noteWithheld covers healthy servers too, since one that lacks AWS_PROFILE starts well and uses another account.
+func (a *app) noteWithheld(file *config.File, findings []doctor.Finding) {
+	for _, f := range findings {
+		if note := withheldNote(file.MCPServers[f.Name]); note != "" {
+			a.note("%s: %s", f.Name, note)
+		}
+	}
 }
 
 func (a *app) printFindings(findings, sick []doctor.Finding, allTools bool) error {

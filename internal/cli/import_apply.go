@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,8 +87,10 @@ func (p *importPlan) probe(ctx context.Context) {
 // probe returns why the server can't be fronted, or nothing.
 func (s *newServer) probe(ctx context.Context, dir string) string {
 	secrets := new(errors.Secrets)
-	for secret := range maps.Values(s.secrets) {
-		secrets.Add(config.SecretParts(secret)...)
+	for file, value := range s.private {
+		if !strings.HasSuffix(file, config.PlainSuffix) {
+			secrets.Add(config.SecretParts(value)...)
+		}
 	}
 	for name, value := range s.Variables {
 		secrets.Add(onlyIf(!config.IsPlainVariable(name, value), value))
@@ -125,8 +126,8 @@ func (p *importPlan) writeConfig() error {
 		if checkEdit(text, after, "mcp_servers", s.name) != nil {
 			return fmt.Errorf(`%s has no safe place to add to: save it as UTF-8, with "mcp_servers:" on a line of its own`, p.config)
 		}
-		for name, secret := range s.secrets {
-			if err := privateOf(p.config).write(name, secret); err != nil {
+		for name, value := range s.private {
+			if err := privateOf(p.config).write(name, value); err != nil {
 				return err
 			}
 		}

@@ -153,6 +153,9 @@ func (p *importPlan) decide(c *change, e *editors.Entry) {
 	if len(launch.Defaulted) > 0 {
 		c.Notes = append(c.Notes, "It keeps the default of "+strings.Join(launch.Defaulted, ", ")+", for want of a value here.")
 	}
+	if note := withheldNote(launch.Server); note != "" {
+		c.Notes = append(c.Notes, note)
+	}
 }
 
 func isBridge(program string, args []string) bool {

@@ -22,18 +22,18 @@ type newServer struct {
 	editors.Launch
 	name  string
 	lines []string
-	// secrets are the contents of the files that the lines refer to, by their paths in the private folder.
-	secrets map[string]string
+	// private is the text of each file that the lines refer to, by its path in the private folder.
+	private map[string]string
 }
 
 func describeServer(name string, launch editors.Launch) *newServer {
-	s := &newServer{Launch: launch, name: name, lines: []string{yamlKey(name) + ":"}, secrets: map[string]string{}}
+	s := &newServer{Launch: launch, name: name, lines: []string{yamlKey(name) + ":"}, private: map[string]string{}}
 	if s.Server.URL != "" {
-		s.add("url: %s", s.value("url", "", s.Server.URL))
+		s.add("url: %s", s.value("url", "", s.Server.URL, config.IsBareURL(s.Server.URL)))
 		s.addMap("headers", s.Server.Headers)
 		return s
 	}
-	s.add("command: %s", s.value("command", "", s.Server.Command))
+	s.add("command: %s", s.value("command", "", s.Server.Command, !strings.Contains(s.Server.Command, " ") || s.isPath(s.Server.Command)))
 	if args := s.args(); len(args) > 0 {
 		s.add("args: [%s]", strings.Join(args, ", "))
 	}
@@ -68,38 +68,32 @@ func (s *newServer) addMap(section string, values map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value := yamlText(values[name])
 		if name != "PATH" {
-			value = s.value(name, name, values[name])
+			value = s.value(name, name, values[name], false)
 		}
 		s.add("  %s: %s", yamlKey(name), value)
 	}
 }
 
-// assignment is an argument such as --token=X, TOKEN=X or "Authorization: X".
-var assignment = regexp.MustCompile(`(?s)^([\w.-]{1,40})(?:=|: *)([^=].*)$`)
-
-func (s *newServer) args() []string {
-	args := make([]string, len(s.Server.Args))
-	for i, arg := range s.Server.Args {
-		file, flag := fmt.Sprint("arg", i+1), ""
-		if i > 0 && strings.HasPrefix(s.Server.Args[i-1], "-") && !strings.Contains(s.Server.Args[i-1], "=") && !strings.HasPrefix(arg, "--") {
-			flag = s.Server.Args[i-1]
-		}
-		// The secret alone goes to the file, so that it is what the gateway takes out of results.
-		if parts := assignment.FindStringSubmatch(arg); parts != nil && (tools.IsCredential(parts[1]) || strings.HasPrefix(arg, "--")) && s.isSecret(parts[1], parts[2]) {
-			args[i] = strconv.Quote(strings.TrimSuffix(arg, parts[2]) + s.keep(file, parts[2]))
-		} else {
-			args[i] = s.value(file, flag, arg)
-		}
+// hide returns a reference to the private file that will hold a value. Nothing tells a password such as
+// "tulip" from a setting, so every value goes there unless it is plainly public.
+func (s *newServer) hide(file, name, value string) (reference string) {
+	suffix := onlyIf(!s.isSecret(name, value) && config.IsOrdinary(name, value), config.PlainSuffix)
+	file = path.Join("servers", s.name, notInFileName.ReplaceAllString(file, "_"))
+	for taken := slices.Collect(maps.Keys(s.private)); slices.ContainsFunc(taken, func(t string) bool { return strings.EqualFold(t, file+suffix) }); {
+		file += "_"
 	}
-	return args
+	s.private[file+suffix] = value
+	return "${file:" + path.Join(privateName, file+suffix) + "}"
 }
 
-// value writes a text, or a reference to the file that will hold it.
-func (s *newServer) value(file, name, text string) string {
-	if s.isSecret(name, text) {
-		return strconv.Quote(s.keep(file, text))
+var notInFileName = regexp.MustCompile(`[^\w-]+`)
+
+// value writes a text that is public, and else a reference to it.
+func (s *newServer) value(file, name, text string, public bool) string {
+	if strings.TrimSpace(text) == "" || public && !s.isSecret(name, text) {
+		return yamlText(text)
 	}
-	return yamlText(text)
+	return strconv.Quote(s.hide(file, name, text))
 }
 
 func (s *newServer) isSecret(name, text string) bool {
@@ -109,15 +103,6 @@ func (s *newServer) isSecret(name, text string) bool {
 		}
 	}
 	return config.IsSecret(name, text)
-}
-
-func (s *newServer) keep(name, secret string) (reference string) {
-	file := path.Join("servers", s.name, notInName.ReplaceAllString(name, "_"))
-	for taken := slices.Collect(maps.Keys(s.secrets)); slices.ContainsFunc(taken, func(t string) bool { return strings.EqualFold(t, file) }); {
-		file += "_"
-	}
-	s.secrets[file] = secret
-	return "${file:" + path.Join(privateName, file) + "}"
 }
 
 // addEffects writes what each tool hints at. The server's word is taken once, where it can be reviewed, and not from then on.

@@ -17,6 +17,7 @@ var (
 	secretWord = regexp.MustCompile(`(?i)secret|token|passw|private|session|hook|(^|[-_]|api|access)key|connection[-_]?string`)
 	setting    = regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|\d{0,5})$`)
 	words      = regexp.MustCompile(`^(\pL\p{Ll}{0,14}([ ,]+|$))+$`)
+	ordinary   = regexp.MustCompile(`^([\pL./]\p{Ll}{0,14}([-_./, ]+|$))+$|^\d+(\.\d+)+(:\d+)?$`)
 	labelled   = regexp.MustCompile(`(?:([\w.-]+)\\?["']?\s*[=:]\s*|(--[\w-]+) +)\\?["']?([^\s"',;&=-][^\s"',;&=]*)`)
 	longWord   = regexp.MustCompile(`[A-Za-z0-9]{16,}`)
 	uuid       = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
@@ -37,6 +38,21 @@ func IsSecret(name, value string) bool {
 // but for ordinary words, which as a secret would be taken out of every result.
 func IsPlainVariable(name, value string) bool {
 	return !IsSecret(name, value) && (strings.Contains(value, "://") || words.MatchString(value) || len(expansion{reference: name, value: value}.unlessPlain()) == 0)
+}
+
+// IsOrdinary reports whether results may well hold a setting's value by chance, as with "read-only" or 127.0.0.1.
+// Removing such a value from them would damage data.
+func IsOrdinary(name, value string) bool {
+	if strings.Contains(value, "://") {
+		return IsBareURL(value)
+	}
+	return IsPlainVariable(asVariable(name), value) || !IsSecret(name, value) && ordinary.MatchString(value)
+}
+
+// IsBareURL reports whether a text is a URL with no user, query or fragment, and nothing that looks like a key.
+func IsBareURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && strings.HasPrefix(text, u.Scheme+"://") && !strings.ContainsAny(text, "@?#;= ") && !IsSecret("", text)
 }
 
 // asVariable spells a flag or a header like a variable.

@@ -19,6 +19,9 @@ import (
 // minUnnamed is the shortest value that counts as a secret by its place alone.
 const minUnnamed = 8
 
+// PlainSuffix ends the name of a file whose text is kept out of the configuration, but may stay in results.
+const PlainSuffix = ".plain"
+
 var (
 	plainName = regexp.MustCompile(`(?i)(^|_)(host|hostname|domain|addr|address|port|region|zone|env|environment|stage|version|` +
 		`dir|folder|root|path|file|home|user|username|email|name|id|org|owner|repo|project|tenant|account|bucket|namespace|` +
@@ -72,6 +75,8 @@ func (e expansion) secrets(text string, path []string) []string {
 	switch inURL := isURL(path); {
 	case e.namesCredential() || holdsCredential(path):
 		return credentialParts(e.value)
+	case strings.HasSuffix(e.reference, PlainSuffix):
+		return nil
 	case strings.Contains(e.value, "://"):
 		return e.urlSecrets(e.value)
 	case inURL && e.start < strings.LastIndexByte(text[:authority], '@') && !strings.Contains(e.value, "@"):
