@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/toolgate/toolgate/internal/e2e"
 )
 
 // job is a task and then one call a turn, each with a result of about size bytes.
@@ -34,8 +36,8 @@ func TestCompactPrefersHandlesToDropping(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {
 		messages, known := job(d, 10, 5000, "get", NoEffect)
 		text := halved(t, d, known, messages...)
-		contains(t, text, messages[0], messages[1], "c_id0_0", "read_result", "end 7.", "end 9.")
-		lacks(t, text, "end 0.", noteOpening)
+		e2e.Contains(t, text, messages[0], messages[1], "c_id0_0", "read_result", "end 7.", "end 9.")
+		e2e.Lacks(t, text, "end 0.", noteOpening)
 	})
 }
 
@@ -45,10 +47,10 @@ func TestCompactNotesEachSideEffectForGood(t *testing.T) {
 		parsed := d.parseList(t, known, halved(t, d, known, messages...))
 		parsed.Compact(0)
 		text := parsed.String()
-		contains(t, text, messages[0], messages[len(messages)-1], messages[len(messages)-3])
+		e2e.Contains(t, text, messages[0], messages[len(messages)-1], messages[len(messages)-3])
 		for _, handle := range known.handles() {
 			if !strings.HasPrefix(handle, "c_id38") && !strings.HasPrefix(handle, "c_id39") {
-				contains(t, text, "took effect ("+handle+")")
+				e2e.Contains(t, text, "took effect ("+handle+")")
 			}
 		}
 	})
@@ -60,7 +62,7 @@ func TestCompactFoldsFailuresFirst(t *testing.T) {
 		for range 20 {
 			messages = append(messages, d.asks(call("x", "get", "{}")), d.answers("x", "REPLAN: get found nothing."))
 		}
-		contains(t, halved(t, d, ledger{}, messages...), "a clue", "Failed attempts in them: 18.")
+		e2e.Contains(t, halved(t, d, ledger{}, messages...), "a clue", "Failed attempts in them: 18.")
 	})
 }
 
@@ -71,8 +73,8 @@ func TestCompactKeepsInstructions(t *testing.T) {
 	all := append([]string{kept[0]}, messages[:3]...)
 	all = append(append(all, kept[1], d.user(strings.Repeat("paste ", 500)), kept[2]), messages[3:7]...)
 	text := halved(t, d, known, append(append(all, kept[3]), messages[7:]...)...)
-	contains(t, text, kept...)
-	lacks(t, text, "paste", "end 0.")
+	e2e.Contains(t, text, kept...)
+	e2e.Lacks(t, text, "paste", "end 0.")
 }
 
 func TestCompactKeepsTheProvidersOwnSummary(t *testing.T) {
@@ -81,7 +83,7 @@ func TestCompactKeepsTheProvidersOwnSummary(t *testing.T) {
 		"openai-responses": `{"type":"compaction","encrypted_content":"c28gZmFy"}`,
 	} {
 		messages, known := job(d, 20, 800, "get", NoEffect)
-		contains(t, halved(t, d, known, slices.Insert(messages, 3, summary)...), summary)
+		e2e.Contains(t, halved(t, d, known, slices.Insert(messages, 3, summary)...), summary)
 	}
 }
 
@@ -89,7 +91,7 @@ func TestOneHugeLatestResultCostsNoHistory(t *testing.T) {
 	eachDialect(t, func(t *testing.T, d dialect) {
 		messages, known := job(d, 5, 2000, "get", NoEffect)
 		text := halved(t, d, known, append(messages, d.asks(call("z", "get", "{}")), d.answers("z", strings.Repeat("é", 50_000)))...)
-		contains(t, text, messages...)
+		e2e.Contains(t, text, messages...)
 	})
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/internal/e2e"
 )
 
 // dialect writes and checks one provider's messages without the help of the code under test.
@@ -23,17 +25,12 @@ func eachDialect(t *testing.T, test func(*testing.T, dialect)) {
 	}
 }
 
-type tester interface {
-	Helper()
-	Fatalf(string, ...any)
-}
-
-func (d dialect) parse(t tester, h History, messages ...string) *Transcript {
+func (d dialect) parse(t e2e.T, h History, messages ...string) *Transcript {
 	t.Helper()
 	return d.parseList(t, h, list(messages...))
 }
 
-func (d dialect) parseList(t tester, h History, messages string) *Transcript {
+func (d dialect) parseList(t e2e.T, h History, messages string) *Transcript {
 	t.Helper()
 	parsed, err := formats[string(d)].Parse(split(messages), h)
 	if err != nil {
@@ -144,7 +141,7 @@ func (m item) answered() (id, text string, ok bool) {
 }
 
 // accepted requires what providers require, and returns each result as "id=text".
-func (d dialect) accepted(t tester, transcript string) (results []string) {
+func (d dialect) accepted(t e2e.T, transcript string) (results []string) {
 	t.Helper()
 	var messages []item
 	if err := json.Unmarshal([]byte(transcript), &messages); err != nil {
@@ -201,22 +198,4 @@ func (l ledger) handles() (handles []string) {
 
 func done(text string) Record {
 	return Record{Stored: true, Effect: DoneEffect, Result: Result{Text: text}}
-}
-
-func contains(t tester, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("no %s in %.3000s", part, text)
-		}
-	}
-}
-
-func lacks(t tester, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Fatalf("%s is in %.3000s", part, text)
-		}
-	}
 }

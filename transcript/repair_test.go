@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/toolgate/toolgate/internal/e2e"
 )
 
 func TestRepair(t *testing.T) {
@@ -86,15 +88,15 @@ func TestContinue(t *testing.T) {
 			return parsed.String()
 		}
 		text := continued(ledger{}, list(d.user("Write."), d.says("It begins")))
-		contains(t, text, d.says("It begins"), reminder)
-		lacks(t, text, reminderOfCalls)
+		e2e.Contains(t, text, d.says("It begins"), reminder)
+		e2e.Lacks(t, text, reminderOfCalls)
 		if again := continued(ledger{}, text); again != text {
 			t.Fatalf("a second reminder: %s", again)
 		}
 
 		text = continued(ledger{}, list(d.user("Pay."), d.asks(ran, cut)))
-		contains(t, text, reminderOfCalls)
-		lacks(t, text, "refund")
+		e2e.Contains(t, text, reminderOfCalls)
+		e2e.Lacks(t, text, "refund")
 
 		text = continued(ledger{}.with(ran, done("paid")), list(d.user("Pay."), d.asks(ran, cut)))
 		if got := d.accepted(t, text); !slices.Equal(got, []string{"a=paid"}) {
@@ -107,12 +109,12 @@ func TestContinueLeavesNoReasoningLast(t *testing.T) {
 	const thinking = `{"type":"thinking","thinking":"So","signature":"s"}`
 	parsed := dialect("anthropic").parse(t, ledger{}, `{"role":"assistant","content":[`+thinking+`,{"type":"tool_use","id":"a","name":"f","input":{}}]}`)
 	parsed.Continue()
-	contains(t, parsed.String(), thinking+`,{"type":"text"`)
+	e2e.Contains(t, parsed.String(), thinking+`,{"type":"text"`)
 
 	d := dialect("openai-responses")
 	parsed = d.parse(t, ledger{}, d.user("Go."), `{"type":"reasoning","id":"rs_1"}`, d.asks(call("a", "f", "{")))
 	parsed.Continue()
-	lacks(t, parsed.String(), "rs_1")
+	e2e.Lacks(t, parsed.String(), "rs_1")
 }
 
 // damaged draws a transcript in which calls, results and words come in any order, under a few ids.
@@ -153,7 +155,7 @@ func TestAnyDamageIsRepairedOnce(t *testing.T) {
 		d.accepted(t, repaired)
 		for _, m := range messages {
 			if !strings.Contains(m, "tool_call_id") && !strings.Contains(m, "output") && !strings.Contains(m, "tool_result") {
-				contains(t, repaired, m)
+				e2e.Contains(t, repaired, m)
 			}
 		}
 		again := d.parseList(t, known, repaired)

@@ -3,7 +3,6 @@ package agents
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -58,25 +57,15 @@ var anthropic = model{
 	overflow: `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 9000 tokens > 4000 maximum"}}`,
 }
 
-// needs skips a test whose program is not installed, except under `make test`, which installs it.
-func needs(t *testing.T, program string) string {
-	path, err := exec.LookPath(program)
-	if err != nil && os.Getenv("TOOLGATE_TEST_ALL") == "" {
-		t.Skip(err)
-	}
-	e2e.Check(t, err)
-	return path
-}
-
 func TestLoops(t *testing.T) {
 	const tsx = "typescript/node_modules/.bin/tsx"
 	for name, loop := range map[string]struct {
 		model
 		command func(*testing.T) []string
 	}{
-		"typescript-openai":    {openAI, func(t *testing.T) []string { return []string{needs(t, tsx), "typescript/openai.ts"} }},
-		"typescript-anthropic": {anthropic, func(t *testing.T) []string { return []string{needs(t, tsx), "typescript/anthropic.ts"} }},
-		"python":               {anthropic, func(t *testing.T) []string { return []string{needs(t, "python3"), "python/agent.py"} }},
+		"typescript-openai":    {openAI, func(t *testing.T) []string { return []string{e2e.Program(t, tsx), "typescript/openai.ts"} }},
+		"typescript-anthropic": {anthropic, func(t *testing.T) []string { return []string{e2e.Program(t, tsx), "typescript/anthropic.ts"} }},
+		"python":               {anthropic, func(t *testing.T) []string { return []string{e2e.Program(t, "python3"), "python/agent.py"} }},
 		"go":                   {openAI, buildGo},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,7 +80,7 @@ func TestLoops(t *testing.T) {
 
 func TestTypeScriptFitsTheSDKsTypes(t *testing.T) {
 	t.Parallel()
-	if output, err := exec.Command(needs(t, "typescript/node_modules/.bin/tsc"), "-p", "typescript").CombinedOutput(); err != nil {
+	if output, err := exec.Command(e2e.Program(t, "typescript/node_modules/.bin/tsc"), "-p", "typescript").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 }

@@ -1,11 +1,9 @@
 package console_test
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -21,12 +19,10 @@ type tab struct {
 }
 
 func openChromium(t *testing.T) tab {
-	named := os.Getenv("TOOLGATE_TEST_CHROMIUM")
-	path, err := exec.LookPath(cmp.Or(named, "chromium"))
-	if err != nil && named == "" && os.Getenv("TOOLGATE_TEST_ALL") == "" {
-		t.Skip(`chromium is not on the PATH; "make test" installs it`)
+	path := os.Getenv("TOOLGATE_TEST_CHROMIUM")
+	if path == "" {
+		path = e2e.Program(t, "chromium")
 	}
-	e2e.Check(t, err)
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(path), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.WindowSize(1280, 900),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it refuses to start as root otherwise

@@ -69,15 +69,6 @@ func (s session) post(path string, fields ...string) e2e.Response {
 	return s.g.HTTP("", http.MethodPost, path, form.Encode(), "Cookie", s.cookie, "Content-Type", formType)
 }
 
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Fatalf("want no %q in %.3000s", part, text)
-		}
-	}
-}
-
 func TestSigningIn(t *testing.T) {
 	t.Parallel()
 	g := e2e.Start(t, shop)
@@ -92,7 +83,7 @@ func TestSigningIn(t *testing.T) {
 	link := linkFor(t, g, e2e.OperatorToken)
 	cookie := stranger.post("/console/sign-in", "link", " "+g.URL+link+"\r\n").Is(t, 303).Header.Get("Set-Cookie")
 	e2e.Contains(t, cookie, "HttpOnly", "SameSite=Lax")
-	lacks(t, cookie, "Secure", e2e.OperatorToken)
+	e2e.Lacks(t, cookie, "Secure", e2e.OperatorToken)
 	stranger.post("/console/sign-in", "link", link).Is(t, 401, "has been used")
 
 	overTLS := g.HTTP("", "POST", "/console/sign-in", "link="+url.QueryEscape(linkFor(t, g, e2e.OperatorToken)),
@@ -117,7 +108,7 @@ func TestOnlyAnOperatorsOwnFormActs(t *testing.T) {
 	path := "/console/calls/" + held.Id
 	operator, auditor := signIn(t, g, e2e.OperatorToken), signIn(t, g, e2e.AuditorToken)
 	for _, page := range everyPage(held.Id, "r") {
-		lacks(t, auditor.get(page).Is(t, 200, "</html>").Body, `name="do"`)
+		e2e.Lacks(t, auditor.get(page).Is(t, 200, "</html>").Body, `name="do"`)
 	}
 	auditor.post(path, "do", "approve").Is(t, 403, "auditor may not")
 	operator.post(path, "do", "approve", "csrf", "").Is(t, 403)
@@ -164,7 +155,7 @@ func TestControls(t *testing.T) {
 		e2e.Contains(t, e2e.Call(t, g.Agent, done+" replayed", "refund", `{"amount":1}`, client.Key("k")).String(), "9007199254740993")
 
 		s.get("/console/ledger?kind=configured&actor=operator").Is(t, 200, "tool.pause", "tool.resume", "breaker.open", "breaker.reset", "run.resume", "a drill")
-		lacks(t, s.get("/console/ledger?action=tool.pause").Is(t, 200, "a drill").Body, "tool.resume")
+		e2e.Lacks(t, s.get("/console/ledger?action=tool.pause").Is(t, 200, "a drill").Body, "tool.resume")
 		s.get("/console/tools").Is(t, 200, "6 in all", "transport <b>1</b>", "tool <b>2</b>", "loop <b>1</b>")
 	})
 }
@@ -230,7 +221,7 @@ tools:
 	s := signIn(t, g, e2e.OperatorToken)
 	id := e2e.Call(t, g.Agent, awaiting, "refund", `{"note":"private words"}`, client.Run("r")).Id
 	for _, page := range everyPage(id, "r") {
-		lacks(t, s.get(page).Is(t, 200).Body, "the-shops-secret")
+		e2e.Lacks(t, s.get(page).Is(t, 200).Body, "the-shops-secret")
 	}
 	path := "/console/calls/" + id
 	s.post(path, "do", "approve").Is(t, 303)
@@ -241,7 +232,7 @@ tools:
 
 	g.HTTP(e2e.OperatorToken, "POST", "/v1/calls/"+id+":erase", "{}").Is(t, 200)
 	for _, page := range everyPage(id, "r") {
-		lacks(t, s.get(page).Is(t, 200).Body, "private words")
+		e2e.Lacks(t, s.get(page).Is(t, 200).Body, "private words")
 	}
 	s.get(path).Is(t, 200, "Erased.")
 	g.Up.Effects("refunds", 1)

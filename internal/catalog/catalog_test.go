@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/config"
+	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -56,13 +57,6 @@ func (b *bench) lists(want string) {
 	}
 }
 
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got the error %v, want one with %s", err, want)
-	}
-}
-
 const reach = `http: {url: "http://shop.example/"}`
 
 func TestABadFileChangesNothing(t *testing.T) {
@@ -81,7 +75,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 		first + "command: {argv: []}":                             "gate.yaml:4: tools.bad.command",
 	} {
 		for _, err := range []error{b.Check(t.Context(), b.parse(text)), b.Apply(t.Context(), b.parse(text))} {
-			if wantError(t, err, want); err != nil && strings.Contains(err.Error(), "shop-key-value") {
+			if e2e.Fails(t, err, want); err != nil && strings.Contains(err.Error(), "shop-key-value") {
 				t.Errorf("%v shows a secret", err)
 			}
 		}
@@ -99,7 +93,7 @@ func TestBuildUsesTheCurrentSecrets(t *testing.T) {
 	t.Setenv("SHOP_KEY", "shop-key-value")
 	b, body := newBench(t, ""), []byte(`{"http": {"url": "http://shop.example/", "headers": {"X-Shop": "${SHOP_KEY}", "X-Token": "written-out"}}}`)
 	_, err := b.Build("added", body)
-	wantError(t, err, "not listed under secrets")
+	e2e.Fails(t, err, "not listed under secrets")
 	b.apply("secrets: [SHOP_KEY]")
 	tool, err := b.Build("added", body)
 	if err != nil || tool.Source != tools.APISource || tool.Executor == nil {
@@ -109,7 +103,7 @@ func TestBuildUsesTheCurrentSecrets(t *testing.T) {
 		t.Errorf("the secrets scrub to %s", scrubbed)
 	}
 	_, err = b.Build("added", []byte(reach+"\neffect: raed"))
-	wantError(t, err, "line 2: effect: must be one of")
+	e2e.Fails(t, err, "line 2: effect: must be one of")
 	b.lists("")
 }
 
@@ -159,7 +153,7 @@ func TestAnUpstreamLivesAsLongAsItsSettings(t *testing.T) {
 	if effect := b.registry.Lookup("save").Effect; effect != errors.Idempotent || !strings.Contains(b.logged.String(), "gate.yaml:1: mcp_servers.notes.tools.other") {
 		t.Errorf("the effect is %s, and the log %s", effect, &b.logged)
 	}
-	wantError(t, b.Apply(t.Context(), b.parse("mcp_servers: {notes: {command: two}}\ntools: {bad: {effect: raed, "+reach+"}}")), "effect")
+	e2e.Fails(t, b.Apply(t.Context(), b.parse("mcp_servers: {notes: {command: two}}\ntools: {bad: {effect: raed, "+reach+"}}")), "effect")
 	b.apply("mcp_servers: {notes: {command: three}}")
 	(*opened)[0].offer("late")
 	b.lists("")
@@ -200,7 +194,7 @@ func TestASpecIsReadAgainAtEachReload(t *testing.T) {
 		b.lists(name)
 	}
 	misspelt := b.parse("openapi:\n  pets:\n    spec: '" + spec + "'\n    base_url: http://pets.example\n    tools: {findPet: {poll: true}}")
-	wantError(t, b.Apply(t.Context(), misspelt), `gate.yaml:5: openapi.pets.tools.findPet: the upstream has no tool "findPet" (did you mean "findPets"?)`)
+	e2e.Fails(t, b.Apply(t.Context(), misspelt), `gate.yaml:5: openapi.pets.tools.findPet: the upstream has no tool "findPet" (did you mean "findPets"?)`)
 }
 
 func TestACheckReportsASchemaThatIsNotEnforced(t *testing.T) {
@@ -234,6 +228,6 @@ func TestNamesSurviveARestart(t *testing.T) {
 			t.Fatal(err)
 		}
 		b := newBench(t, dir)
-		wantError(t, b.Apply(t.Context(), b.parse("")), want)
+		e2e.Fails(t, b.Apply(t.Context(), b.parse("")), want)
 	}
 }

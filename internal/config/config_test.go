@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/internal/config"
+	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -67,31 +67,24 @@ func setSampleEnv(t testing.TB) {
 	t.Setenv("SHOP_KEY", "shop-key-value")
 }
 
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
-}
-
 func TestSample(t *testing.T) {
 	setSampleEnv(t)
 	f := parse(t, sample)
 	token, refund := f.Gateway.Tokens[0], f.Tools["refund"]
-	equal(t, token.Secret, "support-token-0123456789")
-	equal(t, token.Role, gateway.Agent)
-	equal(t, []int{token.Limits.MaxCalls, f.Gateway.Limits.MaxCalls, f.Gateway.Limits.ToolRetries}, []int{5, 1000, 2})
-	equal(t, []time.Duration{f.Gateway.Retention, f.Gateway.ReadRetention}, []time.Duration{90 * 24 * time.Hour, 7 * 24 * time.Hour})
-	equal(t, f.Server.AllowedOrigins, []string{"https://app.example.com"})
-	equal(t, refund.Description, "Refund an order.\nCosts ${price}.\n")
-	equal(t, fmt.Sprint(refund.Effect, " ", refund.Twins, " ", refund.MaxResult, " ", refund.Approval), "keyed allow 1536 true")
-	equal(t, refund.Grace, tools.Instant)
-	equal(t, refund.Fallback, []tools.Target{{Tool: "manual"}, {Tool: "other", Arguments: "{}"}})
-	equal(t, string(refund.InputSchema),
+	e2e.Equal(t, token.Secret, "support-token-0123456789")
+	e2e.Equal(t, token.Role, gateway.Agent)
+	e2e.Equal(t, []int{token.Limits.MaxCalls, f.Gateway.Limits.MaxCalls, f.Gateway.Limits.ToolRetries}, []int{5, 1000, 2})
+	e2e.Equal(t, []time.Duration{f.Gateway.Retention, f.Gateway.ReadRetention}, []time.Duration{90 * 24 * time.Hour, 7 * 24 * time.Hour})
+	e2e.Equal(t, f.Server.AllowedOrigins, []string{"https://app.example.com"})
+	e2e.Equal(t, refund.Description, "Refund an order.\nCosts ${price}.\n")
+	e2e.Equal(t, fmt.Sprint(refund.Effect, " ", refund.Twins, " ", refund.MaxResult, " ", refund.Approval), "keyed allow 1536 true")
+	e2e.Equal(t, refund.Grace, tools.Instant)
+	e2e.Equal(t, refund.Fallback, []tools.Target{{Tool: "manual"}, {Tool: "other", Arguments: "{}"}})
+	e2e.Equal(t, string(refund.InputSchema),
 		`{"properties":{"id":{"maximum":18446744073709551617,"minimum":0.10,"type":["integer","null"],"enum":[16,"7",1e3,"yes"]}}}`)
-	equal(t, *refund.HTTP, tools.HTTP{Method: "PUT", URL: "https://shop.example.com/refunds/{id}", Headers: map[string]string{"Authorization": "Bearer shop-key-value"}})
-	equal(t, *f.Tools["build"].Command, tools.Command{Argv: []string{"make", "-j", "4"}, Dir: "/etc/gate/src"})
-	equal(t, f.OpenAPI["pets"].Spec, "/etc/gate/pets.yaml")
+	e2e.Equal(t, *refund.HTTP, tools.HTTP{Method: "PUT", URL: "https://shop.example.com/refunds/{id}", Headers: map[string]string{"Authorization": "Bearer shop-key-value"}})
+	e2e.Equal(t, *f.Tools["build"].Command, tools.Command{Argv: []string{"make", "-j", "4"}, Dir: "/etc/gate/src"})
+	e2e.Equal(t, f.OpenAPI["pets"].Spec, "/etc/gate/pets.yaml")
 }
 
 func TestFileAsPeopleSaveIt(t *testing.T) {
@@ -104,11 +97,11 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 		"%YAML 1.2\n---\n" + sample + "...\n", "---\n" + sample + "---\n", strings.TrimSpace(sample),
 	} {
 		got := parse(t, text)
-		equal(t, got.Tools, want.Tools)
-		equal(t, got.Gateway, want.Gateway)
+		e2e.Equal(t, got.Tools, want.Tools)
+		e2e.Equal(t, got.Gateway, want.Gateway)
 	}
 	for _, empty := range []string{"", "# nothing yet\n", "tools:\n", "---\n", "{}"} {
-		equal(t, len(parse(t, empty).Tools), 0)
+		e2e.Equal(t, len(parse(t, empty).Tools), 0)
 	}
 }
 
@@ -173,7 +166,7 @@ func TestFaultsGiveTheirLine(t *testing.T) {
 
 func TestAllFaultsComeAtOnce(t *testing.T) {
 	_, err := config.Parse("f", []byte("retention: soon\nmax_in_flight: many"))
-	equal(t, strings.Count(err.Error(), "\n"), 1)
+	e2e.Equal(t, strings.Count(err.Error(), "\n"), 1)
 }
 
 func TestDocumentsAreBounded(t *testing.T) {
@@ -200,10 +193,10 @@ func TestExpandedValuesStayText(t *testing.T) {
 	t.Setenv("PART", "{id}")
 	t.Setenv("LIMIT", "7")
 	def := parse(t, "tools:\n  t:\n    description: ${TRICK}\n    concurrency: ${LIMIT}\n    http:\n      url: http://h/${PART}/{id}").Tools["t"]
-	equal(t, def.Description, os.Getenv("TRICK"))
-	equal(t, def.Effect, "")
-	equal(t, def.Concurrency, 7)
-	equal(t, def.HTTP.URL, "http://h/%7Bid%7D/{id}")
+	e2e.Equal(t, def.Description, os.Getenv("TRICK"))
+	e2e.Equal(t, def.Effect, "")
+	e2e.Equal(t, def.Concurrency, 7)
+	e2e.Equal(t, def.HTTP.URL, "http://h/%7Bid%7D/{id}")
 }
 
 func TestLoadReadsFilesBesideIt(t *testing.T) {
@@ -218,7 +211,7 @@ func TestLoadReadsFilesBesideIt(t *testing.T) {
 	if err != nil || loadErr != nil {
 		t.Fatal(err, loadErr)
 	}
-	equal(t, f.Gateway.Tokens[0].Secret, "0123456789abcdef")
+	e2e.Equal(t, f.Gateway.Tokens[0].Secret, "0123456789abcdef")
 }
 
 func TestWhatIsASecret(t *testing.T) {
@@ -275,7 +268,7 @@ func TestRegisteredToolsAreConfined(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, *def.HTTP, tools.HTTP{URL: "http://h/😀", Headers: map[string]string{"X": "listed-value"}})
+		e2e.Equal(t, *def.HTTP, tools.HTTP{URL: "http://h/😀", Headers: map[string]string{"X": "listed-value"}})
 	}
 	for body, want := range map[string]string{
 		`{"http": {"url": "http://h/?k=${UNLISTED}"}}`:         "not listed under secrets",

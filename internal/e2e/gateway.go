@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/toolgate/toolgate/client"
 )
@@ -25,9 +24,6 @@ const tokens = `tokens:
   - {name: auditor, role: auditor, token: ` + AuditorToken + `}
   - {name: operator, role: operator, token: ` + OperatorToken + `}
 `
-
-// Patience bounds every wait. It is long, so that only a hang passes it.
-const Patience = time.Minute
 
 // Gateway is one toolgate server with its upstream.
 type Gateway struct {
@@ -91,41 +87,4 @@ func (g *Gateway) Log() string {
 func (g *Gateway) AwaitLog(text string) {
 	g.t.Helper()
 	Eventually(g.t, fmt.Sprintf("%q in the log", text), func() bool { return strings.Contains(g.Log(), text) })
-}
-
-// Eventually waits until the condition holds.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-// Check fails the test on an error.
-func Check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Must turns a value and an error into a function that returns the value, or fails the test.
-func Must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		Check(t, err)
-		return value
-	}
-}
-
-// Contains requires the text to hold every part.
-func Contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("want %q in %.3000s", part, text)
-		}
-	}
 }

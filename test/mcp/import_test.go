@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,15 +17,6 @@ import (
 // toyEntry is an editor's entry for this test binary, with any other members.
 func toyEntry(t *testing.T, others string) string {
 	return fmt.Sprintf(`{"command": %q, "args": ["toy", "unused"]%s}`, e2e.Must(os.Executable())(t), others)
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q is in:\n%s", part, text)
-		}
-	}
 }
 
 func TestImportKeepsSecretsAndServersApart(t *testing.T) {
@@ -66,8 +56,8 @@ func TestImportKeepsSecretsAndServersApart(t *testing.T) {
 		"login: stays direct: it wants an OAuth login", "exit status 3", "unset: stays direct: ONLY_IN_THE_EDITOR is not set")
 	config := d.read(".config/toolgate/toolgate.yaml")
 	e2e.Contains(t, config, "# mine\n", "# needs a variable", "save: {effect: write}")
-	lacks(t, preview+applied+config+d.run(command+" --json"), secrets...)
-	lacks(t, config, "login", "crashes", "stranger")
+	e2e.Lacks(t, preview+applied+config+d.run(command+" --json"), secrets...)
+	e2e.Lacks(t, config, "login", "crashes", "stranger")
 	d.run(`test ! -e ran; test -L .cursor/mcp.json; test -n "$(find dotfiles/cursor.json -perm 640)"
 		test -z "$(find .config/toolgate/private ! -perm 600 ! -perm 700)"`)
 
@@ -126,5 +116,5 @@ func TestAFailuresPicturesFollowTheMessage(t *testing.T) {
 	id := result.Meta["toolgate/answer"].(map[string]any)["id"]
 	stored := say(t, editor, "read_result", fmt.Sprintf(`{"handle":%q}`, id))
 	e2e.Contains(t, stored, "no such button")
-	lacks(t, textOf(result)+stored, "hunter2hunter2")
+	e2e.Lacks(t, textOf(result)+stored, "hunter2hunter2")
 }

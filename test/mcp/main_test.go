@@ -32,13 +32,7 @@ func TestMain(m *testing.M) {
 // npm returns the path of an installed package's program. `make test` installs them.
 func npm(t *testing.T, program string) string {
 	t.Helper()
-	path := filepath.Join(e2e.Root(), "test", "mcp", "node_modules", ".bin", program)
-	_, err := os.Stat(path)
-	if err != nil && os.Getenv("TOOLGATE_TEST_ALL") == "" {
-		t.Skipf("%s is not installed; run make test", program)
-	}
-	e2e.Check(t, err)
-	return path
+	return e2e.Program(t, filepath.Join(e2e.Root(), "test", "mcp", "node_modules", ".bin", program))
 }
 
 // step is one request of a plan that either client can run.

@@ -165,15 +165,6 @@ func touch(t *testing.T, file string) {
 	}
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting until %s", what)
-		}
-	}
-}
-
 func (f fixture) executor(name string) tools.Executor {
 	for _, offer := range f.Offers() {
 		if offer.Name == name {

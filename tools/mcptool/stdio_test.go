@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -71,14 +72,14 @@ func TestAHungServerIsReplaced(t *testing.T) {
 	f := start(t, fakeOptions(t, "legacy"), func(s *Server) { s.pulseTimeout = 200 * time.Millisecond })
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		eventually(t, "it is sent", func() bool { return f.count("hang") == 1 })
+		e2e.Eventually(t, "it is sent", func() bool { return f.count("hang") == 1 })
 		cancel()
 	}()
 	if _, failure := f.send(ctx, "hang", `{}`, anyone); failure.Reach != errors.Unclear {
 		t.Fatalf("got %+v", failure)
 	}
-	eventually(t, "the server is told", func() bool { return f.count("notifications/cancelled") == 1 })
-	eventually(t, "it is stopped for answering nothing", func() bool { return f.count("exit") == 1 })
+	e2e.Eventually(t, "the server is told", func() bool { return f.count("notifications/cancelled") == 1 })
+	e2e.Eventually(t, "it is stopped for answering nothing", func() bool { return f.count("exit") == 1 })
 	f.call("whoami", `{}`, anyone)
 }
 
@@ -129,7 +130,7 @@ func TestEachCallerHasItsOwnSession(t *testing.T) {
 		t.Fatalf("the editor's server is %s, and another's %s", first, whoami(f, anyone))
 	}
 	f.Leave(editor.Caller)
-	eventually(t, "the editor's server exits", func() bool { return f.count("exit") == 1 })
+	e2e.Eventually(t, "the editor's server exits", func() bool { return f.count("exit") == 1 })
 
 	options := fakeOptions(t, "legacy")
 	options.Config.Shared = true
@@ -142,7 +143,7 @@ func TestARetiredServerFinishesItsCalls(t *testing.T) {
 	t.Parallel()
 	f := start(t, fakeOptions(t, "legacy"))
 	go func() {
-		eventually(t, "it is sent", func() bool { return f.count("slow") == 1 })
+		e2e.Eventually(t, "it is sent", func() bool { return f.count("slow") == 1 })
 		f.Retire()
 		touch(t, f.events+".go")
 	}()
@@ -151,14 +152,14 @@ func TestARetiredServerFinishesItsCalls(t *testing.T) {
 	if p := watcher.progress; len(p) != 1 || p[0].Done != 1 || p[0].Total != 2 || strings.Contains(p[0].Message, secret) {
 		t.Errorf("progress was %+v", p)
 	}
-	eventually(t, "it exits", func() bool { return f.count("exit") == 1 })
+	e2e.Eventually(t, "it exits", func() bool { return f.count("exit") == 1 })
 }
 
 func TestChangedToolsAreListedAgain(t *testing.T) {
 	t.Parallel()
 	for _, play := range []string{"legacy", "sdk"} {
 		f := start(t, fakeOptions(t, play))
-		eventually(t, "the new tool is offered", func() bool {
+		e2e.Eventually(t, "the new tool is offered", func() bool {
 			f.call("grow", `{}`, anyone)
 			time.Sleep(50 * time.Millisecond)
 			return f.executor("grown") != nil

@@ -63,13 +63,6 @@ func request(t testing.TB, o Operation, arguments string) string {
 	return strings.Join(lines, " | ")
 }
 
-func equal[T comparable](t testing.TB, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("got  %v\nwant %v", got, want)
-	}
-}
-
 // accepts reports whether arguments are valid as they are, with no repair.
 func accepts(tool *tools.Tool, text string) bool {
 	arguments, err := tools.ReadArguments(text)

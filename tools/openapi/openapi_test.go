@@ -38,7 +38,7 @@ func TestNamesEffectsAndSuggestions(t *testing.T) {
   /a_b: {post: {}}`) {
 		got = append(got, fmt.Sprint(o.Name, " ", o.Tags, " ", o.Definition.Effect, "/", o.Suggestion.Effect, " ", o.Definition.Description))
 	}
-	equal(t, strings.Join(got, "\n"), `get_pets_by_id [pets] read/ Get a pet. With its tags.
+	e2e.Equal(t, strings.Join(got, "\n"), `get_pets_by_id [pets] read/ Get a pet. With its tags.
 check [] read/ Deprecated. HEAD /pets/{id}
 save_put_pets_by_id [] write/idempotent PUT /pets/{id}
 save_post_pets_by_id [] write/keyed POST /pets/{id}
@@ -69,10 +69,10 @@ paths:
 		"outside.yaml", "get: {}")
 	e2e.Check(t, os.Symlink("../outside.yaml", filepath.Join(filepath.Dir(path), "link.yaml")))
 	operations := e2e.Must(Import(tools.OpenAPI{Spec: path}, nil))(t)
-	equal(t, request(t, operations[0], `{}`), "GET /fine")
-	equal(t, request(t, operations[1], `{"a":1}`), "GET /beside?a=1")
+	e2e.Equal(t, request(t, operations[0], `{}`), "GET /fine")
+	e2e.Equal(t, request(t, operations[1], `{"a":1}`), "GET /beside?a=1")
 	reasons := []string{"names nothing", "back to itself", "nothing is fetched", "escapes", "escapes", "nowhere", "not a style", "header name", "brace", "TRACE"}
-	equal(t, len(operations), 2+len(reasons))
+	e2e.Equal(t, len(operations), 2+len(reasons))
 	for i, reason := range reasons {
 		e2e.Contains(t, fmt.Sprint(operations[2+i].Skipped), reason)
 	}
@@ -93,7 +93,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"wide.json":   e2e.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(json))(t),
 		"spec.yml.gz": packed.String(),
 	} {
-		equal(t, request(t, e2e.Must(Import(tools.OpenAPI{Spec: write(t, name, text)}, nil))(t)[0], `{}`), "GET /%C3%A9")
+		e2e.Equal(t, request(t, e2e.Must(Import(tools.OpenAPI{Spec: write(t, name, text)}, nil))(t)[0], `{}`), "GET /%C3%A9")
 	}
 }
 

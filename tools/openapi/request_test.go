@@ -89,7 +89,7 @@ definitions: {Pet: {properties: {name: {type: string, x-nullable: true}}}}`,
 		"Swagger's form": {v2 + `paths: {/a: {post: {parameters: [{name: n, in: formData, type: integer, required: true}, {name: l, in: formData, type: array}]}}}`,
 			`{"n":1,"l":["a","b"]}`, "POST /a" + asForm + "n=1&l=a,b"},
 	} {
-		t.Run(name, func(t *testing.T) { equal(t, request(t, load(t, c.spec)[0], c.arguments), c.want) })
+		t.Run(name, func(t *testing.T) { e2e.Equal(t, request(t, load(t, c.spec)[0], c.arguments), c.want) })
 	}
 }
 
@@ -98,7 +98,7 @@ func TestAValueCannotReachAnotherOperation(t *testing.T) {
   /{org}/users/{id}: {delete: {}}
   /{team}/users/all: {delete: {}}
   /{org}/users/me: {get: {}}`)[0]
-	equal(t, request(t, o, `{"org":"all","id":"me"}`), "DELETE /all/users/me")
+	e2e.Equal(t, request(t, o, `{"org":"all","id":"me"}`), "DELETE /all/users/me")
 	_, err := compile(t, o).Executor.Prepare(jsontext.Value(`{"org":"a","id":"all"}`))
 	e2e.Contains(t, fmt.Sprint(err), "another operation")
 }
@@ -115,7 +115,7 @@ func TestServers(t *testing.T) {
 		{"swagger: 2.0\nhost: old.test\nschemes: [http, https]" + paths, "", "https://old.test/a"},
 	} {
 		operations := e2e.Must(Import(tools.OpenAPI{Spec: write(t, "spec.yaml", c.spec), BaseURL: c.base}, nil))(t)
-		equal(t, request(t, operations[0], `{}`), "GET "+c.want)
+		e2e.Equal(t, request(t, operations[0], `{}`), "GET "+c.want)
 	}
 }
 
@@ -139,14 +139,14 @@ func TestSettingsAreNotAModelsToGive(t *testing.T) {
 		BaseURL: up.URL, KeyHeader: "X-Once", Headers: map[string]string{"X-Tenant": "acme", "Cookie": "own=1"},
 		Auth: &tools.Auth{APIKey: &tools.APIKey{Query: "key", Value: "the-secret"}},
 	}, nil))(t)[0]
-	equal(t, string(o.Definition.InputSchema), `{"type":"object","properties":{"s":{}},"additionalProperties":false}`)
+	e2e.Equal(t, string(o.Definition.InputSchema), `{"type":"object","properties":{"s":{}},"additionalProperties":false}`)
 
 	e2e.Check(t, send(t, o, errors.Keyed, `{"s":"a; b"}`))
-	equal(t, send(t, o, errors.Write, `{}`) != nil, true)
+	e2e.Equal(t, send(t, o, errors.Write, `{}`) != nil, true)
 	sent := up.Effects("a", 2) // the lost reply was not asked for again
 	header := sent[0].Header
-	equal(t, strings.Join([]string{sent[0].RequestURI, header.Get("X-Tenant"), header.Get("X-Once"), header.Get("Cookie")}, " "), "/a?key=the-secret acme c_1 own=1; s=a%3B%20b")
-	equal(t, sent[1].Header.Get("X-Once"), "")
+	e2e.Equal(t, strings.Join([]string{sent[0].RequestURI, header.Get("X-Tenant"), header.Get("X-Once"), header.Get("Cookie")}, " "), "/a?key=the-secret acme c_1 own=1; s=a%3B%20b")
+	e2e.Equal(t, sent[1].Header.Get("X-Once"), "")
 }
 
 func TestMultipart(t *testing.T) {
@@ -157,6 +157,6 @@ func TestMultipart(t *testing.T) {
 	r := up.Effects("a", 1)[0]
 	_, boundary, _ := strings.Cut(r.Header.Get("Content-Type"), "multipart/form-data; boundary=")
 	form := e2e.Must(multipart.NewReader(strings.NewReader(r.Text), boundary).ReadForm(1 << 20))(t)
-	equal(t, string(e2e.Must(io.ReadAll(e2e.Must(form.File["file"][0].Open())(t)))(t)), "a,b\r\n--")
-	equal(t, strings.Join(append(form.Value["meta"], form.Value["n"]...), " "), `{"k":1} 1 2`)
+	e2e.Equal(t, string(e2e.Must(io.ReadAll(e2e.Must(form.File["file"][0].Open())(t)))(t)), "a,b\r\n--")
+	e2e.Equal(t, strings.Join(append(form.Value["meta"], form.Value["n"]...), " "), `{"k":1} 1 2`)
 }

@@ -54,7 +54,7 @@ func TestWhatSchemasAccept(t *testing.T) {
 func TestOptionalBodyIsWholeOrAbsent(t *testing.T) {
 	tool := compile(t, load(t, v3+`paths: {/a: {post: {requestBody: {content: {application/json: {schema: {required: [a], properties: {a: {}, b: {}}}}}}}}}`)[0])
 	for arguments, want := range map[string]bool{`{}`: true, `{"a":1}`: true, `{"a":1,"b":1}`: true, `{"b":1}`: false} {
-		equal(t, accepts(tool, arguments), want)
+		e2e.Equal(t, accepts(tool, arguments), want)
 	}
 }
 
@@ -66,9 +66,9 @@ func TestTheLargestArgumentIsCutFirst(t *testing.T) {
 	components.WriteString("  L60: {type: string}\n")
 	const small = `{properties: {p: {properties: {q: {properties: {r: {type: integer, description: "<p>Kept &amp; [plain](https://x.test).</p>"}}}}}}}`
 	o := load(t, posting("{properties: {huge: {$ref: '#/s/L0'}, small: "+small+"}}", components.String()))[0]
-	equal(t, len(o.Definition.InputSchema) <= targetSchema, true)
+	e2e.Equal(t, len(o.Definition.InputSchema) <= targetSchema, true)
 	e2e.Contains(t, string(o.Definition.InputSchema), `{"type":"integer","description":"Kept & plain."}`)
-	equal(t, accepts(compile(t, o), `{"huge":`+strings.Repeat(`{"a":`, 20)+"{}"+strings.Repeat("}", 21)), true)
+	e2e.Equal(t, accepts(compile(t, o), `{"huge":`+strings.Repeat(`{"a":`, 20)+"{}"+strings.Repeat("}", 21)), true)
 }
 
 func TestAliasesThatMultiplyEnd(t *testing.T) {
@@ -78,7 +78,7 @@ func TestAliasesThatMultiplyEnd(t *testing.T) {
 	}
 	spec += "x-base: &base {type: integer, maximum: 1}\n"
 	tool := compile(t, load(t, spec+posting("&self {properties: {x: {enum: *a60}, y: *self, z: {<<: *base, maximum: 5}}}", ""))[0])
-	equal(t, accepts(tool, `{"z":5}`) && !accepts(tool, `{"z":1.5}`), true)
+	e2e.Equal(t, accepts(tool, `{"z":5}`) && !accepts(tool, `{"z":1.5}`), true)
 }
 
 // Whatever way schemas refer to each other, the import ends and a validator can run the result.
