@@ -34,6 +34,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/toolgate/toolgate/errors
+            - github.com/toolgate/toolgate/internal/files
             - github.com/toolgate/toolgate/internal/mcpwire
             - github.com/toolgate/toolgate/tools
           deny:

@@ -1,18 +1,16 @@
 package catalog
 
 import (
-	"fmt"
-	"io/fs"
+	"io"
 	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -37,10 +35,12 @@ func keepNames(dataDir string, registry *tools.Registry, log *slog.Logger) (*nam
 	if dataDir == "" {
 		return &nameFile{cancel: func() {}}, nil
 	}
-	f := &nameFile{path: filepath.Join(dataDir, "tool-names.json")}
-	if err := f.load(); err != nil {
+	path := filepath.Join(dataDir, "tool-names.json")
+	saved, err := files.ReadState[savedNames](path, namesVersion, "remove it to name the discovered tools afresh")
+	if err != nil {
 		return nil, err
 	}
+	f := &nameFile{path: path, saved: saved}
 	registry.Remember(f.saved.Names)
 	f.cancel = registry.Subscribe(func() {
 		if err := f.save(registry); err != nil {
@@ -50,22 +50,6 @@ func keepNames(dataDir string, registry *tools.Registry, log *slog.Logger) (*nam
 	return f, nil
 }
 
-func (f *nameFile) load() error {
-	data, err := os.ReadFile(f.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	err = json.Unmarshal(data, &f.saved)
-	if f.saved.Version > namesVersion {
-		return fmt.Errorf("%s was written by a newer toolgate: upgrade this one", f.path)
-	} else if err != nil {
-		return fmt.Errorf("%s is damaged; remove it to name the discovered tools afresh: %w", f.path, err)
-	}
-	return nil
-}
-
 func (f *nameFile) save(registry *tools.Registry) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -73,19 +57,13 @@ func (f *nameFile) save(registry *tools.Registry) error {
 	if maps.EqualFunc(next.Names, f.saved.Names, maps.Equal) {
 		return nil
 	}
-	draft, err := os.CreateTemp(filepath.Dir(f.path), ".tool-names-*")
-	if err != nil {
-		return err
+	err := files.Stream(f.path, files.Private, func(w io.Writer) error {
+		return json.MarshalWrite(w, next, json.Deterministic(true), jsontext.Multiline(true), jsontext.AllowInvalidUTF8(true))
+	})
+	if err == nil {
+		f.saved = next
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(json.MarshalWrite(draft, next, json.Deterministic(true), jsontext.Multiline(true), jsontext.AllowInvalidUTF8(true)), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), f.path); err != nil {
-		return err
-	}
-	f.saved = next
-	return nil
+	return err
 }
 
 func (f *nameFile) close() {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/files"
 )
 
 // addEntry adds the lines of one named entry to a section of a configuration, and keeps the rest
@@ -28,7 +28,7 @@ func addEntry(path, section, name string, lines []string) error {
 	if err := checkEdit(string(before), after, section, name); err != nil {
 		return fmt.Errorf("%s was left as it is: %w", path, err)
 	}
-	return replaceFile(path, after)
+	return files.Rewrite(path, []byte(after))
 }
 
 func insertEntry(text, section string, lines []string) string {
@@ -73,28 +73,6 @@ func checkEdit(before, after, section, name string) error {
 		return errors.New("its layout leaves no safe place to add to; run again with --dry-run, and paste the settings in")
 	}
 	return nil
-}
-
-// replaceFile swaps in the whole text at once, behind any link and with the same permissions.
-func replaceFile(path, text string) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".toolgate-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(text)
-	if err := errors.Join(err, draft.Chmod(info.Mode()), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }
 
 func indent(lines []string, margin string) string {

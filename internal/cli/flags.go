@@ -11,12 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/proto/restjson"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -123,10 +122,7 @@ func (a *app) readText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxText+1))
-	if len(text) > maxText {
-		return "", fmt.Errorf("%s is larger than %d MiB", path, maxText>>20)
-	}
+	text, err := files.ReadText(path, file, maxText)
 	return string(text), err
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/config"
 	"github.com/toolgate/toolgate/internal/editors"
+	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/tools/mcptool"
 )
 
@@ -139,7 +140,7 @@ func (p *importPlan) writeConfig() error {
 	if isNew {
 		return createFile(p.config, text)
 	}
-	return replaceFile(p.config, text)
+	return files.Rewrite(p.config, []byte(text))
 }
 
 // rewrite reads the file afresh, since its editor may have written to it while the servers were starting.
@@ -188,5 +189,5 @@ func writeEditorFile(file *editors.File) error {
 	if now, err := os.ReadFile(file.Path); err != nil || !slices.Equal(now, file.Original) {
 		return fmt.Errorf("%s has just been changed by another program, and was left as it is; try again", file.Path)
 	}
-	return replaceFile(file.Path, string(data))
+	return files.Rewrite(file.Path, data)
 }

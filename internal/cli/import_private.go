@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/editors"
+	"github.com/toolgate/toolgate/internal/files"
 )
 
 const (
@@ -63,7 +62,7 @@ func (f privateFolder) write(name, text string) error {
 	if err := errors.Join(file.Chmod(0o600), file.Close()); err != nil {
 		return err
 	}
-	return replaceFile(path, text)
+	return files.Rewrite(path, []byte(text))
 }
 
 func (f privateFolder) backUp(file *editors.File) (path string, err error) {
@@ -94,20 +93,9 @@ func (j *journal) add(entry savedEntry) {
 }
 
 func (f privateFolder) journal() (*journal, error) {
-	j, path := &journal{Version: journalVersion}, f.path(journalName)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return j, nil
-	} else if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(data, j)
-	if j.Version > journalVersion {
-		return nil, fmt.Errorf("%s was written by a newer toolgate: upgrade this one", path)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s is damaged; remove it, and restore any earlier import from %s", path, f.path("backups"))
-	}
-	return j, nil
+	j, err := files.ReadState[journal](f.path(journalName), journalVersion, "remove it, and restore any earlier import from "+f.path("backups"))
+	j.Version = journalVersion
+	return &j, err
 }
 
 func (f privateFolder) save(j *journal) error {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +9,8 @@ import (
 
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+
+	"github.com/toolgate/toolgate/internal/files"
 )
 
 // rawOut is stdout for a file's bytes. Only a terminal is spared what could steer it.
@@ -39,15 +40,10 @@ func writeWhole(path string, force bool, write func(io.Writer) error) error {
 		return err
 	}
 	defer folder.Close()
-	draft, err := os.CreateTemp(folder.Name(), "."+filepath.Base(path)+".partial-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	if err := cmp.Or(write(draft), draft.Sync(), draft.Close()); err != nil {
+	if err := files.Stream(path, files.Private, write); err != nil {
 		return withContext(err, "%s was not written", path)
 	}
-	return cmp.Or(os.Rename(draft.Name(), path), folder.Sync())
+	return folder.Sync()
 }
 
 // withContext says what an error was about, and keeps its exit status.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -19,7 +20,7 @@ type unresolved struct{ error }
 // LoadAvailable is Load for a process whose environment nobody chose, such as one that an editor started.
 // A tool or an upstream with an unresolved ${reference} goes into Omitted, and the others work.
 func LoadAvailable(path string) (*File, error) {
-	data, err := readFile(path)
+	data, err := files.Read(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}

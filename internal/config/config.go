@@ -4,7 +4,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -51,24 +51,11 @@ type Server struct {
 
 // Load reads the file at path. If there is none, the error is fs.ErrNotExist.
 func Load(path string) (*File, error) {
-	data, err := readFile(path)
+	data, err := files.Read(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(path, data)
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s is over %d MB", path, MaxSize>>20)
-	}
-	return data, err
 }
 
 // Parse reads a configuration as if it were the file at path. No data is a valid, empty one.
@@ -103,7 +90,7 @@ func parse(path string, data []byte, omit bool) (*File, error) {
 // lookup gives the value of a ${reference} in the file.
 func (f *File) lookup(reference string, _ []string) (string, error) {
 	if path, ok := strings.CutPrefix(reference, filePrefix); ok {
-		data, err := readFile(f.absolute(path))
+		data, err := files.Read(f.absolute(path), MaxSize)
 		if err != nil {
 			return "", fmt.Errorf("${%s}: %v", reference, err) //nolint:errorlint // only a missing configuration is fs.ErrNotExist
 		}

@@ -2,7 +2,6 @@
 package datadir
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/toolgate/toolgate/internal/files"
 )
 
 // Dir is the path of a data folder.
@@ -57,15 +58,6 @@ func (d Dir) EnsureToken(role string) (string, error) {
 	if token != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return token, err
 	}
-	file, err := os.CreateTemp(string(d), ".token-*") // 0600, and whole before it has its name
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(file.Name())
 	token = "tg_" + strings.ToLower(rand.Text())
-	_, err = file.WriteString(token + "\n")
-	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
-		return "", err
-	}
-	return token, os.Rename(file.Name(), d.TokenFile(role))
+	return token, files.Write(d.TokenFile(role), files.Private, []byte(token+"\n"))
 }

@@ -3,7 +3,6 @@ package editors
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/files"
 )
 
 // MaxSize is the most bytes of a file. Claude Code keeps its history beside its servers.
@@ -32,7 +32,7 @@ type File struct {
 
 // Read reads the file at an absolute path.
 func Read(path string) (*File, error) {
-	data, err := readFile(path)
+	data, err := files.Read(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}
@@ -41,19 +41,6 @@ func Read(path string) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return f, nil
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("%s is over %d MB", path, MaxSize>>20)
-	}
-	return data, err
 }
 
 func parse(path string, data []byte) (*File, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/joho/godotenv"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -131,7 +132,7 @@ func (r *resolver) envFile() map[string]string {
 	if written == "" {
 		return env
 	}
-	data, err := readFile(r.path(written))
+	data, err := files.Read(r.path(written), MaxSize)
 	if err == nil {
 		data, err = encodingOf(data).NewDecoder().Bytes(data)
 	}

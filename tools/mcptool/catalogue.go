@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 )
 
@@ -191,9 +192,5 @@ func (s *Server) saveCatalogue(data []byte) error {
 	if err := os.MkdirAll(s.Cache, 0o700); err != nil {
 		return err
 	}
-	file := s.catalogueFile()
-	if err := os.WriteFile(file+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(file+".new", file)
+	return files.Write(s.catalogueFile(), files.Private, data)
 }

@@ -3,7 +3,6 @@ package openapi
 import (
 	"bytes"
 	"compress/gzip"
-	"fmt"
 	"io"
 	"math/big"
 	"regexp"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/toolgate/toolgate/internal/files"
 )
 
 const maxFile = 128 << 20
@@ -26,12 +25,9 @@ func parse(name string, file io.Reader) (*node, error) {
 			return nil, err
 		}
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFile+1))
+	data, err := files.ReadText("it", file, maxFile)
 	if err != nil {
 		return nil, err
-	}
-	if len(data) > maxFile {
-		return nil, fmt.Errorf("it is over %d MB", maxFile>>20)
 	}
 	// YAML can read JSON, but slowly, and not every escape.
 	lenient := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
