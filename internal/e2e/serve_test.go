@@ -56,9 +56,7 @@ func TestServeRefusesToStartWithTheCause(t *testing.T) {
 
 func TestTheDemosTourRuns(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("curl"); err != nil {
-		t.Skip("curl is not installed")
-	}
+	Program(t, "curl")
 	folder := t.TempDir()
 	demo := exec.CommandContext(t.Context(), Binary(t), "serve", "--demo", "--http", "0", "--grpc", "0")
 	demo.Dir, demo.Env, demo.Stderr = folder, append(Environ(folder), "TMPDIR="+folder), os.Stderr

@@ -24,8 +24,9 @@ func awaitExit(t *testing.T, place string) {
 	t.Helper()
 	pid := strings.Fields(place)[0]
 	e2e.Must(strconv.Atoi(pid))(t)
+	ps := e2e.Program(t, "ps")
 	e2e.Eventually(t, "process "+pid+" to end", func() bool {
-		state, _ := exec.Command("ps", "-o", "stat=", "-p", pid).Output()
+		state, _ := exec.Command(ps, "-o", "stat=", "-p", pid).Output()
 		return len(state) == 0 || state[0] == 'Z'
 	})
 }
