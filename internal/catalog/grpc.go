@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -66,11 +65,7 @@ func openGRPC(settings tools.GRPCServer, secrets *errors.Secrets, log *slog.Logg
 	if u.reflects {
 		return u, nil
 	}
-	var api *grpctool.API
-	data, err := os.ReadFile(settings.DescriptorSet)
-	if err == nil {
-		api, err = grpctool.ParseDescriptorSet(data)
-	}
+	api, err := grpctool.ReadDescriptorSet(settings.DescriptorSet)
 	if err != nil {
 		u.Close()
 		return nil, tools.Under(err, "descriptor_set")

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/config"
@@ -64,16 +65,15 @@ func (p *importPlan) editedFiles() map[string]bool {
 // probe starts the new servers side by side, and drops those that fail.
 func (p *importPlan) probe(ctx context.Context) {
 	faults := make([]string, len(p.added))
-	var probing sync.WaitGroup
-	turns := make(chan struct{}, 8)
+	var probing errgroup.Group
+	probing.SetLimit(8)
 	for i, s := range p.added {
-		probing.Go(func() {
-			turns <- struct{}{}
+		probing.Go(func() error {
 			faults[i] = s.probe(ctx, filepath.Dir(p.config))
-			<-turns
+			return nil
 		})
 	}
-	probing.Wait()
+	_ = probing.Wait() // the faults are kept by server
 	var working []*newServer
 	for i, s := range p.added {
 		if faults[i] == "" {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/toolgate/toolgate/errors"
@@ -145,24 +143,24 @@ func pathFrom(folder, file string) (string, error) {
 }
 
 func (a *app) printImport(rows []importedOperation, settings string, showSettings bool) error {
-	if a.json {
-		return json.MarshalEncode(jsontext.NewEncoder(a.stdout, jsontext.AllowInvalidUTF8(true)), struct {
-			Operations []importedOperation `json:"operations"`
-			Settings   string              `json:"settings"`
-		}{rows, settings})
-	}
-	usable := slices.DeleteFunc(slices.Clone(rows), func(row importedOperation) bool { return row.Skipped != "" })
-	err := table(a, "NAME REQUEST EFFECT SUGGESTED", usable, func(row importedOperation) []string {
-		return []string{row.Name, row.Method + " " + row.Path, string(row.Effect), string(row.Suggested)}
-	})
-	err = errors.Join(err, a.say("\n%d of %d operations are usable.", len(usable), len(rows)))
-	for _, row := range rows {
-		if row.Skipped != "" {
-			err = errors.Join(err, a.say("Skipped %s", harmless(fmt.Sprintf("%s (%s %s): %s", row.Name, row.Method, row.Path, row.Skipped))))
+	report := struct {
+		Operations []importedOperation `json:"operations"`
+		Settings   string              `json:"settings"`
+	}{rows, settings}
+	return a.showValue(report, func() error {
+		usable := slices.DeleteFunc(slices.Clone(rows), func(row importedOperation) bool { return row.Skipped != "" })
+		err := table(a, "NAME REQUEST EFFECT SUGGESTED", usable, func(row importedOperation) []string {
+			return []string{row.Name, row.Method + " " + row.Path, string(row.Effect), string(row.Suggested)}
+		})
+		err = errors.Join(err, a.say("\n%d of %d operations are usable.", len(usable), len(rows)))
+		for _, row := range rows {
+			if row.Skipped != "" {
+				err = errors.Join(err, a.say("Skipped %s", harmless(fmt.Sprintf("%s (%s %s): %s", row.Name, row.Method, row.Path, row.Skipped))))
+			}
 		}
-	}
-	if showSettings {
-		err = errors.Join(err, a.say("\n%s", strings.TrimSuffix(settings, "\n")))
-	}
-	return err
+		if showSettings {
+			err = errors.Join(err, a.say("\n%s", strings.TrimSuffix(settings, "\n")))
+		}
+		return err
+	})
 }

@@ -111,14 +111,9 @@ func (f *File) absolute(path string) string {
 	return filepath.Join(f.Dir, path)
 }
 
-// ParseTool reads a tool that is registered through the API, from JSON or YAML. It may start no
+// ReadTool reads a tool that is registered through the API, from JSON or YAML. It may start no
 // program and read no file, and may use only the ${NAME}s under secrets, in its http section.
-func (f *File) ParseTool(name string, body []byte) (tools.Definition, error) {
-	def, _, err := f.ReadTool(name, body)
-	return def, err
-}
-
-// ReadTool is ParseTool that also returns the body as a File, which holds its secrets and locates faults in it.
+// The body is also returned as a File, which holds its secrets and locates faults in it.
 func (f *File) ReadTool(name string, body []byte) (def tools.Definition, source *File, err error) {
 	source = &File{}
 	if source.root, err = readDocument(body); err != nil {

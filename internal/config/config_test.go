@@ -264,7 +264,7 @@ func TestRegisteredToolsAreConfined(t *testing.T) {
 		`{"description": null, "http": {"url": "http:\/\/h/\ud83d\ude00", "headers": {"X": "${LISTED}"}}}`,
 		"http:\n  url: http://h/😀\n  headers: {X: '${LISTED}'}",
 	} {
-		def, err := f.ParseTool("t", []byte(body))
+		def, _, err := f.ReadTool("t", []byte(body))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -281,7 +281,7 @@ func TestRegisteredToolsAreConfined(t *testing.T) {
 		`[]`: "must be a map",
 		``:   "needs an http",
 	} {
-		if _, err := f.ParseTool("t", []byte(body)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "listed-value") {
+		if _, _, err := f.ReadTool("t", []byte(body)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "listed-value") {
 			t.Errorf("%s gave %v, want %s", body, err, want)
 		}
 	}
@@ -299,7 +299,7 @@ func FuzzParse(f *testing.F) {
 		if _, err := config.Parse("f", []byte(text)); err != nil && !strings.HasPrefix(err.Error(), "f:") {
 			t.Errorf("no line in %v", err)
 		}
-		if def, err := file.ParseTool("t", []byte(text)); err == nil && def.HTTP == nil {
+		if def, _, err := file.ReadTool("t", []byte(text)); err == nil && def.HTTP == nil {
 			t.Error("a registered tool has no http section")
 		}
 	})

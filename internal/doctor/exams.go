@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -68,11 +67,7 @@ func describe(ctx context.Context, server *grpctool.Server, descriptorSet string
 	if descriptorSet == "" {
 		return server.Reflect(ctx)
 	}
-	data, err := os.ReadFile(descriptorSet)
-	if err != nil {
-		return nil, err
-	}
-	api, err := grpctool.ParseDescriptorSet(data)
+	api, err := grpctool.ReadDescriptorSet(descriptorSet)
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/toolgate/toolgate/errors"
 )
 
-// MaxArgv is the most bytes of a command line. Linux refuses a single argument of 128 KB.
-const MaxArgv = 120 << 10
+// maxArgv is the most bytes of a command line. Linux refuses a single argument of 128 KB.
+const maxArgv = 120 << 10
 
 // braces finds {name}, {name?} and {name...}, and also what only looks like them: \{name} and {{name}}.
 var braces = regexp.MustCompile(`\{\{.*?\}\}|\\?\{([A-Za-z_][\w-]*)(\?|\.\.\.)?\}`)
@@ -96,8 +96,8 @@ func fill(words []word, arguments map[string]jsontext.Value) (argv []string, err
 			if err != nil {
 				return nil, err
 			}
-			if size += len(arg) + 1; size > MaxArgv {
-				return nil, fmt.Errorf("the arguments are too long for a command line, which holds %d KB", MaxArgv>>10)
+			if size += len(arg) + 1; size > maxArgv {
+				return nil, fmt.Errorf("the arguments are too long for a command line, which holds %d KB", maxArgv>>10)
 			}
 			argv = append(argv, arg)
 		}

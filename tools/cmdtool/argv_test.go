@@ -45,7 +45,7 @@ func TestCommandLine(t *testing.T) {
 		{`p -o{a} next`, `{"a":""}`, `"a" must not be empty`},
 		{`p -{a}`, `{"a":"rf"}`, `"a" must be a whole number`},
 		{`p -- {a}`, `{"a":"x\u0000"}`, `NUL`},
-		{`p {a}`, `{"a":"` + strings.Repeat("x", MaxArgv) + `"}`, `too long`},
+		{`p {a}`, `{"a":"` + strings.Repeat("x", maxArgv) + `"}`, `too long`},
 		{`/bin/{a}`, `{}`, `may not choose the program`},
 		{`env bash -o pipefail -ec ls{a}`, `{}`, `a shell would run {a} as code`},
 		{`p {a...}{b}`, `{}`, `no other placeholder`},

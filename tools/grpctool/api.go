@@ -3,6 +3,7 @@ package grpctool
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -24,8 +25,16 @@ type API struct {
 	services []string
 }
 
-// ParseDescriptorSet reads a binary FileDescriptorSet, and takes all of its services to be the server's.
-func ParseDescriptorSet(data []byte) (*API, error) {
+// ReadDescriptorSet reads a binary FileDescriptorSet, and takes all of its services to be the server's.
+func ReadDescriptorSet(path string) (*API, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseDescriptorSet(data)
+}
+
+func parseDescriptorSet(data []byte) (*API, error) {
 	var set descriptorpb.FileDescriptorSet
 	var services []string
 	err := proto.Unmarshal(data, &set)

@@ -67,7 +67,7 @@ func serve(t *testing.T, handle grpctest.Handler) *fixture {
 func described(t *testing.T, listener net.Listener) *fixture {
 	file := protodesc.ToFileDescriptorProto(grpctest.Compile(t, kindsProto))
 	set := must(proto.Marshal(&descriptorpb.FileDescriptorSet{File: []*descriptorpb.FileDescriptorProto{file}}))
-	return connect(t, listener, func(*Server) (*API, error) { return ParseDescriptorSet(set) })
+	return connect(t, listener, func(*Server) (*API, error) { return parseDescriptorSet(set) })
 }
 
 func connect(t *testing.T, listener net.Listener, describe func(*Server) (*API, error)) *fixture {
@@ -285,7 +285,7 @@ func TestBadSettings(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if _, err := ParseDescriptorSet([]byte(`syntax = "proto3";`)); err == nil || !strings.Contains(err.Error(), "buf build") {
+	if _, err := parseDescriptorSet([]byte(`syntax = "proto3";`)); err == nil || !strings.Contains(err.Error(), "buf build") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/toolgate/toolgate/errors"
 )
 
-// MaxDescriptors is the most bytes of descriptors that one server may have.
-const MaxDescriptors = 64 << 20
+// maxDescriptors is the most bytes of descriptors that one server may have.
+const maxDescriptors = 64 << 20
 
 // The two versions of reflection have the same messages, and many servers have only the older.
 var reflectionMethods = []string{
@@ -116,8 +116,8 @@ func (r *reflector) ask(request *reflection.ServerReflectionRequest) (*reflectio
 		if r.have[file.GetName()] {
 			continue
 		}
-		if r.size += len(encoded); r.size > MaxDescriptors {
-			return nil, fmt.Errorf("the server has over %d MB of descriptors", MaxDescriptors>>20)
+		if r.size += len(encoded); r.size > maxDescriptors {
+			return nil, fmt.Errorf("the server has over %d MB of descriptors", maxDescriptors>>20)
 		}
 		r.have[file.GetName()], r.set.File = true, append(r.set.File, file)
 	}
