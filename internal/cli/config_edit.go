@@ -6,7 +6,6 @@ import (
 	"os"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -73,27 +72,4 @@ func checkEdit(before, after, section, name string) error {
 		return errors.New("its layout leaves no safe place to add to; run again with --dry-run, and paste the settings in")
 	}
 	return nil
-}
-
-func indent(lines []string, margin string) string {
-	return margin + strings.Join(lines, "\n"+margin) + "\n"
-}
-
-var plainYAML = regexp.MustCompile(`^(?:\./|[A-Za-z_/])[\w./-]*$`)
-
-// yamlText writes a string so that the configuration reads it back as it is.
-func yamlText(text string) string {
-	var read any
-	if plainYAML.MatchString(text) && yaml.Unmarshal([]byte(text), &read) == nil && read == text {
-		return text
-	}
-	return strconv.Quote(strings.ReplaceAll(text, "${", "$${"))
-}
-
-func yamlList(texts []string) string {
-	written := make([]string, len(texts))
-	for i, text := range texts {
-		written[i] = yamlText(text)
-	}
-	return "[" + strings.Join(written, ", ") + "]"
 }

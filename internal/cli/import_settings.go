@@ -114,11 +114,3 @@ func (s *newServer) addEffects(offers []tools.Offer) {
 		s.add("  %s: {effect: %s}", yamlKey(offer.Name), offer.Definition.Effect)
 	}
 }
-
-// yamlKey is yamlText for a key, in which nothing is expanded.
-func yamlKey(name string) string {
-	if strings.Contains(name, "${") {
-		return strconv.Quote(name)
-	}
-	return yamlText(name)
-}

@@ -2,7 +2,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/tools"
@@ -109,86 +107,6 @@ func (f *File) absolute(path string) string {
 		return path
 	}
 	return filepath.Join(f.Dir, path)
-}
-
-// ReadTool reads a tool that is registered through the API, from JSON or YAML. It may start no
-// program and read no file, and may use only the ${NAME}s under secrets, in its http section.
-// The body is also returned as a File, which holds its secrets and locates faults in it.
-func (f *File) ReadTool(name string, body []byte) (def tools.Definition, source *File, err error) {
-	source = &File{}
-	if source.root, err = readDocument(body); err != nil {
-		return def, nil, source.Locate(err)
-	}
-	d := &decoder{lookup: f.lookupListed, nullIsUnset: true}
-	d.decode(source.root, reflect.ValueOf(&def).Elem(), nil)
-	source.SecretValues = slices.Concat(f.SecretValues, d.secrets)
-	if def.Command != nil {
-		d.fail([]string{"command"}, errors.New("only the configuration file may name a local program"))
-	} else if len(d.faults) == 0 {
-		d.fail(nil, checkTool(name, def))
-	}
-	if err := source.Locate(d.faults...); err != nil {
-		return tools.Definition{}, nil, err
-	}
-	return def, source, nil
-}
-
-func (f *File) lookupListed(reference string, path []string) (string, error) {
-	value, listed := f.listed[reference]
-	switch {
-	case strings.HasPrefix(reference, filePrefix):
-		return "", errors.New("only the configuration file may use ${file:…}")
-	case !listed:
-		return "", fmt.Errorf("${%s} is not listed under secrets in the configuration file%s", reference, tools.DidYouMean(reference, f.Secrets))
-	case !isPrivate(path):
-		return "", fmt.Errorf("${%s} is a secret, and this setting is shown to others", reference)
-	}
-	return value, nil
-}
-
-// Error is a fault at one line of a configuration.
-type Error struct {
-	Path string
-	Line int
-	Text string
-}
-
-func (e *Error) Error() string {
-	if e.Path == "" {
-		return fmt.Sprintf("line %d: %s", e.Line, e.Text)
-	}
-	return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Text)
-}
-
-// maxFaults is how many faults one error lists.
-const maxFaults = 20
-
-// Locate joins faults into one error, in the order of the file, with no secret in it. A *tools.SettingError
-// whose path starts at the top of the file gets its line. With no faults but nil it returns nil.
-func (f *File) Locate(faults ...error) error {
-	var secrets errors.Secrets
-	secrets.Add(f.SecretValues...)
-	faults = slices.DeleteFunc(slices.Clone(faults), func(err error) bool { return err == nil })
-	var located []*Error
-	for _, fault := range faults[:min(len(faults), maxFaults)] {
-		e, ok := errors.AsType[*Error](fault)
-		if !ok {
-			e = &Error{Line: 1, Text: fault.Error()}
-		}
-		if setting, ok := errors.AsType[*tools.SettingError](fault); ok {
-			e.Line = f.root.lineOf(setting.Path)
-		}
-		located = append(located, &Error{f.Path, e.Line, secrets.ScrubString(e.Text)})
-	}
-	slices.SortStableFunc(located, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
-	var shown []error
-	for _, e := range located {
-		shown = append(shown, e)
-	}
-	if len(faults) > maxFaults {
-		shown = append(shown, fmt.Errorf("and %d more", len(faults)-maxFaults))
-	}
-	return errors.Join(shown...)
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

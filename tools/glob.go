@@ -1,0 +1,30 @@
+package tools
+
+import (
+	"slices"
+	"strings"
+)
+
+// Match reports whether a name fits any of the globs, in which * stands for any text and ? for one byte.
+func Match(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return matches(glob, name) })
+}
+
+func matches(glob, name string) bool {
+	g, n, star, resume := 0, 0, -1, 0
+	for n < len(name) {
+		switch {
+		case g < len(glob) && glob[g] == '*':
+			star, resume = g, n
+			g++
+		case g < len(glob) && (glob[g] == '?' || glob[g] == name[n]):
+			g, n = g+1, n+1
+		case star >= 0:
+			resume++
+			g, n = star+1, resume
+		default:
+			return false
+		}
+	}
+	return strings.Trim(glob[g:], "*") == ""
+}
