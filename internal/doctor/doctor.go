@@ -5,8 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/config"
@@ -49,16 +50,15 @@ func Examine(ctx context.Context, file *config.File, names []string) []Finding {
 	exams := slices.Concat(examsOf("mcp", file.MCPServers, d.mcp), d.omitted(), examsOf("grpc", file.GRPCServers, d.grpc), examsOf("openapi", file.OpenAPI, d.openAPI), d.tools())
 	exams = slices.DeleteFunc(exams, func(e exam) bool { return len(names) > 0 && !slices.ContainsFunc(names, e.Concerns) })
 	findings := make([]Finding, len(exams))
-	var examining sync.WaitGroup
-	turns := make(chan struct{}, atOnce)
+	var examining errgroup.Group
+	examining.SetLimit(atOnce)
 	for i, e := range exams {
-		turns <- struct{}{}
-		examining.Go(func() {
+		examining.Go(func() error {
 			findings[i] = d.take(ctx, e)
-			<-turns
+			return nil
 		})
 	}
-	examining.Wait()
+	_ = examining.Wait() // the problems are in the findings
 	return findings
 }
 
