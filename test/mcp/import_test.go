@@ -84,11 +84,11 @@ func TestImportHidesValuesWithoutDamagingResults(t *testing.T) {
 	d.write("notes/today.txt", note+"tulip-4711")
 	d.write(".claude.json", fmt.Sprintf(`{"mcpServers": {"files": {"command": %q, "args": ["${HOME}/notes"],
 		"env": {"TARGET": "production", "ACCESS": "read-only", "DOOR": "tulip-4711"}}}}`, npm(t, "mcp-server-filesystem")))
-	lacks(t, d.run("toolgate import; toolgate import --apply; cat .config/toolgate/toolgate.yaml"), "production", "read-only", "tulip")
+	e2e.Lacks(t, d.run("toolgate import; toolgate import --apply; cat .config/toolgate/toolgate.yaml"), "production", "read-only", "tulip")
 	editor := connect(t, d.open(".claude.json", "files"), mcpwire.Legacy, nil)
 	read := say(t, editor, "read_text_file", fmt.Sprintf(`{"path":%q}`, d.home+"/notes/today.txt"))
 	e2e.Contains(t, read, note)
-	lacks(t, read, "tulip")
+	e2e.Lacks(t, read, "tulip")
 }
 
 func TestARunningGatewayTakesUpAnImport(t *testing.T) {
