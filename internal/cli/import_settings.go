@@ -82,8 +82,10 @@ func (s *newServer) hide(file, name, value string) (reference string) {
 	for taken := slices.Collect(maps.Keys(s.private)); slices.ContainsFunc(taken, func(t string) bool { return strings.EqualFold(t, file+suffix) }); {
 		file += "_"
 	}
-	s.private[file+suffix] = value
-	return "${file:" + path.Join(privateName, file+suffix) + "}"
+	// A file's last line ends are dropped when it is read, so they follow the reference.
+	kept := strings.TrimRight(value, "\r\n")
+	s.private[file+suffix] = kept
+	return "${file:" + path.Join(privateName, file+suffix) + "}" + value[len(kept):]
 }
 
 var notInFileName = regexp.MustCompile(`[^\w-]+`)
