@@ -69,7 +69,11 @@ func (a *app) call(ctx context.Context, c *client.Client, tool, arguments string
 }
 
 func (a *app) printAnswer(call *client.Call) error {
-	a.note("%s %s, side effect %s%s", call.Id, restjson.Word(call.Status), restjson.Word(call.SideEffect), onlyIf(call.Replayed, ", replayed"))
+	outcome := restjson.Word(call.Status) + ", side effect " + restjson.Word(call.SideEffect)
+	if call.Status == toolgatev1.Status_STATUS_REFUSED { // Its side effect may be a twin's, which would read as its own.
+		outcome = "refused as " + call.Code
+	}
+	a.note("%s %s%s", call.Id, outcome, onlyIf(call.Replayed, ", replayed"))
 	for _, text := range []string{call.Message, call.Warning, call.Handover, onlyIf(call.Truncated, "The whole result: toolgate calls show "+call.Id)} {
 		if text != "" {
 			a.note("%s", text)
