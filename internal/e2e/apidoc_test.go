@@ -23,7 +23,7 @@ func TestTheAPIPageIsTrue(t *testing.T) {
 			if _, err := exec.LookPath(block[2]); err != nil {
 				t.Skip(err)
 			}
-			g := Start(t, strings.ReplaceAll(shop, "{id}", "{order_id}"))
+			g := Start(t, shop)
 			cmd := exec.Command("sh", "-c", strings.NewReplacer("http://127.0.0.1:7420", g.URL, "127.0.0.1:7421", g.GRPC).Replace(block[1]))
 			cmd.Env = append(Environ(g.Dir), "TOOLGATE_TOKEN="+AgentToken)
 			Contains(t, strings.ToLower(string(Must(cmd.Output())(t))), "succeeded", "receipt")
