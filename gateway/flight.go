@@ -103,7 +103,7 @@ func (f *flight) start() {
 	f.g.flights.Add(1)
 	release, _ := f.g.bulk.hold(len(f.first.arguments))
 	f.g.rooms.host(id, cancel)
-	go func() {
+	f.g.crew.run(func() {
 		defer f.g.flights.Add(-1)
 		defer release()
 		defer f.g.rooms.unhost(id)
@@ -111,7 +111,7 @@ func (f *flight) start() {
 		defer f.g.survive("recording a call")
 		f.g.trace(AfterClaim)
 		f.record(f.run())
-	}()
+	})
 }
 
 // run tries the tool and its fallbacks. A panic fails this call alone.

@@ -80,6 +80,7 @@ type Gateway struct {
 	settings    atomic.Pointer[settings]
 	settingsMu  sync.Mutex // held while a new settings value is made
 	gates       sync.Map   // tool name to *gate
+	crew        crew
 	rooms       rooms
 	bulk        *bulk
 	repeats     repeats
@@ -113,6 +114,7 @@ func New(ctx context.Context, o Options) (*Gateway, error) {
 	if g.trace == nil {
 		g.trace = func(Point) {}
 	}
+	g.crew.jobs, g.crew.dismissed = make(chan func()), g.draining
 	g.beginDrain = sync.OnceFunc(func() { close(g.draining) })
 	if err := g.addBuiltins(); err != nil {
 		return nil, err
