@@ -87,15 +87,32 @@ func (s *Store) write() {
 		}
 		runtime.Gosched() // callers that are ready to run join this batch, and share its cost
 		release := s.exclude()
-		if s.durable < s.Next && s.unreadable == nil {
-			b := s.cut(s.debt >= checkpointDebt)
-			s.mu.Unlock()
-			err := s.commit(b)
-			s.mu.Lock()
-			s.land(b, err)
-		}
+		s.commitQueued()
 		release()
 	}
+}
+
+// commitQueued lets decisions go on during the commit. The caller holds committing and mu.
+func (s *Store) commitQueued() {
+	if s.durable < s.Next && s.unreadable == nil {
+		b := s.cut(s.debt >= checkpointDebt)
+		s.mu.Unlock()
+		err := s.commit(b)
+		s.mu.Lock()
+		s.busy = len(b.records) > 1
+		s.land(b, err)
+	}
+}
+
+// lead is batchOf, except that a caller who has the store to itself commits its own change, which spares it two hand-overs.
+func (s *Store) lead(pos uint64) *batch {
+	if s.busy || pos < s.durable || !s.committing.TryLock() {
+		return s.batchOf(pos)
+	}
+	defer s.committing.Unlock()
+	b := s.queued
+	s.commitQueued()
+	return b
 }
 
 // exclude stops decisions and commits until the function that it returns is called.
@@ -130,6 +147,7 @@ func (s *Store) cut(withCheckpoint bool) *batch {
 
 func (s *Store) commit(b *batch) error {
 	return update(s.db, func(w *writer) {
+		s.runway.extend(w.tx.Size())
 		w.append(b.records)
 		w.configure(b.settings, b.revision)
 		if b.checkpoint != nil {

@@ -11,6 +11,7 @@ package boltstore
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +39,7 @@ type Store struct {
 	// committing is held for the length of a commit. It is taken before mu.
 	committing sync.Mutex
 	spares     spares
+	runway     runway
 
 	mu sync.Mutex
 	*memory
@@ -46,7 +48,8 @@ type Store struct {
 	unwritable     error // why the last commit failed
 	probed         time.Time
 	lastUpdate     time.Time
-	backups        int // how many are running
+	busy           bool // the last commit was shared
+	backups        int  // how many are running
 	view           view
 	encoder        encoder
 }
@@ -79,8 +82,12 @@ func open(path string, p purpose) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	s := &Store{
-		db: db, node: m.Head.Chain, memory: m, queued: newBatch(),
+		db: db, runway: runway{file: file}, node: m.Head.Chain, memory: m, queued: newBatch(),
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	s.lazy = time.AfterFunc(lazyDelay, s.wakeWriter)
@@ -102,7 +109,7 @@ func (s *Store) shutDown() error {
 		err = s.commitNow(nil)
 	}
 	s.unreadable, s.unwritable = errClosed, errClosed
-	return errors.Join(err, s.db.Close())
+	return errors.Join(err, s.runway.file.Close(), s.db.Close())
 }
 
 // Node implements idempotency.Store.

@@ -24,11 +24,12 @@ func (s *Store) Update(ctx context.Context, scope idempotency.Scope, decide func
 	case err == nil && p.writes():
 		seen, err = s.enqueue(&p, seen)
 	}
-	awaited := s.batchOf(seen)
-	s.mu.Unlock()
 	if err != nil {
+		s.mu.Unlock()
 		return err
 	}
+	awaited := s.lead(seen)
+	s.mu.Unlock()
 	return s.await(ctx, awaited)
 }
 
