@@ -36,6 +36,7 @@ type server struct {
 func Run(ctx context.Context, options Options) error {
 	s := &server{Options: options}
 	defer spareCollections()()
+	spareProcs()
 	defer s.exit()
 	if err := s.start(ctx); err != nil {
 		return errors.New(s.secrets.ScrubString(err.Error()))

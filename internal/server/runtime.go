@@ -18,3 +18,14 @@ func spareCollections() (release func()) {
 	}
 	return func() { runtime.KeepAlive(ballast) }
 }
+
+// extraProcs is for a small machine. A goroutine that waits for the disk keeps its Go processor until the
+// runtime takes it away, and must then queue for one, so without spares every commit is late.
+const extraProcs = 3
+
+// spareProcs defers to an operator's own setting, and to a container's CPU limit.
+func spareProcs() {
+	if procs := runtime.GOMAXPROCS(0); os.Getenv("GOMAXPROCS") == "" && procs == runtime.NumCPU() && procs <= 4 {
+		runtime.GOMAXPROCS(procs + extraProcs)
+	}
+}
