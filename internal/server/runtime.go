@@ -8,7 +8,7 @@ import (
 // The live heap is a few megabytes, so under load the collector would run many times a second.
 // Memory that is never touched makes it wait for this much garbage, without multiplying a large
 // heap as a higher GOGC would.
-const gcHeadroom = 64 << 20
+const gcHeadroom = 48 << 20
 
 // spareCollections lasts until its result is called. It defers to an operator's own setting.
 func spareCollections() (release func()) {
