@@ -3,7 +3,10 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/toolgate/toolgate/internal/server.version=$(VERSION)"
 GENERATED = proto gateway/restapi/openapi.json
 
-.PHONY: build test lint generate check-generated dist clean
+# The property tests' seed. 0 picks a new one.
+export RAPID_SEED ?= 1
+
+.PHONY: build test race lint generate check-generated dist clean
 
 build:
 	$(BUILD) -o bin/toolgate ./cmd/toolgate
@@ -12,6 +15,10 @@ build:
 test: test/mcp/node_modules examples/agents/typescript/node_modules
 	dev/need curl && dev/need python3 && dev/need ps procps
 	TOOLGATE_TEST_ALL=1 dev/with-postgres dev/with-chromium go test ./...
+
+# GOFLAGS reaches the binary that the tests build, and a race ends it.
+race:
+	GOFLAGS="$$(go env GOFLAGS) -race" GORACE="halt_on_error=1 atexit_sleep_ms=0" $(MAKE) test
 
 %/node_modules: %/package-lock.json
 	dev/npm-install $*

@@ -18,14 +18,6 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files and the generated page")
 
-// TestMain fixes the seed of the property tests. -rapid.seed=0 picks a new one.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
-
 func golden(t *testing.T, path, got string) {
 	t.Helper()
 	if *update {

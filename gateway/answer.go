@@ -4,8 +4,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
@@ -114,10 +112,4 @@ func detailOf(failure *errors.Failure) ledger.Payload {
 		lines = append(lines, failure.Detail)
 	}
 	return ledger.NewPayload(strings.ToValidUTF8(strings.Join(lines, "\n"), "?"))
-}
-
-// quote makes a JSON string of any text.
-func quote(text string) string {
-	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 is replaced as well as reported
-	return string(quoted)
 }

@@ -112,7 +112,7 @@ func (a *admission) readArguments() error {
 	received, err := tools.ReadArguments(a.request.Arguments)
 	a.draft.Same = a.mark(received.Digest)
 	if err != nil {
-		a.draft.Arguments = ledger.NewPayload(quote(a.g.storable(a.request.Arguments, maxUnreadable)))
+		a.draft.Arguments = ledger.NewPayload(tools.Quote(a.g.storable(a.request.Arguments, maxUnreadable)))
 		return err
 	}
 	if a.arguments = received; a.tool != nil {

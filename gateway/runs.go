@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -138,14 +137,7 @@ func (g *Gateway) itemsOf(ctx context.Context, filter idempotency.Filter, before
 
 func itemOf(a Answer, arguments string) runs.Item {
 	return runs.Item{
-		Call: a.ID, Tool: a.Tool, Arguments: excerpt(arguments), Status: a.Status, SideEffect: a.SideEffect, Code: a.Code,
-		Text: cmp.Or(a.Message, excerpt(tools.Text(a.Result))),
+		Call: a.ID, Tool: a.Tool, Arguments: tools.Clip(arguments, handoverExcerpt), Status: a.Status, SideEffect: a.SideEffect, Code: a.Code,
+		Text: cmp.Or(a.Message, tools.Clip(tools.Text(a.Result), handoverExcerpt)),
 	}
-}
-
-func excerpt(text string) string {
-	if len(text) <= handoverExcerpt {
-		return text
-	}
-	return strings.ToValidUTF8(text[:handoverExcerpt], "") + "…"
 }

@@ -60,7 +60,7 @@ func (f *flight) judge(tool *tools.Tool, reply tools.Reply) outcome {
 	out := f.outcomeOf(f.g.scrubbed(failure))
 	if reply.Reported && len(reply.Result) > 0 {
 		output := f.g.secrets.ScrubString(tools.Text(plain(reply.JSON(), reply.Native)))
-		out.result = ledger.NewPayload(quote(errors.Redact(output)))
+		out.result = ledger.NewPayload(tools.Quote(errors.Redact(output)))
 		if media := tools.Media(reply); media != "" {
 			out.result, out.native = f.g.payloadOf(`{"isError":true,"content":[{"type":"text","text":`+out.result.Text+`},`+media+`]}`), true
 		}

@@ -96,7 +96,7 @@ func unreadable(text string, root value, err error) string {
 	case !utf8.ValidString(text):
 		return "the arguments are not valid UTF-8"
 	default:
-		return fmt.Sprintf("the arguments are not valid JSON at %s", quote(clip(text[min(int(syntax.ByteOffset), len(text)):], briefLength)))
+		return fmt.Sprintf("the arguments are not valid JSON at %s", Quote(Clip(text[min(int(syntax.ByteOffset), len(text)):], briefLength)))
 	}
 }
 
@@ -132,7 +132,7 @@ func (t *Tool) Check(a Arguments) (Arguments, error) {
 		if repeat.kind == '"' {
 			checked.RepeatOf = strings.Clone(repeat.text)
 		} else if repeat.kind != 'n' {
-			return a, &ArgumentError{Faults: []string{quote(RepeatOf) + " must be the id of an earlier call, or be left out (got " + repeat.brief() + ")"}}
+			return a, &ArgumentError{Faults: []string{Quote(RepeatOf) + " must be the id of an earlier call, or be left out (got " + repeat.brief() + ")"}}
 		}
 		checked = checked.holding(checked.root.without(RepeatOf))
 	}

@@ -112,7 +112,7 @@ func (t *Tool) NeedsApproval(args jsontext.Value) (needed bool, why string) {
 	needed, err := t.approval.holds(variables{"args": lazyJSON(args)})
 	switch condition := t.written(t.Approval); {
 	case err != nil:
-		return true, fmt.Sprintf("%s could not be evaluated: %s", condition, clip(err.Error(), 200))
+		return true, fmt.Sprintf("%s could not be evaluated: %s", condition, Clip(err.Error(), 200))
 	case !needed:
 		return false, ""
 	case condition == "true":

@@ -233,7 +233,7 @@ func (q *inquiry) misspelling(e *jsonschema.ValidationError, missing string, obj
 func clause(rejection jsonschema.ErrorKind, got *value) string {
 	bound := func(relation string, limit *big.Rat) string {
 		places, _ := limit.FloatPrec()
-		return fmt.Sprintf("must be %s %s (got %s)", relation, clip(limit.FloatString(places), briefLength), got.brief())
+		return fmt.Sprintf("must be %s %s (got %s)", relation, Clip(limit.FloatString(places), briefLength), got.brief())
 	}
 	count := func(relation, unit string, limit, got int) string {
 		if limit != 1 {
@@ -265,7 +265,7 @@ func clause(rejection jsonschema.ErrorKind, got *value) string {
 	case *kind.MaxProperties:
 		return count("at most", "field", k.Want, k.Got)
 	case *kind.Pattern:
-		return fmt.Sprintf("must match %q (got %s)", clip(k.Want, 100), got.brief())
+		return fmt.Sprintf("must match %q (got %s)", Clip(k.Want, 100), got.brief())
 	case *kind.Format:
 		if k.Want == "regex" {
 			return fmt.Sprintf("must be a valid regex, with no lookaround or backreference (got %s)", got.brief())
@@ -280,7 +280,7 @@ func clause(rejection jsonschema.ErrorKind, got *value) string {
 	case *kind.Not:
 		return "must not have this value or mix of fields"
 	default:
-		return "must fit the schema: " + strconv.Quote(clip(rejection.LocalizedString(message.NewPrinter(language.English)), 120))
+		return "must fit the schema: " + strconv.Quote(Clip(rejection.LocalizedString(message.NewPrinter(language.English)), 120))
 	}
 }
 
@@ -301,7 +301,7 @@ func withArticles(types []string) []string {
 func briefs(allowed []any) []string {
 	texts := make([]string, len(allowed))
 	for i, item := range allowed {
-		texts[i] = clip(string(fromNative(item).json()), 2*briefLength)
+		texts[i] = Clip(string(fromNative(item).json()), 2*briefLength)
 	}
 	return texts
 }

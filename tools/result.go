@@ -40,7 +40,7 @@ func (r Reply) JSON() string {
 		}
 		return string(binary.json())
 	case r.Cut:
-		return quote("[" + cutNote + "]\n" + text)
+		return Quote("[" + cutNote + "]\n" + text)
 	case text == "" && r.pointsElsewhere():
 		return string(objectOf(stringOf(r.Header.Get("Location")).named("location")).json())
 	case text == "":
@@ -48,7 +48,7 @@ func (r Reply) JSON() string {
 	case r.holdsJSON([]byte(trimmed)):
 		return trimmed
 	default:
-		return quote(text)
+		return Quote(text)
 	}
 }
 
@@ -110,7 +110,7 @@ func Plain(native string) string {
 	case Reply{}.holdsJSON(jsontext.Value(blocks[0].Text)):
 		return strings.Trim(blocks[0].Text, jsonSpace)
 	default:
-		return quote(blocks[0].Text)
+		return Quote(blocks[0].Text)
 	}
 }
 

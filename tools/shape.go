@@ -132,13 +132,13 @@ func shapeOf(root, tried value) (shape string) {
 			break
 		}
 	}
-	return clip(shape, maxShape)
+	return Clip(shape, maxShape)
 }
 
 func outline(root, s, tried value, depth int) string {
 	s = flatten(root, s)
 	if s.has("const") {
-		return clip(string(s.get("const").json()), briefLength)
+		return Clip(string(s.get("const").json()), briefLength)
 	}
 	if allowed := s.get("enum").kids; len(allowed) > 0 {
 		var options []string
@@ -164,7 +164,7 @@ func outline(root, s, tried value, depth int) string {
 	case types[0] == "array" && depth > -2 && s.get("items").kind == '{':
 		return "[" + outline(root, s.get("items"), value{}, depth-1) + "]"
 	}
-	return "<" + clip(types[0], briefLength) + ">"
+	return "<" + Clip(types[0], briefLength) + ">"
 }
 
 func outlineObject(root, s, tried value, depth int) string {
@@ -180,7 +180,7 @@ func outlineObject(root, s, tried value, depth int) string {
 	var members []string
 	for length := 0; len(members) < len(names) && length <= maxShape; {
 		name := names[len(members)]
-		members = append(members, quote(name)+":"+outline(root, properties.get(name), tried.get(name), depth-1))
+		members = append(members, Quote(name)+":"+outline(root, properties.get(name), tried.get(name), depth-1))
 		length += len(members[len(members)-1])
 	}
 	return "{" + strings.Join(members, ",") + "}"

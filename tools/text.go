@@ -18,9 +18,9 @@ func (v value) brief() string {
 	case '[':
 		return "an array"
 	case '"':
-		return strconv.Quote(clip(v.text, briefLength))
+		return strconv.Quote(Clip(v.text, briefLength))
 	default:
-		return clip(v.text, briefLength)
+		return Clip(v.text, briefLength)
 	}
 }
 
@@ -38,15 +38,15 @@ func fieldName(path []string) string {
 		if i > 0 {
 			name.WriteByte('.')
 		}
-		name.WriteString(clip(step, maxName))
+		name.WriteString(Clip(step, maxName))
 	}
-	return strconv.Quote(clip(name.String(), 2*maxName))
+	return strconv.Quote(Clip(name.String(), 2*maxName))
 }
 
 const ellipsis = "…"
 
-// clip cuts text to at most limit bytes, and marks the cut.
-func clip(text string, limit int) string {
+// Clip cuts text to at most limit bytes, and marks the cut.
+func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
@@ -64,10 +64,10 @@ func runeStart(text string, offset int) int {
 // listWithin joins as many items as fit in limit bytes, and counts the rest.
 func listWithin(items []string, limit int) string {
 	if all := strings.Join(items, ", "); len(all) <= limit || len(items) == 1 {
-		return clip(all, limit)
+		return Clip(all, limit)
 	}
 	limit -= len(", and 1000000 more")
-	list, shown := clip(items[0], limit), 1
+	list, shown := Clip(items[0], limit), 1
 	for ; len(list)+len(", ")+len(items[shown]) <= limit; shown++ {
 		list += ", " + items[shown]
 	}

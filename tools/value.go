@@ -142,7 +142,8 @@ func appendQuoted(dst []byte, text string) []byte {
 	return dst
 }
 
-func quote(text string) string { return string(appendQuoted(make([]byte, 0, len(text)+2), text)) }
+// Quote makes a JSON string of any text.
+func Quote(text string) string { return string(appendQuoted(make([]byte, 0, len(text)+2), text)) }
 
 func stringOf(text string) value        { return value{kind: '"', text: text} }
 func objectOf(members ...value) value   { return value{kind: '{', kids: members} }

@@ -77,9 +77,9 @@ func hello(w http.ResponseWriter, _ *http.Request) { say(w, "hello") }
 
 // fetch returns the status and the body as one text.
 func (s *server) fetch(ctx context.Context, method string, body []byte, options Options) (string, error) {
-	req := must(http.NewRequestWithContext(WithOptions(ctx, options), method, s.URL, bytes.NewReader(body)))
+	req := must(http.NewRequestWithContext(ctx, method, s.URL, bytes.NewReader(body)))
 	req.Header.Set("Idempotency-Key", "makes net/http resend")
-	resp, err := s.RoundTrip(req)
+	resp, err := s.Send(ctx, req, options)
 	if err != nil {
 		return "", err
 	}

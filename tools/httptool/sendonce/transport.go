@@ -51,19 +51,6 @@ type Options struct {
 	Repeatable bool
 }
 
-type optionsKey struct{}
-
-// WithOptions returns a context whose requests RoundTrip sends with the options.
-func WithOptions(ctx context.Context, options Options) context.Context {
-	return context.WithValue(ctx, optionsKey{}, options)
-}
-
-// RoundTrip implements http.RoundTripper.
-func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	options, _ := req.Context().Value(optionsKey{}).(Options)
-	return t.Send(req.Context(), req, options)
-}
-
 // Send writes the request once and returns when the head of the reply has come. The caller must
 // close the body. No error quotes the URL, which may hold a credential.
 func (t *Transport) Send(ctx context.Context, req *http.Request, options Options) (*http.Response, error) {

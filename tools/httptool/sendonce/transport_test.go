@@ -300,16 +300,17 @@ func splice(w http.ResponseWriter, origin net.Conn) {
 // BenchmarkRoundTrip counts the work of the server too, which runs in the same process.
 func BenchmarkRoundTrip(b *testing.B) {
 	s := serve(b, false, hello)
+	sendOnce := func(req *http.Request) (*http.Response, error) { return s.Send(req.Context(), req, Options{}) }
 	for _, c := range []struct {
-		name string
-		http.RoundTripper
-	}{{"sendonce", s.Transport}, {"net/http", &http.Transport{MaxIdleConnsPerHost: 256}}} {
+		name      string
+		roundTrip func(*http.Request) (*http.Response, error)
+	}{{"sendonce", sendOnce}, {"net/http", (&http.Transport{MaxIdleConnsPerHost: 256}).RoundTrip}} {
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()
 			b.SetParallelism(32)
 			b.RunParallel(func(pb *testing.PB) {
 				for pb.Next() {
-					resp, err := c.RoundTrip(must(http.NewRequestWithContext(b.Context(), http.MethodPost, s.URL, strings.NewReader(`{"amount":500}`))))
+					resp, err := c.roundTrip(must(http.NewRequestWithContext(b.Context(), http.MethodPost, s.URL, strings.NewReader(`{"amount":500}`))))
 					if err != nil {
 						b.Error(err)
 						return
