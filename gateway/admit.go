@@ -157,6 +157,10 @@ func (a *admission) forTwin(d *decision, call *idempotency.Call, ruling idempote
 	switch {
 	case ruling.Action == idempotency.WaitForTwin:
 		return awaitTwin, ruling.Twin
+	case ruling.Action == idempotency.TellDenial:
+		a.replayed = true
+		d.enter(a.replayEntry(ruling.Twin))
+		return answerNow, ruling.Twin
 	case ruling.Action != idempotency.ResumeTwin:
 		return a.refuse(d, call, a.g.twinRefusal(call, ruling))
 	case call.Key != "": // only a record can bind it

@@ -17,8 +17,7 @@ func (a *admission) holdForApproval(d *decision, call *idempotency.Call) *idempo
 	call.Client, call.Folder = a.request.Client, a.request.Folder
 	call.Continuation = a.g.secrets.ScrubString(string(a.request.Continuation))
 	call.Message = messageOf(call, errors.Report{})
-	if call.Inferred && call.Key == "" && !call.Twinless {
-		// Such a caller can't fetch the answer. It can only ask again, and must then be told instead of approved twice.
+	if canOnlyAskAgain(call) {
 		call.Abandoned = d.now
 	}
 	entry := call.Entry(ledger.Held, a.who.Name)
@@ -28,6 +27,11 @@ func (a *admission) holdForApproval(d *decision, call *idempotency.Call) *idempo
 	d.escalate(Event{Event: "approval", Agent: call.Agent, Run: call.Run, Tool: call.Tool, Call: call.ID,
 		Text: fmt.Sprintf("Call %s by %s to %s waits for approval. Decide with `toolgate calls approve` or `deny`.", call.ID, call.Agent, call.Tool)})
 	return call
+}
+
+// canOnlyAskAgain reports whether a held call's caller can't fetch its answer, and so must be told it instead of being held twice.
+func canOnlyAskAgain(call *idempotency.Call) bool {
+	return call.Inferred && call.Key == "" && !call.Twinless
 }
 
 // Approve lets a call that awaits approval run, once. Approving it again changes nothing.

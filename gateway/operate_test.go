@@ -96,6 +96,29 @@ func TestAnMCPCallerWhoAsksAgainHearsOfItsApprovedCall(t *testing.T) {
 	})
 }
 
+func TestAnMCPCallerWhoAsksAgainHearsOfADenial(t *testing.T) {
+	with(t, gated, func(r *rig) {
+		refund := req("refund", `{"amount":500}`, "inferred=conversation")
+		deny := func() string {
+			id := r.call(refund, awaiting).ID
+			must(r.Deny(r.t.Context(), operator, id, "Offer a voucher."))(r.t)
+			return id
+		}
+		id := deny()
+		r.crash()
+		time.Sleep(2 * time.Hour)
+		r.call(req("refund", `{"amount":500}`, "inferred=another"), awaiting)
+		told := r.call(refund, "refused none stop denied")
+		if r.says(told.Message, "Offer a voucher"); told.ID != id {
+			r.t.Fatalf("it was told of %s, not %s", told.ID, id)
+		}
+		deny() // Once it has heard, it may ask anew.
+		time.Sleep(25 * time.Hour)
+		r.call(refund, awaiting)
+		r.effects("refund", 0)
+	})
+}
+
 func TestPausingEveryGuardedTool(t *testing.T) {
 	const paused = "refused none stop paused"
 	with(t, shop, func(r *rig) {

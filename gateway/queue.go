@@ -77,7 +77,9 @@ func (r *relaunch) hindrance(d *decision, call *idempotency.Call, throttled bool
 // refuseHeld ends a call that was awaiting approval or queued.
 func (d *decision) refuseHeld(call *idempotency.Call, kind ledger.Kind, actor, reason string, report errors.Report) {
 	d.refuse(call, d.g.storedStep(call), call.Created, report)
-	call.Abandoned = time.Time{}
+	if call.Abandoned = (time.Time{}); kind == ledger.Denied && canOnlyAskAgain(call) {
+		call.Abandoned, call.Due = d.now, d.now.Add(idempotency.AbandonedFor) // until it hears the reason
+	}
 	entry := call.Entry(kind, actor)
 	entry.Message, entry.Reason = call.Message, reason
 	d.write(call, entry)

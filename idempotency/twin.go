@@ -21,6 +21,7 @@ const (
 	ResumeTwin             // the twin is sent again under its upstream key, and answers for the call
 	RefuseUnknown          // the twin may have taken effect
 	RefuseDuplicate        // the twin took effect
+	TellDenial             // the twin was denied and its caller has not heard why, so it answers for the call
 )
 
 // Ruling is the twin table's decision.
@@ -37,7 +38,7 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 		return Ruling{}
 	}
 	now := view.Now()
-	var unknown, pending *Call
+	var unknown, pending, denied *Call
 	var duplicates []*Call
 	for twin := range view.Open() {
 		related, abandoned := call.relatedTo(twin, now), twin.abandonedAt(now)
@@ -50,6 +51,8 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 			}
 		case related && abandoned && twin.TookEffect():
 			duplicates = append(duplicates, twin)
+		case related && abandoned && twin.Code == errors.Denied && twin.Same == call.Same && call.Key == "":
+			denied = older(denied, twin)
 		}
 	}
 	switch {
@@ -57,6 +60,8 @@ func RuleOnTwins(view View, call *Call, window time.Duration) Ruling {
 		return ruleOnUnknown(call, unknown, now)
 	case pending != nil:
 		return Ruling{Action: WaitForTwin, Twin: pending}
+	case denied != nil:
+		return Ruling{Action: TellDenial, Twin: denied}
 	}
 	if recent := recentTwin(view, call, window); recent != nil && !holds(duplicates, recent.ID) {
 		duplicates = append(duplicates, recent)
