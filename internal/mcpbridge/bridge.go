@@ -11,11 +11,13 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"golang.org/x/sys/unix"
 
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/internal/mcpwire"
@@ -71,11 +73,27 @@ func Run(ctx context.Context, in io.Reader, options Options) {
 		for line := range mcpwire.Lines(in, gateway.MaxRequest) {
 			b.take(ctx, line)
 		}
-		time.AfterFunc(lastAnswers, stop)
+		go func() {
+			for began := time.Now(); time.Since(began) < lastAnswers && ctx.Err() == nil && !unread(b.Out); {
+				time.Sleep(5 * time.Millisecond)
+			}
+			stop()
+		}()
 		b.requests.Wait()
 		stop()
 	}()
 	<-ctx.Done()
+}
+
+// unread reports whether nobody is left to read out. The gateway would count an answer that the bridge then took as heard.
+func unread(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	if !ok {
+		return false
+	}
+	polled := []unix.PollFd{{Fd: int32(file.Fd()), Events: unix.POLLOUT}}
+	_, err := unix.Poll(polled, 0)
+	return err == nil && polled[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
 }
 
 func (b *bridge) take(ctx context.Context, line mcpwire.Line) {

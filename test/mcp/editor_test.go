@@ -2,9 +2,12 @@ package mcp_test
 
 import (
 	"context"
+	"io"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -62,4 +65,30 @@ func TestAWriteThatWasGivenUpOutlastsAReconnect(t *testing.T) {
 	// A call that was answered is another matter: two windows may each mean to make it.
 	third := connect(t, route{command: l.command("mcp", "--server", "toy")}, mcpwire.Legacy, nil)
 	e2e.Contains(t, say(t, second, "save", `{"n":2}`)+say(t, third, "save", `{"n":2}`), "save-2", "save-3")
+}
+
+// An editor that crashes cancels nothing: both of its pipes just close.
+func TestAWriteOutlastsACrashedEditor(t *testing.T) {
+	t.Parallel()
+	l := newLaptop(t, "mcp_servers:\n"+toy(t, "toy"))
+	second := connect(t, route{command: l.command("mcp", "--server", "toy")}, mcpwire.Legacy, nil)
+	release := make(e2e.Gate)
+	l.up.On("save", release.Then(e2e.OK))
+	first := l.command("mcp", "--server", "toy")
+	stdin, stdout := e2e.Must(first.StdinPipe())(t), e2e.Must(first.StdoutPipe())(t)
+	e2e.Check(t, first.Start())
+	e2e.Must(io.WriteString(stdin, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"save","arguments":{}}}`+"\n"))(t)
+	l.up.Await("save", 1)
+	stdin.Close()
+	stdout.Close()
+	// A bridge that lingers would now take the answer, and have nobody to give it to.
+	finish := sync.OnceFunc(func() { close(release) })
+	defer time.AfterFunc(2*time.Second, finish).Stop()
+	_ = first.Wait()
+	e2e.Eventually(t, "the gateway to miss its caller", func() bool {
+		return strings.Contains(string(e2e.Must(l.command("ledger", "export").Output())(t)), `"abandoned"`)
+	})
+	finish()
+	e2e.Contains(t, say(t, second, "save", `{}`), "error: ", "save-1")
+	l.up.Effects("save", 1)
 }
