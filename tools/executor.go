@@ -65,7 +65,7 @@ type Monitor interface {
 
 // Progress is an upstream's report on a call that is still running.
 type Progress struct {
-	Done, Total float64
+	Done, Total jsontext.Value // numbers; Total may be absent
 	Message     string
 }
 

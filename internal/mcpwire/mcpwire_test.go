@@ -94,3 +94,14 @@ func TestPayloadsKeepTheirDigits(t *testing.T) {
 		t.Fatalf("got %s", got)
 	}
 }
+
+func TestProgressKeepsItsDigits(t *testing.T) {
+	for _, params := range []string{
+		`{"progressToken":1,"progress":9007199254740993,"total":18446744073709551615}`,
+		`{"progressToken":"p","progress":0.10,"total":0,"message":"a tenth"}`,
+	} {
+		if got := string(Encode(Decode[Progress]([]byte(params)))); got != params {
+			t.Errorf("got %s, want %s", got, params)
+		}
+	}
+}

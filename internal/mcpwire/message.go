@@ -132,7 +132,7 @@ type Cancellation struct {
 // Progress is the params of notifications/progress.
 type Progress struct {
 	Token    jsontext.Value `json:"progressToken"`
-	Progress float64        `json:"progress"`
-	Total    float64        `json:"total,omitzero"`
+	Progress jsontext.Value `json:"progress"`
+	Total    jsontext.Value `json:"total,omitzero"`
 	Message  string         `json:"message,omitzero"`
 }

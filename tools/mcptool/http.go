@@ -57,6 +57,9 @@ func (l *httpLink) send(ctx context.Context, verb string, c *call, body []byte) 
 			return nil, lapsed
 		}
 	}
+	if response.StatusCode == http.StatusNotModified { // The classifier would take it for a success.
+		return nil, unreadable(nil)
+	}
 	if l.move(response) {
 		return l.send(ctx, verb, c, body)
 	}

@@ -115,3 +115,19 @@ func TestCredentialsAndARedirectedHandshake(t *testing.T) {
 	options.Config.Auth = &tools.Auth{Bearer: secret}
 	start(t, options).call("grow", `{}`, anyone)
 }
+
+func TestNoStatusPassesForAHandshake(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{202, 204, 302, 304, 404, 500} {
+		report, err := Probe(t.Context(), serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })))
+		if err != nil || report.Failure == nil || report.Failure.Reach != errors.Unsent {
+			t.Errorf("%d: got %+v, %v", status, report, err)
+		}
+	}
+}
+
+func TestNotModifiedIsNoAnswerToACall(t *testing.T) {
+	t.Parallel()
+	f := start(t, serve(t, onCall(sdkHandler(true), func(w http.ResponseWriter, _ *mcpwire.Message) { w.WriteHeader(http.StatusNotModified) })))
+	f.fail("grow", `{}`, errors.Unclear)
+}

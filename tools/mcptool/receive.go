@@ -26,7 +26,8 @@ func (n *session) receive(m *mcpwire.Message, during *call) {
 	case m.Method == "notifications/progress":
 		p := mcpwire.Decode[mcpwire.Progress](m.Params)
 		if c := n.call(p.Token); c != nil {
-			c.alive(&tools.Progress{Done: p.Progress, Total: p.Total, Message: n.server.Secrets.ScrubString(p.Message)})
+			done, total := n.server.number(p.Progress, jsontext.Value("0")), n.server.number(p.Total, nil)
+			c.alive(&tools.Progress{Done: done, Total: total, Message: n.server.Secrets.ScrubString(p.Message)})
 		}
 	case m.Method == "notifications/tools/list_changed":
 		select {
@@ -34,6 +35,14 @@ func (n *session) receive(m *mcpwire.Message, during *call) {
 		default:
 		}
 	}
+}
+
+// number returns a value that is a number, and no secret. Clients refuse progress with anything else.
+func (s *Server) number(value, otherwise jsontext.Value) jsontext.Value {
+	if s.scrub(value).Kind() != '0' {
+		return otherwise
+	}
+	return value
 }
 
 // call finds a running call by its id, which some servers send back as a string.

@@ -174,6 +174,13 @@ func (l *stdioLink) close() { l.process.Stop(stopGrace) }
 
 // tail returns the end of the server's stderr, scrubbed.
 func (l *stdioLink) tail() string {
-	text := errors.Redact(l.session.server.Secrets.ScrubString(l.stderr.String()))
+	kept := l.stderr.String()
+	text := l.session.server.Secrets.ScrubString(kept)
+	// Scrubbing can shorten the text enough to bring its start into view. A halved secret lies before the first change.
+	start := 0
+	for start < min(len(kept)-stderrKept, len(text)) && kept[start] == text[start] {
+		start++
+	}
+	text = errors.Redact(text[start:])
 	return strings.TrimSpace(strings.ToValidUTF8(text[max(0, len(text)-stderrKept):], ""))
 }

@@ -149,7 +149,7 @@ func TestARetiredServerFinishesItsCalls(t *testing.T) {
 	}()
 	watcher := &monitor{}
 	f.call("slow", `{}`, tools.Attempt{Monitor: watcher})
-	if p := watcher.progress; len(p) != 1 || p[0].Done != 1 || p[0].Total != 2 || strings.Contains(p[0].Message, secret) {
+	if p := watcher.progress; len(p) != 1 || string(p[0].Done) != "1" || string(p[0].Total) != "2" || strings.Contains(p[0].Message, secret) {
 		t.Errorf("progress was %+v", p)
 	}
 	e2e.Eventually(t, "it exits", func() bool { return f.count("exit") == 1 })
@@ -243,5 +243,19 @@ func TestSessionsAreBounded(t *testing.T) {
 	f.release(tools.Caller{Client: "0"}, first)
 	if f.call("grow", `{}`, anyone); first.session.ctx.Err() == nil {
 		t.Fatal("the idle session was not closed")
+	}
+}
+
+func TestStderrShowsNoPartOfASecret(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("wombat ", 130) + "end"
+	secrets := new(errors.Secrets)
+	secrets.Add(long)
+	for lines := range 30 {
+		l := newStdioLink(&session{server: &Server{Options: Options{Secrets: secrets}}})
+		fmt.Fprint(&l.stderr, strings.Repeat("sending "+long+"\n", lines)+"it broke")
+		if tail := l.tail(); strings.Contains(tail, "wombat") || !strings.HasSuffix(tail, "it broke") {
+			t.Fatalf("after %d lines the tail is %q", lines, tail)
+		}
 	}
 }
