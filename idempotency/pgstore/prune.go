@@ -57,6 +57,8 @@ func (s *Store) tidy(ctx context.Context, chore func(*batch, [][]byte) error, qu
 
 func (s *Store) pruneCalls(ctx context.Context, r idempotency.Retention) (more bool, err error) {
 	found, err := s.tidy(ctx, func(b *batch, ids [][]byte) error {
+		// The batch may write back a call that it has loaded, which would then have no marks.
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id []byte) bool { return b.calls[idempotency.RawID(id).String()] != nil })
 		var marks markRows
 		var calls, theirMarks pgx.Batch
 		calls.Queue(`DELETE FROM toolgate_calls WHERE id = ANY($1) AND written < $2 RETURNING marks`, ids, r.Before).Query(func(found pgx.Rows) error {
