@@ -75,8 +75,8 @@ func (b *batch) putCall(c *idempotency.Call) {
 	}
 	if c.Open() && !held.listed {
 		held.listed = true
-		for _, mark := range twinMarks(c.Scope()) {
-			b.opened[mark] = append(b.opened[mark], held)
+		for _, key := range twinKeys(c.Scope()) {
+			b.opened[key] = append(b.opened[key], held)
 		}
 	}
 	if held.written.IsZero() {

@@ -57,21 +57,22 @@ type loaded struct {
 	calls map[string]*heldCall
 	runs  map[pair]*heldRun
 	// marked and open are as stored. gained and opened are what the batch has added to them.
-	marked               map[idempotency.Mark]history
-	open, gained, opened map[idempotency.Mark][]*heldCall
+	marked       map[idempotency.Mark]history
+	gained       map[idempotency.Mark][]*heldCall
+	open, opened map[twinKey][]*heldCall
 
 	wantedCalls  []string
 	wantedRuns   blobs
 	wantedMarked map[idempotency.Mark]int32 // how far back
-	wantedOpen   map[idempotency.Mark]bool  // whether as an Identity
+	wantedOpen   map[twinKey]bool
 }
 
 func newLoaded(updates int) loaded {
-	type lists = map[idempotency.Mark][]*heldCall
+	type lists = map[twinKey][]*heldCall
 	return loaded{
 		calls: make(map[string]*heldCall, updates), runs: map[pair]*heldRun{}, marked: make(map[idempotency.Mark]history, updates),
-		open: make(lists, updates), gained: make(lists, 2*updates), opened: make(lists, updates),
-		wantedMarked: make(map[idempotency.Mark]int32, updates), wantedOpen: make(map[idempotency.Mark]bool, updates),
+		open: make(lists, updates), gained: make(map[idempotency.Mark][]*heldCall, 2*updates), opened: make(lists, updates),
+		wantedMarked: make(map[idempotency.Mark]int32, updates), wantedOpen: make(map[twinKey]bool, updates),
 	}
 }
 
@@ -105,9 +106,9 @@ func (l *loaded) hasCall(id string) bool {
 // hasOpen is to a scope's open calls as hasCall is to a call.
 func (l *loaded) hasOpen(scope idempotency.Scope) bool {
 	has := true
-	for _, mark := range twinMarks(scope) {
-		if _, ok := l.open[mark]; !ok {
-			l.wantedOpen[mark], has = mark != scope.Same, false
+	for _, key := range twinKeys(scope) {
+		if _, ok := l.open[key]; !ok {
+			l.wantedOpen[key], has = true, false
 		}
 	}
 	return has
@@ -196,12 +197,12 @@ func (l *loaded) queueMarked(statements *pgx.Batch) {
 }
 
 func (l *loaded) queueOpen(statements *pgx.Batch) {
-	var same, identity []idempotency.Mark
-	for mark, isIdentity := range l.wantedOpen {
-		if l.open[mark] = nil; isIdentity {
-			push(&identity, mark)
+	var same, identity []twinKey
+	for key := range l.wantedOpen {
+		if l.open[key] = nil; key.isIdentity {
+			push(&identity, key)
 		} else {
-			push(&same, mark)
+			push(&same, key)
 		}
 	}
 	clear(l.wantedOpen)
@@ -215,17 +216,17 @@ const (
 	openByIdentity = openBy + `identity = term AND identity > 0`
 )
 
-func (l *loaded) queueOpenBy(statements *pgx.Batch, query string, marks []idempotency.Mark) {
-	if len(marks) == 0 {
+func (l *loaded) queueOpenBy(statements *pgx.Batch, query string, keys []twinKey) {
+	if len(keys) == 0 {
 		return
 	}
-	terms := make([]int64, len(marks))
-	for i, mark := range marks {
-		terms[i] = markTerm(mark)
+	terms := make([]int64, len(keys))
+	for i, key := range keys {
+		terms[i] = markTerm(key.mark)
 	}
 	statements.Queue(query, terms).Query(l.holdRows(func(n int64, held *heldCall) {
-		if mark := marks[n-1]; held.err != nil || held.call.Same == mark || held.call.Identity == mark {
-			l.open[mark] = append(l.open[mark], held)
+		if key := keys[n-1]; held.err != nil || held.call.Same == key.mark || held.call.Identity == key.mark {
+			l.open[key] = append(l.open[key], held)
 		}
 	}))
 }

@@ -105,8 +105,8 @@ func (v *view) Open() iter.Seq[*idempotency.Call] {
 		if !v.batch.hasOpen(v.scope) {
 			v.stop()
 		}
-		for i, mark := range twinMarks(v.scope) {
-			for _, list := range [...][]*heldCall{v.batch.open[mark], v.batch.opened[mark]} {
+		for i, key := range twinKeys(v.scope) {
+			for _, list := range [...][]*heldCall{v.batch.open[key], v.batch.opened[key]} {
 				for _, held := range list {
 					c := held.read()
 					yielded := i > 0 && c.Same == v.scope.Same
@@ -119,7 +119,13 @@ func (v *view) Open() iter.Seq[*idempotency.Call] {
 	}
 }
 
-// twinMarks returns the scope's Same and Identity, where it has them and they differ.
-func twinMarks(scope idempotency.Scope) []idempotency.Mark {
-	return slices.Compact(slices.DeleteFunc([]idempotency.Mark{scope.Same, scope.Identity}, idempotency.Mark.IsZero))
+// twinKey finds open calls. It needs its role: the Same of a call with only its identity arguments is its twins' Identity.
+type twinKey struct {
+	mark       idempotency.Mark
+	isIdentity bool
+}
+
+// twinKeys returns the scope's Same and Identity, where it has them.
+func twinKeys(scope idempotency.Scope) []twinKey {
+	return slices.DeleteFunc([]twinKey{{scope.Same, false}, {scope.Identity, true}}, func(key twinKey) bool { return key.mark.IsZero() })
 }

@@ -89,10 +89,14 @@ func openTwins(f *fixture) {
 	f.edit(f.add("f", "1"), succeeded)
 	f.add("g", "1", func(c *call) { c.Twinless = true })
 	f.add("h", "3")
+	// A call that has only its identity arguments has one mark as both its Same and its Identity.
+	bare := scope{Same: order, Identity: order}
 	f.acrossRestart(func() {
 		equal(f, "by Same", f.openIDs(scope{Same: same("1")}), []string{pending.ID, unsettled.ID, unheard.ID, both.ID})
 		equal(f, "by Identity", f.openIDs(scope{Identity: order}), []string{both.ID, reworded.ID})
 		equal(f, "by both", f.openIDs(both.Scope()), []string{pending.ID, unsettled.ID, unheard.ID, both.ID, reworded.ID})
+		equal(f, "by one mark as both", f.openIDs(bare), []string{both.ID, reworded.ID})
+		equal(f, "by an Identity as Same", f.openIDs(scope{Same: order}), nil)
 		equal(f, "by neither", f.openIDs(scope{}), nil)
 	})
 

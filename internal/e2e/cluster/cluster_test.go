@@ -18,6 +18,7 @@ const shop = `
 tools:
   refund: {http: {method: POST, url: "<up>/refunds"}}
   quick_refund: {timeout: 1s, grace: 1m, http: {method: POST, url: "<up>/refunds"}}
+  pay: {identity: [order], http: {method: POST, url: "<up>/payments"}}
   wire: {approval: "true", http: {method: POST, url: "<up>/wires"}}
   get_order: {effect: read, http: {method: GET, url: "<up>/orders"}}
   checked_refund:
@@ -91,6 +92,14 @@ func TestACallerJoinsACallOnAnotherNode(t *testing.T) {
 	Contains(t, Call(t, b.Agent, replayed, "refund", amount, key).Id, first.Id)
 	a.Up.Effects("refunds", 1)
 	wantIntact(t, b)
+}
+
+func TestAnUnknownCallStopsATwinThatHasOnlyItsIdentityArguments(t *testing.T) {
+	a, b := pair(t)
+	a.Up.On("payments", Drop, OK)
+	Call(t, a.Agent, lost, "pay", `{"order":"o-1","note":"thanks"}`, key)
+	Call(t, b.Agent, "refused possible stop outcome_unknown", "pay", `{"order":"o-1"}`, client.Key("return-2"))
+	a.Up.Effects("payments", 1)
 }
 
 func TestAFrozenNodesLateReplySettlesItsCall(t *testing.T) {
