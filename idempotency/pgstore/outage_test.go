@@ -3,6 +3,7 @@ package pgstore
 import (
 	"bytes"
 	"fmt"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -70,6 +71,25 @@ func TestNetworkLosesEverything(t *testing.T) {
 	wantAway(t, s)
 	link.Filter(nil)
 	wantBack(t, s, 1)
+}
+
+func TestFailoverPassesASilentHost(t *testing.T) {
+	t.Parallel()
+	database := pgtest.Database(t)
+	primary := pgtest.NewLink(t, database)
+	both, err := url.Parse(primary.URL)
+	must(t, err)
+	standby, err := url.Parse(database)
+	must(t, err)
+	both.Host += "," + standby.Host
+	options := both.Query()
+	options.Set("connect_timeout", fmt.Sprint(replyTimeout.Seconds()))
+	both.RawQuery = options.Encode()
+
+	s := node(t, both.String())
+	primary.Filter(pgtest.BlackHole)
+	primary.Cut()
+	eventually(t, func() (err error) { _, _, err = claim(t, s, "k"); return err })
 }
 
 func TestCommitInDoubt(t *testing.T) {

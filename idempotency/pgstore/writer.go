@@ -88,7 +88,8 @@ func (w *writer) reconnect() error {
 		return nil
 	}
 	if time.Since(w.failedAt) >= retryPause {
-		ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
+		// Each host that is silent takes a whole ConnectTimeout, and the last must still get its turn.
+		ctx, cancel := context.WithTimeout(context.Background(), replyTimeout+time.Duration(len(w.config.Fallbacks))*w.config.ConnectTimeout)
 		defer cancel()
 		if w.failure = w.connect(ctx, w.join); w.failure != nil {
 			w.failedAt = time.Now()
