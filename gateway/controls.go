@@ -30,7 +30,7 @@ func (g *Gateway) paused(tool *tools.Tool) bool {
 
 // SetPaused pauses or resumes a tool, or AllGuarded, on every node and across restarts.
 func (g *Gateway) SetPaused(ctx context.Context, who *Principal, name string, pause bool, reason string) error {
-	reason, err := g.operate(who, reason)
+	reason, err := g.operateOnSettings(ctx, who, reason)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (g *Gateway) OnToolsChange(changed func()) (cancel func()) { return g.regis
 
 // PutTool registers a tool, or replaces one that was registered. Running calls finish under the old definition.
 func (g *Gateway) PutTool(ctx context.Context, who *Principal, name, definition, reason string) (*tools.Tool, error) {
-	reason, err := g.operate(who, reason)
+	reason, err := g.operateOnSettings(ctx, who, reason)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (g *Gateway) PutTool(ctx context.Context, who *Principal, name, definition,
 
 // DeleteTool removes a registered tool. The keys of its calls still replay.
 func (g *Gateway) DeleteTool(ctx context.Context, who *Principal, name, reason string) error {
-	reason, err := g.operate(who, reason)
+	reason, err := g.operateOnSettings(ctx, who, reason)
 	if err != nil {
 		return err
 	}

@@ -110,6 +110,15 @@ func (g *Gateway) install(s *settings, built map[string]registeredTool) {
 	}
 }
 
+// operateOnSettings begins an action that builds on the settings, which another node may have just changed.
+func (g *Gateway) operateOnSettings(ctx context.Context, who *Principal, reason string) (string, error) {
+	reason, err := g.operate(who, reason)
+	if err != nil {
+		return "", err
+	}
+	return reason, g.refreshSettings(ctx)
+}
+
 // set commits settings with the entry that says who changed them, and puts them in force on this node.
 func (g *Gateway) set(ctx context.Context, entry ledger.Entry, changes ...idempotency.Setting) error {
 	err := g.decide(idempotency.Scope{}, func(d *decision) {

@@ -80,7 +80,7 @@ func (g *Gateway) Tokens(_ context.Context, who *Principal) ([]TokenInfo, error)
 // CreateToken makes a token, and returns its secret this once. A name that is in use may be given
 // again with the same role, so that a token can be replaced with no gap.
 func (g *Gateway) CreateToken(ctx context.Context, who *Principal, holder Principal, reason string) (TokenInfo, string, error) {
-	reason, err := g.operate(who, reason)
+	reason, err := g.operateOnSettings(ctx, who, reason)
 	if err == nil {
 		err = g.checkHolder(holder)
 	}
@@ -120,7 +120,7 @@ func (g *Gateway) checkHolder(holder Principal) error {
 
 // RevokeToken revokes the token with an id, or every token with a name, wherever it was defined.
 func (g *Gateway) RevokeToken(ctx context.Context, who *Principal, idOrName, reason string) error {
-	reason, err := g.operate(who, reason)
+	reason, err := g.operateOnSettings(ctx, who, reason)
 	if err != nil {
 		return err
 	}
