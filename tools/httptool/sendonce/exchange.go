@@ -84,6 +84,10 @@ func (c *conn) write(wire *bytes.Buffer) error {
 // readHead reads up to the body of the final reply, past any interim 1xx ones.
 func (c *conn) readHead(req *http.Request) (*http.Response, error) {
 	c.allowance = maxHead
+	// ReadResponse would take no reply at all for one that was cut off.
+	if _, err := c.reader.Peek(1); err != nil {
+		return nil, fmt.Errorf("awaiting the reply: %w", err)
+	}
 	for {
 		resp, err := http.ReadResponse(c.reader, req)
 		if err != nil && c.allowance <= 0 {
