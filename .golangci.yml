@@ -34,6 +34,7 @@ linters:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/app/**"
             - "!${base-path}/internal/e2e/**"
+            - "!${base-path}/internal/pgtest/**"
             - "!$test"
           list-mode: lax
           allow: [github.com/toolgate/toolgate/internal/files, github.com/toolgate/toolgate/internal/panics]

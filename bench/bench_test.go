@@ -13,6 +13,7 @@ import (
 	"github.com/toolgate/toolgate/bench/report"
 	"github.com/toolgate/toolgate/bench/rig"
 	"github.com/toolgate/toolgate/bench/upstream"
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
@@ -84,7 +85,7 @@ func TestCallsAreDistinctAndOfTheStatedSize(t *testing.T) {
 
 func TestThePageHasAPlaceForEachTable(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "page.md")
-	e2e.Check(t, copyFile(path, filepath.Join(e2e.Root(), page)))
+	e2e.Check(t, copyFile(path, filepath.Join(checkout.Root(), page)))
 	names := []string{"chart", "effects", "told", "chaos", "memory", "slow", "stored-1000000", "stored-5000000"}
 	for name := range suites {
 		names = append(names, name)

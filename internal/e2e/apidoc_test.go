@@ -9,12 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/proto/restjson"
 )
 
 func TestTheAPIPageIsTrue(t *testing.T) {
 	t.Parallel()
-	page := string(Must(os.ReadFile(filepath.Join(Root(), "docs", "api.md")))(t))
+	page := string(Must(os.ReadFile(filepath.Join(checkout.Root(), "docs", "api.md")))(t))
 	for _, route := range restjson.Routes() {
 		Contains(t, page, fmt.Sprintf("| `%s %s` | `%s` |", route.Method, route.Path(), route.RPC.Name()))
 	}

@@ -7,18 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
-)
 
-// Root is the repository's folder.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+	"github.com/toolgate/toolgate/internal/checkout"
+)
 
 // Binary returns the path of toolgate, built from the working tree with its crash points.
 func Binary(t testing.TB) string {
@@ -32,7 +27,7 @@ func Binary(t testing.TB) string {
 
 // The path is fixed, so that only the first package to ask has to link.
 var build = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(Root(), "bin", "e2e")
+	dir := filepath.Join(checkout.Root(), "bin", "e2e")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -47,7 +42,7 @@ var build = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(dir, "toolgate")
 	cmd := exec.Command("go", "build", "-tags=crashpoints",
 		"-buildvcs=false", "-ldflags=-w", "-o", path, "./cmd/toolgate")
-	cmd.Dir = Root()
+	cmd.Dir = checkout.Root()
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building toolgate: %w\n%s", err, output)
 	}
@@ -56,7 +51,7 @@ var build = sync.OnceValues(func() (string, error) {
 
 // watchSources lists every folder, because go test reruns a cached test only if something that it opened has changed.
 func watchSources() error {
-	return filepath.WalkDir(Root(), func(_ string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(checkout.Root(), func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/client"
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
@@ -16,7 +17,7 @@ const upstreamSecret = "secret-of-the-upstream"
 // startHTTPExample serves a folder of examples/ with the upstream's URL and secret in two variables.
 func startHTTPExample(t *testing.T, folder, urlName, secretName string, beside ...string) *e2e.Gateway {
 	read := func(name string) string {
-		return string(e2e.Must(os.ReadFile(filepath.Join(e2e.Root(), "examples", folder, name)))(t))
+		return string(e2e.Must(os.ReadFile(filepath.Join(checkout.Root(), "examples", folder, name)))(t))
 	}
 	g := e2e.New(t, read("toolgate.yaml"))
 	for _, name := range beside {

@@ -4,9 +4,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/toolgate/toolgate/internal/checkout"
 )
 
 // Server is a PostgreSQL of the test's own, which it may crash and start again.
@@ -76,6 +77,5 @@ func (s *Server) control(arguments ...string) string {
 
 // script returns the path of a script in dev.
 func script(name string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..", "dev", name)
+	return filepath.Join(checkout.Root(), "dev", name)
 }

@@ -19,6 +19,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 )
@@ -83,7 +84,7 @@ func agentPrograms(t *testing.T) string {
 	if os.Getenv("TOOLGATE_TEST_AGENTS") == "" {
 		t.Skip("make test-agents runs this")
 	}
-	return filepath.Join(e2e.Root(), "test", "mcp", "agents", "node_modules", ".bin")
+	return filepath.Join(checkout.Root(), "test", "mcp", "agents", "node_modules", ".bin")
 }
 
 func TestRealAgentsBrowserEqualsADirectConnection(t *testing.T) {

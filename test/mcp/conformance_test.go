@@ -9,12 +9,13 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	suite, server := npm(t, "conformance"), filepath.Join(e2e.Root(), "bin", "e2e", "everything-server")
+	suite, server := npm(t, "conformance"), filepath.Join(checkout.Root(), "bin", "e2e", "everything-server")
 	if output, err := exec.Command("go", "build", "-o", server, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server").CombinedOutput(); err != nil {
 		t.Fatalf("building the server: %v\n%s", err, output)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 )
@@ -48,7 +49,7 @@ func (b *bank) ask(path string) tokenState {
 
 func newBank(t *testing.T, tokenSeconds int, open bool) *bank {
 	npm(t, "conformance")
-	node := exec.Command("node", filepath.Join(e2e.Root(), "test", "mcp", "authorization.mjs"), fmt.Sprint(tokenSeconds))
+	node := exec.Command("node", filepath.Join(checkout.Root(), "test", "mcp", "authorization.mjs"), fmt.Sprint(tokenSeconds))
 	stdout := e2e.Must(node.StdoutPipe())(t)
 	e2e.Check(t, node.Start())
 	t.Cleanup(func() { _, _ = node.Process.Kill(), node.Wait() })

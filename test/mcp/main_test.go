@@ -17,6 +17,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 )
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 // npm returns the path of an installed package's program. `make test` installs them.
 func npm(t testing.TB, program string) string {
 	t.Helper()
-	return e2e.Program(t, filepath.Join(e2e.Root(), "test", "mcp", "node_modules", ".bin", program))
+	return e2e.Program(t, filepath.Join(checkout.Root(), "test", "mcp", "node_modules", ".bin", program))
 }
 
 // step is one request of a plan that either client can run.
@@ -69,7 +70,7 @@ func runTypeScript(t *testing.T, r route, steps []step) (results []jsontext.Valu
 		Token string   `json:"token"`
 		Steps []step   `json:"steps"`
 	}{URL: r.url, Token: e2e.AgentToken, Steps: steps}
-	node := exec.CommandContext(t.Context(), "node", filepath.Join(e2e.Root(), "test", "mcp", "client.mjs"))
+	node := exec.CommandContext(t.Context(), "node", filepath.Join(checkout.Root(), "test", "mcp", "client.mjs"))
 	if r.command != nil {
 		plan.Argv, node.Env, node.Dir = r.command.Args, r.command.Env, r.command.Dir
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 )
@@ -64,7 +65,7 @@ func (d desk) open(file, server string) route {
 
 func TestTheReadmesFiveMinutePath(t *testing.T) {
 	t.Parallel()
-	readme := string(e2e.Must(os.ReadFile(filepath.Join(e2e.Root(), "README.md")))(t))
+	readme := string(e2e.Must(os.ReadFile(filepath.Join(checkout.Root(), "README.md")))(t))
 	_, section, _ := strings.Cut(readme, "\n## Protect an editor's MCP servers in five minutes\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	scripts := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1)

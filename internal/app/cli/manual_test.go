@@ -19,6 +19,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
 
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
@@ -78,8 +79,8 @@ func plainText(root ast.Node, source []byte) string {
 }
 
 func TestTheManualIsTrue(t *testing.T) {
-	paths := e2e.Must(filepath.Glob(filepath.Join(e2e.Root(), "docs", "*.md")))(t)
-	for _, path := range append(paths, filepath.Join(e2e.Root(), "README.md")) {
+	paths := e2e.Must(filepath.Glob(filepath.Join(checkout.Root(), "docs", "*.md")))(t)
+	for _, path := range append(paths, filepath.Join(checkout.Root(), "README.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			p := readPage(t, path)
 			for _, config := range p.configs {
@@ -115,7 +116,7 @@ func TestAWrongManualIsNoticed(t *testing.T) {
 		}
 	}
 	for _, link := range []string{"absent.md", "docs/api.md#absent", "#absent"} {
-		if linkFault(t, filepath.Join(e2e.Root(), "README.md"), link) == nil {
+		if linkFault(t, filepath.Join(checkout.Root(), "README.md"), link) == nil {
 			t.Errorf("the link %s passes", link)
 		}
 	}
@@ -124,7 +125,7 @@ func TestAWrongManualIsNoticed(t *testing.T) {
 // checkConfig loads a configuration in a folder that has the examples' files.
 func checkConfig(t *testing.T, config string) {
 	dir := t.TempDir()
-	for _, path := range e2e.Must(filepath.Glob(filepath.Join(e2e.Root(), "examples", "*", "*.*")))(t) {
+	for _, path := range e2e.Must(filepath.Glob(filepath.Join(checkout.Root(), "examples", "*", "*.*")))(t) {
 		e2e.Check(t, os.WriteFile(filepath.Join(dir, filepath.Base(path)), e2e.Must(os.ReadFile(path))(t), 0o600))
 	}
 	for _, match := range regexp.MustCompile(`\$\{(\w+)\}`).FindAllStringSubmatch(config, -1) {

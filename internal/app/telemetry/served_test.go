@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
@@ -87,7 +88,7 @@ func TestACrashIsLoggedAtTheNextStart(t *testing.T) {
 }
 
 func document(t *testing.T, path string) string {
-	return string(e2e.Must(os.ReadFile(filepath.Join(e2e.Root(), path)))(t))
+	return string(e2e.Must(os.ReadFile(filepath.Join(checkout.Root(), path)))(t))
 }
 
 func TestTheAlertsAndDocsMatchTheMetrics(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/toolgate/toolgate/client"
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
@@ -25,7 +26,7 @@ func TestThePageIsTrue(t *testing.T) {
 		"c_5h1w", e2e.Call(t, g.Agent, unknown, "refund", order(3)).Id,
 		"c_9a2m", e2e.Call(t, g.Agent, held, "refund", `{"amount":60000}`).Id,
 		"c_4d8q", e2e.Call(t, g.Agent, held, "refund", `{"amount":70000}`).Id,
-	).Replace(string(e2e.Must(os.ReadFile(filepath.Join(e2e.Root(), "docs", "operating.md")))(t)))
+	).Replace(string(e2e.Must(os.ReadFile(filepath.Join(checkout.Root(), "docs", "operating.md")))(t)))
 	blocks := func(language string) (text string) {
 		for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
 			text += block[1]
