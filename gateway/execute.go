@@ -32,7 +32,7 @@ type execution struct {
 	attempts      int
 	sent, inDoubt bool
 	fallbacks     []string // those that have had their turn
-	metTwin       bool     // a fallback may have done this job already, so no other may do it again
+	mayHaveTwin   bool     // a fallback may have done this job already, so no other may do it again
 	toldUnknown   bool     // its callers were, before its outcome was recorded
 }
 
@@ -94,7 +94,7 @@ func (e *execution) runWithFallbacks(t target) idempotency.Outcome {
 		if !e.mayFallBack(latest) {
 			return latest
 		}
-		if e.metTwin {
+		if e.mayHaveTwin {
 			break
 		}
 		next, admitted := e.fallBack(t, fallback, latest.Failure)
@@ -139,7 +139,7 @@ func (e *execution) fallBack(from target, fallback *tools.Mapping, why *errors.F
 	e.g.deliveries.FallsBack(e.call.ID, a.ownKeys.All())
 	decided, err := a.admit(context.Background())
 	if err != nil || decided.next != sendCall {
-		e.metTwin = decided.metTwin
+		e.mayHaveTwin = decided.metTwin || err != nil // a failing store can't say that there is no twin
 		return target{}, false
 	}
 	e.call, e.inDoubt = decided.call, false // only a read falls back while in doubt, and it had no effect

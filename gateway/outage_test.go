@@ -117,3 +117,15 @@ func TestWithdrawingAResendLateLeavesItsCallUnknown(t *testing.T) {
 		r.stands(id, "unknown possible")
 	})
 }
+
+func TestAFallbackWhoseTwinsWereNotSeenEndsTheList(t *testing.T) {
+	definitions := map[string]string{"email": `{"fallback":[{"tool":"courier"},{"tool":"post"}]}`, "courier": `{}`, "post": `{}`}
+	with(t, definitions, func(r *rig) {
+		r.call(req("courier", `{}`), done)
+		r.on("email", refused.taking(10*time.Millisecond))
+		answer, _ := r.begin(req("email", `{}`))
+		r.store.inDoubt.Store(true)
+		answer(unreachable)
+		r.effects("post", 0)
+	})
+}
