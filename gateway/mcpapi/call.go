@@ -34,14 +34,9 @@ func (h *Handler) callTool(ctx context.Context, x *exchange, pending *pendingReq
 	if x.run == "" {
 		request.Run, request.Inferred = h.gateway.StorableID(x.inferredRun()), true
 	}
-	if x.caller.Client != "" {
-		var stop context.CancelFunc
-		request.Listening, stop = context.WithCancel(ctx)
-		defer stop()
-		if key := x.key(string(x.ID)); h.listeners.put(key, stop) {
-			defer h.listeners.take(key)
-		}
-	}
+	listening, done := h.watchClient(ctx, x)
+	defer done()
+	request.Listening = listening
 	fronted := tool != nil && strings.HasPrefix(tool.Source, tools.MCPKind)
 	if fronted {
 		request.Continuation = x.attempt(input).Continuation
@@ -58,6 +53,7 @@ func (h *Handler) callTool(ctx context.Context, x *exchange, pending *pendingReq
 	if err != nil {
 		return outcome{response: x.callFailed(err, tool)}
 	}
+	h.followAnswer(listening, x, &answer)
 	if pending.suspended.Load() { // The tool did not wait for its question, and the client may never come back.
 		h.gateway.LoseAnswer(context.WithoutCancel(ctx), x.who, answer.ID)
 	}

@@ -119,7 +119,7 @@ func (h *Handler) answer(ctx context.Context, x *exchange) *mcpwire.Message {
 	if x.disagreement != nil {
 		return x.fail(jsonrpc.CodeInvalidParams, x.disagreement.Error())
 	}
-	if x.session != "" || x.caller.Client != "" { // With neither, an id may be any client's of the same token.
+	if x.ownsItsIDs() {
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
 		defer cancel(nil)

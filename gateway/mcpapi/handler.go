@@ -72,7 +72,8 @@ type Handler struct {
 	streams atomic.Int32
 
 	requests  table[context.CancelCauseFunc] // by session and id
-	listeners table[context.CancelFunc]      // of a bridge's calls, by its process and id
+	listeners table[context.CancelFunc]      // of running calls, by session and id
+	answers   table[sentAnswer]              // of the calls that have just ended, by session and id
 	questions table[chan *mcpwire.Message]
 	suspended table[*question]
 }
@@ -191,38 +192,4 @@ func (h *Handler) receive(c *client, m *mcpwire.Message) {
 	} else if m.Method == "notifications/cancelled" {
 		h.cancel(c, m)
 	}
-}
-
-// cancelForBridge answers 404 if the request is not running here. It may be on its way, so the bridge tries again.
-func (h *Handler) cancelForBridge(w http.ResponseWriter, c *client, m *mcpwire.Message) {
-	status := http.StatusNotFound
-	if h.cancel(c, m) {
-		status = http.StatusAccepted
-	}
-	w.WriteHeader(status)
-}
-
-// cancel reports whether the request that a cancellation names was running here.
-func (h *Handler) cancel(c *client, m *mcpwire.Message) bool {
-	cancellation := mcpwire.Decode[mcpwire.Cancellation](m.Params)
-	cancel, running := h.requests.take(c.key(string(cancellation.RequestID)))
-	switch {
-	case running && cancellation.IsAbort():
-		cancel(gateway.ErrAborted)
-	case running:
-		cancel(nil)
-	}
-	return running
-}
-
-// stopListening takes a bridge's word that its client has left, though the bridge still wants a call's answer.
-// The call may not have arrived yet, or may be on another node, so the bridge tries again after a 404.
-func (h *Handler) stopListening(w http.ResponseWriter, c *client, m *mcpwire.Message) {
-	stop, running := h.listeners.take(c.key(string(mcpwire.Decode[mcpwire.Cancellation](m.Params).RequestID)))
-	if !running {
-		http.Error(w, "no such call is running here", http.StatusNotFound)
-		return
-	}
-	stop()
-	w.WriteHeader(http.StatusAccepted)
 }

@@ -11,7 +11,7 @@ import (
 // KeyMeta is the name in _meta of a call's idempotency key.
 const KeyMeta = "toolgate/idempotency-key"
 
-// StoppedListening is the notification by which a bridge says that its client has closed stdin during a call.
+// StoppedListening is the notification by which a bridge says that its client will not read a call's answer.
 // Its params are a Cancellation. The call's answer then counts as lost, and is still sent.
 const StoppedListening = "toolgate/stopped-listening"
 

@@ -1,9 +1,11 @@
 package mcp_test
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -115,6 +117,45 @@ func TestClosingStdinIsLeaving(t *testing.T) {
 	e2e.Contains(t, say(t, next, "refund", `{"n":1}`), "already ran", "refund-1")
 	e2e.Contains(t, say(t, next, "refund", `{"n":2}`), "you may have missed", "refund-1")
 	e2e.Contains(t, say(t, next, "refund", `{"n":2}`), "refund-2")
+}
+
+func TestAnAnswerThatCrossesTheClosingOfStdinIsLost(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, `tools: {refund: {repeat_window: 0s, http: {url: "<up>/refund"}}}`)
+	for n := 1; n <= 10; n++ { // The upstream answers at once, so the notice and the answer come in either order.
+		request := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call",
+			"params":{"name":"refund","arguments":{},"_meta":{"toolgate/user":"u%d"}}}`, n)
+		for _, says := range []string{"receipt", "already ran"} {
+			cmd := bridge(t, g).command
+			cmd.Stdin = strings.NewReader(strings.ReplaceAll(request, "\n", "") + "\n")
+			e2e.Contains(t, string(e2e.Must(cmd.Output())(t)), says)
+		}
+		g.Up.Effects("refund", n)
+	}
+}
+
+func TestAnAnswerThatCrossesATimeoutIsLost(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, `tools: {refund: {repeat_window: 0s, http: {url: "<up>/refund"}}}`)
+	cmd := bridge(t, g).command
+	stdin, stdout := e2e.Must(cmd.StdinPipe())(t), bufio.NewReader(e2e.Must(cmd.StdoutPipe())(t))
+	e2e.Check(t, cmd.Start())
+	refund := func(id int) string {
+		fmt.Fprintf(stdin, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"refund"}}`+"\n", id)
+		return e2e.Must(stdout.ReadString('\n'))(t)
+	}
+	cancel := func(id int, reason string) {
+		const notice = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d,"reason":%q}}`
+		fmt.Fprintf(stdin, notice+"\n", id, reason)
+	}
+	e2e.Contains(t, refund(1), "refund-1")
+	cancel(1, "AbortError: the turn has ended")
+	e2e.Contains(t, refund(2), "refund-2")
+	cancel(2, "Request timed out")
+	e2e.Contains(t, refund(3), "already ran", "refund-2")
+	g.Up.Effects("refund", 2)
+	e2e.Check(t, stdin.Close())
+	e2e.Check(t, cmd.Wait())
 }
 
 func TestARefusedRenameLeavesTheOldToolInForce(t *testing.T) {

@@ -28,8 +28,8 @@ import (
 // finalAnswersTimeout is how long running requests may take once stdin has ended.
 const finalAnswersTimeout = 3 * time.Second
 
-// abortTimeout is how long the input may wait while the gateway is told of an abort.
-const abortTimeout = 2 * time.Second
+// noticeTimeout is how long the input may wait while the gateway is told that the client has left a call.
+const noticeTimeout = 2 * time.Second
 
 // Target is a gateway and how to talk to it.
 type Target struct {
@@ -57,6 +57,8 @@ type bridge struct {
 	Options
 	client   string
 	requests sync.WaitGroup
+	// calling is read-locked by each tool call, so that the bridge can wait for them to be reported as unread.
+	calling sync.RWMutex
 	// reached wakes the watch when a request has found the gateway.
 	reached chan struct{}
 	// inputEnded is done once the client has closed stdin.
@@ -100,6 +102,8 @@ func Run(ctx context.Context, in io.Reader, options Options) {
 		stop()
 	}()
 	<-ctx.Done()
+	b.calling.Lock()
+	defer b.calling.Unlock()
 }
 
 // readerGone reports whether nobody is left to read out.
@@ -164,6 +168,9 @@ func (b *bridge) begin(ctx context.Context, m *mcpwire.Message) (finish func() *
 			b.sayAborted(ctx, m, cancellation.RequestID)
 		}
 		b.cancel(cancellation.RequestID)
+		if !cancellation.IsAbort() { // Some clients send an abort for each request of a turn, answered or not.
+			b.sayUnread(ctx, cancellation.RequestID)
+		}
 	case "subscriptions/listen": // It lasts for ever, so the end of the input does not wait for it.
 		ctx, done := b.track(ctx, m.ID)
 		go func() {
@@ -176,7 +183,7 @@ func (b *bridge) begin(ctx context.Context, m *mcpwire.Message) (finish func() *
 			return func() *mcpwire.Message {
 				defer done()
 				if m.Method == "tools/call" {
-					defer context.AfterFunc(b.inputEnded, func() { b.sayStoppedListening(ctx, m.ID) })()
+					return b.unlessAborted(m.ID, b.relayCall(ctx, m))
 				}
 				return b.unlessAborted(m.ID, b.relay(ctx, m))
 			}
@@ -190,7 +197,7 @@ func (b *bridge) begin(ctx context.Context, m *mcpwire.Message) (finish func() *
 
 // sayAborted passes on that a person has pressed stop, which hanging up would not tell from a timeout.
 func (b *bridge) sayAborted(ctx context.Context, notice *mcpwire.Message, id jsontext.Value) {
-	ctx, cancel := context.WithTimeout(ctx, abortTimeout)
+	ctx, cancel := context.WithTimeout(ctx, noticeTimeout)
 	defer cancel()
 	b.mu.Lock()
 	hangUp, running := b.running[string(id)]
@@ -204,23 +211,46 @@ func (b *bridge) sayAborted(ctx context.Context, notice *mcpwire.Message, id jso
 	}
 }
 
-// sayStoppedListening tells the gateway that a call's answer may not be read.
-func (b *bridge) sayStoppedListening(ctx context.Context, id jsontext.Value) {
+// relayCall is relay for a tool's call, whose answer counts as lost if the input ends before it is written.
+func (b *bridge) relayCall(ctx context.Context, m *mcpwire.Message) *mcpwire.Message {
+	b.calling.RLock()
+	defer b.calling.RUnlock()
+	stop := context.AfterFunc(b.inputEnded, func() { b.notifyOfCall(ctx, stoppedListening(m.ID)) })
+	defer stop()
+	response := b.relay(ctx, m)
+	if b.inputEnded.Err() != nil || ctx.Err() != nil {
+		b.sayUnread(ctx, m.ID)
+	}
+	return response
+}
+
+// sayUnread covers an answer that the gateway sent just before it could learn that the client had left.
+func (b *bridge) sayUnread(ctx context.Context, id jsontext.Value) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), noticeTimeout)
+	defer cancel()
+	b.notifyOnce(ctx, stoppedListening(id))
+}
+
+func stoppedListening(id jsontext.Value) *mcpwire.Message {
 	params := mcpwire.Encode(mcpwire.Cancellation{RequestID: id})
-	b.notifyOfCall(ctx, &mcpwire.Message{Method: mcpwire.StoppedListening, Params: params})
+	return &mcpwire.Message{Method: mcpwire.StoppedListening, Params: params}
 }
 
 // notifyOfCall sends a notice about a call until the gateway has found the call, or ctx ends.
 func (b *bridge) notifyOfCall(ctx context.Context, notice *mcpwire.Message) {
-	for {
-		reply, err := b.send(ctx, http.MethodPost, mcpwire.Header("", "", notice.Method, ""), notice.Append(nil), false)
-		if err == nil {
-			_ = reply.Body.Close()
-		}
-		if err == nil && reply.StatusCode != http.StatusNotFound || !sleep.For(ctx, 10*time.Millisecond) {
-			return
-		}
+	for found := b.notifyOnce(ctx, notice); !found && sleep.For(ctx, 10*time.Millisecond); {
+		found = b.notifyOnce(ctx, notice)
 	}
+}
+
+// notifyOnce reports whether the gateway found the call.
+func (b *bridge) notifyOnce(ctx context.Context, notice *mcpwire.Message) bool {
+	reply, err := b.send(ctx, http.MethodPost, mcpwire.Header("", "", notice.Method, ""), notice.Append(nil), false)
+	if err != nil {
+		return false
+	}
+	_ = reply.Body.Close()
+	return reply.StatusCode != http.StatusNotFound
 }
 
 func (b *bridge) unlessAborted(id jsontext.Value, response *mcpwire.Message) *mcpwire.Message {
