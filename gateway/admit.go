@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -30,7 +31,10 @@ const (
 	turnAway                 // the gateway is draining, and has no stored answer for the request
 	recoverFirst             // a node has departed, so the store does not yet show which answers are lost
 	compareFirst             // the store may have lost history since it was last compared
+	otherStore               // the call's digests were made with another key than the store now has
 )
+
+var errOtherStore = fmt.Errorf("%w: the store has only just been opened or replaced", errors.ErrUnavailable)
 
 // decision is what admission came to.
 type decision struct {
@@ -78,6 +82,8 @@ func (a *admission) decideOnSoundStore(ctx context.Context) (decision, error) {
 		decided, err := a.commitDecision(ctx, mayRecover)
 		switch {
 		case err != nil:
+		case decided.next == otherStore:
+			err = errOtherStore
 		case decided.next == compareFirst:
 			err = a.g.background.witness.RunOnce(ctx)
 		case decided.next == recoverFirst:
@@ -126,6 +132,10 @@ func (a *admission) commitDecision(ctx context.Context, mayRecover bool) (decide
 	err = a.g.records.Decide(a.scope(), func(tx *txn.Tx) {
 		if guarded && !witness.Trusts() {
 			decided = decision{next: compareFirst}
+			return
+		}
+		if a.storeKeys.Own() != a.g.records.Keys().Own() {
+			decided = decision{next: otherStore}
 			return
 		}
 		if mayRecover && a.twins.Guarded && len(tx.Departed()) > 0 {

@@ -129,7 +129,7 @@ func (b *batchRun) newID() string {
 		done()
 		content = append(content, r.Tool, string(arguments.Digest[:]))
 	}
-	return idempotency.NewBatchID(time.Now(), content...)
+	return b.g.records.Keys().Own().NewBatchID(time.Now(), content...)
 }
 
 // age is how long ago the batch arrived. It is zero for a call that has no batch.

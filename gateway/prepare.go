@@ -15,6 +15,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/delivery"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/limiter"
+	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
@@ -59,6 +60,7 @@ type admission struct {
 	fault    *errors.Report // what is wrong with the tool's name or the arguments
 	approval string         // why the tool's rule asks for approval, if it does
 
+	storeKeys    *txn.StoreKeys // with which its digests are made
 	twins        idempotency.Candidate
 	ownKeys      idempotency.TwinKeys // those under which later calls find this one
 	modelRepeats bool                 // its repeat_of was among the arguments, so it is the model's word
@@ -82,7 +84,7 @@ var errHoldsMarker = errors.New("they hold " + redact.Marker + ", which stands f
 
 // prepareNew reads a caller's request.
 func prepareNew(g *Gateway, who *auth.Principal, r *Request) *admission {
-	a := &admission{g: g, origin: newCall, who: who, request: r}
+	a := &admission{g: g, origin: newCall, who: who, request: r, storeKeys: g.records.Keys()}
 	a.draft = idempotency.Call{
 		Agent: who.Name, User: who.User, Key: r.Key, Run: r.Run, Inferred: r.Inferred && r.Run != "",
 		ToolCallID: r.ToolCallID, RepeatOf: r.RepeatOf,
@@ -170,9 +172,9 @@ func (a *admission) checkScrubbed(text string) (repairs []string, err error) {
 // recordArguments puts a new call's arguments in its record, without any secret that they hold.
 func (a *admission) recordArguments(received, repaired schema.Arguments) {
 	call, secrets := &a.draft, a.g.records.Secrets
-	call.ArgsKey = idempotency.ByArguments(call.Agent, "", call.Tool, repaired.Digest)
+	call.ArgsKey = a.storeKeys.Own().ByArguments(call.Agent, "", call.Tool, repaired.Digest)
 	if received.Digest != repaired.Digest {
-		call.ReceivedKey = idempotency.ByArguments(call.Agent, "", call.Tool, received.Digest)
+		call.ReceivedKey = a.storeKeys.Own().ByArguments(call.Agent, "", call.Tool, received.Digest)
 	}
 	if repaired.Text == nil { // they are not a JSON object
 		call.Arguments = ledger.NewPayload(tools.JSONString(label.Text(secrets, a.request.Arguments, label.MaxDetail)))
@@ -203,7 +205,7 @@ func (a *admission) prepareAgainIfChanged() {
 func prepareStored(
 	g *Gateway, from origin, call *idempotency.Call, who *auth.Principal, r *Request, tool *tools.Tool, text string,
 ) *admission {
-	a := &admission{g: g, origin: from, who: who, request: r, draft: *call}
+	a := &admission{g: g, origin: from, who: who, request: r, draft: *call, storeKeys: g.records.Keys()}
 	if who == nil || tool == nil || !who.MayUse(tool) {
 		a.fault = &errors.Report{Code: errors.UnknownTool}
 		return a

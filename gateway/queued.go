@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -52,14 +53,16 @@ func prepareQueued(g *Gateway, call *idempotency.Call) *admission {
 }
 
 // fingerprint stands for the request and for where it goes, which is what an approver agrees to.
-func (a *admission) fingerprint() idempotency.IndexKey {
-	return idempotency.Fingerprint(a.tool.DestinationDigest, a.prepared.String())
+func (a *admission) fingerprint(key idempotency.StoreKey) idempotency.IndexKey {
+	return key.Fingerprint(a.tool.DestinationDigest, a.prepared.String())
 }
 
 // isAsApproved reports whether a queued call would send what its approver saw.
 // A call from format 1 has no fingerprint until its tool has first been there.
 func (a *admission) isAsApproved() bool {
-	return a.draft.Held.Request.IsZero() || a.draft.Held.Request == a.fingerprint()
+	approved := a.draft.Held.Request
+	matches := func(key idempotency.StoreKey) bool { return a.fingerprint(key) == approved }
+	return approved.IsZero() || slices.ContainsFunc(a.storeKeys.All(), matches)
 }
 
 // bindHeld ties a held call to its token and its request as they are now. It reports false if it can't be prepared.
@@ -68,7 +71,7 @@ func (g *Gateway) bindHeld(call *idempotency.Call) bool {
 	if a.fault != nil {
 		return false
 	}
-	call.Held.Token, call.Held.Request = a.who.TokenID, a.fingerprint()
+	call.Held.Token, call.Held.Request = a.who.TokenID, a.fingerprint(a.storeKeys.Own())
 	return true
 }
 

@@ -187,7 +187,8 @@ func (a *admission) holdForApproval(tx *txn.Tx, call *idempotency.Call, why stri
 	secrets := a.g.records.Secrets
 	a.spend(tx, call)
 	call.AwaitApproval(idempotency.Held{
-		Token: a.who.TokenID, Request: a.fingerprint(), Client: a.request.Client, Folder: a.request.Folder,
+		Token: a.who.TokenID, Request: a.fingerprint(a.storeKeys.Own()),
+		Client: a.request.Client, Folder: a.request.Folder,
 		Continuation: secrets.ScrubString(string(a.request.Continuation)),
 	}, tx.Now().Add(time.Duration(a.tool.ApprovalTTL)))
 	call.Lose(idempotency.ToldToWait, tx.Now()) // until its caller has the answer, which may be days from now

@@ -12,12 +12,15 @@ import (
 )
 
 // prepareTwins works out the keys under which later calls find this one, and under which it looks for earlier ones.
-// It also looks under each name and identity that its tool has had.
+// It also looks under each name and identity that its tool has had, and under the digests of format 1.
 func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) {
 	call, twins := &a.draft, &a.twins
 	twins.Exact = []idempotency.IndexKey{call.ArgsKey}
 	if !call.ReceivedKey.IsZero() {
 		twins.Exact = append(twins.Exact, call.ReceivedKey)
+	}
+	for _, key := range a.storeKeys.Former() {
+		a.addExact(key, call.Tool, arguments.Digest, received)
 	}
 	if a.fault != nil || a.tool.SkipsTwinCheck() && a.tool.Approval == "" { // such a tool has no denials either
 		return
@@ -27,7 +30,7 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 		twins.Window = time.Duration(a.tool.RepeatWindow)
 	}
 	equal := arguments.EqualDigests()
-	a.ownKeys = a.keysUnder(a.tool.Name, arguments, equal, settings.IdentityOf(a.tool))
+	a.ownKeys = a.keysUnder(a.storeKeys.Own(), a.tool.Name, arguments, equal, settings.IdentityOf(a.tool))
 	twins.Keys = a.ownKeys
 	twins.HasIdentity = len(a.ownKeys.Identity) > 0
 	if twins.HasIdentity || !twins.Guarded {
@@ -36,13 +39,14 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	}
 
 	history := a.g.records.Settings.Current().HistoryOf(a.tool)
-	if len(history.Identities) > 1 || len(history.Identities) == 1 && len(a.tool.Identity) == 0 {
-		twins.Keys = twins.Keys.With(a.keysUnder(a.tool.Name, arguments, equal, history.Identities...))
-	}
-	for _, name := range history.Was {
-		twins.Keys = twins.Keys.With(a.keysUnder(name, arguments, equal, history.Identities...))
-		for _, digest := range slices.Compact([][16]byte{arguments.Digest, received}) {
-			twins.Exact = append(twins.Exact, idempotency.ByArguments(call.Agent, "", name, digest))
+	identityChanged := len(history.Identities) > 1 || len(history.Identities) == 1 && len(a.tool.Identity) == 0
+	for _, key := range a.storeKeys.All() {
+		if identityChanged || key != a.storeKeys.Own() {
+			twins.Keys = twins.Keys.With(a.keysUnder(key, a.tool.Name, arguments, equal, history.Identities...))
+		}
+		for _, name := range history.Was {
+			twins.Keys = twins.Keys.With(a.keysUnder(key, name, arguments, equal, history.Identities...))
+			a.addExact(key, name, arguments.Digest, received)
 		}
 	}
 	if a.origin == queuedCall {
@@ -50,13 +54,20 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	}
 }
 
+// addExact has the call match those with exactly its arguments, as repaired or as received, under one name of its tool.
+func (a *admission) addExact(key idempotency.StoreKey, tool string, repaired, received [16]byte) {
+	for _, digest := range slices.Compact([][16]byte{repaired, received}) {
+		a.twins.Exact = append(a.twins.Exact, key.ByArguments(a.draft.Agent, "", tool, digest))
+	}
+}
+
 // keysUnder returns the call's keys for one name of its tool.
 func (a *admission) keysUnder(
-	tool string, arguments schema.Arguments, equal [][16]byte, identities ...settings.Identity,
+	key idempotency.StoreKey, tool string, arguments schema.Arguments, equal [][16]byte, identities ...settings.Identity,
 ) (keys idempotency.TwinKeys) {
 	call := &a.draft
 	for _, digest := range equal {
-		keys.Equal = append(keys.Equal, idempotency.ByArguments(call.Agent, call.User, tool, digest))
+		keys.Equal = append(keys.Equal, key.ByArguments(call.Agent, call.User, tool, digest))
 	}
 	for _, identity := range identities {
 		agent, user := call.Agent, call.User
@@ -67,7 +78,7 @@ func (a *admission) keysUnder(
 			agent, user = "", ""
 		}
 		for _, digest := range arguments.IdentityDigests(identity.Paths) {
-			keys.Identity = append(keys.Identity, idempotency.ByArguments(agent, user, tool, digest))
+			keys.Identity = append(keys.Identity, key.ByArguments(agent, user, tool, digest))
 		}
 	}
 	if conversation, ok := a.conversation(); ok {

@@ -29,6 +29,8 @@ type Call struct {
 	// Arguments are as repaired. If they held a configured secret, it is gone and Scrubbed is set.
 	Arguments ledger.Payload
 	Scrubbed  bool
+	// Masked means that Arguments has a mask for each sensitive value. The real ones are Sealed until it is settled.
+	Masked bool
 	// ArgsKey stands for exactly this agent, tool and arguments. ReceivedKey is the same before repair, if that differs.
 	ArgsKey, ReceivedKey IndexKey
 	// Twins are the keys under which later calls find this one.
@@ -97,6 +99,9 @@ func (c *Call) Settled() bool { return !c.State.Pending() && c.State != Unknown 
 
 // Open reports whether the call is unsettled, or is settled and has a timer running.
 func (c *Call) Open() bool { return !c.Settled() || !c.Due.IsZero() }
+
+// DropsSealed reports whether a store that writes this version of the call must remove its Sealed arguments.
+func (c *Call) DropsSealed() bool { return c.Masked && c.Settled() }
 
 // TookEffect reports whether the call itself ended with an effect that is done or possible.
 func (c *Call) TookEffect() bool {

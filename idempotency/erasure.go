@@ -2,7 +2,7 @@ package idempotency
 
 import "github.com/toolgate/toolgate/ledger"
 
-// Erasure removes the text of payloads, and leaves their digests. The zero Erasure removes all text.
+// Erasure removes the text and the salt of payloads, and leaves their digests. The zero Erasure removes all text.
 // A store applies it to every stored version of a call and to the call's entries. That is not a new write of the call.
 type Erasure struct {
 	// Keep is the size in bytes up to which a text stays.
@@ -25,6 +25,9 @@ func (e Erasure) Call(c *Call) *Call {
 	if len(erased.Headers) > e.Keep { // a location or a cursor may name a person
 		erased.Headers, changed = "", true
 	}
+	if len(erased.Warning) > e.Keep { // it may quote the result, or its location
+		erased.Warning, changed = "", true
+	}
 	if !changed {
 		return c
 	}
@@ -40,7 +43,8 @@ func (e Erasure) Entry(entry *ledger.Entry) bool {
 func (e Erasure) apply(payloads []*ledger.Payload) (changed bool) {
 	for _, payload := range payloads {
 		if len(payload.Text) > e.Keep {
-			payload.Text, changed = "", true
+			payload.Erase()
+			changed = true
 		}
 	}
 	return changed

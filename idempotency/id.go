@@ -40,8 +40,8 @@ func (raw RawID) String() string {
 }
 
 // NewBatchID returns a unique id that also shows which batches hold the same calls.
-func NewBatchID(now time.Time, calls ...string) string {
-	content := newKey('c', IndexKey{}, calls...)
+func (k StoreKey) NewBatchID(now time.Time, calls ...string) string {
+	content := k.hide(newKey('c', IndexKey{}, calls...))
 	return hex.EncodeToString(content[:8]) + "." + strings.TrimPrefix(NewID(now), idPrefix)
 }
 

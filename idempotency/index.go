@@ -38,9 +38,22 @@ func (k IndexKey) forUser(user string) IndexKey {
 // ByKey finds the calls made under an agent's idempotency key, by any of its users.
 func ByKey(agent, key string) IndexKey { return newKey('k', IndexKey{}, agent, key) }
 
+// StoreKey is a store's own secret. It goes into every digest of arguments, so that a record alone confirms no guess.
+type StoreKey string
+
+// NoKey makes the digests of format 1.
+const NoKey StoreKey = ""
+
+func (k StoreKey) hide(digest [16]byte) IndexKey {
+	if k == NoKey {
+		return digest
+	}
+	return newKey('h', digest, string(k))
+}
+
 // ByArguments is equal for the calls of one agent and user to one tool, with arguments of one digest.
-func ByArguments(agent, user, tool string, digest [16]byte) IndexKey {
-	return newKey('a', digest, agent, tool).forUser(user)
+func (k StoreKey) ByArguments(agent, user, tool string, digest [16]byte) IndexKey {
+	return newKey('a', k.hide(digest), agent, tool).forUser(user)
 }
 
 // ByConversation is equal for the calls of one agent and user to one tool, in one conversation.
@@ -57,8 +70,8 @@ func ByToolCall(run runs.ID, id string) IndexKey {
 }
 
 // Fingerprint stands for a request to a destination, which is compared later but not kept.
-func Fingerprint(destination IndexKey, request string) IndexKey {
-	return newKey('f', destination, request)
+func (k StoreKey) Fingerprint(destination IndexKey, request string) IndexKey {
+	return k.hide(newKey('f', destination, request))
 }
 
 func byEffect(equal IndexKey, run string) IndexKey { return newKey('e', equal, run) }

@@ -59,6 +59,8 @@ type CallReader interface {
 	Calls(ctx context.Context, filter Filter) (Page[*Call], error)
 	// Due lists up to limit open calls whose Due has passed on the store's clock, earliest first.
 	Due(ctx context.Context, limit int) ([]*Call, error)
+	// Sealed returns a call's sealed arguments, or nil if it has none.
+	Sealed(ctx context.Context, id string) ([]byte, error)
 	// Backlog counts the calls that are not settled.
 	Backlog(ctx context.Context) (Backlog, error)
 }
@@ -134,7 +136,11 @@ type Change struct {
 	Calls    []*Call
 	Run      *runs.Run
 	Settings []Setting
-	Entries  []ledger.Entry
+	// FirstSettings are written only where no such setting exists, so that nodes which race all end with one value.
+	FirstSettings []Setting
+	Entries       []ledger.Entry
+	// Sealed belongs to a new call among Calls.
+	Sealed *Sealed
 	// Erase lists calls that are not pending. The zero Erasure is applied to them and to their earlier entries.
 	Erase []string
 	// Delivered replaces what is stored for its node, and ends that node's departure. For another node it
@@ -143,6 +149,13 @@ type Change struct {
 	Delivered *Delivered
 	// Lazy lets Update return before the change is durable. Later decisions see it at once.
 	Lazy bool
+}
+
+// Sealed is the real arguments of a Masked call, encrypted. A store keeps it apart from the call and the ledger,
+// so that nothing is left of it once the call DropsSealed. The fields' names are part of a backup's format.
+type Sealed struct {
+	Call      string
+	Arguments []byte
 }
 
 // Delivered says which of a node's answers have reached their callers, or are recorded as lost.

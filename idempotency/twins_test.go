@@ -48,7 +48,7 @@ func draft(at time.Time, traits ...trait) *Call {
 	for _, apply := range traits {
 		apply(call)
 	}
-	call.Twins.Equal = []IndexKey{ByArguments(call.Agent, call.User, "refund", call.ArgsKey)}
+	call.Twins.Equal = []IndexKey{NoKey.ByArguments(call.Agent, call.User, "refund", call.ArgsKey)}
 	if call.Twins.Identity == nil {
 		call.Twins.Reworded = []IndexKey{ByConversation(call.Agent, call.User, "refund", call.Run)}
 	}

@@ -15,6 +15,7 @@ import (
 const (
 	asText   = "_text"   // a JSON payload, as a string, because it would not survive as it is
 	asBase64 = "_base64" // text that is not UTF-8
+	asSalt   = "_salt"   // a payload's salt
 	asDigest = "_sha256" // a payload's digest
 )
 
@@ -41,11 +42,14 @@ func AppendJSON(dst []byte, e *Entry) []byte {
 		default:
 			dst = appendText(dst, name, asText, p.Text)
 		}
+		if p.Salted() {
+			dst = appendHex(dst, payloadNames[i], asSalt, p.Salt[:])
+		}
 		if p.Digest != (Digest{}) {
-			dst = appendDigest(dst, payloadNames[i], asDigest, &p.Digest)
+			dst = appendHex(dst, payloadNames[i], asDigest, p.Digest[:])
 		}
 	}
-	return append(appendDigest(appendDigest(dst, "prev", "", &e.Prev), "hash", "", &e.Hash), '}')
+	return append(appendHex(appendHex(dst, "prev", "", e.Prev[:]), "hash", "", e.Hash[:]), '}')
 }
 
 // maxDepth keeps a line within the nesting that common JSON readers accept.
@@ -92,6 +96,6 @@ func appendCount(dst []byte, name string, n int) []byte {
 	return strconv.AppendInt(appendName(dst, name, ""), int64(n), 10)
 }
 
-func appendDigest(dst []byte, name, suffix string, d *Digest) []byte {
-	return append(hex.AppendEncode(append(appendName(dst, name, suffix), '"'), d[:]), '"')
+func appendHex(dst []byte, name, suffix string, value []byte) []byte {
+	return append(hex.AppendEncode(append(appendName(dst, name, suffix), '"'), value), '"')
 }

@@ -172,3 +172,38 @@ func TestCheckpoint(t *testing.T) {
 		}
 	}
 }
+
+func TestPayloadDigestIsAsDocumented(t *testing.T) {
+	const text = `{"email":"ann@example.com"}`
+	p := ledger.NewPayload(text)
+	if want := sha256.Sum256(slices.Concat([]byte{0xff}, p.Salt[:], []byte(text))); p.Digest != want {
+		t.Errorf("the digest is %v, want %x", p.Digest, want)
+	}
+	if again := ledger.NewPayload(text); again.Salt == p.Salt || again.Digest == p.Digest {
+		t.Error("two payloads share a salt, so one would show what the other was")
+	}
+	if n := testing.AllocsPerRun(100, func() { p = ledger.NewPayload(text) }); n != 0 {
+		t.Errorf("it allocates %v times", n)
+	}
+}
+
+// TestASaltCannotBeMoved tries to change a payload by moving bytes between its salt and its text.
+func TestASaltCannotBeMoved(t *testing.T) {
+	const text = "NOT approved by anyone"
+	salted, format1 := ledger.NewPayload(text), ledger.Payload{Text: text, Digest: sha256.Sum256([]byte(text))}
+	for name, c := range map[string]struct {
+		payload ledger.Payload
+		intact  bool
+	}{
+		"salted":          {salted, true},
+		"from format 1":   {format1, true},
+		"out of the text": {ledger.Payload{Salt: ledger.Salt([]byte(text)), Text: text[16:], Digest: format1.Digest}, false},
+		"into the text":   {ledger.Payload{Text: "\xff" + string(salted.Salt[:]) + text, Digest: salted.Digest}, false},
+	} {
+		e := ledger.Entry{Detail: c.payload}
+		new(ledger.Head).Seal(&e, noon)
+		if err := ledger.NewVerifier(nil).Add(&e); (err == nil) != c.intact {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

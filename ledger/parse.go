@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -71,6 +72,8 @@ var members = func() map[string]member {
 		} else {
 			text(name, "", of)
 		}
+		field++
+		add(name+asSalt, func(e *Entry, p *parser, v jsontext.Value) error { return p.readSalt(&e.Payloads()[i].Salt, v) })
 		digest(name+asDigest, func(e *Entry) *Digest { return &e.Payloads()[i].Digest })
 	}
 	digest("prev", func(e *Entry) *Digest { return &e.Prev })
@@ -92,6 +95,18 @@ func readTime(e *Entry, p *parser, v jsontext.Value) error {
 	if err == nil && e.Time.Nanosecond()%int(time.Microsecond) != 0 {
 		return errors.New("it is finer than a microsecond")
 	}
+	return err
+}
+
+func (p *parser) readSalt(salt *Salt, v jsontext.Value) error {
+	text, err := p.unquote(v)
+	if err != nil {
+		return err
+	}
+	if len(text) != hex.EncodedLen(len(salt)) {
+		return errors.New("a salt is 32 hexadecimal digits")
+	}
+	_, err = hex.Decode(salt[:], text)
 	return err
 }
 

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -45,7 +44,6 @@ type Summary struct {
 type Verifier struct {
 	chains  map[string]*chainCheck
 	summary Summary
-	text    []byte
 }
 
 type chainCheck struct {
@@ -116,11 +114,11 @@ func (v *Verifier) checkContent(e *Entry) (reason string) {
 		return "was changed: it does not match its hash"
 	}
 	for i, p := range e.Payloads() {
-		v.text = append(v.text[:0], p.Text...)
+		if !p.matchesDigest() {
+			return "was changed: the text of " + payloadNames[i] + " does not match its digest"
+		}
 		if p.Erased() {
 			v.summary.Erased++
-		} else if p.Text != "" && sha256.Sum256(v.text) != p.Digest {
-			return "was changed: the text of " + payloadNames[i] + " does not match its digest"
 		}
 	}
 	return ""

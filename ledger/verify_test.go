@@ -48,7 +48,8 @@ func savedForms(text string) map[string]string {
 func TestIntactLedgers(t *testing.T) {
 	a, b := chain("a", 4), chain("b", 3)
 	erased := slices.Clone(a)
-	erased[1].Arguments.Text, erased[1].Result.Text = "", ""
+	erased[1].Arguments.Erase()
+	erased[1].Result.Erase()
 	vouch := func(last ledger.Entry) []ledger.Entry { return then(a[3], ledger.PrunedThrough(last.Head())) }
 	for name, c := range map[string]struct {
 		text                                      string
@@ -85,6 +86,8 @@ func TestAlteredLedgers(t *testing.T) {
 		"edited field":     {second("refund", "rebate"), nil, `line 2: entry 2 of chain "a" was changed`},
 		"edited payload":   {second("993", "992"), nil, `line 2: entry 2 of chain "a" was changed: the text of arguments`},
 		"added payload":    {second("{", `{"detail":"x",`), nil, `line 2: entry 2 of chain "a" was changed: the text of detail`},
+		"salt left behind": {second(`"result":{"refunded":true},`, ""), nil, `line 2: entry 2 of chain "a" was changed: the text of result`},
+		"short salt":       {second(`_salt":"`, `_salt":"0`), nil, "line 2 is not an entry: arguments_salt"},
 		"finer time":       {second("000Z", "0001Z"), nil, "line 2 is not an entry: time"},
 		"unknown field":    {second("{", `{"approved":true,`), nil, `line 2 is not an entry: it has an unknown field, "approved"`},
 		"repeated field":   {second("{", `{"tool":"rebate",`), nil, "line 2 is not an entry: it repeats"},

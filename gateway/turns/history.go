@@ -58,7 +58,11 @@ func (h *history) Records(call transcript.Call) []transcript.Record {
 		name = tool.Name
 	}
 	arguments, _ := schema.ReadArguments(call.Arguments) // unreadable ones have a digest too
-	return h.byID[call.ID][idempotency.ByArguments(h.who.Name, "", name, arguments.Digest)]
+	var records []transcript.Record
+	for _, key := range h.t.parts.Records.Keys().All() {
+		records = append(records, h.byID[call.ID][key.ByArguments(h.who.Name, "", name, arguments.Digest)]...)
+	}
+	return records
 }
 
 func (h *history) load(id string) map[idempotency.IndexKey][]transcript.Record {

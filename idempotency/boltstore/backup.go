@@ -37,6 +37,7 @@ type backupHeader struct {
 	Settings    []idempotency.Setting
 	Revision    uint64
 	Delivered   *delivered
+	Sealed      []idempotency.Sealed
 }
 
 // IsBackup reports whether a file starts as a backup does.
@@ -63,9 +64,13 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	var tail []*recordlog.Record // the records that the file may lack
 	err := s.readView(ctx, func(v *view) {
 		v.seeAll()
-		header = backupHeader{s.Next, s.Floor, s.Clock, s.Head, slices.Clone(s.settings), s.revision, s.delivered}
+		header = backupHeader{s.Next, s.Floor, s.Clock, s.Head, slices.Clone(s.settings), s.revision, s.delivered, nil}
 		tail = s.tail
 	})
+	if err != nil {
+		return err
+	}
+	header.Sealed, err = s.sealed.all()
 	if err != nil {
 		return err
 	}

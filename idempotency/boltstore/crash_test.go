@@ -69,7 +69,7 @@ func TestKillLosesNothingAcknowledged(t *testing.T) {
 		t.Fatalf("the index aged only %d times", n)
 	}
 	for n, status := range acknowledged {
-		if found, err := underKey(s, n); err != nil || len(found) != 1 || status == errors.Succeeded && found[0].Result != refunded {
+		if found, err := underKey(s, n); err != nil || len(found) != 1 || status == errors.Succeeded && found[0].Result.Text != refunded.Text {
 			t.Fatalf("call %d was %s, and now its key finds %v, %v", n, status, found, err)
 		}
 	}

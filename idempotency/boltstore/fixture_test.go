@@ -70,7 +70,7 @@ func draft(n int) call {
 	if n%50_000 == 7 {
 		c.Tool = "rare"
 	}
-	c.ArgsKey = idempotency.ByArguments(agent, "", c.Tool, [16]byte(sum[:]))
+	c.ArgsKey = idempotency.NoKey.ByArguments(agent, "", c.Tool, [16]byte(sum[:]))
 	c.Twins.Equal = []idempotency.IndexKey{c.ArgsKey}
 	return c
 }

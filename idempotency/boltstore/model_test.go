@@ -122,11 +122,13 @@ func (m *model) Change(t *rapid.T) {
 func (m *model) Erase(t *rapid.T) {
 	c := *m.anyCall(t)
 	ok(t, m.store.Update(ctx, c.Scope(), func(view) change { return change{Erase: []string{c.ID}} }))
-	c.Arguments.Text, c.Result.Text = "", ""
+	c.Arguments.Erase()
+	c.Result.Erase()
 	m.calls[c.ID] = &c
 	for i := range m.entries {
 		if e := &m.entries[i]; e.Call == c.ID {
-			e.Arguments.Text, e.Detail.Text = "", ""
+			e.Arguments.Erase()
+			e.Detail.Erase()
 		}
 	}
 }

@@ -113,6 +113,9 @@ func rebuild(source io.Reader, path string, report func(done, total int64), prep
 	if err := errors.Join(err, s.Close()); err != nil {
 		return err
 	}
+	if err := sealedFolderOf(path).restore(backup.Sealed); err != nil {
+		return err
+	}
 	return replaceWithDraft(path, draft)
 }
 

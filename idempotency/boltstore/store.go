@@ -35,6 +35,7 @@ var errClosed = errors.New("the store is closed")
 // Store is an idempotency.Store.
 type Store struct {
 	file    *boltfile.File
+	sealed  sealedFolder
 	node    string
 	purpose boltfile.Purpose
 
@@ -97,7 +98,8 @@ func open(path string, purpose boltfile.Purpose) (*Store, error) {
 	}
 	s := &Store{
 		file: file, node: m.Head.Chain, purpose: purpose, redo: redo.Log{Path: redoPath}, memory: m, queued: newBatch(),
-		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+		sealed: sealedFolderOf(resolved(path)),
+		wake:   make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	s.earlierLife.departures = []idempotency.Departure{m.departure()}
 	s.lazy = time.AfterFunc(lazyDelay, s.wakeWriter)
@@ -106,6 +108,11 @@ func open(path string, purpose boltfile.Purpose) (*Store, error) {
 		_ = s.retireRedo(nil) // if it fails, the store starts as not ready, and can be read and pruned
 	}
 	go s.write()
+	if purpose == boltfile.ToServe {
+		if err := s.dropStraySealed(); err != nil {
+			return nil, errors.Join(fmt.Errorf("%s: %w", s.sealed, err), s.Close())
+		}
+	}
 	return s, nil
 }
 

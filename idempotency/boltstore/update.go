@@ -3,6 +3,7 @@ package boltstore
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/recordlog"
@@ -31,7 +32,11 @@ func (s *Store) Update(ctx context.Context, scope idempotency.Scope, decide idem
 	}
 	awaited := s.commitInline(seen)
 	s.mu.Unlock()
-	return s.await(ctx, awaited)
+	err = s.await(ctx, awaited)
+	if err == nil {
+		s.dropSealed(p.Calls)
+	}
+	return err
 }
 
 // preparedChange is a change with all that it needs from the file, so that adding it cannot fail halfway.
@@ -49,6 +54,12 @@ func (p *preparedChange) writes() bool {
 func (p *preparedChange) prepare(v *view, decide idempotency.Decision) {
 	if caught := panics.Catch(func() { p.Change = decide(v) }); caught != nil {
 		v.Fail(fmt.Errorf("deciding a change: %w", caught))
+	}
+	for _, setting := range p.FirstSettings {
+		v.see(v.m.settingsAt)
+		if _, exists := slices.BinarySearchFunc(v.m.settings, setting, compareSettings); !exists {
+			p.Settings = append(slices.Clip(p.Settings), setting)
+		}
 	}
 	for _, c := range p.Calls {
 		if _, ok := idempotency.ParseID(c.ID); !ok {
@@ -68,6 +79,12 @@ func (p *preparedChange) prepare(v *view, decide idempotency.Decision) {
 func (s *Store) enqueue(p *preparedChange, seen uint64) (uint64, error) {
 	if s.unwritable != nil {
 		return 0, s.unwritable
+	}
+	if p.Sealed != nil { // first, so that no crash leaves the call without it
+		if err := s.sealed.write(*p.Sealed); err != nil {
+			s.sealed.remove(p.Sealed.Call)
+			return 0, err
+		}
 	}
 	s.add(p)
 	s.lastUpdate = s.now()

@@ -127,6 +127,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	text(w, 56, &c.Held.Token, base.Held.Token)
 	w.fixed(57, c.Held.Request[:], base.Held.Request[:])
 	text(w, 58, &c.Headers, base.Headers)
+	w.flag(80, &c.Masked, base.Masked)
 }
 
 func (w *wire) entry(e, base *ledger.Entry) {

@@ -168,19 +168,32 @@ func (w *wire) keys(field protowire.Number, v *[]idempotency.IndexKey, base []id
 	}
 }
 
-// payload is stored as its digest and then its text, or as nothing if it is absent.
+// payload is stored as its digest, then ledger.SaltMark and its salt if it has one, and then its text.
+// An absent one is stored as nothing.
 func (w *wire) payload(field protowire.Number, v, base *ledger.Payload) {
 	switch {
 	case w.next == field:
-		s := w.readText()
-		w.bad = w.bad || s != "" && len(s) < len(v.Digest)
-		*v = ledger.Payload{}
-		v.Text = s[copy(v.Digest[:], s):]
+		*v = w.readPayload()
 	case w.reading || *v == *base:
 	case *v == ledger.Payload{}:
 		w.writeLength(field, 0)
+	case v.Salted():
+		w.writeLength(field, len(v.Digest)+1+len(v.Salt)+len(v.Text))
+		w.data = append(append(w.data, v.Digest[:]...), ledger.SaltMark)
+		w.data = append(append(w.data, v.Salt[:]...), v.Text...)
 	default:
 		w.writeLength(field, len(v.Digest)+len(v.Text))
 		w.data = append(append(w.data, v.Digest[:]...), v.Text...)
 	}
+}
+
+func (w *wire) readPayload() (p ledger.Payload) {
+	stored := w.readText()
+	w.bad = w.bad || stored != "" && len(stored) < len(p.Digest)
+	p.Text = stored[copy(p.Digest[:], stored):]
+	if len(p.Text) > len(p.Salt) && p.Text[0] == ledger.SaltMark {
+		copy(p.Salt[:], p.Text[1:])
+		p.Text = p.Text[1+len(p.Salt):]
+	}
+	return p
 }

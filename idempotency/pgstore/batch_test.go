@@ -34,7 +34,7 @@ func inOneBatch(t *testing.T, s *Store, work ...func()) {
 func TestDecisionsInABatchSeeEachOthersOpenKeys(t *testing.T) {
 	t.Parallel()
 	s := node(t, pgtest.Database(t))
-	order := idempotency.ByArguments("support", "", "refund", [16]byte{1})
+	order := idempotency.NoKey.ByArguments("support", "", "refund", [16]byte{1})
 	c := mustClaim(t, s, "k", func(c *idempotency.Call) { c.Twins.Identity = []idempotency.IndexKey{order} })
 	setIdentity := func(keys ...idempotency.IndexKey) func() {
 		return func() {

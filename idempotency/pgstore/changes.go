@@ -19,6 +19,8 @@ type changes struct {
 	changedRuns  []*loadedRun
 	entries      []ledger.Entry
 	settings     []idempotency.Setting
+	firsts       []idempotency.Setting
+	sealed       sealedRows
 	erasures     map[string]idempotency.Erasure // by call
 	bytes        int
 
@@ -42,6 +44,9 @@ func check(change *idempotency.Change) (size int, err error) {
 	for _, s := range change.Settings {
 		size += len(s.Value)
 	}
+	if change.Sealed != nil {
+		size += len(change.Sealed.Arguments)
+	}
 	if size > maxChangeBytes {
 		return 0, fmt.Errorf("a change of %d MiB is over the store's limit of %d MiB", size>>20, maxChangeBytes>>20)
 	}
@@ -55,6 +60,9 @@ func (b *batch) apply(change *idempotency.Change) {
 	for _, id := range change.Erase {
 		b.erase(id, idempotency.Erasure{})
 	}
+	if change.Sealed != nil {
+		b.sealed.add(*change.Sealed)
+	}
 	if change.Run != nil {
 		b.putRun(change)
 	}
@@ -62,6 +70,7 @@ func (b *batch) apply(change *idempotency.Change) {
 		b.deliver(change.Delivered)
 	}
 	b.settings = append(b.settings, change.Settings...)
+	b.firsts = append(b.firsts, change.FirstSettings...)
 	for _, e := range change.Entries {
 		b.record(e)
 		if slot := b.calls[e.Call]; slot != nil {
@@ -110,7 +119,7 @@ func (b *batch) putRun(change *idempotency.Change) {
 
 // queueChanges replaces each changed call's row, in whichever table it now belongs.
 func (b *batch) queueChanges(statements *pgx.Batch) (*rows, error) {
-	r := &rows{settings: b.settings}
+	r := &rows{settings: b.settings, sealed: b.sealed}
 	var replaced [closedTable + 1]blobs
 	var replacedTwins twinRows
 	var notices []string
@@ -120,6 +129,9 @@ func (b *batch) queueChanges(statements *pgx.Batch) (*rows, error) {
 		replacedTwins.add(id, slot.storedKeys)
 		r.addCall(slot.call, append(slot.indexKeys, slot.gained...), slot.written, slot.detailSize)
 		r.indexKeys.add(id, slot.gained)
+		if slot.call.DropsSealed() {
+			push(&r.sealed.dropped, id)
+		}
 		if slot.watched {
 			push(&notices, b.head.Chain+" "+slot.call.ID)
 		}
@@ -148,6 +160,7 @@ func (b *batch) queueChanges(statements *pgx.Batch) (*rows, error) {
 			WHERE twin = t AND call = c`, t.twin, t.call)
 	}
 	r.queue(statements)
+	queueFirstSettings(statements, b.firsts)
 	if len(b.entries) > 0 {
 		statements.Queue(`UPDATE toolgate_chains SET seq = $2, hash = $3, last_entry = $4, cleared = false WHERE id = $1`,
 			b.chain, b.head.Seq, b.head.Hash[:], timestamp(b.entries[len(b.entries)-1].Time))

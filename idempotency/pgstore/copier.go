@@ -97,8 +97,12 @@ func (c *copier) calls(ctx context.Context, r *rows, token string) (string, erro
 		return "", err
 	}
 	c.copied.Calls += len(page.Items)
+	sealed, err := c.sealedOf(ctx, page.Items)
+	if err != nil {
+		return "", err
+	}
 	return page.Next, c.source.Update(ctx, idempotency.Scope{}, func(v idempotency.View) idempotency.Change {
-		*r = rows{}
+		*r = rows{sealed: sealed}
 		for _, call := range page.Items {
 			indexKeys := c.rankedKeysOf(v, call)
 			r.addCall(call, indexKeys, lastWritten(call), 0)
@@ -106,6 +110,22 @@ func (c *copier) calls(ctx context.Context, r *rows, token string) (string, erro
 		}
 		return idempotency.Change{}
 	})
+}
+
+func (c *copier) sealedOf(ctx context.Context, calls []*idempotency.Call) (r sealedRows, err error) {
+	for _, call := range calls {
+		if !call.Masked || call.Settled() {
+			continue
+		}
+		sealed, err := c.source.Sealed(ctx, call.ID)
+		if err != nil {
+			return r, err
+		}
+		if sealed != nil {
+			r.add(idempotency.Sealed{Call: call.ID, Arguments: sealed})
+		}
+	}
+	return r, nil
 }
 
 // rankedKeysOf asks the source which keys a call has gained, since its last version may not have them all.

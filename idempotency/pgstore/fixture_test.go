@@ -48,7 +48,7 @@ func claim(t testing.TB, s idempotency.Store, key string, edits ...func(*idempot
 	digest := sha256.Sum256([]byte(key))
 	draft := idempotency.Call{
 		Agent: "support", Tool: "refund", Key: key, Arguments: ledger.NewPayload(`{"order_id":"` + key + `","amount":500}`),
-		ArgsKey: idempotency.ByArguments("support", "", "refund", [16]byte(digest[:])), Effect: errors.Write, Node: s.Node(),
+		ArgsKey: idempotency.NoKey.ByArguments("support", "", "refund", [16]byte(digest[:])), Effect: errors.Write, Node: s.Node(),
 		State: idempotency.Running, SideEffect: errors.Possible, Next: errors.Wait, Code: errors.Running, Claims: 1,
 	}
 	draft.Twins.Equal = []idempotency.IndexKey{draft.ArgsKey}

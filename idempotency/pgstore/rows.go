@@ -26,6 +26,7 @@ type rows struct {
 	entries   entryRows
 	runs      runRows
 	settings  []idempotency.Setting
+	sealed    sealedRows
 	size      int // of the records
 }
 
@@ -246,5 +247,6 @@ func (r *rows) queue(statements *pgx.Batch) {
 	if u := &r.runs; len(u.id) > 0 {
 		statements.Queue(insertRuns, u.id, u.position, u.record, u.agent, u.user, u.name)
 	}
+	r.sealed.queue(statements)
 	queueSettings(statements, r.settings)
 }

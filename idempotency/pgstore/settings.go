@@ -26,10 +26,12 @@ func (s *Store) Settings(ctx context.Context, known uint64) (settings []idempote
 	return settings, revision, err
 }
 
-// queueSettings raises the revision first, which makes the nodes that write settings take turns.
+// raiseRevision comes before any change to the settings, which makes the nodes that write them take turns.
+const raiseRevision = `UPDATE toolgate_revision SET settings = settings + 1`
+
 func queueSettings(statements *pgx.Batch, settings []idempotency.Setting) {
 	if len(settings) > 0 {
-		statements.Queue(`UPDATE toolgate_revision SET settings = settings + 1`)
+		statements.Queue(raiseRevision)
 	}
 	for _, s := range settings {
 		key := pairKey(s.Kind, s.Name)
@@ -38,5 +40,14 @@ func queueSettings(statements *pgx.Batch, settings []idempotency.Setting) {
 			statements.Queue(`INSERT INTO toolgate_settings VALUES ($1, $2, $3, $4)`,
 				key[:], []byte(s.Kind), []byte(s.Name), []byte(s.Value))
 		}
+	}
+}
+
+func queueFirstSettings(statements *pgx.Batch, settings []idempotency.Setting) {
+	for _, s := range settings {
+		key := pairKey(s.Kind, s.Name)
+		statements.Queue(raiseRevision)
+		statements.Queue(`INSERT INTO toolgate_settings VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			key[:], []byte(s.Kind), []byte(s.Name), []byte(s.Value))
 	}
 }

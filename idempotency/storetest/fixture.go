@@ -102,7 +102,7 @@ func (f *fixture) together(n int, work func(i int)) {
 
 func same(arguments string) idempotency.IndexKey {
 	sum := sha256.Sum256([]byte(arguments))
-	return idempotency.ByArguments(agent, "", "refund", [16]byte(sum[:16]))
+	return idempotency.NoKey.ByArguments(agent, "", "refund", [16]byte(sum[:16]))
 }
 
 // draft is a claimed write that has no id yet.

@@ -11,8 +11,13 @@ import (
 	"github.com/toolgate/toolgate/ledger"
 )
 
+func digestOf(p ledger.Payload) ledger.Payload { return ledger.Payload{Digest: p.Digest} }
+
 func erase(f *fixture) {
-	told := func(c *call) { c.Message, c.Headers = ledger.NewPayload("STOP: it quotes a name"), `{"location":"/A"}` }
+	told := func(c *call) {
+		c.Message, c.Headers = ledger.NewPayload("STOP: it quotes a name"), `{"location":"/A"}`
+		c.Warning = "Its progress is at /A."
+	}
 	gone := f.edit(f.add("gone", `{"name":"A"}`), unknown, result(`"A"`), told)
 	kept := f.edit(f.add("kept", `{"name":"B"}`), succeeded, result(`"B"`), told)
 	detail := gone.Entry(ledger.Checked, agent)
@@ -25,10 +30,13 @@ func erase(f *fixture) {
 	f.update(gone.Scope(), func(view) change { return change{Erase: []string{gone.ID}, Entries: []ledger.Entry{receipt}} })
 
 	bare := *gone
-	bare.Arguments.Text, bare.Result.Text, bare.Message.Text, bare.Headers = "", "", "", ""
+	bare.Arguments, bare.Result, bare.Message = digestOf(bare.Arguments), digestOf(bare.Result), digestOf(bare.Message)
+	bare.Headers, bare.Warning = "", ""
 	for i := range want {
 		if e := &want[i]; e.Call == gone.ID {
-			e.Arguments.Text, e.Result.Text, e.Message.Text, e.Detail.Text = "", "", "", ""
+			for _, p := range e.Payloads() {
+				*p = digestOf(*p)
+			}
 		}
 	}
 	f.acrossRestart(func() {
@@ -174,7 +182,7 @@ func pruneLargeReads(f *fixture) {
 
 	f.pruneAll(idempotency.Retention{ReadsBefore: cutoff, LargePayload: limit})
 	trimmed := *bulky
-	trimmed.Result.Text, want[1].Result.Text = "", ""
+	trimmed.Result, want[1].Result = digestOf(trimmed.Result), digestOf(want[1].Result)
 	f.acrossRestart(func() {
 		equal(f, "calls", f.calls(idempotency.Filter{}, 10), []*call{recent, write, slim, &trimmed})
 		equal(f, "entries", f.unpruned(), want)

@@ -43,6 +43,8 @@ func Run(t *testing.T, fresh func(t *testing.T) Opener) {
 		{"RunListing", runListing},
 		{"ForeignPageTokens", foreignPageTokens},
 		{"Settings", settings},
+		{"FirstSettings", firstSettings},
+		{"SealedUntilSettled", sealedUntilSettled},
 		{"Chain", chain},
 		{"LedgerQueries", ledgerQueries},
 		{"Tail", tail},

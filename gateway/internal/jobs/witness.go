@@ -73,13 +73,24 @@ func (w *Witness) RunOnce(ctx context.Context) error {
 		}
 		wait := time.Until(w.waitUntil)
 		if wait <= 0 {
-			w.trusted.Store(new(w.continuity))
-			return nil
+			return w.trust(ctx)
 		}
 		if !sleep.For(ctx, wait) {
 			return ctx.Err()
 		}
 	}
+}
+
+// trust lets guarded calls go on. A store that may have changed may have another key, or none yet.
+func (w *Witness) trust(ctx context.Context) error {
+	if w.Trusts() {
+		return nil
+	}
+	if err := w.Records.LoadKeys(ctx); err != nil {
+		return err
+	}
+	w.trusted.Store(new(w.continuity))
+	return nil
 }
 
 func (w *Witness) compare(ctx context.Context) error {

@@ -86,7 +86,7 @@ func (tx *Tx) countAndWord(call *idempotency.Call, step Step, report errors.Repo
 func runOutcome(call *idempotency.Call, step Step, report errors.Report) runs.Outcome {
 	outcome := runs.Outcome{Began: step.Began, Next: call.Next, Code: call.Code, OwnReport: call.Code == errors.ToolError}
 	if call.State == idempotency.Succeeded {
-		outcome.Answer = binary.BigEndian.Uint64(call.Result.Digest[:])
+		outcome.Answer = xxhash.Sum64String(call.Result.Text)
 	} else {
 		extra := strings.Replace(report.Extra, call.ID, "", 1) // its handle is no part of what the tool said
 		outcome.Answer = xxhash.Sum64String(string(call.Code) + report.Cause + report.Output + extra)

@@ -42,6 +42,7 @@ type Runner struct {
 	entered   sync.Mutex // guards lastEntry
 	lastEntry time.Time
 	retrying  atomic.Int64
+	keys      atomic.Pointer[StoreKeys]
 }
 
 // Decide commits a decision and announces it.

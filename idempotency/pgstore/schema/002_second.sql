@@ -59,3 +59,9 @@ CREATE VIEW toolgate_entries_by_key AS
     SELECT calls.key, entries.* FROM toolgate_all_calls calls,
         LATERAL (SELECT * FROM toolgate_entries WHERE call = calls.id AND key < 0 OFFSET 0) entries
     WHERE calls.id > '';
+
+-- The real arguments of unsettled calls that have sensitive ones, encrypted with the store's key.
+CREATE TABLE toolgate_sensitive (
+    call   bytea PRIMARY KEY,
+    sealed bytea NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 0);
