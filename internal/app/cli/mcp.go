@@ -28,8 +28,7 @@ That one is shared by every editor, and runs until "toolgate stop".
 With TOOLGATE_URL set, it relays to that gateway and starts none.`,
 	}
 	flags := cmd.Flags()
-	config := flags.String("config", "",
-		"the configuration `file` of a gateway that this starts (default: the user's own)")
+	config := backgroundConfigFlag(cmd)
 	fromEnvironment(flags)
 	server := flags.String("server", "", "stand in for the one server of this `name` under mcp_servers")
 	variables := flags.StringSlice("env", nil, "the `names` of the variables that the server's from_editor settings use")

@@ -40,6 +40,7 @@ func (a *app) root() *cobra.Command {
 		a.doctorCommand(),
 		a.loginCommand(),
 		a.logoutCommand(),
+		a.startCommand(),
 		a.stopCommand(),
 		a.initCommand(),
 		a.checkCommand(),
