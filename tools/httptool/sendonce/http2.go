@@ -84,8 +84,8 @@ func (s *sharedConn) send(ctx context.Context, req *http.Request, options Option
 		shared.remove(s)
 	}
 	body := &streamBody{ReadCloser: resp.Body, ctx: ctx}
-	// A small body follows its head at once. A server that answers before it has come never wanted it.
-	if resp.StatusCode/100 == 2 && !options.Repeatable && req.ContentLength > maxInlineWrite {
+	// Flow control can hold back a body of any size.
+	if resp.StatusCode/100 == 2 && !options.Repeatable {
 		body.written = written
 	}
 	resp.Body = body

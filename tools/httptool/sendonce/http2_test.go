@@ -40,6 +40,17 @@ func TestHTTP2WithoutTLS(t *testing.T) {
 	(&server{Server: origin, Transport: must(New(nil))}).want(t, Options{Version: HTTP2}, "200 HTTP/2.0")
 }
 
+// acceptStream answers 200, with no body.
+func acceptStream(f *http2.Framer, stream uint32) {
+	const status200 = 0x88 // in HPACK's static table
+	_ = f.WriteHeaders(http2.HeadersFrameParam{
+		StreamID: stream, BlockFragment: []byte{status200}, EndHeaders: true, EndStream: true,
+	})
+}
+
+// streamWindow is how many bytes of a request's body the server of serveFrames takes.
+const streamWindow = 8
+
 // serveFrames answers the first request on each connection, and gives the second to a script.
 func serveFrames(t *testing.T, second func(f *http2.Framer, c net.Conn, stream uint32)) *server {
 	s := serveProtocols(t, []string{"h2"}, hello)
@@ -50,16 +61,13 @@ func serveFrames(t *testing.T, second func(f *http2.Framer, c net.Conn, stream u
 		defer c.Close()
 		_, _ = io.CopyN(io.Discard, c, int64(len(http2.ClientPreface)))
 		f := http2.NewFramer(c, c)
-		_ = f.WriteSettings()
+		_ = f.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: streamWindow})
 		for frame, err := f.ReadFrame(); err == nil; frame, err = f.ReadFrame() {
 			request, ok := frame.(*http2.HeadersFrame)
 			if ok && s.requests.Add(1) == 2 {
 				second(f, c, request.StreamID)
 			} else if ok {
-				const status200 = 0x88 // in HPACK's static table
-				_ = f.WriteHeaders(http2.HeadersFrameParam{
-					StreamID: request.StreamID, BlockFragment: []byte{status200}, EndHeaders: true, EndStream: true,
-				})
+				acceptStream(f, request.StreamID)
 			}
 		}
 	}
@@ -107,6 +115,33 @@ func TestHTTP2SendsOnce(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestHTTP2SuccessCountsOnlyIfASmallBodyWasSentWhole(t *testing.T) {
+	for name, c := range map[string]struct {
+		size    int
+		options Options
+		counts  bool
+	}{
+		"whole":           {streamWindow, Options{}, true},
+		"a byte short":    {streamWindow + 1, Options{}, false},
+		"a read, cut off": {streamWindow + 1, repeatable, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := serveFrames(t, func(f *http2.Framer, _ net.Conn, stream uint32) {
+				for frame, err := f.ReadFrame(); err == nil && frame.Header().Type != http2.FrameData; {
+					frame, err = f.ReadFrame()
+				}
+				acceptStream(f, stream)
+				_ = f.WriteRSTStream(stream, http2.ErrCodeNo) // which asks for no more of the body
+			})
+			s.want(t, Options{}, "200 ")
+			_, err := s.fetch(t.Context(), "POST", make([]byte, c.size), c.options)
+			if (err == nil) != c.counts || err != nil && classify.Transport(err, true).Reach != errors.Unclear {
+				t.Fatalf("got %v", err)
+			}
+		})
 	}
 }
 
