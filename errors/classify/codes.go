@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"net/http"
 	"strconv"
 	"strings"
 
@@ -19,6 +20,18 @@ func isJobName(name string) bool {
 func isIDName(name string) bool {
 	return strings.HasSuffix(name, "_id") || strings.HasSuffix(name, "Id") || strings.HasSuffix(name, "ID") ||
 		strings.HasSuffix(name, "Arn")
+}
+
+// isResponseName recognises the wrapper that an RPC-style API names after its method, such as "createUserResponse".
+func isResponseName(name string) bool {
+	return isAny(name[max(len(name)-len("response"), 0):], "response")
+}
+
+// isErrorStatusLine recognises a text such as "401 Unauthorized".
+func isErrorStatusLine(text string) bool {
+	code, reason, _ := strings.Cut(text, " ")
+	n, _ := integer(code)
+	return 400 <= n && n < 600 && reason != "" && textutil.IsUpper(reason[0])
 }
 
 func isErrorWord(word string) bool {
@@ -56,8 +69,8 @@ var errorNameParts = [256][]string{
 
 func isSuccessCode(word string) bool {
 	n, isNumber := integer(word)
-	return isNumber && (n == 0 || n/100 == 2) || isAny(word, "ok", "success", "successful", "none", "no error",
-		"no_error", "noerror")
+	return isNumber && (n == 0 || http.StatusOK <= n && n <= http.StatusIMUsed) ||
+		isAny(word, "ok", "success", "successful", "none", "no error", "no_error", "noerror")
 }
 
 func isRPCCode(n int) bool { return -32768 <= n && n <= -32000 }

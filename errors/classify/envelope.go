@@ -26,11 +26,15 @@ type envelope struct {
 	hasState        bool // its status is a word
 	rpc             bool
 	emptyResult     bool // the member that would hold the answer holds nothing
+	falseResult     bool // that member is false, which is also how a checker says no
+	namedCode       bool // a code is a word, of no known meaning
 	structured      bool // the error is an object with a code
 	// The rest is payload: results, and labels, which are strings that may only be bookkeeping.
 	results, labels int
-	// messages are lists of them: results, unless a status says that they explain it.
-	messages     int
+	// messages are lists of them: results, unless a status or an error says that they explain it.
+	messages int
+	// numberResult means that "result" is a bare number: a result, unless it stands beside an error.
+	numberResult bool
 	data, result value
 	wrapper      value
 	last         role
@@ -63,7 +67,7 @@ func readEnvelope(body value, changes bool) (shape, envelope) {
 		}
 	}
 	found := e.shape()
-	if found == succeeded && e.wrapper != "" && e.payload() <= 1 && !e.identity && !e.reference && !e.saysYes {
+	if found == succeeded && e.wrapper != "" && e.payload() <= 1 && !e.identity && !e.reference {
 		found = e.shapeOfWrapped()
 	}
 	return found, e
@@ -72,6 +76,9 @@ func readEnvelope(body value, changes bool) (shape, envelope) {
 // shapeOfWrapped reads the envelope inside a member such as "response" or "status".
 func (e *envelope) shapeOfWrapped() shape {
 	inner := tally(e.wrapper, e.changes)
+	if e.saysYes && !inner.declaresError() { // the outer success may only mean that the request was understood
+		return succeeded
+	}
 	found := inner.shape()
 	if found == succeeded && e.last == statusRole && inner.hasText && inner.payload() <= 1 && !inner.saysYes {
 		return notice
@@ -107,7 +114,7 @@ func (e *envelope) shape() shape {
 		return failed
 	case (e.oddCode || e.badStatus) && e.results == 0 && e.labels <= 1 && (e.labels == 0 || e.hasText):
 		return suspect
-	case e.zeroStatus && e.hasText && e.payload() == 0:
+	case (e.zeroStatus || e.falseResult && e.namedCode) && e.hasText && e.payload() == 0:
 		return suspect
 	case e.labels == 1 && e.results == 0 && e.last == noticeRole, e.emptyResult && e.badStatus && (e.hasError || e.hasText):
 		return notice
@@ -158,10 +165,13 @@ func tally(object value, changes bool) (e envelope) {
 		e.last = roleOf(name)
 		e.count(name, v)
 	}
-	if e.badStatus && e.messages > 0 {
+	if e.messages > 0 && (e.badStatus || e.hasError && e.emptyResult) {
 		e.hasText = true
 	} else {
 		e.results += e.messages
+	}
+	if e.numberResult && !e.hasError {
+		e.results++
 	}
 	// JSON-RPC 1.0 has no marker but its null result.
 	e.rpc = e.rpc || e.result == "null" && e.hasError && e.payload() == 0
@@ -198,14 +208,17 @@ func (e *envelope) count(name string, v value) {
 	case name == "data" && v.isObject() && v.isEmpty() && strings.Contains(string(v), "[]"): // an empty list is an answer
 		e.results++
 	case isAny(name, "result", "response") && isAny(v.unquoted(), "false"):
+		e.falseResult = true
 	case v.isEmpty(), role == metaRole, role == hintRole, role == retryRole, role == traceRole,
 		isAny(name, "extensions", "metadata"):
 	case role == echoRole && !isAny(name, "body", "payload", "input", "config", "locations"):
 	case role == textRole && v.isScalar():
 		e.hasText = true
 		e.oddCode = e.oddCode || isConstantName(v.unquoted()) && isErrorName(v.unquoted())
-	case role == textRole && isAny(name, "message", "detail"):
+	case role == textRole && isAny(name, "message", "detail"), name == "messages" && v.isArray():
 		e.messages++
+	case name == "result" && textutil.IsDigit(v[0]):
+		e.numberResult = true
 	case role == waitRole:
 		e.hasWait = true
 	case role == identityRole, name == "name":
@@ -213,7 +226,7 @@ func (e *envelope) count(name string, v value) {
 	case role == otherRole && isIDName(name):
 		e.reference = true
 		e.namesJob = e.namesJob || isJobName(name[:len(name)-len("id")]) || strings.HasSuffix(name, "Arn")
-	case (role == wrapperRole || role == statusRole) && v.isObject():
+	case (role == wrapperRole || role == statusRole || isResponseName(name)) && v.isObject():
 		e.wrapper = v
 		if name != "meta" || !e.hasError {
 			e.labels++
@@ -233,7 +246,7 @@ func (e *envelope) flag(v value) {
 		e.saysNo = true
 	case isAny(v.unquoted(), "true"):
 		e.saysYes = true
-	case !v.isEmpty(): // a count of successes
+	case !v.isEmpty() && v != `"0"`: // a count of successes
 		e.results++
 	}
 }
@@ -265,7 +278,7 @@ func (e *envelope) status(v value) {
 	case word == "0":
 		e.zeroStatus = true
 	case v.isEmpty(), word == "":
-	case isErrorWord(word):
+	case isErrorWord(word), isErrorStatusLine(word):
 		e.badStatus, e.saysFailed = true, true
 	case isAny(word, "failed", "declined", "rejected", "refused", "denied"):
 		e.oddCode, e.saysFailed = true, true
@@ -290,6 +303,8 @@ func (e *envelope) code(v value) {
 	case isNumber || isErrorName(word):
 		e.oddCode = true
 		e.rpc = e.rpc || isRPCCode(n)
+	default:
+		e.namedCode = true
 	}
 }
 

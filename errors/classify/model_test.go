@@ -26,6 +26,9 @@ var modelCases = []struct {
 	{500, "the request exceeds the available context size", errors.ContextOverflow, 0, 0},
 	{413, "Request exceeds the maximum allowed number of bytes.", errors.ContextOverflow, 0, 0},
 	{429, "Request too large on tokens per min (TPM): Limit 30000, Requested 41250.", errors.ContextOverflow, 30000, 41250},
+	{400, "That is past the context length.", errors.ContextOverflow, 0, 0},
+	{400, "That is past the context window.", errors.ContextOverflow, 0, 0},
+	{400, "Too many tokens.", errors.ContextOverflow, 0, 0},
 	{0, "Input is too long for requested model.", errors.ContextOverflow, 0, 0},
 
 	{429, "Rate limit reached on tokens per min (TPM): Limit 30000, Used 29100, Requested 2650.", errors.RateLimited, 0, 0},

@@ -201,7 +201,8 @@ func (o *outcome) readStatus(s *signs, name, text, said string) bool {
 	case soundsLikeSuccess(said), isAny(text, "true") && flagNames.in(name), isAny(text, "note", "info", "warning"):
 		s.succeeded = true
 		return false
-	case failureWords.opens(said), isCode(text) && (failureWords.in(said) || isErrorName(text)), isNo(name, text):
+	case failureWords.opens(said), isCode(text) && (failureWords.in(said) || isErrorName(text)), isNo(name, text),
+		isErrorStatusLine(text):
 		o.failed = true
 		o.erred = o.erred || strings.Contains(said, " err")
 	case strings.Trim(text, "0.") == "":

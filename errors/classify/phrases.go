@@ -31,6 +31,9 @@ var sections = func() map[string][]string {
 	return byName
 }()
 
+// phraseSets holds every section that has been asked for, so that a test can take a phrase out of it.
+var phraseSets = map[string]phraseSet{}
+
 // A phraseSet is one section of phrases.txt. It matches the output of words if any of its rules does.
 type phraseSet []phraseRule
 
@@ -45,7 +48,14 @@ type phraseRule struct {
 var pairLine = regexp.MustCompile(`^(.*) ([<>])(\d+)> (.*)$`)
 
 // phrases returns a section. It panics if there is none of that name, so it is for package variables.
-func phrases(name string) (set phraseSet) {
+func phrases(name string) phraseSet {
+	if phraseSets[name] == nil {
+		phraseSets[name] = parseSection(name)
+	}
+	return phraseSets[name]
+}
+
+func parseSection(name string) (set phraseSet) {
 	if len(sections[name]) == 0 {
 		panic("phrases.txt has no section " + name)
 	}
@@ -55,7 +65,7 @@ func phrases(name string) (set phraseSet) {
 			gap, _ := strconv.Atoi(pair[3])
 			set = append(set, phraseRule{phraseList(pair[1]), phraseList(pair[4]), gap, pair[2] == ">"})
 		case line[0] == '@' && !strings.Contains(line, ","):
-			set = append(set, phrases(line[1:])...)
+			set = append(set, parseSection(line[1:])...)
 		default:
 			set = append(set, phraseRule{first: phraseList(line)})
 		}
@@ -68,7 +78,7 @@ func phraseList(line string) (list []string) {
 	for phrase := range strings.SplitSeq(line, ",") {
 		phrase = strings.TrimSpace(phrase)
 		if name, ok := strings.CutPrefix(phrase, "@"); ok {
-			list = append(list, phrases(name)[0].first...)
+			list = append(list, parseSection(name)[0].first...)
 			continue
 		}
 		list = append(list, strings.TrimSuffix(strings.TrimPrefix(" "+phrase+" ", " *"), "* "))

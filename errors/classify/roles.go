@@ -71,7 +71,8 @@ var roles = func() map[string]role {
 			rid timestamp time took elapsed servertime jsonrpc version apiversion links link href url uri documentation
 			documentationurl docurl docs docsurl moreinfo helpurl infourl errorlink erroruri requestlogurl accountid
 			tenantid orgid servedby path method instance domain locationtype warning warnings typename xmlns lang schemas
-			executiontime qtime responseid trid svtrid cltrid serverrequestid clientrequestid`,
+			executiontime qtime responseid trid svtrid cltrid serverrequestid clientrequestid
+			credits allowance quota ratelimit`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			byName[name] = r

@@ -3,6 +3,7 @@ package classify
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/toolgate/toolgate/errors"
@@ -134,10 +135,16 @@ func statedInJSON(body value, e *envelope, found shape) finding {
 	return finding{}
 }
 
+// failureRoot matches the start of an element that may be, or hold, the failure of a long document.
+var failureRoot = regexp.MustCompile(`^(?:<[?!][^>]*>\s*)*<(?:[\w.-]+:)?(?i:errors?|fault|envelope|[\w.-]*response)[\s>]`)
+
 func inspectXML(text string, changes bool) finding {
 	whole := len(text) <= maxXML
 	if !whole {
 		text = text[:maxXMLStart]
+		if !failureRoot.MatchString(text) { // which spares most documents the parser
+			return finding{}
+		}
 	}
 	name, root := xmlRoot(xmlValue(text))
 	switch {

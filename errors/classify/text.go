@@ -27,6 +27,11 @@ func failureInText(text string, changes bool) *outcome {
 	if strings.Count(text, "\n") > 1 {
 		return nil
 	}
+	if code := strings.Trim(text, ",|; "); isConstantName(code) && isErrorName(code) { // alone, or in an empty row
+		o := &outcome{failed: true}
+		o.explanation.code(code)
+		return o
+	}
 	if len(text) <= maxNote && isAnnouncement(text) {
 		o := &outcome{failed: true, declined: declineWords.opens(words(text))}
 		o.explanation.note("", summarize(text), false)
