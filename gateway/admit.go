@@ -242,7 +242,7 @@ func (a *admission) checkToken() *obstacle {
 	if a.who != nil && a.g.records.Settings.Current().Access.Find(a.who.Name, a.who.TokenID) != nil {
 		return nil
 	}
-	return &obstacle{refusal: &errors.Report{Code: errors.Denied, Cause: "its token has been revoked"}}
+	return &obstacle{refusal: &errors.Report{Code: errors.Denied, Cause: "its token has been revoked, or has expired"}}
 }
 
 // checkRequest stops a call that its batch skips, that does not fit its tool,

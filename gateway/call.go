@@ -52,7 +52,7 @@ func (g *Gateway) tracedCall(
 	answer.Replayed, answer.ToolCallID = a.replayed, a.toolCallID(call)
 	inOwnRun := call.Run == request.Run // a twin that was resent for the request may be from another
 	if call.Next == errors.Stop && inOwnRun && !a.replayed && !a.refusedBefore {
-		answer.Handover = g.handoverNote(ctx, call)
+		answer.Handover = g.handoverNote(ctx, who, call)
 	}
 	return answer, nil
 }

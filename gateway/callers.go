@@ -14,10 +14,7 @@ import (
 
 // Authenticate returns whose token a secret is.
 func (g *Gateway) Authenticate(secret string) (*auth.Principal, error) {
-	if token := g.records.Settings.Current().Access.BySecret(secret); token != nil {
-		return &token.Principal, nil
-	}
-	return nil, errors.ErrUnauthenticated
+	return g.records.Settings.Current().Access.Authenticate(secret)
 }
 
 // Reserve makes room for a request of this many bytes until release is called.

@@ -28,7 +28,7 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 	if err != nil {
 		return Answer{}, err
 	}
-	if err := who.MayOperate(); err != nil && (!who.Owns(call.Agent, call.User) || who.MayCall() != nil) {
+	if err := who.MayCancel(call); err != nil {
 		return Answer{}, err
 	}
 	if !call.State.Pending() {
@@ -42,7 +42,7 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 		}
 		return RecordOf(call), nil
 	}
-	entry := call.Entry(ledger.Configured, who.Name)
+	entry := call.Entry(ledger.Configured, who.Actor())
 	entry.Action, entry.Reason = "call.cancel", label.Text(g.records.Secrets, reason, label.MaxDetail)
 	g.records.LogError("recording a cancellation",
 		g.records.Decide(idempotency.Scope{}, func(tx *txn.Tx) { tx.Enter(entry) }))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/clip"
@@ -23,26 +24,30 @@ const (
 // errEnough ends a listing early.
 var errEnough = errors.New("enough calls have been read")
 
-// Handover sums up a run for a person. It is ErrNotFound if there is no such run.
-func (g *Gateway) Handover(ctx context.Context, id runs.ID) (runs.Handover, error) {
+// Handover sums up the part of a run that a principal sees. It is ErrNotFound if there is no such run.
+func (g *Gateway) Handover(ctx context.Context, who *auth.Principal, id runs.ID) (runs.Handover, error) {
 	exactly := idempotency.RunFilter{Agent: id.Agent, User: &id.User, Name: id.Name, PageSize: 1}
 	page, err := g.records.Store.Runs(ctx, exactly)
 	if err != nil || len(page.Items) == 0 || id.Name == "" {
 		return runs.Handover{}, cmp.Or(idempotency.Unavailable(err), errors.ErrNotFound)
 	}
-	run, filter := page.Items[0].At(time.Now()), idempotency.Filter{Agent: id.Agent, User: &id.User, Run: id.Name}
-	items, err := latestItems(ctx, g.records, filter)
+	view := g.records.Settings.Current().ViewOf(who)
+	run := view.Run(page.Items[0].At(time.Now()))
+	filter := idempotency.Filter{Agent: id.Agent, User: &id.User, Run: id.Name}
+	items, oldest, err := latestItems(ctx, g.records, view, filter)
 	if err != nil {
 		return runs.Handover{}, err
 	}
 	// An unknown call is never left out, however long ago it was.
 	var holds []runs.Hold
-	listed := len(items)
 	filter.Status = errors.Unknown
 	err = g.records.EachPage(ctx, filter, func(calls []*idempotency.Call) error {
 		for _, call := range calls {
+			if !view.Call(call) {
+				continue
+			}
 			holds = append(holds, call.Holds(run, time.Now())...)
-			if listed >= handoverCalls && call.ID < items[listed-1].Call {
+			if call.ID < oldest {
 				items = append(items, itemOf(call))
 			}
 		}
@@ -51,20 +56,28 @@ func (g *Gateway) Handover(ctx context.Context, id runs.ID) (runs.Handover, erro
 	return run.Handover(items, holds), err
 }
 
-func latestItems(ctx context.Context, records *txn.Runner, filter idempotency.Filter) (items []runs.Item, err error) {
+// latestItems also returns the id of the oldest call that it read, if there may be older ones.
+func latestItems(
+	ctx context.Context, records *txn.Runner, view auth.View, filter idempotency.Filter,
+) (items []runs.Item, oldest string, err error) {
+	read := 0
 	err = records.EachPage(ctx, filter, func(calls []*idempotency.Call) error {
 		for _, call := range calls {
-			items = append(items, itemOf(call))
-			if len(items) == handoverCalls {
+			if view.Call(call) {
+				items = append(items, itemOf(call))
+			}
+			read++
+			if read == handoverCalls {
+				oldest = call.ID
 				return errEnough
 			}
 		}
 		return nil
 	})
 	if errors.Is(err, errEnough) {
-		return items, nil
+		return items, oldest, nil
 	}
-	return items, err
+	return items, "", err
 }
 
 func itemOf(call *idempotency.Call) runs.Item {
@@ -77,11 +90,11 @@ func itemOf(call *idempotency.Call) runs.Item {
 }
 
 // handoverNote is the handover that comes with a stop in a named run. The answer does not depend on it.
-func (g *Gateway) handoverNote(ctx context.Context, call *idempotency.Call) string {
+func (g *Gateway) handoverNote(ctx context.Context, who *auth.Principal, call *idempotency.Call) string {
 	if call.Run == "" || call.Inferred || call.Code == errors.Skipped || call.Code == errors.KeyReused {
 		return ""
 	}
-	handover, err := g.Handover(ctx, call.RunID())
+	handover, err := g.Handover(ctx, who, call.RunID())
 	if err != nil {
 		return ""
 	}

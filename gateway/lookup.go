@@ -13,7 +13,7 @@ import (
 	"github.com/toolgate/toolgate/idempotency"
 )
 
-// Find returns a call that the principal may see. To an agent, the calls of other agents and of other users do not exist.
+// Find returns a call that the principal may see. To it, the others do not exist.
 func (g *Gateway) Find(ctx context.Context, who *auth.Principal, id string) (*idempotency.Call, error) {
 	if who == nil {
 		return nil, errors.ErrUnauthenticated
@@ -28,7 +28,7 @@ func (g *Gateway) Find(ctx context.Context, who *auth.Principal, id string) (*id
 	} else {
 		err = idempotency.Unavailable(err)
 	}
-	if err == nil && (call == nil || !who.Owns(call.Agent, call.User) && who.MayAudit() != nil) {
+	if err == nil && (call == nil || !g.records.Settings.Current().ViewOf(who).Call(call)) {
 		return nil, missing
 	}
 	return call, err

@@ -138,6 +138,9 @@ func (a *admission) prepareRequest(received schema.Arguments) (schema.Arguments,
 	if err != nil {
 		return repaired, err
 	}
+	if page, ok := a.prepared.(*pageRequest); ok {
+		page.tools = a.who.Tools
+	}
 	if needed, why := a.tool.NeedsApproval(repaired.Text); needed {
 		a.approval = "approval is required: " + why
 	}

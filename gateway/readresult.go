@@ -49,13 +49,15 @@ func (r resultReader) Prepare(arguments jsontext.Value) (tools.Request, error) {
 	if err != nil || !ok || !offset.Num().IsInt64() {
 		return nil, errors.New(`"offset" is past the end of any result`)
 	}
-	return &pageRequest{r.g, given.Handle, int(offset.Num().Int64())}, nil
+	return &pageRequest{g: r.g, Handle: given.Handle, Offset: int(offset.Num().Int64())}, nil
 }
 
 type pageRequest struct {
 	g      *Gateway
 	Handle string
 	Offset int
+	// tools are those of the token that asks.
+	tools []string
 }
 
 func (p *pageRequest) String() string {
@@ -63,7 +65,7 @@ func (p *pageRequest) String() string {
 }
 
 func (p *pageRequest) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
-	who := &auth.Principal{Name: attempt.Caller.Agent, User: attempt.Caller.User, Role: auth.Agent}
+	who := &auth.Principal{Name: attempt.Caller.Agent, User: attempt.Caller.User, Role: auth.Agent, Tools: p.tools}
 	call, err := p.g.Find(ctx, who, p.Handle)
 	switch {
 	case errors.Is(err, errors.ErrNotFound):

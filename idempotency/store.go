@@ -229,3 +229,21 @@ type Backlog struct {
 	// These are when the oldest such call was made, or zero if there is none.
 	OldestUnknown, OldestAwaiting time.Time
 }
+
+// Add counts a call that is not settled.
+func (b *Backlog) Add(c *Call) {
+	count := func(n *int, oldest *time.Time) {
+		if *n == 0 || c.Created.Before(*oldest) {
+			*oldest = c.Created
+		}
+		*n++
+	}
+	switch c.State {
+	case Unknown:
+		count(&b.Unknown, &b.OldestUnknown)
+	case Awaiting:
+		count(&b.Awaiting, &b.OldestAwaiting)
+	default:
+		b.Pending++
+	}
+}

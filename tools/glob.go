@@ -10,6 +10,16 @@ func Match(globs []string, name string) bool {
 	return slices.ContainsFunc(globs, func(glob string) bool { return matches(glob, name) })
 }
 
+// MatchAll reports whether one of the globs fits every name that another glob does. Where that is not plain, it says no.
+func MatchAll(globs []string, other string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		if strings.Contains(glob, "?") && strings.Contains(other, "*") { // the ? could take the * for one byte
+			return glob == other
+		}
+		return matches(glob, other)
+	})
+}
+
 func matches(glob, name string) bool {
 	g, n, star, resume := 0, 0, -1, 0
 	for n < len(name) {

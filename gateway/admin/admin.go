@@ -14,17 +14,14 @@ import (
 	"github.com/toolgate/toolgate/ledger"
 )
 
-// Limits on a listing's page, in items.
-const (
-	defaultPage = 100
-	MaxPage     = 1000
-)
-
 // maxReason is the most bytes of an operator's reason.
 const maxReason = 2000
 
-// Admin acts on one gateway. Each method checks its principal's role itself.
+// Admin acts on one gateway. Each method asks auth what its principal may do and see.
 type Admin struct {
+	// Problems, if set, lists what is wrong that the gateway does not know of, such as upstreams that are down.
+	Problems func() []string
+
 	gateway *gateway.Gateway
 	parts   gateway.Parts
 	started time.Time
@@ -33,10 +30,14 @@ type Admin struct {
 // New returns the Admin of a gateway that has just started.
 func New(g *gateway.Gateway) *Admin { return &Admin{gateway: g, parts: g.Parts(), started: time.Now()} }
 
-// operate begins an operator's action, and returns its reason fit to store.
-func (a *Admin) operate(who *auth.Principal, reason string) (string, error) {
-	if err := who.MayOperate(); err != nil {
-		return "", err
+func (a *Admin) viewOf(who *auth.Principal) auth.View {
+	return a.parts.Records.Settings.Current().ViewOf(who)
+}
+
+// begin starts an action unless it is refused, and returns its reason fit to store.
+func (a *Admin) begin(refusal error, reason string) (string, error) {
+	if refusal != nil {
+		return "", refusal
 	}
 	if len(reason) > maxReason {
 		return "", fmt.Errorf("%w: the reason is longer than %d bytes", errors.ErrInvalid, maxReason)
@@ -44,9 +45,21 @@ func (a *Admin) operate(who *auth.Principal, reason string) (string, error) {
 	return label.Text(a.parts.Records.Secrets, reason, maxReason), nil
 }
 
+// operate begins an operator's action.
+func (a *Admin) operate(who *auth.Principal, reason string) (string, error) {
+	return a.begin(who.MayOperate(), reason)
+}
+
 // operateOn is operate for an action on a call, which it finds.
 func (a *Admin) operateOn(ctx context.Context, who *auth.Principal, id, reason string) (*idempotency.Call, string, error) {
-	reason, err := a.operate(who, reason)
+	return a.beginOn(ctx, who.MayOperate(), who, id, reason)
+}
+
+// beginOn is begin for an action on a call, which it finds.
+func (a *Admin) beginOn(
+	ctx context.Context, refusal error, who *auth.Principal, id, reason string,
+) (*idempotency.Call, string, error) {
+	reason, err := a.begin(refusal, reason)
 	if err != nil {
 		return nil, "", err
 	}
@@ -54,9 +67,9 @@ func (a *Admin) operateOn(ctx context.Context, who *auth.Principal, id, reason s
 	return call, reason, err
 }
 
-// operateOnSettings is operate for an action that builds on the settings, which another node may have just changed.
-func (a *Admin) operateOnSettings(ctx context.Context, who *auth.Principal, reason string) (string, error) {
-	reason, err := a.operate(who, reason)
+// beginOnSettings is begin for an action that builds on the settings, which another node may have just changed.
+func (a *Admin) beginOnSettings(ctx context.Context, refusal error, reason string) (string, error) {
+	reason, err := a.begin(refusal, reason)
 	if err != nil {
 		return "", err
 	}
@@ -64,15 +77,5 @@ func (a *Admin) operateOnSettings(ctx context.Context, who *auth.Principal, reas
 }
 
 func configured(who *auth.Principal, action, reason string) ledger.Entry {
-	return ledger.Entry{Kind: ledger.Configured, Actor: who.Name, Action: action, Reason: reason}
-}
-
-func pageSize(asked int) (int, error) {
-	switch {
-	case asked < 0:
-		return 0, fmt.Errorf("%w: page_size is negative", errors.ErrInvalid)
-	case asked == 0:
-		return defaultPage, nil
-	}
-	return min(asked, MaxPage), nil
+	return ledger.Entry{Kind: ledger.Configured, Actor: who.Actor(), Action: action, Reason: reason}
 }

@@ -15,16 +15,16 @@ import (
 
 // Approve lets a call that awaits approval run, once. Approving it again changes nothing.
 func (a *Admin) Approve(ctx context.Context, who *auth.Principal, id, reason string) (gateway.Answer, error) {
-	call, reason, err := a.operateOn(ctx, who, id, reason)
+	call, reason, err := a.beginOn(ctx, who.MayDecide(), who, id, reason)
 	if err != nil {
 		return gateway.Answer{}, err
 	}
-	if call.Agent == who.Name {
-		return gateway.Answer{}, fmt.Errorf("%w: no token may approve its own call", errors.ErrForbidden)
+	if err := who.MayApprove(call.Agent, call.User); err != nil {
+		return gateway.Answer{}, err
 	}
 	return a.decideOn(call, true, func(tx *txn.Tx, call *idempotency.Call) {
-		call.Approve(who.Name, tx.Now())
-		entry := call.Entry(ledger.Approved, who.Name)
+		call.Approve(who.Actor(), tx.Now())
+		entry := call.Entry(ledger.Approved, who.Actor())
 		entry.Reason = reason
 		tx.Write(call, entry)
 	})
@@ -32,7 +32,7 @@ func (a *Admin) Approve(ctx context.Context, who *auth.Principal, id, reason str
 
 // Deny refuses a call that awaits approval, and for a day its equals. The model reads the reason.
 func (a *Admin) Deny(ctx context.Context, who *auth.Principal, id, reason string) (gateway.Answer, error) {
-	call, reason, err := a.operateOn(ctx, who, id, reason)
+	call, reason, err := a.beginOn(ctx, who.MayDecide(), who, id, reason)
 	if err != nil {
 		return gateway.Answer{}, err
 	}
@@ -40,7 +40,7 @@ func (a *Admin) Deny(ctx context.Context, who *auth.Principal, id, reason string
 	if reason != "" {
 		cause = redact.QuoteUntrusted(reason, 250)
 	}
-	return a.decideOn(call, false, func(tx *txn.Tx, call *idempotency.Call) { tx.Deny(call, who.Name, reason, cause) })
+	return a.decideOn(call, false, func(tx *txn.Tx, call *idempotency.Call) { tx.Deny(call, who.Actor(), reason, cause) })
 }
 
 // decideOn applies a decision if the call still awaits one, and fails unless the call then stands as decided.
@@ -75,7 +75,7 @@ func (a *Admin) LiftDenial(ctx context.Context, who *auth.Principal, id, reason 
 	call, err = a.parts.Records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 		if call.State == idempotency.Denied {
 			call.LiftDenial()
-			entry := call.Entry(ledger.Configured, who.Name)
+			entry := call.Entry(ledger.Configured, who.Actor())
 			entry.Action, entry.Reason = "denial.lift", reason
 			tx.Write(call, entry)
 		}

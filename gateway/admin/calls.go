@@ -26,12 +26,16 @@ func (a *Admin) ListCalls(
 	if err != nil {
 		return page, err
 	}
-	calls, err := a.parts.Records.Store.Calls(ctx, filter)
+	read := func(token string, size int) (idempotency.Page[*idempotency.Call], error) {
+		filter.PageToken, filter.PageSize = token, size
+		return a.parts.Records.Store.Calls(ctx, filter)
+	}
+	calls, err := seenPage(filter.PageToken, filter.PageSize, a.viewOf(who).Call, read)
 	page.Next = calls.Next
 	for _, call := range calls.Items {
 		page.Items = append(page.Items, a.gateway.ShortRecordOf(call))
 	}
-	return page, idempotency.Unavailable(err)
+	return page, err
 }
 
 // Resolution is an operator's word on an unknown call.
@@ -60,7 +64,7 @@ func (a *Admin) Resolve(
 	call, err = a.parts.Records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 		changed = call.State == idempotency.Unknown
 		if changed {
-			tx.Settle(call, out, who.Name, reason)
+			tx.Settle(call, out, who.Actor(), reason)
 		}
 		if r.DryRun {
 			tx.Change = idempotency.Change{}
@@ -99,7 +103,7 @@ func (a *Admin) Reconcile(ctx context.Context, who *auth.Principal, id, reason s
 	if err != nil {
 		return gateway.Answer{}, err
 	}
-	call, err = a.gateway.CheckAndResend(ctx, call, who.Name, reason)
+	call, err = a.gateway.CheckAndResend(ctx, call, who.Actor(), reason)
 	if err != nil {
 		return gateway.Answer{}, err
 	}
@@ -118,7 +122,7 @@ func (a *Admin) Erase(ctx context.Context, who *auth.Principal, id, reason strin
 			return
 		}
 		erase := func(call *idempotency.Call) {
-			entry := call.Entry(ledger.Erased, who.Name)
+			entry := call.Entry(ledger.Erased, who.Actor())
 			entry.Reason = reason
 			tx.Enter(entry)
 			tx.Change.Erase = append(tx.Change.Erase, call.ID)

@@ -22,8 +22,19 @@ func (a *Admin) Entries(ctx context.Context, who *auth.Principal, query ledger.Q
 	if err != nil {
 		return page, err
 	}
-	page, err = a.parts.Records.Store.Entries(ctx, query)
-	return page, idempotency.Unavailable(err)
+	read := func(token string, size int) (idempotency.Page[ledger.Entry], error) {
+		query.PageToken, query.PageSize = token, size
+		stored, err := a.parts.Records.Store.Entries(ctx, query)
+		page.Tail = stored.Tail
+		return idempotency.Page[ledger.Entry]{Items: stored.Entries, Next: stored.Next}, err
+	}
+	view := a.viewOf(who)
+	seen, err := seenPage(query.PageToken, query.PageSize, func(e ledger.Entry) bool { return view.Entry(&e) }, read)
+	page.Entries, page.Next = seen.Items, seen.Next
+	if page.Next != "" && !query.NewestFirst { // the last read may have gone further than the page does
+		page.Tail = page.Next
+	}
+	return page, err
 }
 
 // AllEntries yields every entry that a query selects, reading a page at a time. An error ends it.
@@ -56,7 +67,7 @@ func (a *Admin) AllEntries(ctx context.Context, who *auth.Principal, query ledge
 
 // Heads returns the head of every chain: a checkpoint.
 func (a *Admin) Heads(ctx context.Context, who *auth.Principal) ([]ledger.Head, error) {
-	if err := who.MayAudit(); err != nil {
+	if err := who.MayAuditAll(); err != nil {
 		return nil, err
 	}
 	heads, err := a.parts.Records.Store.Heads(ctx)
@@ -65,7 +76,7 @@ func (a *Admin) Heads(ctx context.Context, who *auth.Principal) ([]ledger.Head, 
 
 // Backup writes a consistent copy of the store, if it is of a kind that can make one.
 func (a *Admin) Backup(ctx context.Context, who *auth.Principal, w io.Writer, reason string) error {
-	reason, err := a.operate(who, reason)
+	reason, err := a.begin(who.MayAdminister(), reason)
 	if err != nil {
 		return err
 	}
@@ -90,7 +101,7 @@ func (a *Admin) enterBackup(who *auth.Principal, reason string) {
 		return records.Enter(configured(who, "store.backup", reason))
 	}
 	if err := enter(); err != nil {
-		records.Log.Warn("a backup is not yet in the ledger", "actor", who.Name, "reason", reason, "error", err)
+		records.Log.Warn("a backup is not yet in the ledger", "actor", who.Actor(), "reason", reason, "error", err)
 		records.RetryAsync(enter)
 	}
 }

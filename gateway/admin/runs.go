@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -26,8 +27,8 @@ func (a *Admin) GetRun(ctx context.Context, who *auth.Principal, agent, name str
 	if err != nil {
 		return Run{}, runs.Handover{}, err
 	}
-	handover, err := a.gateway.Handover(ctx, run.ID())
-	return Run{run, handover.Holds}, handover, err
+	handover, err := a.gateway.Handover(ctx, who, run.ID())
+	return Run{a.viewOf(who).Run(run), handover.Holds}, handover, err
 }
 
 // findRun returns the run that has exactly this agent, user and name, or else the only one that fits.
@@ -77,11 +78,47 @@ func (a *Admin) storedRuns(
 	if err != nil {
 		return page, err
 	}
-	page, err = a.parts.Records.Store.Runs(ctx, filter)
-	for i, stored := range page.Items {
-		page.Items[i] = stored.At(time.Now())
+	stored, err := a.parts.Records.Store.Runs(ctx, filter)
+	if err != nil {
+		return page, idempotency.Unavailable(err)
 	}
-	return page, idempotency.Unavailable(err)
+	page.Next = stored.Next
+	view := a.viewOf(who)
+	for _, run := range stored.Items {
+		seen, err := a.sees(ctx, view, run)
+		if err != nil {
+			return page, err
+		}
+		if seen {
+			page.Items = append(page.Items, run.At(time.Now()))
+		}
+	}
+	return page, nil
+}
+
+// sees reports whether a run is the principal's own, or has called one of its tools.
+func (a *Admin) sees(ctx context.Context, view auth.View, run *runs.Run) (bool, error) {
+	if !view.Who.Bounded() || view.Who.Owns(run.Agent, run.User) {
+		return true, nil
+	}
+	return a.hasCall(ctx, run, view.Call)
+}
+
+// errFound ends a search of a run's calls.
+var errFound = errors.New("a call was found")
+
+func (a *Admin) hasCall(ctx context.Context, run *runs.Run, wanted func(*idempotency.Call) bool) (bool, error) {
+	filter := idempotency.Filter{Agent: run.Agent, User: &run.User, Run: run.Name}
+	err := a.parts.Records.EachPage(ctx, filter, func(calls []*idempotency.Call) error {
+		if slices.ContainsFunc(calls, wanted) {
+			return errFound
+		}
+		return nil
+	})
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
 }
 
 // ListRuns lists runs, most recently changed first. The filter's user is the principal's.
@@ -93,14 +130,15 @@ func (a *Admin) ListRuns(
 	if err != nil || len(stored.Items) == 0 {
 		return page, err
 	}
+	view := a.viewOf(who)
 	byID := make(map[runs.ID]*Run, len(stored.Items))
 	for i, run := range stored.Items {
-		page.Items[i].Run, byID[run.ID()] = run, &page.Items[i]
+		page.Items[i].Run, byID[run.ID()] = view.Run(run), &page.Items[i]
 	}
 	unknown := idempotency.Filter{Status: errors.Unknown, Agent: filter.Agent, Run: filter.Name}
 	return page, a.parts.Records.EachPage(ctx, unknown, func(calls []*idempotency.Call) error {
 		for _, call := range calls {
-			if run := byID[call.RunID()]; run != nil {
+			if run := byID[call.RunID()]; run != nil && view.Call(call) {
 				run.Holds = append(run.Holds, call.Holds(run.Run, time.Now())...)
 			}
 		}
@@ -118,14 +156,37 @@ func (a *Admin) ResumeRun(ctx context.Context, who *auth.Principal, agent, name,
 	if err != nil {
 		return Run{}, err
 	}
+	if err := a.checkWhollySeen(ctx, a.viewOf(who), run); err != nil {
+		return Run{}, err
+	}
 	entry := configured(who, "run.resume", reason)
 	entry.Agent, entry.User, entry.Run = run.Agent, run.User, run.Name
 	var resumed *runs.Run
 	err = a.parts.Records.Decide(idempotency.Scope{Run: run.ID()}, func(tx *txn.Tx) {
+		resumed = nil
+		if now := tx.Run(); who.Bounded() && now != nil && now.Updated != run.Updated { // it may have called other tools
+			return
+		}
 		resumed = runs.Continue(tx.Run(), run.ID(), run.Inferred, tx.Now())
 		resumed.Resume()
 		tx.Change.Run = resumed
 		tx.Enter(entry)
 	})
+	if err == nil && resumed == nil {
+		err = fmt.Errorf("%w: the run has just changed, so look at it again", errors.ErrConflict)
+	}
 	return Run{Run: resumed}, err
+}
+
+// checkWhollySeen refuses a run that has called others' tools, since resuming lifts their holds and refills their budgets.
+func (a *Admin) checkWhollySeen(ctx context.Context, view auth.View, run *runs.Run) error {
+	if !view.Who.Bounded() {
+		return nil
+	}
+	unseen := func(call *idempotency.Call) bool { return !view.Call(call) && !auth.ReachedNoTool(call) }
+	found, err := a.hasCall(ctx, run, unseen)
+	if found {
+		return fmt.Errorf("%w: the run has also called tools that are not this token's", errors.ErrForbidden)
+	}
+	return err
 }

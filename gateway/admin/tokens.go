@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
@@ -13,22 +12,22 @@ import (
 
 // Tokens lists the tokens by name.
 func (a *Admin) Tokens(_ context.Context, who *auth.Principal) ([]auth.TokenInfo, error) {
-	if err := who.MayAudit(); err != nil {
+	if err := who.MayListTokens(); err != nil {
 		return nil, err
 	}
-	return a.parts.Records.Settings.Current().Access.List(), nil
+	return a.parts.Records.Settings.Current().Access.List(who), nil
 }
 
 // CreateToken makes a token, and returns its secret this once.
 func (a *Admin) CreateToken(
 	ctx context.Context, who *auth.Principal, holder auth.Principal, reason string,
 ) (auth.TokenInfo, string, error) {
-	reason, err := a.operateOnSettings(ctx, who, reason)
+	reason, err := a.beginOnSettings(ctx, who.MayOperate(), reason)
 	if err != nil {
 		return auth.TokenInfo{}, "", err
 	}
 	records := a.parts.Records
-	secret, setting, err := records.Settings.Current().Access.Create(holder, time.Now())
+	secret, setting, err := records.Settings.Current().Access.Create(who, holder)
 	if err != nil {
 		return auth.TokenInfo{}, "", err
 	}
@@ -47,11 +46,11 @@ func (a *Admin) CreateToken(
 
 // RevokeToken revokes the token with an id, or every token with a name, wherever it was defined.
 func (a *Admin) RevokeToken(ctx context.Context, who *auth.Principal, idOrName, reason string) error {
-	reason, err := a.operateOnSettings(ctx, who, reason)
+	reason, err := a.beginOnSettings(ctx, who.MayOperate(), reason)
 	if err != nil {
 		return err
 	}
-	name, changes, err := a.parts.Records.Settings.Current().Access.Revoke(idOrName)
+	name, changes, err := a.parts.Records.Settings.Current().Access.Revoke(who, idOrName)
 	if err != nil {
 		return err
 	}

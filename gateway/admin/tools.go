@@ -16,7 +16,7 @@ import (
 
 // PutTool registers a tool, or replaces one that was registered. Running calls finish under the old definition.
 func (a *Admin) PutTool(ctx context.Context, who *auth.Principal, name, definition, reason string) (*tools.Tool, error) {
-	reason, err := a.operateOnSettings(ctx, who, reason)
+	reason, err := a.beginOnSettings(ctx, who.MayAdminister(), reason)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func (a *Admin) build(name, definition string) (*tools.Tool, error) {
 
 // DeleteTool removes a registered tool. The keys of its calls still replay.
 func (a *Admin) DeleteTool(ctx context.Context, who *auth.Principal, name, reason string) error {
-	reason, err := a.operateOnSettings(ctx, who, reason)
+	reason, err := a.beginOnSettings(ctx, who.MayAdminister(), reason)
 	if err != nil {
 		return err
 	}

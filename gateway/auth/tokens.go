@@ -44,6 +44,7 @@ type storedToken struct {
 	Role    Role      `json:"role"`
 	Tools   []string  `json:"tools,omitzero"`
 	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 // Tokens are those in force. They never change: a change to the settings makes new ones.
@@ -70,7 +71,7 @@ func NewTokens(configured []Token, stored []idempotency.Setting) *Tokens {
 			t.Problems = append(t.Problems, "a stored token can't be read, and is left out")
 			continue
 		}
-		holder := Principal{Name: token.Name, Role: token.Role, Tools: token.Tools}
+		holder := Principal{Name: token.Name, Role: token.Role, Tools: token.Tools, Expires: token.Expires}
 		t.add(digest, TokenInfo{Principal: holder, Source: "api", Created: token.Created}, stored)
 	}
 	return t
@@ -86,29 +87,44 @@ func (t *Tokens) add(digest [sha256.Size]byte, info TokenInfo, stored []idempote
 	}
 }
 
-// BySecret returns the token that a secret is, or nil.
+// Authenticate returns the holder of a secret.
+func (t *Tokens) Authenticate(secret string) (*Principal, error) {
+	switch token := t.BySecret(secret); {
+	case token == nil:
+		return nil, errors.ErrUnauthenticated
+	case token.Expired():
+		return nil, fmt.Errorf("%w: this one expired at %s", errors.ErrUnauthenticated, token.Expires.UTC().Format(time.RFC3339))
+	default:
+		return &token.Principal, nil
+	}
+}
+
+// BySecret returns the token that a secret is, expired or not, or nil.
 func (t *Tokens) BySecret(secret string) *TokenInfo {
 	// Looking up a digest takes no time that depends on how much of a secret is right.
 	return t.bySecret[sha256.Sum256([]byte(secret))]
 }
 
-// Find returns the holder of the token with a name and an id, or nil if that is revoked. An empty id matches any.
+// Find returns the holder of the token with a name and an id, or nil if that is revoked or has expired.
+// An empty id matches any.
 func (t *Tokens) Find(name, id string) *Principal {
 	if name == Self.Name {
 		return Self
 	}
 	for _, token := range t.byName[name] {
-		if id == "" || id == token.TokenID {
+		if (id == "" || id == token.TokenID) && !token.Expired() {
 			return &token.Principal
 		}
 	}
 	return nil
 }
 
-// List returns the tokens by name.
-func (t *Tokens) List() (tokens []TokenInfo) {
+// List returns by name the tokens whose tools are among a principal's.
+func (t *Tokens) List(who *Principal) (tokens []TokenInfo) {
 	for _, token := range t.bySecret {
-		tokens = append(tokens, *token)
+		if who.Includes(&token.Principal) {
+			tokens = append(tokens, *token)
+		}
 	}
 	slices.SortFunc(tokens, func(a, b TokenInfo) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.TokenID, b.TokenID))
@@ -116,13 +132,19 @@ func (t *Tokens) List() (tokens []TokenInfo) {
 	return tokens
 }
 
-// Create returns a new token's secret, and the setting that puts it in force.
-// A name that is in use may be given again with the same role, so that a token can be replaced with no gap.
-func (t *Tokens) Create(holder Principal, now time.Time) (secret string, setting idempotency.Setting, err error) {
-	if err := t.checkHolder(holder); err != nil {
+// Create returns a new token's secret, and the setting that puts it in force. It reaches no further than its maker,
+// in tools or in time. A name that is in use may be given again with the same role, to replace a token with no gap.
+func (t *Tokens) Create(maker *Principal, holder Principal) (secret string, setting idempotency.Setting, err error) {
+	if holder.Expires.IsZero() {
+		holder.Expires = maker.Expires
+	}
+	if err := cmp.Or(checkHolder(&holder), t.checkReach(maker, &holder)); err != nil {
 		return "", setting, err
 	}
-	value, err := json.Marshal(storedToken{holder.Name, holder.Role, holder.Tools, now.UTC().Truncate(time.Second)})
+	value, err := json.Marshal(storedToken{
+		Name: holder.Name, Role: holder.Role, Tools: holder.Tools,
+		Created: time.Now().UTC().Truncate(time.Second), Expires: holder.Expires.UTC(),
+	})
 	if err != nil {
 		return "", setting, fmt.Errorf("%w: %w", errors.ErrInvalid, err)
 	}
@@ -133,26 +155,46 @@ func (t *Tokens) Create(holder Principal, now time.Time) (secret string, setting
 
 var tokenName = regexp.MustCompile(`^[A-Za-z0-9][\w.@-]{0,63}$`)
 
-func (t *Tokens) checkHolder(holder Principal) error {
-	same := t.Find(holder.Name, "")
+func checkHolder(holder *Principal) error {
 	switch {
-	case !tokenName.MatchString(holder.Name) || same == Self:
+	case !tokenName.MatchString(holder.Name) || holder.Name == Self.Name:
 		return fmt.Errorf("%w: a token's name is 1 to 64 letters, digits and _ . @ -, and is not %q",
 			errors.ErrInvalid, Self.Name)
-	case holder.Role != Agent && holder.Role != Auditor && holder.Role != Operator:
-		return fmt.Errorf("%w: a token's role is agent, auditor or operator", errors.ErrInvalid)
-	case same != nil && same.Role != holder.Role:
-		return fmt.Errorf("%w: the name %s belongs to a token with the role %s", errors.ErrConflict, same.Name, same.Role)
+	case !slices.Contains(Roles(), holder.Role):
+		return fmt.Errorf("%w: a token's role is agent, approver, auditor or operator", errors.ErrInvalid)
+	case holder.Expired():
+		return fmt.Errorf("%w: expires is in the past", errors.ErrInvalid)
+	}
+	return nil
+}
+
+func (t *Tokens) checkReach(maker, holder *Principal) error {
+	switch {
+	case !maker.Includes(holder):
+		return fmt.Errorf("%w: a token may give only its own tools, which are %q", errors.ErrForbidden, maker.Tools)
+	case !maker.Expires.IsZero() && holder.Expires.After(maker.Expires):
+		return fmt.Errorf("%w: a token may not make one that outlives it", errors.ErrForbidden)
+	}
+	for _, same := range t.byName[holder.Name] {
+		switch {
+		case !maker.Includes(&same.Principal): // the new token would share its keys and runs, and act in its name
+			return fmt.Errorf("%w: the name %s belongs to a token with other tools", errors.ErrForbidden, same.Name)
+		case same.Role != holder.Role:
+			return fmt.Errorf("%w: the name %s belongs to a token with the role %s", errors.ErrConflict, same.Name, same.Role)
+		}
 	}
 	return nil
 }
 
 // Revoke returns the settings that revoke the token with an id, or every token with a name, and that name.
-func (t *Tokens) Revoke(idOrName string) (name string, changes []idempotency.Setting, err error) {
-	operatorLeft := false
+// It reaches only the tokens that List shows the principal.
+func (t *Tokens) Revoke(who *Principal, idOrName string) (name string, changes []idempotency.Setting, err error) {
+	var takesOperator, leavesOperator bool
 	for _, token := range t.bySecret {
-		if token.TokenID != idOrName && token.Name != idOrName {
-			operatorLeft = operatorLeft || token.Role == Operator
+		canReplace := token.Role == Operator && !token.Expired() && token.Includes(who)
+		named := token.TokenID == idOrName || token.Name == idOrName
+		if !named || !who.Includes(&token.Principal) {
+			leavesOperator = leavesOperator || canReplace
 			continue
 		}
 		change := idempotency.Setting{Kind: tokenSetting, Name: token.digest}
@@ -160,12 +202,14 @@ func (t *Tokens) Revoke(idOrName string) (name string, changes []idempotency.Set
 			change.Kind, change.Value = revokedSetting, token.Name
 		}
 		name, changes = token.Name, append(changes, change)
+		takesOperator = takesOperator || canReplace
 	}
 	switch {
 	case len(changes) == 0:
 		return "", nil, fmt.Errorf("%w: no token has that id or name", errors.ErrNotFound)
-	case !operatorLeft:
-		return "", nil, fmt.Errorf("%w: that would leave no operator's token; create another first", errors.ErrConflict)
+	case takesOperator && !leavesOperator:
+		return "", nil, fmt.Errorf("%w: that would leave no operator's token as wide as yours; create another first",
+			errors.ErrConflict)
 	}
 	return name, changes, nil
 }

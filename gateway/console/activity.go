@@ -77,6 +77,25 @@ func (a *Activity) ringFor(tool string) *ring {
 // history is the last hour, oldest first. It is nil for a tool that has been idle.
 type history []minute
 
+// lastHour returns a history in which nothing happened.
+func lastHour() history {
+	h, first := make(history, minutes), time.Now().Unix()/60-minutes+1
+	for i := range h {
+		h[i].number = first + int64(i)
+	}
+	return h
+}
+
+func (m *minute) add(other *minute) {
+	m.calls += other.calls
+	for i, n := range other.failures {
+		m.failures[i] += n
+	}
+	for i, n := range other.latency {
+		m.latency[i] += n
+	}
+}
+
 // history returns that of one tool, or of all for the empty name.
 func (a *Activity) history(tool string) history {
 	a.mu.Lock()
@@ -88,9 +107,8 @@ func (a *Activity) history(tool string) history {
 			return nil
 		}
 	}
-	h, first := make(history, minutes), time.Now().Unix()/60-minutes+1
+	h := lastHour()
 	for i := range h {
-		h[i].number = first + int64(i)
 		if r[h[i].number%minutes].number == h[i].number {
 			h[i] = r[h[i].number%minutes]
 		}
@@ -108,13 +126,11 @@ type Summary struct {
 func (h history) Summary() (s Summary) {
 	var hour minute
 	for _, m := range h {
-		s.Calls, hour.calls = s.Calls+int(m.calls), hour.calls+m.calls
-		for i, n := range m.failures {
-			s.Failures, s.ByLayer[i] = s.Failures+int(n), s.ByLayer[i]+int(n)
-		}
-		for i, n := range m.latency {
-			hour.latency[i] += n
-		}
+		hour.add(&m)
+	}
+	s.Calls = int(hour.calls)
+	for i, n := range hour.failures {
+		s.Failures, s.ByLayer[i] = s.Failures+int(n), int(n)
 	}
 	s.Median, s.P95 = hour.quantile(.5), hour.quantile(.95)
 	return s

@@ -5,7 +5,9 @@ package console
 import (
 	"embed"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
@@ -26,8 +28,6 @@ type Options struct {
 	Gateway  *gateway.Gateway
 	Admin    *admin.Admin
 	Activity *Activity
-	// Problems lists what is wrong that the gateway does not know of.
-	Problems func() []string
 	// Explain turns a gateway's error into an HTTP status and words that may be shown.
 	Explain func(error) (status int, text string)
 }
@@ -43,24 +43,40 @@ type Console struct {
 func New(options Options) *Console {
 	c := &Console{Options: options, links: newSessionStore(linkLife), sessions: newSessionStore(sessionLife)}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /console/static/{file}", serveStatic)
-	mux.HandleFunc("GET "+signInPath, c.offerSignIn)
-	mux.HandleFunc("POST "+signInPath, c.signIn)
-	mux.Handle("POST /console/sign-out", c.signedIn(c.signOut))
-	mux.Handle("GET /console/calls/{id}/{payload}", c.signedIn(c.wholePayload))
-	for pattern, page := range map[string]pageFunc{
-		"/{$}": c.inbox, "/console/tools": c.tools, "/console/tool": c.tool, "/console/runs": c.runs, "/console/run": c.run,
-		"/console/calls": c.calls, "/console/calls/{id}": c.call, "/console/ledger": c.ledger, Prefix: noPage,
-	} {
-		mux.Handle("GET "+pattern, c.signedIn(c.pageHandler(page)))
-	}
-	for pattern, action := range map[string]actionFunc{
-		"/console/calls/{id}": c.actOnCall, "/console/tool": c.actOnTool, "/console/run": c.actOnRun,
-	} {
-		mux.Handle("POST "+pattern, c.signedIn(actionHandler(action)))
+	for pattern, handler := range c.handlers() {
+		mux.Handle(pattern, handler)
 	}
 	c.routes = http.MaxBytesHandler(http.NewCrossOriginProtection().Handler(mux), gateway.MaxRequest)
 	return c
+}
+
+// Routes lists the patterns that a console serves.
+func Routes() []string { return slices.Collect(maps.Keys(new(Console).handlers())) }
+
+func (c *Console) handlers() map[string]http.Handler {
+	page := func(build pageFunc) http.Handler { return c.signedIn(c.pageHandler(build)) }
+	action := func(act actionFunc) http.Handler { return c.signedIn(actionHandler(act)) }
+	return map[string]http.Handler{
+		"GET /console/static/{file}": http.HandlerFunc(serveStatic),
+		"GET " + signInPath:          http.HandlerFunc(c.offerSignIn),
+		"POST " + signInPath:         http.HandlerFunc(c.signIn),
+		"POST /console/sign-out":     c.signedIn(c.signOut),
+
+		"GET /{$}":                          page(c.inbox),
+		"GET /console/tools":                page(c.tools),
+		"GET /console/tool":                 page(c.tool),
+		"GET /console/runs":                 page(c.runs),
+		"GET /console/run":                  page(c.run),
+		"GET /console/calls":                page(c.calls),
+		"GET /console/calls/{id}":           page(c.call),
+		"GET /console/calls/{id}/{payload}": c.signedIn(c.wholePayload),
+		"GET /console/ledger":               page(c.ledger),
+		"GET " + Prefix:                     page(noPage),
+
+		"POST /console/calls/{id}": action(c.actOnCall),
+		"POST /console/tool":       action(c.actOnTool),
+		"POST /console/run":        action(c.actOnRun),
+	}
 }
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {

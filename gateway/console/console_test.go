@@ -77,7 +77,7 @@ func TestSigningIn(t *testing.T) {
 		e2e.Contains(t, stranger.get(page).Is(t, 401, "toolgate console").Header.Get("Content-Security-Policy"), "default-src 'none'")
 	}
 	g.HTTP("", "POST", "/v1/console-links", "{}").Is(t, 401)
-	g.HTTP(e2e.AgentToken, "POST", "/v1/console-links", "{}").Is(t, 403, "operators and auditors")
+	g.HTTP(e2e.AgentToken, "POST", "/v1/console-links", "{}").Is(t, 403, "approvers, operators and auditors")
 	stranger.post("/console/sign-in", "link", e2e.OperatorToken).Is(t, 401)
 
 	link := linkFor(t, g, e2e.OperatorToken)

@@ -22,8 +22,7 @@ func (c *Console) inbox(v *visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	in := inbox{Troubled: c.rowsOf(status.Troubled), Totals: c.Activity.history("").Summary()}
-	in.Problems = slices.Concat(status.Problems, c.Problems())
+	in := inbox{Troubled: c.rowsOf(status.Troubled), Totals: c.wholeHistory(v).Summary(), Problems: status.Problems}
 	if in.Unknown, err = c.listCalls(v, "unknown", idempotency.Filter{Status: errors.Unknown}); err != nil {
 		return page{}, err
 	}

@@ -36,8 +36,19 @@ type frame struct {
 	Data any
 }
 
-// Operates reports whether to show buttons. The gateway decides what they may do.
-func (f *frame) Operates() bool { return f.Who.Role == auth.Operator }
+// These say which buttons to show. The gateway decides what they may do.
+
+// Operates is for settling calls, and for controlling tools and runs.
+func (f *frame) Operates() bool { return f.Who.MayOperate() == nil }
+
+// Administers is for the buttons that act on every tool.
+func (f *frame) Administers() bool { return f.Who.MayAdminister() == nil }
+
+// Decides is for denying a call.
+func (f *frame) Decides() bool { return f.Who.MayDecide() == nil }
+
+// Approves is for approving one.
+func (f *frame) Approves(c call) bool { return f.Who.MayApprove(c.Agent, c.User) == nil }
 
 // Waiting counts the calls that need a person.
 func (f *frame) Waiting() int { return f.Status.Backlog.Unknown + f.Status.Backlog.Awaiting }

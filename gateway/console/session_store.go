@@ -91,7 +91,7 @@ func (c *Console) principalOf(p *session) (*auth.Principal, error) {
 	}
 	who, err := c.Gateway.Authenticate(p.token)
 	if err == nil && who.MayAudit() != nil {
-		return nil, fmt.Errorf("%w: the console is for operators and auditors", errors.ErrForbidden)
+		return nil, fmt.Errorf("%w: the console is for approvers, operators and auditors", errors.ErrForbidden)
 	}
 	return who, err
 }

@@ -34,6 +34,20 @@ func (c *Console) rowsOf(all []*tools.Tool) []toolRow {
 	return rows
 }
 
+// wholeHistory is that of all the visitor's tools together.
+func (c *Console) wholeHistory(v *visit) history {
+	if !v.who.Bounded() {
+		return c.Activity.history("")
+	}
+	sum := lastHour()
+	for _, tool := range c.Gateway.Tools(v.who) {
+		for i, m := range c.Activity.history(tool.Name) {
+			sum[i].add(&m)
+		}
+	}
+	return sum
+}
+
 type toolList struct {
 	Tools  listing[toolRow]
 	Charts []chart
@@ -51,7 +65,7 @@ func (c *Console) tools(v *visit) (page, error) {
 		}
 		return items, next, nil
 	})
-	return page{"tools", "tools", "Tools", toolList{found, c.Activity.history("").charts()}}, err
+	return page{"tools", "tools", "Tools", toolList{found, c.wholeHistory(v).charts()}}, err
 }
 
 type toolDetail struct {

@@ -3,7 +3,6 @@ package grpcapi
 import (
 	"context"
 	"io"
-	"slices"
 
 	"google.golang.org/grpc"
 
@@ -28,9 +27,6 @@ func (s *Service) GetStatus(ctx context.Context, _ *v1.GetStatusRequest) (*v1.Ge
 		if status.NotReady != nil {
 			response.NotReady = status.NotReady.Error()
 		}
-		if s.options.Problems != nil {
-			response.Problems = slices.Concat(response.Problems, s.options.Problems())
-		}
 		return response, err
 	})
 }
@@ -38,7 +34,7 @@ func (s *Service) GetStatus(ctx context.Context, _ *v1.GetStatusRequest) (*v1.Ge
 // CreateToken makes a token.
 func (s *Service) CreateToken(ctx context.Context, r *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error) {
 	return serve(ctx, s, func(who *auth.Principal) (*v1.CreateTokenResponse, error) {
-		holder := auth.Principal{Name: r.Name, Role: roles.term(r.Role)}
+		holder := auth.Principal{Name: r.Name, Role: roles.term(r.Role), Expires: timeOf(r.Expires)}
 		if len(r.Tools) > 0 {
 			holder.Tools = r.Tools
 		}
@@ -58,7 +54,7 @@ func (s *Service) ListTokens(ctx context.Context, _ *v1.ListTokensRequest) (*v1.
 func tokenOf(t auth.TokenInfo) *v1.Token {
 	return &v1.Token{
 		Id: t.TokenID, Name: t.Name, Role: roles.value(t.Role), Source: t.Source, Created: timestampOf(t.Created),
-		Tools: t.Tools, AllTools: t.Tools == nil,
+		Tools: t.Tools, AllTools: t.Tools == nil, Expires: timestampOf(t.Expires),
 	}
 }
 

@@ -39,7 +39,9 @@ type Options struct {
 
 // New returns the API of a gateway.
 func New(g *gateway.Gateway, options Options) *Service {
-	return &Service{gateway: g, admin: admin.New(g), turns: turns.New(g), options: options}
+	s := &Service{gateway: g, admin: admin.New(g), turns: turns.New(g), options: options}
+	s.admin.Problems = options.Problems
+	return s
 }
 
 // serve runs a method for whoever has the request's token. It drops the response if there is an error.

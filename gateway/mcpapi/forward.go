@@ -23,8 +23,8 @@ var forwarded = map[string]string{
 // mayUseWholeServer reports whether the client may have all of its server, and not only tools.
 // A resource can show what any tool can, so a token that is denied one of them gets none.
 func (h *Handler) mayUseWholeServer(c *client) bool {
-	if c.who.Tools == nil || c.who.Role == auth.Auditor {
-		return c.who.Role != auth.Auditor
+	if mayCall := c.who.MayCall() == nil; !mayCall || !c.who.Bounded() {
+		return mayCall
 	}
 	allowed := h.countTools(c.who, c.server)
 	return allowed > 0 && allowed == h.countTools(allToolsPrincipal, c.server)
@@ -33,8 +33,8 @@ func (h *Handler) mayUseWholeServer(c *client) bool {
 // mayUseServer reports whether the client may use any tool of its server. If not, the server is not started for it,
 // and it is not told why the server fails, which could quote the server's stderr.
 func (h *Handler) mayUseServer(ctx context.Context, c *client) bool {
-	if c.who.Tools == nil || c.who.Role == auth.Auditor {
-		return c.who.Role != auth.Auditor
+	if mayCall := c.who.MayCall() == nil; !mayCall || !c.who.Bounded() {
+		return mayCall
 	}
 	if h.countTools(allToolsPrincipal, c.server) == 0 {
 		h.upstreams.Refresh(ctx, false)

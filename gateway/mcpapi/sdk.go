@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -42,7 +44,7 @@ func (h *Handler) delegate(w http.ResponseWriter, r *http.Request, c *client, m 
 		}](m.Params)
 		c.clientFeatures = featuresOf(hello.Info, hello.Capabilities)
 		w.Header().Set(mcpwire.SessionHeader, c.newSession())
-	} else if !c.modern && !knownToSDK(m.Method) { // The SDK would answer 400, which ends some clients' connections.
+	} else if !c.modern && !slices.Contains(Methods(), m.Method) { // The SDK would answer 400, which ends some clients' connections.
 		response := mcpwire.Fail(m.ID, jsonrpc.CodeMethodNotFound, "the gateway does not serve this method")
 		(&reply{w: w}).finish(response, false)
 		return
@@ -52,12 +54,10 @@ func (h *Handler) delegate(w http.ResponseWriter, r *http.Request, c *client, m 
 	h.sdk.ServeHTTP(w, r)
 }
 
-func knownToSDK(method string) bool {
-	switch method {
-	case "ping", "server/discover", "subscriptions/listen", "logging/setLevel", "tools/call", "tools/list":
-		return true
-	}
-	return forwarded[method] != ""
+// Methods lists the requests that the endpoint serves.
+func Methods() []string {
+	own := []string{"initialize", "ping", "server/discover", "subscriptions/listen", "tools/call", "tools/list"}
+	return slices.AppendSeq(own, maps.Keys(forwarded))
 }
 
 func (h *Handler) intercept(next mcp.MethodHandler) mcp.MethodHandler {

@@ -3,9 +3,11 @@ package settings
 import (
 	"encoding/hex"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -124,4 +126,22 @@ func (s *Snapshot) ToolOf(name string) *tools.Tool {
 		}
 	}
 	return nil
+}
+
+// ViewOf returns what exists for a principal.
+func (s *Snapshot) ViewOf(who *auth.Principal) auth.View {
+	if !who.Bounded() {
+		return auth.View{Who: who}
+	}
+	return auth.View{Who: who, FormerNames: sync.OnceValue(func() []string { return s.formerNames(who) })}
+}
+
+// formerNames leaves out the names that other tools have now.
+func (s *Snapshot) formerNames(who *auth.Principal) (names []string) {
+	for _, tool := range s.registry.All() {
+		if who.MayUse(tool) {
+			names = append(names, s.HistoryOf(tool).Was...)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return s.registry.Lookup(name) != nil })
 }

@@ -25,7 +25,12 @@ func (s *Snapshot) Paused(tool *tools.Tool) bool {
 	if own, ok := s.pauses[tool.Name]; ok {
 		return own == paused
 	}
-	return slices.ContainsFunc(s.HistoryOf(tool).Was, s.PausedByName) || s.PausedByName(AllGuarded) && tool.Effect.Guarded()
+	return slices.ContainsFunc(s.HistoryOf(tool).Was, s.PausedByName) || s.PausedWithAll(tool)
+}
+
+// PausedWithAll reports whether a pause of AllGuarded covers a tool, unless that is exempt.
+func (s *Snapshot) PausedWithAll(tool *tools.Tool) bool {
+	return s.PausedByName(AllGuarded) && tool.Effect.Guarded()
 }
 
 // PausedByName reports whether a pause is stored under exactly this name.

@@ -207,7 +207,7 @@ func (r *recovery) entry(answer Recovery, try int) ledger.Entry {
 
 // turnHandover is the run's handover, led by what went wrong with the model. The answer does not depend on it.
 func (t *Turns) turnHandover(ctx context.Context, r *recovery, reason string) string {
-	handover, err := t.gateway.Handover(ctx, r.who.Run(r.run))
+	handover, err := t.gateway.Handover(ctx, r.who, r.who.Run(r.run))
 	if err != nil {
 		return ""
 	}

@@ -59,21 +59,8 @@ func (s *Store) Due(ctx context.Context, limit int) ([]*idempotency.Call, error)
 // Backlog implements idempotency.Store.
 func (s *Store) Backlog(ctx context.Context) (b idempotency.Backlog, err error) {
 	calls, err := s.openCalls(ctx, func(c *call, _ time.Time) bool { return !c.Settled() })
-	count := func(c *call, n *int, oldest *time.Time) {
-		if *n == 0 || c.Created.Before(*oldest) {
-			*oldest = c.Created
-		}
-		*n++
-	}
 	for _, c := range calls {
-		switch c.State {
-		case idempotency.Unknown:
-			count(c, &b.Unknown, &b.OldestUnknown)
-		case idempotency.Awaiting:
-			count(c, &b.Awaiting, &b.OldestAwaiting)
-		default:
-			b.Pending++
-		}
+		b.Add(c)
 	}
 	return b, err
 }

@@ -69,8 +69,14 @@ func New(t testing.TB, config string, flags ...string) *Gateway {
 // Configure writes toolgate.yaml: the tokens, then config with the upstream's URL for <up> and Dir for <dir>.
 func (g *Gateway) Configure(config string) {
 	g.t.Helper()
+	g.ConfigureWith("", config)
+}
+
+// ConfigureWith is Configure with more tokens, written as lines of their list.
+func (g *Gateway) ConfigureWith(moreTokens, config string) {
+	g.t.Helper()
 	g.Write("toolgate.yaml",
-		tokens+strings.NewReplacer("<up>", g.Up.URL, "<dir>", g.Dir).Replace(strings.TrimSpace(config))+"\n")
+		tokens+moreTokens+strings.NewReplacer("<up>", g.Up.URL, "<dir>", g.Dir).Replace(strings.TrimSpace(config))+"\n")
 }
 
 // Write puts a file in Dir, and returns its path.

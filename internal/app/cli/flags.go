@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/app/config"
 	"github.com/toolgate/toolgate/proto/restjson"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -80,22 +81,20 @@ func enumFlag[E interface {
 func timeFlag(cmd *cobra.Command, value **timestamppb.Timestamp, name, usage string) {
 	cmd.Flags().Func(name, usage+": a `time` such as 90m or 7d (ago), 2026-01-31 or 2026-01-31T09:00:00Z",
 		func(text string) error {
-			t, err := parseTime(text)
+			t, err := parseTime(text, -1)
 			*value = timestamppb.New(t)
 			return err
 		})
 }
 
-func parseTime(text string) (time.Time, error) {
-	var ago tools.Duration
-	if ago.UnmarshalText([]byte(text)) == nil {
-		return time.Now().Add(-time.Duration(ago)), nil
+// parseTime takes a length of time to be before now if direction is -1, and after it if that is 1.
+func parseTime(text string, direction time.Duration) (time.Time, error) {
+	var span tools.Duration
+	if span.UnmarshalText([]byte(text)) == nil {
+		return time.Now().Add(direction * time.Duration(span)), nil
 	}
-	layouts := []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04"}
-	for _, layout := range append(layouts, time.DateOnly) {
-		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return t, nil
-		}
+	if t, err := config.ParseTime(text, time.Local); err == nil {
+		return t, nil
 	}
 	return time.Time{}, errors.New("it must be like 90m, 7d, 2026-01-31 or 2026-01-31T09:00:00Z")
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/proto/restjson"
@@ -22,11 +23,17 @@ func (a *app) tokensCreateCommand() *cobra.Command {
 		Use: "create NAME", Short: "Make a token, and print its secret once", Args: cobra.ExactArgs(1),
 		Long: "Make a token, and print its secret once. Keys and runs belong to the name, so rotate a\n" +
 			"token by making another with the same name and revoking the first by its id.",
-		Example: `  toolgate tokens create support --tools 'refund,get_*'`,
+		Example: `  toolgate tokens create support --tools 'refund,get_*' --expires 90d`,
 	}
 	enumFlag(cmd, &request.Role, "role", "its `role`, agent by default")
 	cmd.Flags().StringSliceVar(&request.Tools, "tools", nil,
-		"the `names` or globs of the tools that it may use (default: all)")
+		"the `names` or globs of the tools that bound what it sees and does (default: all)")
+	cmd.Flags().Func("expires", "when it stops working: a `time` such as 30d (from now), 2027-06-01 or 2027-06-01T09:00:00Z",
+		func(text string) error {
+			t, err := parseTime(text, 1)
+			request.Expires = timestamppb.New(t)
+			return err
+		})
 	reasonFlag(cmd, &request.Reason)
 	cmd.RunE = a.asOperator(func(ctx context.Context, c *client.Client, args []string) error {
 		if cmd.Flags().Changed("tools") && len(request.Tools) == 0 {
@@ -55,10 +62,10 @@ func (a *app) tokensListCommand() *cobra.Command {
 				return err
 			}
 			return a.show(list, func() error {
-				return table(a, "NAME ROLE TOOLS SOURCE ID CREATED", list.Tokens, func(t *v1.Token) []string {
+				return table(a, "NAME ROLE TOOLS SOURCE ID CREATED EXPIRES", list.Tokens, func(t *v1.Token) []string {
 					return []string{
 						t.Name, restjson.Word(t.Role), onlyIf(t.AllTools, "*") + strings.Join(t.Tools, ","),
-						t.Source, t.Id, localTime(t.Created),
+						t.Source, t.Id, localTime(t.Created), localTime(t.Expires),
 					}
 				})
 			})

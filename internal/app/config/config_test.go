@@ -157,7 +157,7 @@ func TestFaultsGiveTheirLine(t *testing.T) {
 		"escalate:\n  tool: a\n  arguments: '1'":                                "3: escalate.arguments: must give a map",
 		"server: {allowed_origins: [example.com]}":                              "1: server.allowed_origins.0: must be a scheme and a host",
 		"{\n\t\"runs\": {\n\t\t\"max_call\": 1}}":                               `3: runs.max_call: unknown setting (did you mean "max_calls"?)`,
-		"tokens:\n- {name: a, role: admin, token: '0123456789abcdef'}":          "2: tokens.0.role: must be one of agent, auditor, operator",
+		"tokens:\n- {name: a, role: admin, token: '0123456789abcdef'}":          "2: tokens.0.role: must be one of agent, approver, auditor, operator",
 		"tokens:\n- &t {name: a, role: agent, token: '0123456789abcdef'}\n- *t": "tokens.1.token: is the same as the token of a",
 	} {
 		_, err := config.Parse("gate.yaml", []byte(text))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -40,7 +41,7 @@ func (d *decoder) decode(n *node, into reflect.Value, path []string) {
 		// An emptied "approval:" or a token's emptied "tools:" must not quietly lift a restriction.
 		kind := into.Kind()
 		isSetting := len(path) > 1 || len(path) == 1 && kind == reflect.String
-		isSection := kind == reflect.Map || kind == reflect.Struct
+		isSection := kind == reflect.Map || kind == reflect.Struct && into.Type() != reflect.TypeFor[time.Time]()
 		meansUnset := n.kind == nullNode && d.nullIsUnset
 		if isSetting && !isSection && !meansUnset {
 			d.fail(path, errors.New("has no value: give it one, or remove it"))
@@ -50,6 +51,9 @@ func (d *decoder) decode(n *node, into reflect.Value, path []string) {
 	switch target := into.Addr().Interface().(type) {
 	case *jsontext.Value:
 		*target = d.appendJSON(nil, n, path)
+		return
+	case *time.Time:
+		d.fail(path, d.decodeTime(n, target, path))
 		return
 	case *tools.Definition:
 		d.written = make(map[string]string)
@@ -164,6 +168,33 @@ func (d *decoder) decodeScalar(n *node, into reflect.Value, path []string) error
 		return err
 	}
 	return nil
+}
+
+func (d *decoder) decodeTime(n *node, into *time.Time, path []string) error {
+	if n.kind > textNode {
+		return errNotScalar
+	}
+	text, err := d.expand(n.text, path)
+	if err != nil {
+		return err
+	}
+	*into, err = ParseTime(text, time.UTC)
+	if err != nil || into.IsZero() {
+		return errors.New("must be a date or a time, such as 2027-06-01 or 2027-06-01T09:00:00+02:00")
+	}
+	return nil
+}
+
+// ParseTime reads a date or a time as people write one. One that names no zone is in the given one.
+func ParseTime(text string, zone *time.Location) (t time.Time, err error) {
+	text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		t, err = time.ParseInLocation(layout, text, zone)
+		if err == nil {
+			break
+		}
+	}
+	return t, err
 }
 
 func readNumber(text string, like any) (int64, error) {

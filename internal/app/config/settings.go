@@ -37,11 +37,12 @@ type sections struct {
 const defaultReadRetention = tools.Duration(7 * 24 * time.Hour)
 
 type token struct {
-	Name  string    `json:"name"`
-	Role  auth.Role `json:"role"`
-	Token string    `json:"token"`
-	Tools []string  `json:"tools"`
-	Runs  limits    `json:"runs"`
+	Name    string    `json:"name"`
+	Role    auth.Role `json:"role"`
+	Token   string    `json:"token"`
+	Tools   []string  `json:"tools"`
+	Runs    limits    `json:"runs"`
+	Expires time.Time `json:"expires"`
 }
 
 type limits struct {
@@ -93,7 +94,7 @@ func (f *File) adoptTokens(tokens []token) (faults []error) {
 	for i, t := range tokens {
 		faults = append(faults, tools.Under(t.check(holders[t.Token]), "tokens", strconv.Itoa(i)))
 		holders[t.Token] = t.Name
-		principal := auth.Principal{Name: t.Name, Role: t.Role, Tools: t.Tools, Limits: t.Runs.forRuns()}
+		principal := auth.Principal{Name: t.Name, Role: t.Role, Tools: t.Tools, Limits: t.Runs.forRuns(), Expires: t.Expires}
 		f.Gateway.Tokens = append(f.Gateway.Tokens, auth.Token{Principal: principal, Secret: t.Token})
 	}
 	return faults
@@ -107,7 +108,7 @@ func (t token) check(holder string) error {
 	case strings.EqualFold(t.Name, gatewayName):
 		return faultf("name", "%s is the gateway's own name", gatewayName)
 	case t.Role == "":
-		return faultf("role", "is missing: it is agent, auditor or operator")
+		return faultf("role", "is missing: it is agent, approver, auditor or operator")
 	case len(t.Token) < minToken:
 		return faultf("token", "must have at least %d characters; `openssl rand -hex 24` makes one", minToken)
 	case !tokenForm.MatchString(t.Token):
@@ -115,7 +116,7 @@ func (t token) check(holder string) error {
 	case holder != "":
 		return faultf("token", "is the same as the token of %s", holder)
 	}
-	return tools.OneOf("role", t.Role, auth.Agent, auth.Auditor, auth.Operator)
+	return tools.OneOf("role", t.Role, auth.Roles()...)
 }
 
 func faultf(setting, format string, args ...any) error {

@@ -2,7 +2,9 @@ package server
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/toolgate/toolgate/gateway/console"
@@ -14,14 +16,25 @@ import (
 // endless streams ends them through s.listeners.http.RegisterOnShutdown.
 func (s *server) pages() *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", s.serveReady)
-	mux.HandleFunc("GET /openapi.json", restapi.ServeOpenAPI)
-	mux.HandleFunc("GET /metrics", s.serveMetrics)
+	for pattern, handler := range s.ownPages() {
+		mux.Handle(pattern, handler)
+	}
 	mux.Handle("GET /{$}", s.console)
 	mux.Handle(console.Prefix, s.console)
 	s.serveMCP(mux)
 	return mux
+}
+
+// Routes lists the patterns that HTTP serves beside the REST API, the console and MCP.
+func Routes() []string { return slices.Collect(maps.Keys(new(server).ownPages())) }
+
+func (s *server) ownPages() map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{
+		"GET /healthz":      func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") },
+		"GET /readyz":       s.serveReady,
+		"GET /openapi.json": restapi.ServeOpenAPI,
+		"GET /metrics":      s.serveMetrics,
+	}
 }
 
 // serveReady needs no token, so it does not say why.

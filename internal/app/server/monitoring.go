@@ -47,7 +47,7 @@ func (s *server) startTelemetry(ctx context.Context, registry *tools.Registry) (
 
 func (s *server) startConsole() {
 	s.console = console.New(console.Options{
-		Gateway: s.gateway, Admin: s.admin, Activity: &s.activity, Problems: s.problems,
+		Gateway: s.gateway, Admin: s.admin, Activity: &s.activity,
 		Explain: func(err error) (int, string) {
 			status, fault := grpcapi.HTTPStatusOf(err)
 			return status, s.secrets.ScrubString(fault.Message())
@@ -60,6 +60,9 @@ func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	var status admin.Status
 	who, err := s.gateway.Authenticate(grpcapi.Bearer(r.Header["Authorization"]))
+	if err == nil {
+		err = who.MayAuditAll()
+	}
 	if err == nil {
 		status, err = s.admin.Status(ctx, who)
 	}

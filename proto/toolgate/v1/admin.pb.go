@@ -30,6 +30,7 @@ const (
 	Role_ROLE_AGENT       Role = 1
 	Role_ROLE_AUDITOR     Role = 2
 	Role_ROLE_OPERATOR    Role = 3
+	Role_ROLE_APPROVER    Role = 4
 )
 
 // Enum value maps for Role.
@@ -39,12 +40,14 @@ var (
 		1: "ROLE_AGENT",
 		2: "ROLE_AUDITOR",
 		3: "ROLE_OPERATOR",
+		4: "ROLE_APPROVER",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED": 0,
 		"ROLE_AGENT":       1,
 		"ROLE_AUDITOR":     2,
 		"ROLE_OPERATOR":    3,
+		"ROLE_APPROVER":    4,
 	}
 )
 
@@ -82,12 +85,14 @@ type Token struct {
 	// Keys, twins and runs belong to it.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Role Role   `protobuf:"varint,3,opt,name=role,proto3,enum=toolgate.v1.Role" json:"role,omitempty"`
-	// The names or globs of the tools that it may use, unless that is all.
+	// The names or globs of the tools that bound what it sees and does, unless that is all.
 	Tools []string `protobuf:"bytes,4,rep,name=tools,proto3" json:"tools,omitempty"`
 	// Where it was defined.
-	Source        string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
-	Created       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created,proto3" json:"created,omitempty"`
-	AllTools      bool                   `protobuf:"varint,7,opt,name=all_tools,json=allTools,proto3" json:"all_tools,omitempty"`
+	Source   string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	Created  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created,proto3" json:"created,omitempty"`
+	AllTools bool                   `protobuf:"varint,7,opt,name=all_tools,json=allTools,proto3" json:"all_tools,omitempty"`
+	// When it stops working, if it ever does.
+	Expires       *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expires,proto3" json:"expires,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +174,13 @@ func (x *Token) GetAllTools() bool {
 		return x.AllTools
 	}
 	return false
+}
+
+func (x *Token) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
 }
 
 type GetStatusRequest struct {
@@ -401,9 +413,11 @@ type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Role  Role                   `protobuf:"varint,2,opt,name=role,proto3,enum=toolgate.v1.Role" json:"role,omitempty"`
-	// The names or globs of the tools that it may use. Absent means all, so REST refuses an empty list.
-	Tools         []string `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
-	Reason        string   `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The names or globs of the tools that bound what it sees and does. Absent means all, so REST refuses an empty list.
+	Tools  []string `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
+	Reason string   `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// When it stops working. Absent means when the token that makes it does, if ever.
+	Expires       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires,proto3" json:"expires,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -464,6 +478,13 @@ func (x *CreateTokenRequest) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *CreateTokenRequest) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
 }
 
 type CreateTokenResponse struct {
@@ -869,7 +890,7 @@ var File_toolgate_v1_admin_proto protoreflect.FileDescriptor
 
 const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x17toolgate/v1/admin.proto\x12\vtoolgate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\x1a\x17toolgate/v1/tools.proto\"\xd9\x01\n" +
+	"\x17toolgate/v1/admin.proto\x12\vtoolgate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\x1a\x17toolgate/v1/tools.proto\"\x8f\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12%\n" +
@@ -877,7 +898,8 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\x05tools\x18\x04 \x03(\tB\x04\xe0\x84\x1c\x04R\x05tools\x12\x16\n" +
 	"\x06source\x18\x05 \x01(\tR\x06source\x124\n" +
 	"\acreated\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x1b\n" +
-	"\tall_tools\x18\a \x01(\bR\ballTools\"\x12\n" +
+	"\tall_tools\x18\a \x01(\bR\ballTools\x124\n" +
+	"\aexpires\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x12\n" +
 	"\x10GetStatusRequest\"\xe5\x02\n" +
 	"\x11GetStatusResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
@@ -895,12 +917,13 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\apending\x18\x01 \x01(\x05R\apending\x12+\n" +
 	"\x11awaiting_approval\x18\x02 \x01(\x05R\x10awaitingApproval\x12\x18\n" +
 	"\aunknown\x18\x03 \x01(\x05R\aunknown\x12A\n" +
-	"\x0eoldest_unknown\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\roldestUnknown\"\x83\x01\n" +
+	"\x0eoldest_unknown\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\roldestUnknown\"\xb9\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x11.toolgate.v1.RoleR\x04role\x12\x1a\n" +
 	"\x05tools\x18\x03 \x03(\tB\x04\xe0\x84\x1c\x04R\x05tools\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"W\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x124\n" +
+	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"W\n" +
 	"\x13CreateTokenResponse\x12(\n" +
 	"\x05token\x18\x01 \x01(\v2\x12.toolgate.v1.TokenR\x05token\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x13\n" +
@@ -918,13 +941,14 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\x18CreateConsoleLinkRequest\"e\n" +
 	"\x19CreateConsoleLinkResponse\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x124\n" +
-	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires*Q\n" +
+	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires*d\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"ROLE_AGENT\x10\x01\x12\x10\n" +
 	"\fROLE_AUDITOR\x10\x02\x12\x11\n" +
-	"\rROLE_OPERATOR\x10\x032\xf6\x03\n" +
+	"\rROLE_OPERATOR\x10\x03\x12\x11\n" +
+	"\rROLE_APPROVER\x10\x042\xf6\x03\n" +
 	"\fAdminService\x12J\n" +
 	"\tGetStatus\x12\x1d.toolgate.v1.GetStatusRequest\x1a\x1e.toolgate.v1.GetStatusResponse\x12P\n" +
 	"\vCreateToken\x12\x1f.toolgate.v1.CreateTokenRequest\x1a .toolgate.v1.CreateTokenResponse\x12M\n" +
@@ -970,31 +994,33 @@ var file_toolgate_v1_admin_proto_goTypes = []any{
 var file_toolgate_v1_admin_proto_depIdxs = []int32{
 	0,  // 0: toolgate.v1.Token.role:type_name -> toolgate.v1.Role
 	15, // 1: toolgate.v1.Token.created:type_name -> google.protobuf.Timestamp
-	15, // 2: toolgate.v1.GetStatusResponse.started:type_name -> google.protobuf.Timestamp
-	4,  // 3: toolgate.v1.GetStatusResponse.backlog:type_name -> toolgate.v1.Backlog
-	16, // 4: toolgate.v1.GetStatusResponse.troubled:type_name -> toolgate.v1.Tool
-	15, // 5: toolgate.v1.Backlog.oldest_unknown:type_name -> google.protobuf.Timestamp
-	0,  // 6: toolgate.v1.CreateTokenRequest.role:type_name -> toolgate.v1.Role
-	1,  // 7: toolgate.v1.CreateTokenResponse.token:type_name -> toolgate.v1.Token
-	1,  // 8: toolgate.v1.ListTokensResponse.tokens:type_name -> toolgate.v1.Token
-	15, // 9: toolgate.v1.CreateConsoleLinkResponse.expires:type_name -> google.protobuf.Timestamp
-	2,  // 10: toolgate.v1.AdminService.GetStatus:input_type -> toolgate.v1.GetStatusRequest
-	5,  // 11: toolgate.v1.AdminService.CreateToken:input_type -> toolgate.v1.CreateTokenRequest
-	7,  // 12: toolgate.v1.AdminService.ListTokens:input_type -> toolgate.v1.ListTokensRequest
-	9,  // 13: toolgate.v1.AdminService.RevokeToken:input_type -> toolgate.v1.RevokeTokenRequest
-	11, // 14: toolgate.v1.AdminService.Backup:input_type -> toolgate.v1.BackupRequest
-	13, // 15: toolgate.v1.AdminService.CreateConsoleLink:input_type -> toolgate.v1.CreateConsoleLinkRequest
-	3,  // 16: toolgate.v1.AdminService.GetStatus:output_type -> toolgate.v1.GetStatusResponse
-	6,  // 17: toolgate.v1.AdminService.CreateToken:output_type -> toolgate.v1.CreateTokenResponse
-	8,  // 18: toolgate.v1.AdminService.ListTokens:output_type -> toolgate.v1.ListTokensResponse
-	10, // 19: toolgate.v1.AdminService.RevokeToken:output_type -> toolgate.v1.RevokeTokenResponse
-	12, // 20: toolgate.v1.AdminService.Backup:output_type -> toolgate.v1.BackupResponse
-	14, // 21: toolgate.v1.AdminService.CreateConsoleLink:output_type -> toolgate.v1.CreateConsoleLinkResponse
-	16, // [16:22] is the sub-list for method output_type
-	10, // [10:16] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	15, // 2: toolgate.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	15, // 3: toolgate.v1.GetStatusResponse.started:type_name -> google.protobuf.Timestamp
+	4,  // 4: toolgate.v1.GetStatusResponse.backlog:type_name -> toolgate.v1.Backlog
+	16, // 5: toolgate.v1.GetStatusResponse.troubled:type_name -> toolgate.v1.Tool
+	15, // 6: toolgate.v1.Backlog.oldest_unknown:type_name -> google.protobuf.Timestamp
+	0,  // 7: toolgate.v1.CreateTokenRequest.role:type_name -> toolgate.v1.Role
+	15, // 8: toolgate.v1.CreateTokenRequest.expires:type_name -> google.protobuf.Timestamp
+	1,  // 9: toolgate.v1.CreateTokenResponse.token:type_name -> toolgate.v1.Token
+	1,  // 10: toolgate.v1.ListTokensResponse.tokens:type_name -> toolgate.v1.Token
+	15, // 11: toolgate.v1.CreateConsoleLinkResponse.expires:type_name -> google.protobuf.Timestamp
+	2,  // 12: toolgate.v1.AdminService.GetStatus:input_type -> toolgate.v1.GetStatusRequest
+	5,  // 13: toolgate.v1.AdminService.CreateToken:input_type -> toolgate.v1.CreateTokenRequest
+	7,  // 14: toolgate.v1.AdminService.ListTokens:input_type -> toolgate.v1.ListTokensRequest
+	9,  // 15: toolgate.v1.AdminService.RevokeToken:input_type -> toolgate.v1.RevokeTokenRequest
+	11, // 16: toolgate.v1.AdminService.Backup:input_type -> toolgate.v1.BackupRequest
+	13, // 17: toolgate.v1.AdminService.CreateConsoleLink:input_type -> toolgate.v1.CreateConsoleLinkRequest
+	3,  // 18: toolgate.v1.AdminService.GetStatus:output_type -> toolgate.v1.GetStatusResponse
+	6,  // 19: toolgate.v1.AdminService.CreateToken:output_type -> toolgate.v1.CreateTokenResponse
+	8,  // 20: toolgate.v1.AdminService.ListTokens:output_type -> toolgate.v1.ListTokensResponse
+	10, // 21: toolgate.v1.AdminService.RevokeToken:output_type -> toolgate.v1.RevokeTokenResponse
+	12, // 22: toolgate.v1.AdminService.Backup:output_type -> toolgate.v1.BackupResponse
+	14, // 23: toolgate.v1.AdminService.CreateConsoleLink:output_type -> toolgate.v1.CreateConsoleLinkResponse
+	18, // [18:24] is the sub-list for method output_type
+	12, // [12:18] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_admin_proto_init() }

@@ -1,0 +1,67 @@
+package admin
+
+import (
+	"fmt"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+)
+
+// Limits on a listing's page, in items.
+const (
+	defaultPage = 100
+	MaxPage     = 1000
+)
+
+// maxReads bounds the store's pages that are read for one page of what a principal sees.
+const maxReads = 20
+
+func pageSize(asked int) (int, error) {
+	switch {
+	case asked < 0:
+		return 0, fmt.Errorf("%w: page_size is negative", errors.ErrInvalid)
+	case asked == 0:
+		return defaultPage, nil
+	}
+	return min(asked, MaxPage), nil
+}
+
+// seenPage returns a page of the items that a principal sees. It reads on past those that it does not,
+// so that a team's few calls are not spread over many empty pages.
+func seenPage[T any](
+	token string, size int, sees func(T) bool, read func(token string, size int) (idempotency.Page[T], error),
+) (idempotency.Page[T], error) {
+	page, step := idempotency.Page[T]{Next: token}, size
+	for range maxReads {
+		stored, err := read(page.Next, step)
+		if err != nil {
+			return idempotency.Page[T]{}, idempotency.Unavailable(err)
+		}
+		seen, fitting := takeSeen(stored.Items, size-len(page.Items), sees)
+		if fitting < len(stored.Items) { // only the store can make the token that follows the last one that fits
+			step = fitting
+			continue
+		}
+		page.Items, page.Next = append(page.Items, seen...), stored.Next
+		cutShort := len(stored.Items) < step // by the store, to bound a page's time and bytes
+		if page.Next == "" || len(page.Items) == size || cutShort {
+			break
+		}
+		step = min(4*step, MaxPage)
+	}
+	return page, nil
+}
+
+// takeSeen returns up to room of the items that are seen, and how many items come before the first with no room.
+func takeSeen[T any](items []T, room int, sees func(T) bool) (seen []T, fitting int) {
+	for i, item := range items {
+		switch {
+		case !sees(item):
+		case len(seen) == room:
+			return seen, i
+		default:
+			seen = append(seen, item)
+		}
+	}
+	return seen, len(items)
+}

@@ -1,0 +1,88 @@
+package admin
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/settings"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// Status is how this node is doing, and what waits for a person.
+type Status struct {
+	Node    string
+	Started time.Time
+	// NotReady is why calls are not accepted, if they are not.
+	NotReady error
+	InFlight int
+	Backlog  idempotency.Backlog
+	Tools    int
+	// Troubled has the tools that are paused, or whose breaker is not closed.
+	Troubled []*tools.Tool
+	Problems []string
+	// HistoryLost holds from when the store is found to have gone back until an operator resumes the guarded tools.
+	HistoryLost bool
+}
+
+// Status reports on this node, as far as the principal's tools go. The backlog is zero if the store is away.
+func (a *Admin) Status(ctx context.Context, who *auth.Principal) (Status, error) {
+	if err := who.MayAudit(); err != nil {
+		return Status{}, err
+	}
+	records := a.parts.Records
+	all := a.gateway.Tools(who)
+	backlog, err := a.backlog(ctx, who)
+	status := Status{
+		Node: records.Store.Node(), Started: a.started, NotReady: a.gateway.Ready(ctx), Backlog: backlog, Tools: len(all),
+		InFlight: int(a.parts.InFlight.Running.Load()),
+		Problems: a.problems(who),
+	}
+	status.HistoryLost = settings.HistoryLost(records.Settings.Current().Stored)
+	if status.NotReady == nil {
+		status.NotReady = idempotency.Unavailable(err)
+	}
+	for _, tool := range all {
+		if a.Health(tool) != (Health{Breaker: Closed}) {
+			status.Troubled = append(status.Troubled, tool)
+		}
+	}
+	return status, nil
+}
+
+// problems may name any tool, token or upstream, so a principal with only some tools is shown none.
+func (a *Admin) problems(who *auth.Principal) []string {
+	if who.Bounded() {
+		return nil
+	}
+	problems := slices.Concat(a.parts.Records.Settings.Current().Problems, a.parts.Advice())
+	if a.Problems != nil {
+		problems = append(problems, a.Problems()...)
+	}
+	return problems
+}
+
+// backlog counts the unsettled calls that the principal sees.
+func (a *Admin) backlog(ctx context.Context, who *auth.Principal) (backlog idempotency.Backlog, err error) {
+	if !who.Bounded() {
+		return a.parts.Records.Store.Backlog(ctx)
+	}
+	view := a.viewOf(who)
+	count := func(calls []*idempotency.Call) error {
+		for _, call := range calls {
+			if view.Call(call) {
+				backlog.Add(call)
+			}
+		}
+		return nil
+	}
+	for _, status := range []errors.Status{errors.Unknown, errors.Pending} {
+		if err := a.parts.Records.EachPage(ctx, idempotency.Filter{Status: status}, count); err != nil {
+			return idempotency.Backlog{}, err
+		}
+	}
+	return backlog, nil
+}
