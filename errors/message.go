@@ -84,7 +84,7 @@ func (r Report) lead() string {
 		return r.name() + " may have gone through"
 	case r.Code == OutcomeUnknown && r.Status == Refused:
 		return r.name() + " was not run, because an earlier call" + inParentheses(r.Twin) + " may have gone through"
-	case r.Code == ApprovalExpired && r.Cause == RequestChanged:
+	case r.Code == ApprovalExpired && (r.Cause == RequestChanged || r.Cause == NeverBegun):
 		return r.name() + " was not run"
 	case r.Code == Duplicate || r.Code == CheckFirst:
 		return r.name() + " " + r.twinLead()

@@ -150,6 +150,10 @@ func everyKind(t *testing.T) []errors.Report {
 		own(errors.AwaitingApproval, errors.Pending, errors.None, ""),
 		refused(errors.Denied, `"the customer was already paid by cheque"`),
 		refused(errors.ApprovalExpired, ""),
+		refused(errors.ApprovalExpired, errors.NeverBegun),
+		own(errors.Ready, errors.Pending, errors.None, ""),
+		own(errors.Suspended, errors.Failed, errors.None, ""),
+		refused(errors.NotAllowed, ""),
 		with(own(errors.OutputTruncated, errors.Failed, errors.None, ""), func(r *errors.Report) { r.Tool = "model" }),
 		with(own(errors.ContextOverflow, errors.Failed, errors.None, ""), func(r *errors.Report) { r.Tool = "model" }),
 

@@ -40,12 +40,15 @@ const (
 	OutcomeUnknown Code = "outcome_unknown"
 	NotApplied     Code = "not_applied"
 	Paused         Code = "paused"
+	Suspended      Code = "suspended"
 
 	InvalidArguments Code = "invalid_arguments"
 	UnknownTool      Code = "unknown_tool"
 	KeyReused        Code = "key_reused"
 	Running          Code = "running"
 	AwaitingApproval Code = "awaiting_approval"
+	Ready            Code = "ready"
+	NotAllowed       Code = "not_allowed"
 	Denied           Code = "denied"
 	ApprovalExpired  Code = "approval_expired"
 	OutputTruncated  Code = "output_truncated"
@@ -143,12 +146,15 @@ var policies = []Policy{
 	{OutcomeUnknown, ToolLayer, Stop, HandoverPath, Streak, no, no, "The call, or its twin, was sent and may have taken effect."},
 	{NotApplied, ToolLayer, Retry, BackoffPath, Uncounted, no, no, "An unknown call was found not to have taken effect."},
 	{Paused, ToolLayer, Stop, HandoverPath, Uncounted, no, no, "An operator paused the tool."},
+	{Suspended, ToolLayer, Retry, BackoffPath, Uncounted, no, no, "A function's framework paused it before it had finished."},
 
 	{InvalidArguments, ContextLayer, Replan, ReplanPath, Streak, no, no, "The arguments do not fit the tool."},
 	{UnknownTool, ContextLayer, Replan, ReplanPath, Streak, no, no, "The token has no tool of that name."},
 	{KeyReused, ContextLayer, Stop, HandoverPath, Uncounted, no, no, "The key belongs to a call with another tool or other arguments."},
 	{Running, ContextLayer, Wait, AwaitPath, Uncounted, no, no, "The call is still running."},
 	{AwaitingApproval, ContextLayer, Wait, AwaitPath, Uncounted, no, no, "The call waits for an operator's approval."},
+	{Ready, ContextLayer, Retry, BackoffPath, Uncounted, no, no, "A function may run, once its caller begins it under a lease."},
+	{NotAllowed, ContextLayer, Stop, HandoverPath, Streak, no, no, "A `deny` rule forbids the call, or its tool can't be called in this way."},
 	{Denied, ContextLayer, Stop, HandoverPath, Streak, no, no, "An operator denied the call."},
 	{ApprovalExpired, ContextLayer, Stop, HandoverPath, Streak, no, no, "Nobody approved the call in time, or its request has changed since."},
 	{OutputTruncated, ContextLayer, Continue, ContinuePath, Streak, no, no, "A model's output was cut off at its token limit."},

@@ -46,4 +46,6 @@ const (
 	Replan   Verdict = "replan"
 	Wait     Verdict = "wait"
 	Stop     Verdict = "stop"
+	// Run is for a program, and never for a model: it may run its function now.
+	Run Verdict = "run"
 )

@@ -70,3 +70,6 @@ func formatAge(age time.Duration) string {
 // RequestChanged is the cause of an ApprovalExpired whose call was approved,
 // but would no longer send what its approver saw.
 const RequestChanged = "its tool has changed since it was held, so the approval is for another request"
+
+// NeverBegun is the cause of an ApprovalExpired whose function was approved, and which no caller came to run.
+const NeverBegun = "it was approved, but its program did not run it in time"

@@ -22,16 +22,18 @@ const claimMargin = 5 * time.Second
 type next uint8
 
 const (
-	answerNow    next = iota // it is a refusal or a stored answer, or a stored call that stays as it is
-	sendCall                 // it is claimed
-	joinCall                 // it is pending, and answers for the request
-	resendCall               // it is unknown, and may be sent again under its upstream key
-	waitForTwin              // it is another call, which must end first
-	waitForSlot              // the tool is at its concurrency limit
-	turnAway                 // the gateway is draining, and has no stored answer for the request
-	recoverFirst             // a node has departed, so the store does not yet show which answers are lost
-	compareFirst             // the store may have lost history since it was last compared
-	otherStore               // the call's digests were made with another key than the store now has
+	answerNow     next = iota // it is a refusal or a stored answer, or a stored call that stays as it is
+	sendCall                  // it is claimed
+	joinCall                  // it is pending, and answers for the request
+	resendCall                // it is unknown, and may be sent again under its upstream key
+	waitForTwin               // it is another call, which must end first
+	waitForHolder             // it is another run's function, which is this job only if its answer is lost
+	renewLease                // it is claimed under the request's own lease already
+	waitForSlot               // the tool is at its concurrency limit
+	turnAway                  // the gateway is draining, and has no stored answer for the request
+	recoverFirst              // a node has departed, so the store does not yet show which answers are lost
+	compareFirst              // the store may have lost history since it was last compared
+	otherStore                // the call's digests were made with another key than the store now has
 )
 
 var errOtherStore = fmt.Errorf("%w: the store has only just been opened or replaced", errors.ErrUnavailable)
@@ -52,6 +54,8 @@ type obstacle struct {
 	twin     *idempotency.Ruling // a twin rule stops it
 	approval string              // why a person must approve it
 	later    *errors.Failure     // a pause, a breaker or a limit, any of which may pass
+	// needsHolder means that it is to a function tool, and no caller offers to run it.
+	needsHolder bool
 }
 
 // admit is the one way to a claim, for new, approved, resent and fallback calls. It checks and claims in one transaction.
@@ -102,7 +106,8 @@ func (a *admission) decideOnSoundStore(ctx context.Context) (decision, error) {
 // admitLoneRead admits a read with no key, run or wait. Nothing can look it up, so it needs only its final commit.
 func (a *admission) admitLoneRead() *idempotency.Call {
 	unnamed := a.draft.Key == "" && a.draft.Run == ""
-	standsAlone := a.origin == newCall && a.draft.Effect == errors.Read && unnamed && a.request.Wait == nil
+	standsAlone := a.origin == newCall && a.draft.Effect == errors.Read && unnamed && a.request.Wait == nil &&
+		a.request.function == nil
 	if !standsAlone || a.request.onlyReplays || !a.ownKeys.None() || a.g.records.Failing.Load() {
 		return nil
 	}
@@ -143,6 +148,9 @@ func (a *admission) commitDecision(ctx context.Context, mayRecover bool) (decide
 			return
 		}
 		decided, decidedAt = a.decide(tx, sinceArrival), tx.Now()
+		if a.request.onlyAsks() {
+			decided = a.keepOnlyApproval(tx, decided)
+		}
 	})
 	if err == nil && guarded && decided.next == sendCall {
 		witness.Claimed(decidedAt)
@@ -158,6 +166,11 @@ func (a *admission) scope() idempotency.Scope {
 		scope.Call, scope.Twins = a.draft.ID, a.twins.Keys.With(a.draft.Twins).All()
 	case a.draft.Key != "":
 		scope.Key = idempotency.ByKey(a.draft.Agent, a.draft.Key)
+	default: // a begin that is sent twice must not be claimed twice
+		scope.Key = a.request.lease()
+	}
+	if a.request.hasLease() {
+		scope.Expect = append(scope.Expect, a.request.lease())
 	}
 	return scope
 }
@@ -173,6 +186,10 @@ func (a *admission) decide(tx *txn.Tx, sinceArrival time.Duration) decision {
 
 	if blocked := a.checkToken(); blocked != nil {
 		return a.stopAt(tx, call, blocked)
+	}
+	decided, sentBefore := a.checkLease(tx)
+	if sentBefore {
+		return decided
 	}
 	decided, bound := a.checkKey(tx, call)
 	if bound {
@@ -201,6 +218,9 @@ func (a *admission) decide(tx *txn.Tx, sinceArrival time.Duration) decision {
 	if blocked := a.checkApproval(call, ruling.Repeated); blocked != nil {
 		return a.stopAt(tx, call, blocked)
 	}
+	if blocked := a.checkHolder(); blocked != nil {
+		return a.stopAt(tx, call, blocked)
+	}
 	blocked = a.takeCapacity()
 	if blocked != nil {
 		if !a.leavesToFallbacks(blocked.later) {
@@ -220,7 +240,7 @@ func (a *admission) load(tx *txn.Tx) (call *idempotency.Call, ready bool) {
 	call = loadOrCopy(tx, &a.draft)
 	switch a.origin {
 	case queuedCall:
-		return call, call.State == idempotency.Queued && !call.Due.After(tx.Now())
+		return call, call.State == idempotency.Queued && (a.request.hasLease() || !call.Due.After(tx.Now()))
 	case resentCall:
 		return call, call.Resumable(tx.Now())
 	}
@@ -357,7 +377,8 @@ func (a *admission) claim(tx *txn.Tx, call *idempotency.Call, repeated []*idempo
 
 	detail := a.repairNote()
 	if a.tool.Effect == errors.Read && a.origin == newCall && detail == "" {
-		tx.Change.Lazy = true // a read's claim need not be on disk first, and is no ledger entry
+		// A read's claim is no ledger entry, and need not be on disk first, unless another node may finish it.
+		tx.Change.Lazy = !call.IsFunction()
 		tx.Write(call)
 		return
 	}
@@ -370,10 +391,15 @@ func (a *admission) claim(tx *txn.Tx, call *idempotency.Call, repeated []*idempo
 }
 
 func (a *admission) claimFrom(now time.Time) idempotency.Claim {
-	return idempotency.Claim{
+	claim := idempotency.Claim{
 		Node: a.g.records.Store.Node(), Effect: a.tool.Effect, Until: now.Add(a.tool.SendingTime() + claimMargin),
 		KeyTTL: time.Duration(a.tool.KeyTTL), Destination: a.tool.DestinationDigest,
 	}
+	if a.tool.Function != nil {
+		claim.Holder, claim.Timeout = a.request.lease(), time.Duration(a.tool.Timeout)
+		claim.Until, claim.PausesFirst = now.Add(claim.Timeout), a.tool.Function.PausesFirst
+	}
+	return claim
 }
 
 // spend counts a new call against its run's budgets, and a fallback against its own tool's.
@@ -428,7 +454,9 @@ func withdraw(records *txn.Runner, claimed *idempotency.Call) {
 	records.RetryAsync(func() error {
 		_, err := records.Revise(claimed, func(tx *txn.Tx, call *idempotency.Call) {
 			// If the claim was lost, the next one has the same number, and only its time tells it apart.
-			if call.Node == claimed.Node && call.Claims == claimed.Claims && call.Sent.Equal(claimed.Sent) {
+			isOurs := call.Node == claimed.Node && call.Claims == claimed.Claims && call.Sent.Equal(claimed.Sent)
+			// A lease that has been renewed was begun again, and its function may be running.
+			if isOurs && (!call.IsFunction() || call.Lease.Finished == 0 && call.Due.Equal(claimed.Due)) {
 				tx.Record(call, claimed.Claims, records.StoredStep(call), out)
 			}
 		})

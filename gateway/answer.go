@@ -38,10 +38,14 @@ type Answer struct {
 	Twin            string
 	// Handover is Markdown for a person, on the answer that passes a limit of its run.
 	Handover string
+	// Attempt and Timeout come with the verdict Run: the number of the attempt to make, and the length of its lease.
+	Attempt int
+	Timeout time.Duration
 
 	Agent, User, Key, Run, ToolCallID string
 	Created, Ended                    time.Time
 	// Arguments, DecidedBy, SettledBy and DenialStands are set when a call is looked up or listed.
+	// The verdict Run has the Arguments to run with.
 	Arguments            string
 	DecidedBy, SettledBy string
 	// DenialStands means that a person denied the call, and nobody has lifted that.

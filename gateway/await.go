@@ -15,19 +15,23 @@ import (
 const pollEvery = 500 * time.Millisecond
 
 // waitDeadline is when a caller wants its answer at the latest. The zero value waits until the call ends or needs approval.
-type waitDeadline struct{ at time.Time }
+type waitDeadline struct {
+	at time.Time
+	// lease is the caller's, if it has one. It never waits for a call that it is to run itself.
+	lease idempotency.IndexKey
+}
 
 func deadlineAfter(wait *time.Duration) waitDeadline {
 	if wait == nil {
 		return waitDeadline{}
 	}
-	return waitDeadline{time.Now().Add(*wait)}
+	return waitDeadline{at: time.Now().Add(*wait)}
 }
 
 // within returns the deadline, or one after limit if that is sooner.
 func (d waitDeadline) within(limit time.Duration) waitDeadline {
 	if d.at.IsZero() || d.left() > limit {
-		return deadlineAfter(&limit)
+		d.at = time.Now().Add(limit)
 	}
 	return d
 }
@@ -44,7 +48,8 @@ func (d waitDeadline) passed() <-chan time.Time {
 
 // isAnswer reports whether a call answers its caller even before the deadline.
 func (d waitDeadline) isAnswer(call *idempotency.Call) bool {
-	return !call.State.Pending() || call.State == idempotency.Awaiting && d.at.IsZero()
+	needsCaller := call.AwaitsCaller() || call.HeldBy(d.lease)
+	return !call.State.Pending() || needsCaller || call.State == idempotency.Awaiting && d.at.IsZero()
 }
 
 // await returns the call when it ends, or as it is at the deadline. It removes the waiter.
@@ -103,7 +108,7 @@ func waitForNews(
 // subscribe catches up with a call that may have ended before its waiter was added,
 // and asks to hear of it if it runs elsewhere.
 func subscribe(ctx context.Context, records *txn.Runner, call *idempotency.Call) *idempotency.Call {
-	if call.Watched || call.Node == records.Store.Node() {
+	if call.Watched || call.Node == records.Store.Node() && !call.IsFunction() {
 		return reread(ctx, records, call)
 	}
 	current, err := records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {

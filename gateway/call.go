@@ -21,7 +21,7 @@ func (g *Gateway) Call(ctx context.Context, who *auth.Principal, request Request
 	switch err := g.enter(); {
 	case err == nil:
 		defer g.inFlight.Leave()
-	case errors.Is(err, inflight.ErrDraining) && request.Key != "":
+	case errors.Is(err, inflight.ErrDraining) && (request.Key != "" || request.hasLease()):
 		request.onlyReplays = true
 	default:
 		return Answer{}, err
@@ -50,6 +50,9 @@ func (g *Gateway) tracedCall(
 	a.caller.Answer(call)
 	answer = g.AnswerOf(call)
 	answer.Replayed, answer.ToolCallID = a.replayed, a.toolCallID(call)
+	if call.HeldBy(request.lease()) {
+		a.tellToRun(&answer, call)
+	}
 	inOwnRun := call.Run == request.Run // a twin that was resent for the request may be from another
 	if call.Next == errors.Stop && inOwnRun && !a.replayed && !a.refusedBefore {
 		answer.Handover = g.handoverNote(ctx, who, call)
@@ -62,6 +65,7 @@ func (g *Gateway) tracedCall(
 func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 	defer func() { a.permit.Release() }()
 	deadline := deadlineAfter(a.request.Wait)
+	deadline.lease = a.request.lease()
 	for ctx.Err() == nil {
 		decided, err := a.admit(ctx)
 		if err != nil {
@@ -74,6 +78,9 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 			return a.startAndWait(ctx, call, deadline)
 		case joinCall:
 			ended, err := a.join(ctx, call, deadline)
+			if err == nil && a.mayTake(ended) {
+				return a.take(ctx, ended, deadline)
+			}
 			// A read's own node cancels it without knowing of callers elsewhere, who then make it again.
 			if err != nil || !a.replayed || ended.Code != errors.Cancelled {
 				return ended, err
@@ -82,8 +89,10 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 			return nil, inflight.ErrDraining
 		case resendCall:
 			return a.resend(ctx, call, deadline)
-		case waitForTwin:
-			if err := a.waitForTwin(ctx, call, deadline); err != nil {
+		case renewLease:
+			return renew(a.g.records, call, a.request.lease())
+		case waitForTwin, waitForHolder:
+			if err := a.waitForTwin(ctx, decided, deadline); err != nil {
 				return nil, err
 			}
 		case waitForSlot:
@@ -99,6 +108,9 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 func (a *admission) startAndWait(
 	ctx context.Context, call *idempotency.Call, deadline waitDeadline,
 ) (*idempotency.Call, error) {
+	if call.IsFunction() {
+		return a.handOver(ctx, call), nil
+	}
 	role := waiters.Onlooker
 	if a.caller != nil {
 		role = waiters.Sender
@@ -116,17 +128,23 @@ func (a *admission) join(ctx context.Context, call *idempotency.Call, deadline w
 		role = waiters.Joiner
 	}
 	a.caller.Attach(call, role == waiters.Maker)
-	return a.g.await(ctx, a.g.records.Waiters.Add(call, role, a.request.OnProgress), call, deadline)
+	call, err := a.g.await(ctx, a.g.records.Waiters.Add(call, role, a.request.OnProgress), call, deadline)
+	if err == nil && call.HeldBy(a.request.lease()) { // an earlier copy of this begin has claimed it meanwhile
+		return renew(a.g.records, call, a.request.lease())
+	}
+	return call, err
 }
 
 // waitForTwin waits for another call to end, for no longer than a call to the tool can take.
-func (a *admission) waitForTwin(ctx context.Context, twin *idempotency.Call, deadline waitDeadline) error {
+func (a *admission) waitForTwin(ctx context.Context, decided decision, deadline waitDeadline) error {
 	deadline = deadline.within(a.tool.SendingTime() + 2*claimMargin)
-	twin, err := a.g.await(ctx, a.g.records.Waiters.Add(twin, waiters.Onlooker, nil), twin, deadline)
+	twin, err := a.g.await(ctx, a.g.records.Waiters.Add(decided.call, waiters.Onlooker, nil), decided.call, deadline)
 	if err != nil {
 		return err
 	}
-	a.twins.WaitedFor = append(a.twins.WaitedFor, twin.ID)
+	if decided.next == waitForTwin {
+		a.twins.WaitedFor = append(a.twins.WaitedFor, twin.ID)
+	}
 	a.waitIsOver = twin.State.Pending()
 	return nil
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
@@ -23,26 +24,43 @@ func (g *Gateway) Reserve(size int) (release func(), err error) { return g.memor
 // StorableID makes a label of any id that a model or an editor chose. Some proxies pack a whole signature into one.
 func (g *Gateway) StorableID(id string) string { return label.FromID(g.records.Secrets, id) }
 
-// Tools lists by name the tools that the principal may use.
+// Tools lists by name the tools that the gateway can run for the principal, which are those to offer a model.
 func (g *Gateway) Tools(who *auth.Principal) []*tools.Tool {
 	all := g.records.Settings.Registry.All()
-	if who.Tools == nil {
+	leftOut := func(tool *tools.Tool) bool { return tool.Function != nil || !who.MayUse(tool) }
+	if !slices.ContainsFunc(all, leftOut) {
 		return all
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(tool *tools.Tool) bool { return !who.MayUse(tool) })
+	return slices.DeleteFunc(slices.Clone(all), leftOut)
 }
 
-// Tool returns a tool that the principal may use.
+// AllTools is Tools with the function tools. An agent sees only those that it has declared itself, or the operator has.
+func (g *Gateway) AllTools(who *auth.Principal) []*tools.Tool {
+	owner := who.Name
+	if who.MayAudit() == nil {
+		owner = ""
+	}
+	all := slices.Concat(g.records.Settings.Registry.All(), g.records.Settings.Current().Declared(owner))
+	slices.SortFunc(all, func(a, b *tools.Tool) int { return strings.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(all, func(tool *tools.Tool) bool { return !who.MayUse(tool) })
+}
+
+// Tool returns one of AllTools.
 func (g *Gateway) Tool(who *auth.Principal, name string) (*tools.Tool, error) {
 	if tool := g.toolFor(who, name); tool != nil {
 		return tool, nil
 	}
+	for _, tool := range g.AllTools(who) { // another token may have declared it
+		if tool.Name == name {
+			return tool, nil
+		}
+	}
 	return nil, fmt.Errorf("%w: no tool is named %q", errors.ErrNotFound, label.Text(g.records.Secrets, name, MaxLabel))
 }
 
-// toolFor is Tool, with nil for an error.
+// toolFor returns the tool that a name stands for in the principal's calls, or nil.
 func (g *Gateway) toolFor(who *auth.Principal, name string) *tools.Tool {
-	if tool := g.records.Settings.Registry.Lookup(name); tool != nil && who.MayUse(tool) {
+	if tool := g.records.Settings.Current().ToolFor(who.Name, name); tool != nil && who.MayUse(tool) {
 		return tool
 	}
 	return nil

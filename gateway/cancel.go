@@ -57,6 +57,8 @@ func whyUnstoppable(call *idempotency.Call, runsHere bool) string {
 		return "has started a job, which only its upstream can stop"
 	case call.State == idempotency.Awaiting:
 		return "has not been sent; deny it instead"
+	case call.IsFunction():
+		return "is to a function, which only its own program can stop"
 	}
 	return "is not running on this node"
 }

@@ -216,8 +216,12 @@ func pauseBefore(retry int, tool *tools.Tool, stated time.Duration) time.Duratio
 
 // attemptEntry is the ledger's entry for a failure that is not the call's last word.
 func (e *execution) attemptEntry(failure *errors.Failure, then string) *ledger.Entry {
-	entry := e.call.Entry(ledger.Attempted, e.call.Agent)
-	entry.Code, entry.Attempts, entry.Reason = string(failure.Code), e.call.Attempts+e.attempts, then
+	return failedAttempt(e.call, failure, e.call.Attempts+e.attempts, then)
+}
+
+func failedAttempt(call *idempotency.Call, failure *errors.Failure, attempts int, then string) *ledger.Entry {
+	entry := call.Entry(ledger.Attempted, call.Agent)
+	entry.Code, entry.Attempts, entry.Reason = string(failure.Code), attempts, then
 	entry.Detail = txn.Detail(failure)
 	return &entry
 }

@@ -31,12 +31,17 @@ func (a *admission) checkKey(tx *txn.Tx, call *idempotency.Call) (_ decision, bo
 	case holder.Resumable(tx.Now()) && a.request.skipped == nil && !a.request.onlyReplays:
 		return decision{next: resendCall, call: holder}, true
 	}
+	return a.replay(tx, holder), true
+}
+
+// replay answers the request with a call that an earlier request made.
+func (a *admission) replay(tx *txn.Tx, holder *idempotency.Call) decision {
 	a.replayed = true
 	tx.Enter(a.replayEntry(holder))
 	if holder.State.Pending() {
-		return decision{next: joinCall, call: holder}, true
+		return decision{next: joinCall, call: holder}
 	}
-	return decision{next: answerNow, call: holder}, true
+	return decision{next: answerNow, call: holder}
 }
 
 func (a *admission) replayEntry(holder *idempotency.Call) ledger.Entry {

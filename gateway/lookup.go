@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
@@ -18,9 +19,8 @@ func (g *Gateway) Find(ctx context.Context, who *auth.Principal, id string) (*id
 	if who == nil {
 		return nil, errors.ErrUnauthenticated
 	}
-	missing := fmt.Errorf("%w: no call has the id %q", errors.ErrNotFound, label.Text(g.records.Secrets, id, MaxLabel))
 	if _, ok := idempotency.ParseID(id); !ok {
-		return nil, missing
+		return nil, noSuchCall(g.records.Secrets, id)
 	}
 	call, err := g.records.Store.Call(ctx, id)
 	if errors.Is(err, idempotency.ErrNotFound) { // a read's claim may not be on disk yet
@@ -29,9 +29,13 @@ func (g *Gateway) Find(ctx context.Context, who *auth.Principal, id string) (*id
 		err = idempotency.Unavailable(err)
 	}
 	if err == nil && (call == nil || !g.records.Settings.Current().ViewOf(who).Call(call)) {
-		return nil, missing
+		return nil, noSuchCall(g.records.Secrets, id)
 	}
 	return call, err
+}
+
+func noSuchCall(secrets *redact.Secrets, id string) error {
+	return fmt.Errorf("%w: no call has the id %q", errors.ErrNotFound, label.Text(secrets, id, MaxLabel))
 }
 
 // GetCall returns one call with its whole result. If it is pending, it waits up to wait for it to end.

@@ -92,7 +92,7 @@ func prepareNew(g *Gateway, who *auth.Principal, r *Request) *admission {
 	if r.batch != nil {
 		a.draft.Batch = r.batch.id
 	}
-	a.findTool(r.Tool)
+	a.findTool()
 	defer g.memory.StartParsing(len(r.Arguments))()
 	received, err := schema.ReadArguments(r.Arguments)
 	arguments := received
@@ -114,13 +114,14 @@ func prepareNew(g *Gateway, who *auth.Principal, r *Request) *admission {
 	return a
 }
 
-func (a *admission) findTool(name string) {
-	a.tool = a.g.toolFor(a.who, name)
+func (a *admission) findTool() {
+	a.tool = a.requestedTool()
 	if a.tool != nil {
 		a.draft.Tool, a.draft.Effect = a.tool.Name, a.tool.Effect
+		a.prepareFunction()
 		return
 	}
-	a.draft.Tool = label.Text(a.g.records.Secrets, name, MaxLabel)
+	a.draft.Tool = label.Text(a.g.records.Secrets, a.request.Tool, MaxLabel)
 	usable := func(name string) bool { return a.g.toolFor(a.who, name) != nil }
 	near := a.g.records.Settings.Registry.Suggest(a.draft.Tool, usable)
 	a.fault = &errors.Report{Code: errors.UnknownTool, Extra: strings.Join(near, ", ")}
@@ -193,7 +194,7 @@ func (a *admission) recordArguments(received, repaired schema.Arguments) {
 
 // prepareAgainIfChanged reads the request again if its tool was changed or removed while it waited.
 func (a *admission) prepareAgainIfChanged() {
-	if a.g.toolFor(a.who, a.request.Tool) == a.tool {
+	if a.requestedTool() == a.tool {
 		return
 	}
 	a.permit.Release()
@@ -250,6 +251,9 @@ type Preview struct {
 func (g *Gateway) Preview(_ context.Context, who *auth.Principal, request Request) (Preview, error) {
 	if err := request.check(who, g.records.Secrets); err != nil {
 		return Preview{}, err
+	}
+	if tool := g.toolFor(who, request.Tool); tool != nil && tool.Function != nil {
+		request.function = &invocation{tool: tool, listed: g.records.Settings.Registry.Lookup(request.Tool)}
 	}
 	a := prepareNew(g, who, &request)
 	if a.fault == nil && a.approval != "" && a.draft.Scrubbed {

@@ -49,7 +49,7 @@ func prepareQueued(g *Gateway, call *idempotency.Call) *admission {
 	current, held := g.records.Settings.Current(), call.Held
 	request := &Request{Client: held.Client, Folder: held.Folder, Continuation: jsontext.Value(held.Continuation)}
 	who := current.Access.Find(call.Agent, held.Token)
-	return prepareStored(g, queuedCall, call, who, request, current.ToolOf(call.Tool), call.Arguments.Text)
+	return prepareStored(g, queuedCall, call, who, request, current.ToolOfCall(call), call.Arguments.Text)
 }
 
 // fingerprint stands for the request and for where it goes, which is what an approver agrees to.
@@ -75,14 +75,18 @@ func (g *Gateway) bindHeld(call *idempotency.Call) bool {
 	return true
 }
 
-// stopQueued refuses a queued call, or puts it off if what stops it may pass.
-func (a *admission) stopQueued(tx *txn.Tx, call *idempotency.Call, blocked *obstacle) {
+// stopQueued refuses a queued call, or puts it off if what stops it may pass. It returns the call as it is told.
+func (a *admission) stopQueued(tx *txn.Tx, call *idempotency.Call, blocked *obstacle) *idempotency.Call {
 	waited := tx.Now().Sub(call.Created)
 	putOff := func(pause time.Duration) {
 		call.PutOff(tx.Now().Add(pause))
 		tx.Write(call)
 	}
 	switch {
+	case blocked.needsHolder && call.IsFunction() && waited < time.Duration(a.tool.ApprovalTTL):
+		putOff(time.Duration(a.tool.ApprovalTTL) - waited)
+	case blocked.needsHolder:
+		tx.RefuseHeld(call, errors.Report{Code: errors.ApprovalExpired, Cause: errors.NeverBegun})
 	case blocked.twin != nil && blocked.twin.Twin.State.Pending():
 		putOff(queuedPause)
 	case blocked.twin != nil:
@@ -99,4 +103,16 @@ func (a *admission) stopQueued(tx *txn.Tx, call *idempotency.Call, blocked *obst
 	default:
 		putOff(max(blocked.later.Wait, queuedPause, min(waited/10, time.Minute)))
 	}
+	if call.AwaitsCaller() && blocked.later != nil {
+		return notYet(call, blocked.later)
+	}
+	return call
+}
+
+// notYet returns an approved call as it is told to a caller who can't run it now. That is not stored.
+func notYet(approved *idempotency.Call, why *errors.Failure) *idempotency.Call {
+	told := *approved
+	told.Refuse(why.Report(), time.Time{})
+	told.Message = told.Word(why.Report())
+	return &told
 }

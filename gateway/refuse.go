@@ -18,7 +18,7 @@ func (a *admission) stopAt(tx *txn.Tx, call *idempotency.Call, blocked *obstacle
 	case newCall:
 		return a.stopNew(tx, call, blocked)
 	case queuedCall:
-		a.stopQueued(tx, call, blocked)
+		call = a.stopQueued(tx, call, blocked)
 	case resentCall:
 		call = unresent(call, blocked)
 	case fallbackCall: // it is passed over
@@ -33,6 +33,8 @@ func (a *admission) stopNew(tx *txn.Tx, call *idempotency.Call, blocked *obstacl
 		return a.stopForTwin(tx, call, *blocked.twin)
 	case blocked.approval != "":
 		return a.holdForApproval(tx, call, blocked.approval)
+	case blocked.needsHolder:
+		return decision{next: answerNow} // see keepOnlyApproval
 	case blocked.later != nil && a.mayWaitForSlot(blocked.later):
 		return decision{next: waitForSlot}
 	case blocked.later != nil:
@@ -66,6 +68,9 @@ func (a *admission) noteRefusal(decided decision) {
 	if a.origin != newCall || decided.next != answerNow || a.replayed || decided.call.State != idempotency.Refused {
 		return
 	}
+	if a.request.onlyAsks() { // it was not recorded
+		return
+	}
 	a.g.refusals.Note(decided.call, a.refusedBefore)
 	if decided.heldBy != nil && decided.heldBy.Anonymous() {
 		a.g.advice.noteAnonymousHold(decided.heldBy)
@@ -96,10 +101,16 @@ func (a *admission) stopForTwin(tx *txn.Tx, call *idempotency.Call, ruling idemp
 		return decision{next: resendCall, call: twin}
 	case ruling.Action == idempotency.TellFailure:
 		return a.tellFailure(tx, call, twin)
-	case waits && twin.State != idempotency.Awaiting && twin.State != idempotency.Following && !a.waitIsOver:
+	case ruling.Action == idempotency.WaitForHolder && !a.waitIsOver:
+		return decision{next: waitForHolder, call: twin}
+	case waits && endsSoon(twin) && !a.waitIsOver:
 		return decision{next: waitForTwin, call: twin}
 	case ruling.Action == idempotency.WaitForTwin && twin.SameCaller(call):
 		a.bindKey(tx, call, twin)
+		if twin.IsFunction() && twin.ForApproval() { // the request may wait for the approval, and then take the call
+			a.replayed = true
+			return decision{next: joinCall, call: twin}
+		}
 		return decision{next: answerNow, call: twin}
 	}
 	decided := a.refuse(tx, call, a.twinRefusal(tx, call, ruling))
@@ -107,6 +118,11 @@ func (a *admission) stopForTwin(tx *txn.Tx, call *idempotency.Call, ruling idemp
 		decided.heldBy = twin
 	}
 	return decided
+}
+
+// endsSoon reports whether a pending call is worth waiting for: it needs no person, job or other caller.
+func endsSoon(call *idempotency.Call) bool {
+	return call.State != idempotency.Awaiting && call.State != idempotency.Following && !call.AwaitsCaller()
 }
 
 // tellFailure answers a call with its twin's failure. A caller who may be anybody gets none of the upstream's words.

@@ -60,6 +60,8 @@ type Request struct {
 	// OnProgress, if set, hears the upstream's progress until the answer is returned. It must not block.
 	OnProgress func(tools.Progress)
 
+	// function is set for a begin.
+	function *invocation
 	// pollsJob means that a reply which tells of a failure is the report that was asked for, and no failure of this call.
 	pollsJob bool
 

@@ -35,7 +35,11 @@ func (a *admission) resend(
 }
 
 func prepareResend(g *Gateway, call *idempotency.Call, who *auth.Principal, r *Request) *admission {
-	return prepareStored(g, resentCall, call, who, r, g.records.Settings.Current().ToolOf(call.Tool), call.Arguments.Text)
+	tool := g.records.Settings.Current().ToolOfCall(call)
+	if r.FunctionTool() == call.Tool { // the caller runs the version that it described
+		tool = r.function.tool
+	}
+	return prepareStored(g, resentCall, call, who, r, tool, call.Arguments.Text)
 }
 
 // upstreamKnowsKey checks the tool as it is now, since the operator may have moved it, or learnt better of its keys.
@@ -43,7 +47,8 @@ func (a *admission) upstreamKnowsKey() bool {
 	call := &a.draft
 	samePlace := call.Destination.IsZero() || call.Destination == a.tool.DestinationDigest
 	inTime := call.DecidedBy != "" || time.Since(call.Created) < time.Duration(a.tool.KeyTTL)
-	return a.tool.Effect == errors.Keyed && samePlace && inTime
+	sameKind := call.IsFunction() == (a.tool.Function != nil)
+	return a.tool.Effect == errors.Keyed && sameKind && samePlace && inTime
 }
 
 // unresent returns an unknown call as it is told to a caller for whom it could not be resent. That is not stored.

@@ -43,6 +43,7 @@ type rig struct {
 	*gateway.Gateway
 	*admin.Admin
 	*turns.Turns
+	functions *gateway.Functions
 	t         *testing.T
 	path      string
 	store     *flakyStore
@@ -86,6 +87,9 @@ func (r *rig) build(name string, text []byte) (*tools.Tool, error) {
 	if err := json.Unmarshal(text, &def); err != nil {
 		return nil, err
 	}
+	if def.Function != nil {
+		return tools.Compile(name, def, tools.FunctionExecutor{})
+	}
 	def.HTTP = cmp.Or(def.HTTP, &tools.HTTP{URL: "http://upstream.invalid/" + name})
 	if def.Effect == errors.Keyed {
 		def.HTTP.KeyHeader = "Idempotency-Key"
@@ -125,6 +129,7 @@ func (r *rig) startOn(full bool) {
 		Config: r.config, Store: r.store, Registry: r.registry, BuildTool: r.build, Secrets: new(redact.Secrets),
 	}))(r.t)
 	r.Admin, r.Turns = admin.New(r.Gateway), turns.New(r.Gateway)
+	r.functions = gateway.NewFunctions(r.Gateway)
 }
 
 func (r *rig) close() {
@@ -151,6 +156,7 @@ func (r *rig) restart() {
 // flakyStore fails its Updates on demand, before or after committing them.
 type flakyStore struct {
 	idempotency.Store
+	updates         atomic.Int64
 	broken, inDoubt atomic.Bool
 	// full fails only the Updates that write something.
 	full atomic.Bool
@@ -173,6 +179,7 @@ func (m *mishap) strikes(call *idempotency.Call) bool {
 }
 
 func (s *flakyStore) Update(ctx context.Context, scope idempotency.Scope, decide func(idempotency.View) idempotency.Change) error {
+	s.updates.Add(1)
 	if s.broken.Load() {
 		return errors.New("no space left on device")
 	}
@@ -346,7 +353,7 @@ func (r *rig) is(a gateway.Answer, want string) gateway.Answer {
 	if !strings.HasPrefix(got, want) {
 		r.t.Fatalf("got %s, want %s\n%s", got, want, a.Message)
 	}
-	if a.Next != errors.Continue && !strings.HasPrefix(a.Message, strings.ToUpper(string(a.Next))+": ") {
+	if a.Next != errors.Continue && a.Next != errors.Run && !strings.HasPrefix(a.Message, strings.ToUpper(string(a.Next))+": ") {
 		r.t.Fatalf("the message of %s is %q", got, a.Message)
 	}
 	return a

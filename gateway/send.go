@@ -12,6 +12,7 @@ import (
 	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
+	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/gateway/internal/watchdog"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/panics"
@@ -43,7 +44,7 @@ func (e *execution) send(t target, notAfter time.Time, last bool) idempotency.Ou
 		reply.Final = reply.Final || e.admitted.request.pollsJob
 		out = classifyReply(e.outcomeOf(nil), t.tool, reply, secrets)
 		e.checkJob(t, reply, &out)
-		e.checkOutput(t.tool, &out)
+		checkOutput(e.g.memory, t.tool, &out)
 		e.keepMiss(reply, &out)
 	}
 	t.permit.Report(out.Failure)
@@ -85,9 +86,9 @@ func (e *execution) checkJob(t target, reply tools.Reply, out *idempotency.Outco
 	}
 }
 
-func (e *execution) checkOutput(tool *tools.Tool, out *idempotency.Outcome) {
+func checkOutput(budget *memory.Budget, tool *tools.Tool, out *idempotency.Outcome) {
 	if out.Failure == nil && !out.StartsJob && len(tool.OutputSchema) > 0 {
-		defer e.g.memory.StartParsing(len(out.Result.Text))()
+		defer budget.StartParsing(len(out.Result.Text))()
 		checkAgainstSchema(tool, out)
 	}
 }

@@ -41,6 +41,8 @@ type Call struct {
 	Destination IndexKey
 	// Held is what a call that waits for approval needs in order to run later.
 	Held Held
+	// Lease is set for a call to a function tool.
+	Lease Lease
 
 	// These are its state and its answer. Only the methods in transitions.go and delivery.go change them.
 

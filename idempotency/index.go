@@ -223,7 +223,11 @@ func (c *Call) AppendIndexKeys(gained []IndexKey, previous *Call) []IndexKey {
 			gained = index.appendKeys(gained, c)
 		}
 	}
-	return gained
+	leases := c.Lease.Holders // each claim adds one
+	if previous != nil {
+		leases = leases[min(len(previous.Lease.Holders), len(leases)):]
+	}
+	return append(gained, leases...)
 }
 
 // PossibleIndexKeys returns every key that any version of the call can have gained.
@@ -231,7 +235,7 @@ func (c *Call) PossibleIndexKeys() (keys []IndexKey) {
 	for _, index := range indexes {
 		keys = index.appendKeys(keys, c)
 	}
-	return keys
+	return append(keys, c.Lease.Holders...)
 }
 
 // latest returns the call that was last indexed under a key and passes a test, or nil.

@@ -19,9 +19,9 @@ const (
 	New State = iota
 	// Awaiting needs an operator's approval. At Due it expires.
 	Awaiting
-	// Queued may be claimed by any node, from Due on.
+	// Queued may be claimed by any node, from Due on. A function is claimed by its next caller, whatever Due is.
 	Queued
-	// Running is claimed by a node, which sends it. At Due the claim runs out.
+	// Running is claimed by a node, which sends it, or by a caller, which runs its function. At Due the claim runs out.
 	Running
 	// Resending is Running for a keyed call that was Unknown, so no failure can show that it had no effect.
 	Resending

@@ -2,6 +2,7 @@ package idempotency
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -30,8 +31,18 @@ func (c *Call) AwaitApproval(held Held, until time.Time) {
 
 // Approve queues a call that awaits approval.
 func (c *Call) Approve(by string, now time.Time) {
-	c.Queue(now)
 	c.DecidedBy = by
+	if c.IsFunction() {
+		c.MakeReady(now)
+		return
+	}
+	c.Queue(now)
+}
+
+// MakeReady queues a call to a function tool, which runs only when a caller asks again.
+func (c *Call) MakeReady(now time.Time) {
+	c.pend(Queued, errors.Ready, now)
+	c.Next = errors.Retry
 }
 
 // Deny ends a call that awaits approval.
@@ -56,12 +67,20 @@ type Claim struct {
 	KeyTTL time.Duration
 	// Destination stands for where the request goes.
 	Destination IndexKey
+	// Holder is set if a caller claims a function, with the terms of its lease. Until is then the lease's end.
+	Holder      IndexKey
+	Timeout     time.Duration
+	PausesFirst bool
 }
 
 // Claim makes a node the owner of a call that is new, queued or unknown.
 func (c *Call) Claim(claim Claim, now time.Time) {
 	c.Claims++
 	c.Effect = claim.Effect
+	if !claim.Holder.IsZero() {
+		holders := append(slices.Clip(c.Lease.Holders), claim.Holder)
+		c.Lease = Lease{Timeout: claim.Timeout, PausesFirst: claim.PausesFirst, Holders: holders}
+	}
 	switch {
 	case c.State == Unknown:
 		c.run(Resending, claim, now)
@@ -72,6 +91,24 @@ func (c *Call) Claim(claim Claim, now time.Time) {
 		c.run(Running, claim, now)
 	}
 }
+
+// Renew gives the holder of a lease another timeout. It never shortens the lease.
+func (c *Call) Renew(now time.Time) {
+	if until := now.Add(c.Lease.Timeout); until.After(c.Due) {
+		c.Due = until
+	}
+}
+
+// TryAgain counts a function's failed attempt, and gives its holder the time to pause and make another.
+func (c *Call) TryAgain(failure *errors.Failure, pause time.Duration, now time.Time) {
+	c.Attempts, c.RetryAfter, c.Due = c.Attempts+1, pause, now.Add(pause+c.Lease.Timeout)
+	c.Lease.Finished++
+	c.Lease.InDoubt = c.Lease.InDoubt || failure.Reach == errors.Unclear
+	c.Lease.PartDone = c.Lease.PartDone || failure.Reach == errors.Reported
+}
+
+// NoteFinished notes that a holder has reported its last attempt.
+func (c *Call) NoteFinished(attempt int) { c.Lease.Finished = attempt }
 
 // FallBack renews the claim of a running call, for another tool. Calls to either tool are its twins from then on.
 func (c *Call) FallBack(tool string, twins TwinKeys, window time.Duration, claim Claim, now time.Time) {

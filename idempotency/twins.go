@@ -43,6 +43,7 @@ const (
 	Proceed         Action = iota
 	WaitForTwin            // an equal call is pending: wait, and decide again
 	WaitForReworded        // a call that may be the same job is running with no caller: wait, and decide again
+	WaitForHolder          // another run holds the lease of an equal call, and may have died: wait, and decide again
 	ResendTwin             // the twin is sent again under its upstream key, and answers for the call
 	RefuseUnknown          // an equal call may have taken effect
 	RefuseReworded         // a call that may be the same job may have taken effect
@@ -79,7 +80,7 @@ func (c *Candidate) Matches(call *Call) bool {
 func (c *Candidate) Rule(view View) Ruling {
 	equals := c.openCalls(view, c.Keys.Equal, c.Keys.Identity)
 	if !c.Guarded {
-		return c.ruleOnDenied(equals, view.Now())
+		return c.ruleOnUnguarded(equals, view.Now())
 	}
 	if ruling := c.ruleOnUnknown(equals, view.Now()); ruling.Action != Proceed {
 		return ruling
@@ -98,6 +99,9 @@ func (c *Candidate) Rule(view View) Ruling {
 		return ruling
 	}
 	if ruling := c.ruleOnReworded(view, duplicates.Repeated); ruling.Action != Proceed {
+		return ruling
+	}
+	if ruling := ruleOnLeased(equals); ruling.Action != Proceed {
 		return ruling
 	}
 	return duplicates
@@ -154,6 +158,27 @@ func (c *Candidate) ruleOnPending(equals []*Call, now time.Time) Ruling {
 		}
 	}
 	return Ruling{}
+}
+
+// ruleOnLeased has a call that could go on wait for another run's equal function. Nothing shows whether the holder
+// of a lease is still there, and if it has died, this call may be its retry.
+func ruleOnLeased(equals []*Call) Ruling {
+	for _, twin := range equals {
+		if twin.IsFunction() && twin.State.Claimed() {
+			return Ruling{Action: WaitForHolder, Twin: twin}
+		}
+	}
+	return Ruling{}
+}
+
+// ruleOnUnguarded lets a call find the approval of its function, which only it can run, or else tells it of a denial.
+func (c *Candidate) ruleOnUnguarded(equals []*Call, now time.Time) Ruling {
+	for _, twin := range equals {
+		if c.Call.State == New && twin.IsFunction() && twin.ForApproval() && twin.SameCaller(c.Call) {
+			return Ruling{Action: WaitForTwin, Twin: twin}
+		}
+	}
+	return c.ruleOnDenied(equals, now)
 }
 
 // sharesIdentity reports whether the operator's word makes an equal call the same job, in any run.

@@ -53,8 +53,9 @@ type Definition struct {
 	Fallback    []Target    `json:"fallback,omitzero"`
 	Errors      []ErrorRule `json:"errors,omitzero"`
 
-	HTTP    *HTTP    `json:"http,omitzero"`
-	Command *Command `json:"command,omitzero"`
+	HTTP     *HTTP     `json:"http,omitzero"`
+	Command  *Command  `json:"command,omitzero"`
+	Function *Function `json:"function,omitzero"`
 
 	// Written maps each text that holds a secret or an expansion to the form that may be shown.
 	Written map[string]string `json:"-"`

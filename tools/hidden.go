@@ -111,7 +111,7 @@ func (t *Tool) SetExecutor(executor Executor) {
 		t.Executor = &filler{t.Executor, t}
 	}
 	if executor != nil && t.result != nil {
-		t.Executor = &resultShaper{t.Executor, t.result}
+		t.Executor = &resultShaper{t.Executor, t}
 	}
 }
 
@@ -133,23 +133,31 @@ func (f *filler) Prepare(text jsontext.Value) (Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range f.tool.hidden {
-		if value, fixed := f.tool.Fixed[name]; fixed {
-			arguments = arguments.With(name, jsontree.Value{Kind: value.Kind(), Raw: string(value)})
-		}
-	}
-	request, err := f.prepareWithKey(arguments, "<the call's key>")
+	request, err := f.inner.Prepare(f.tool.fill(arguments, "<the call's key>"))
 	if err != nil {
 		return nil, err
 	}
 	return &filledRequest{request, f, arguments}, nil
 }
 
-func (f *filler) prepareWithKey(arguments jsontree.Value, key string) (Request, error) {
-	if f.tool.KeyArgument != "" {
-		arguments = arguments.With(f.tool.KeyArgument, jsontree.String(key))
+// Filled returns a call's valid arguments with those that the gateway adds.
+func (t *Tool) Filled(text jsontext.Value, callID string) jsontext.Value {
+	if len(t.hidden) == 0 {
+		return text
 	}
-	return f.inner.Prepare(arguments.JSON())
+	arguments, _ := jsontree.Parse(string(text))
+	return t.fill(arguments, t.Key(callID))
+}
+
+func (t *Tool) fill(arguments jsontree.Value, key string) jsontext.Value {
+	for _, name := range t.hidden {
+		if value, fixed := t.Fixed[name]; fixed {
+			arguments = arguments.With(name, jsontree.Value{Kind: value.Kind(), Raw: string(value)})
+		} else {
+			arguments = arguments.With(name, jsontree.String(key))
+		}
+	}
+	return arguments.JSON()
 }
 
 func (r *filledRequest) Send(ctx context.Context, attempt Attempt) (Reply, error) {
@@ -157,7 +165,7 @@ func (r *filledRequest) Send(ctx context.Context, attempt Attempt) (Reply, error
 	if r.filler.tool.KeyArgument == "" {
 		return r.Request.Send(ctx, attempt)
 	}
-	request, err := r.filler.prepareWithKey(r.arguments, attempt.Call)
+	request, err := r.filler.inner.Prepare(r.filler.tool.fill(r.arguments, attempt.Call))
 	if err != nil {
 		return Reply{}, errors.Fail(errors.Internal, errors.Unsent, "its key does not fit its key_argument")
 	}

@@ -112,6 +112,9 @@ func (c *linkCheck) link(t *Tool, name, setting string, cut func(), fault func(f
 		}
 		err := settingf(setting, "there is no tool %q%s", name, spelling.DidYouMean(name, names))
 		c.bad = append(c.bad, &LinkError{Tool: t, Err: err, Pending: c.moreMayCome, unknown: true})
+	} else if target.Function != nil {
+		err := settingf(setting, "%s is a function tool, which only its caller can run", name)
+		c.bad = append(c.bad, &LinkError{Tool: t, Err: err, remove: cut})
 	} else if why := fault(t, target); why != "" {
 		c.bad = append(c.bad, &LinkError{Tool: t, Err: settingf(setting, "%s", why), remove: cut})
 	}

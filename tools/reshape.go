@@ -8,13 +8,13 @@ import (
 
 // resultShaper is an executor that gives the tool's result expression the last word on a success.
 type resultShaper struct {
-	inner  Executor
-	result *expression
+	inner Executor
+	tool  *Tool
 }
 
 type shapedRequest struct {
 	Request
-	result    *expression
+	tool      *Tool
 	arguments jsontext.Value
 }
 
@@ -23,23 +23,31 @@ func (s *resultShaper) Prepare(arguments jsontext.Value) (Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &shapedRequest{request, s.result, arguments}, nil
+	return &shapedRequest{request, s.tool, arguments}, nil
 }
 
-// Send leaves the body alone, so that the reply is judged as it came. If the expression can't be
-// evaluated, the result stays whole: the call has happened, and the model must learn of it.
 func (r *shapedRequest) Send(ctx context.Context, attempt Attempt) (Reply, error) {
 	reply, err := r.Request.Send(ctx, attempt)
-	if err != nil || reply.Status/100 != 2 || reply.Reported || reply.NeedsInput || reply.Cut {
+	if err != nil {
 		return reply, err
+	}
+	return r.tool.Shaped(r.arguments, reply), nil
+}
+
+// Shaped applies the tool's result expression, if it has one.
+// It leaves the body alone, so that the reply is judged as it came. If the expression can't be
+// evaluated, the result stays whole: the call has happened, and the model must learn of it.
+func (t *Tool) Shaped(arguments jsontext.Value, reply Reply) Reply {
+	if t.result == nil || reply.Status/100 != 2 || reply.Reported || reply.NeedsInput || reply.Cut {
+		return reply
 	}
 	whole := reply.JSON()
 	if reply.IsMCPResult {
 		whole = Plain(whole)
 	}
-	shaped, err := r.result.json(variables{"args": lazyJSON(r.arguments), "result": lazyJSON([]byte(whole))})
+	shaped, err := t.result.json(variables{"args": lazyJSON(arguments), "result": lazyJSON([]byte(whole))})
 	if err == nil {
 		reply.Result, reply.IsMCPResult = shaped.JSON(), false
 	}
-	return reply, nil
+	return reply
 }

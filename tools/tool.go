@@ -41,6 +41,8 @@ type Tool struct {
 	// Definition has its defaults filled in. Retry.Retries is never nil, and is 0 for a write.
 	Definition
 	Source string
+	// Owner is the token that declared a function tool for itself, or empty. Such a tool is in no Registry.
+	Owner string
 	// UpstreamName is a discovered tool's name at its upstream, and Listing an MCP server's own entry for it.
 	UpstreamName, Listing string
 	// Address is a discovered tool's Destination.
@@ -58,7 +60,8 @@ type Tool struct {
 	conditions                               []*expression // one for each of Errors
 	fallbacks                                []*Mapping
 	views                                    *viewCache
-	origin                                   *Tool // what a registry was given, of which this is its copy
+	given                                    *Definition // a function tool's, without the defaults
+	origin                                   *Tool       // what a registry was given, of which this is its copy
 }
 
 // Compile checks an operator's definition and fills in its defaults. The tool's Source is FileSource
@@ -69,6 +72,9 @@ func Compile(name string, def Definition, executor Executor) (*Tool, error) {
 			"and starts with none of the last two"))
 	}
 	t := &Tool{Name: name, Definition: def, Source: FileSource}
+	if def.Function != nil {
+		t.given = &def
+	}
 	t.setSchemas(false)
 	if err := cmp.Or(t.checkSchemas(), t.compile()); err != nil {
 		return nil, err
@@ -79,7 +85,8 @@ func Compile(name string, def Definition, executor Executor) (*Tool, error) {
 
 func (t *Tool) compile() error {
 	err := cmp.Or(
-		t.checkValues(), t.checkEffect(), t.checkHidden(), t.checkTwinSettings(), t.checkOnCancel(), t.compileExpressions(),
+		t.checkValues(), t.checkEffect(), t.checkFunction(),
+		t.checkHidden(), t.checkTwinSettings(), t.checkOnCancel(), t.compileExpressions(),
 	)
 	if err != nil {
 		return err

@@ -33,6 +33,8 @@ func (t *Tool) Destination() string {
 	switch {
 	case t.Address != "":
 		return t.Address
+	case t.Function != nil:
+		return "function " + t.Name
 	case t.HTTP != nil:
 		return strings.ToUpper(t.HTTP.Method) + " " + t.HTTP.URL + t.operation()
 	case t.Command != nil:

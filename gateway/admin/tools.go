@@ -50,14 +50,19 @@ func (a *Admin) build(name, definition string) (*tools.Tool, error) {
 	return tool, records.Settings.Registry.CheckLinks(tool)
 }
 
-// DeleteTool removes a registered tool. The keys of its calls still replay.
+// DeleteTool removes a registered tool, and what tokens have declared under its name. The keys of its calls still replay.
 func (a *Admin) DeleteTool(ctx context.Context, who *auth.Principal, name, reason string) error {
 	reason, err := a.beginOnSettings(ctx, who.MayAdminister(), reason)
 	if err != nil {
 		return err
 	}
 	registers := func(s idempotency.Setting) bool { return s.Kind == settings.ToolSetting && s.Name == name }
-	if !slices.ContainsFunc(a.parts.Records.Settings.Current().Stored, registers) {
+	current := a.parts.Records.Settings.Current()
+	removal := current.UndeclareChanges(name)
+	if slices.ContainsFunc(current.Stored, registers) {
+		removal = append(removal, idempotency.Setting{Kind: settings.ToolSetting, Name: name})
+	}
+	if len(removal) == 0 {
 		tool, err := a.gateway.Tool(auth.Self, name)
 		if err != nil {
 			return err
@@ -65,7 +70,6 @@ func (a *Admin) DeleteTool(ctx context.Context, who *auth.Principal, name, reaso
 		return fmt.Errorf("%w: %s comes from the configuration (%s), so remove it there",
 			errors.ErrConflict, name, tool.Source)
 	}
-	removal := []idempotency.Setting{{Kind: settings.ToolSetting, Name: name}}
 	return a.parts.Records.Set(ctx, removal, toolEntry(who, "tool.remove", name, reason))
 }
 

@@ -56,7 +56,7 @@ type toolList struct {
 func (c *Console) tools(v *visit) (page, error) {
 	wanted := strings.ToLower(v.field("name"))
 	unwanted := func(r toolRow) bool { return !strings.Contains(strings.ToLower(r.Name), wanted) }
-	rows := slices.DeleteFunc(c.rowsOf(c.Gateway.Tools(v.who)), unwanted)
+	rows := slices.DeleteFunc(c.rowsOf(c.Gateway.AllTools(v.who)), unwanted)
 	found, err := list(v, "page", func(token string) (items []toolRow, next string, err error) {
 		from, _ := strconv.Atoi(token) // anything else is the first page
 		items = rows[min(max(from, 0), len(rows)):]

@@ -60,6 +60,7 @@ func callOf(a gateway.Answer) *v1.Call {
 		Result: a.Result, Truncated: a.Truncated, Replayed: a.Replayed, Attempts: int32(a.Attempts),
 		ServedBy: a.ServedBy, Twin: a.Twin, Handover: a.Handover, Erased: a.Erased,
 		Headers: tools.ParseHeaders(a.Headers), Text: a.Beside,
+		Attempt: int32(a.Attempt), Timeout: durationOf(a.Timeout),
 	}
 }
 

@@ -22,10 +22,11 @@ type Service struct {
 	v1.UnimplementedLedgerServiceServer
 	v1.UnimplementedAdminServiceServer
 
-	gateway *gateway.Gateway
-	admin   *admin.Admin
-	turns   *turns.Turns
-	options Options
+	gateway   *gateway.Gateway
+	admin     *admin.Admin
+	turns     *turns.Turns
+	functions *gateway.Functions
+	options   Options
 }
 
 // Options are what the API reports that the gateway does not know.
@@ -40,6 +41,7 @@ type Options struct {
 // New returns the API of a gateway.
 func New(g *gateway.Gateway, options Options) *Service {
 	s := &Service{gateway: g, admin: admin.New(g), turns: turns.New(g), options: options}
+	s.functions = gateway.NewFunctions(g)
 	s.admin.Problems = options.Problems
 	return s
 }

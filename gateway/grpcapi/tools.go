@@ -16,8 +16,9 @@ func (s *Service) ListTools(ctx context.Context, r *v1.ListToolsRequest) (*v1.Li
 		if r.PageSize < 0 {
 			return nil, invalid("page_size is negative")
 		}
-		found, translate := tools.Search(s.gateway.Tools(who), r.Q), s.withHealth
+		found, translate := tools.Search(s.gateway.AllTools(who), r.Q), s.withHealth
 		if r.Format != "" {
+			found = tools.Search(s.gateway.Tools(who), r.Q)
 			format, err := tools.ParseFormat(r.Format)
 			if err != nil {
 				return nil, invalid("%v", err)
@@ -52,7 +53,7 @@ func pageOf(all []*tools.Tool, from string, size int) (page []*tools.Tool, next 
 func ToolOf(t *tools.Tool) *v1.Tool {
 	return &v1.Tool{
 		Name: t.Name, Description: t.Description, Effect: effects.value(t.Effect), Source: t.Source,
-		InputSchema: string(t.Schema()), OutputSchema: string(t.OutputSchema),
+		InputSchema: string(t.Schema()), OutputSchema: string(t.OutputSchema), IsFunction: t.Function != nil,
 	}
 }
 

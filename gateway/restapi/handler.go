@@ -101,21 +101,28 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 
 // markReply adds what the Idempotency-Key draft asks for: a header on a replay, and 422 for a reused key.
 func markReply(_ context.Context, w http.ResponseWriter, reply proto.Message) error {
-	var calls []*toolgatev1.Call
 	switch reply := reply.ProtoReflect().Interface().(type) { // which unwraps a route's response_body
 	case *toolgatev1.CallToolResponse:
-		if reply.Call.GetCode() == string(errors.KeyReused) {
-			w.WriteHeader(http.StatusUnprocessableEntity)
-			return nil
-		}
-		calls = []*toolgatev1.Call{reply.Call}
+		markCall(w, reply.Call)
+	case *toolgatev1.BeginCallResponse:
+		markCall(w, reply.Call)
 	case *toolgatev1.CallBatchResponse:
-		calls = reply.Calls
+		markReplay(w, reply.Calls...)
 	case *toolgatev1.ExecuteTurnResponse:
-		calls = reply.Calls
+		markReplay(w, reply.Calls...)
 	}
+	return nil
+}
+
+func markCall(w http.ResponseWriter, call *toolgatev1.Call) {
+	markReplay(w, call)
+	if call.GetCode() == string(errors.KeyReused) {
+		w.WriteHeader(http.StatusUnprocessableEntity)
+	}
+}
+
+func markReplay(w http.ResponseWriter, calls ...*toolgatev1.Call) {
 	if len(calls) > 0 && !slices.ContainsFunc(calls, func(c *toolgatev1.Call) bool { return !c.GetReplayed() }) {
 		w.Header().Set("Idempotent-Replayed", "true")
 	}
-	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/toolgate/toolgate/tools"
 )
 
-// historySetting is the kind of setting that holds a History as JSON, by its tool's name.
+// historySetting is the kind of setting that holds a History as JSON, by its tool's ID.
 const historySetting = "history"
 
 // History is what a tool has been, so that its twins outlive a change to its name or its identity.
@@ -46,7 +46,9 @@ func (s *Snapshot) readHistory(setting idempotency.Setting) {
 // HistoryOf returns a tool's history up to now, whether or not the store has caught up with it.
 func (s *Snapshot) HistoryOf(tool *tools.Tool) History {
 	history := s.histories[tool.Name]
-	if destination := hex.EncodeToString(tool.DestinationDigest[:]); history.Destination != destination {
+	if tool.Owner != "" { // it has had its token's identities, and any that the operator gave its name
+		history.inherit(tool.Name, tool.Name, s.histories[tool.ID()])
+	} else if destination := hex.EncodeToString(tool.DestinationDigest[:]); history.Destination != destination {
 		history.Destination = destination
 		for _, name := range s.goneFrom(destination) {
 			history.inherit(tool.Name, name, s.histories[name])
@@ -87,12 +89,22 @@ func (h *History) inherit(name, formerName string, former History) {
 }
 
 func (h *History) addIdentity(identity Identity) {
+	if !h.has(identity) {
+		h.Identities = append(slices.Clip(h.Identities), identity)
+	}
+}
+
+// has reports whether an identity is in the history, or is none.
+func (h History) has(identity Identity) bool {
 	same := func(other Identity) bool {
 		return other.Scope == identity.Scope && slices.Equal(other.Paths, identity.Paths)
 	}
-	if len(identity.Paths) > 0 && !slices.ContainsFunc(h.Identities, same) {
-		h.Identities = append(slices.Clip(h.Identities), identity)
-	}
+	return len(identity.Paths) == 0 || slices.ContainsFunc(h.Identities, same)
+}
+
+func (h History) setting(id string) (idempotency.Setting, error) {
+	value, err := json.Marshal(h)
+	return idempotency.Setting{Kind: historySetting, Name: id, Value: string(value)}, err
 }
 
 // HistoryChanges returns the settings that bring the stored history of every tool up to now.
@@ -106,11 +118,11 @@ func (s *Snapshot) HistoryChanges() (changes []idempotency.Setting, err error) {
 		if now.Destination == stored.Destination && !hasGrown {
 			continue
 		}
-		value, err := json.Marshal(now)
+		setting, err := now.setting(tool.Name)
 		if err != nil {
 			return nil, err
 		}
-		changes = append(changes, idempotency.Setting{Kind: historySetting, Name: tool.Name, Value: string(value)})
+		changes = append(changes, setting)
 	}
 	return changes, nil
 }

@@ -51,6 +51,7 @@ type Snapshot struct {
 	pauses     map[string]string
 	histories  map[string]History
 	registered map[string]registeredTool
+	functions  map[string]function // by their tools' IDs
 }
 
 type registeredTool struct {
@@ -108,6 +109,7 @@ func (l *Live) refresh(ctx context.Context, always bool) error {
 func (l *Live) install(s *Snapshot, built map[string]registeredTool) {
 	s.registry, s.Access = l.Registry, auth.NewTokens(s.Tokens, s.Stored)
 	s.pauses, s.histories, s.registered = map[string]string{}, map[string]History{}, map[string]registeredTool{}
+	s.functions = map[string]function{}
 	var registered []*tools.Tool
 	changed := built == nil
 	for _, setting := range s.Stored {
@@ -116,6 +118,8 @@ func (l *Live) install(s *Snapshot, built map[string]registeredTool) {
 			s.pauses[setting.Name] = setting.Value
 		case historySetting:
 			s.readHistory(setting)
+		case functionSetting:
+			s.readFunction(setting, l.Current())
 		case ToolSetting:
 			tool := l.build(s, setting, built[setting.Name])
 			if tool != nil {

@@ -127,6 +127,12 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	text(w, 56, &c.Held.Token, base.Held.Token)
 	w.fixed(57, c.Held.Request[:], base.Held.Request[:])
 	text(w, 58, &c.Headers, base.Headers)
+	number(w, 70, &c.Lease.Timeout, base.Lease.Timeout)
+	w.flag(71, &c.Lease.PausesFirst, base.Lease.PausesFirst)
+	w.keys(72, &c.Lease.Holders, base.Lease.Holders)
+	number(w, 73, &c.Lease.Finished, base.Lease.Finished)
+	w.flag(74, &c.Lease.InDoubt, base.Lease.InDoubt)
+	w.flag(75, &c.Lease.PartDone, base.Lease.PartDone)
 	w.flag(80, &c.Masked, base.Masked)
 }
 

@@ -81,9 +81,12 @@ func (r *Recovery) recover(ctx context.Context, node idempotency.Departure) erro
 }
 
 // endClaims ends this node's own earlier claims. Another node may only have lost its connection,
-// and may still record its answers, so its claims are left to run out. A job goes on in any case.
+// and may still record its answers, so its claims are left to run out. A job goes on in any case,
+// and a function is its caller's.
 func (r *Recovery) endClaims(ctx context.Context, node string) error {
-	claimedThere := func(call *idempotency.Call) bool { return call.State.UnderWay() && call.Node == node }
+	claimedThere := func(call *idempotency.Call) bool {
+		return call.State.UnderWay() && call.Node == node && !call.IsFunction()
+	}
 	return r.Records.ReviseAll(ctx, errors.Pending, claimedThere, func(tx *txn.Tx, call *idempotency.Call) {
 		if node == r.Records.Store.Node() && call.State.Claimed() {
 			tx.Interrupt(call, "the gateway stopped while it was running")

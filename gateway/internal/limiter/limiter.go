@@ -17,7 +17,7 @@ type Set struct {
 	// OnChange is told when a breaker opens or closes by itself.
 	OnChange func(tool string, open bool)
 
-	byTool sync.Map // a tool's name to its *Limiter
+	byTool sync.Map // a tool's ID to its *Limiter
 }
 
 // Limiter is one tool's breaker and concurrency limit. It outlives a reload that leaves those settings alone.
@@ -36,9 +36,9 @@ var errNoEvidence = errors.New("no evidence")
 // Of returns a tool's limiter.
 func (s *Set) Of(tool *tools.Tool) *Limiter {
 	for {
-		stored, known := s.byTool.Load(tool.Name)
+		stored, known := s.byTool.Load(tool.ID())
 		if !known {
-			s.byTool.LoadOrStore(tool.Name, s.newLimiter(tool))
+			s.byTool.LoadOrStore(tool.ID(), s.newLimiter(tool))
 			continue
 		}
 		old := stored.(*Limiter)
@@ -47,7 +47,7 @@ func (s *Set) Of(tool *tools.Tool) *Limiter {
 		}
 		fresh := s.newLimiter(tool)
 		fresh.heldOpen.Store(old.heldOpen.Load())
-		if s.byTool.CompareAndSwap(tool.Name, old, fresh) {
+		if s.byTool.CompareAndSwap(tool.ID(), old, fresh) {
 			return fresh
 		}
 	}
@@ -65,7 +65,7 @@ func (s *Set) newLimiter(tool *tools.Tool) *Limiter {
 
 // State returns where a tool's breaker stands. An open one lets a probe through at until, which is zero if it is held open.
 func (s *Set) State(tool *tools.Tool) (state gobreaker.State, until time.Time) {
-	if _, used := s.byTool.Load(tool.Name); !used {
+	if _, used := s.byTool.Load(tool.ID()); !used {
 		return gobreaker.StateClosed, time.Time{}
 	}
 	l := s.Of(tool)
@@ -77,6 +77,11 @@ func (s *Set) State(tool *tools.Tool) (state gobreaker.State, until time.Time) {
 		until = l.openUntil()
 	}
 	return state, until
+}
+
+// Closed reports whether the breaker lets every call through.
+func (l *Limiter) Closed() bool {
+	return !l.heldOpen.Load() && l.breaker.Load().State() == gobreaker.StateClosed
 }
 
 // HoldOpen keeps the breaker open until Reset.

@@ -82,3 +82,19 @@ func (p *Permit) Release() {
 	}
 	p.report, p.hasSlot = nil, false
 }
+
+// KeepScarce gives back what other calls could have too, and reports whether a slot or the breaker's probe is left.
+func (p *Permit) KeepScarce() bool {
+	if p.report != nil && p.limiter.Closed() {
+		p.report(errNoEvidence)
+		p.report = nil
+	}
+	return p.hasSlot || p.report != nil
+}
+
+// Report tells the breaker of an attempt that had no permit from this node, unless the breaker is open or has its probe.
+func (l *Limiter) Report(failure *errors.Failure) {
+	permit := Permit{limiter: l}
+	permit.report, _ = l.breaker.Load().Allow()
+	permit.Report(failure)
+}

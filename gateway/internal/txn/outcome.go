@@ -98,7 +98,7 @@ func (tx *Tx) Deny(call *idempotency.Call, by, reason, cause string) {
 // Verifiable returns the tool whose verify check covers a call, or nil.
 // A fallback's effect is not what the check looks for.
 func (r *Runner) Verifiable(call *idempotency.Call) *tools.Tool {
-	tool := r.Settings.Current().ToolOf(call.Tool)
+	tool := r.Settings.Current().ToolOfCall(call)
 	if tool == nil || tool.Verify == nil || call.ServedBy != "" || call.Scrubbed {
 		return nil
 	}

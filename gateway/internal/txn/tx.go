@@ -2,6 +2,7 @@ package txn
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/idempotency"
@@ -45,6 +46,12 @@ func (tx *Tx) Write(call *idempotency.Call, entries ...ledger.Entry) {
 	tx.Enter(entries...)
 }
 
+// Writes reports whether the change has this version of a call.
+func (tx *Tx) Writes(call *idempotency.Call) bool { return slices.Contains(tx.Change.Calls, call) }
+
+// Discard drops all that has been decided so far.
+func (tx *Tx) Discard() { tx.Change, tx.events = idempotency.Change{}, nil }
+
 // Enter adds entries to the change.
 func (tx *Tx) Enter(entries ...ledger.Entry) {
 	tx.Change.Entries = append(tx.Change.Entries, entries...)
@@ -72,7 +79,7 @@ func (tx *Tx) Announce() {
 		tx.runner.OnEvent(event)
 	}
 	for _, call := range tx.Change.Calls {
-		if !call.State.Pending() {
+		if !call.State.Pending() || call.AwaitsCaller() {
 			tx.runner.Waiters.Tell(call.ID, call)
 		}
 		if !call.Due.IsZero() && !call.Due.After(tx.now) {

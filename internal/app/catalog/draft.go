@@ -152,7 +152,7 @@ func (d *draft) checkLinks() {
 			d.faults = append(d.faults, fault)
 		}
 	}
-	if target := d.file.Gateway.Escalate; target != nil && d.trial.Lookup(target.Tool) == nil {
+	if target := d.file.Gateway.Escalate; target != nil {
 		d.checkEscalation(target.Tool)
 	}
 }
@@ -192,6 +192,12 @@ func (d *draft) warnOfUnknownNames() {
 
 // checkEscalation takes a name that is near a known one for a slip. Any other may yet be registered or discovered.
 func (d *draft) checkEscalation(name string) {
+	if tool := d.trial.Lookup(name); tool != nil {
+		if tool.Function != nil {
+			d.faults = append(d.faults, tools.Under(fmt.Errorf("%s is a function tool, which only its caller can run", name), "escalate"))
+		}
+		return
+	}
 	if near := d.trial.Suggest(name, nil); len(near) > 0 && spelling.IsSlip(name, near[0]) {
 		d.faults = append(d.faults,
 			tools.Under(fmt.Errorf("there is no tool %q (did you mean %q?)", name, near[0]), "escalate"))

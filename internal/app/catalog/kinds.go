@@ -12,6 +12,9 @@ import (
 
 // newExecutor builds the executor of a tool that the operator describes.
 func newExecutor(def tools.Definition, secrets *redact.Secrets) (tools.Executor, error) {
+	if def.Function != nil {
+		return tools.FunctionExecutor{}, nil
+	}
 	if def.Command != nil {
 		executor, err := cmdtool.New(*def.Command, secrets)
 		return executor, tools.Under(err, "command")

@@ -153,8 +153,10 @@ func checkTool(name string, def tools.Definition) error {
 	switch {
 	case name == tools.ReadResult:
 		return fmt.Errorf("the name %s is the gateway's own", name)
-	case def.HTTP == nil && def.Command == nil:
-		return errors.New("a tool needs an http or a command section")
+	case def.HTTP == nil && def.Command == nil && def.Function == nil:
+		return errors.New("a tool needs an http or a command section, or `function: {}`")
+	case def.Function != nil && (def.HTTP != nil || def.Command != nil):
+		return faultf("function", "a function tool is run by its caller, so it has no http or command section")
 	case def.HTTP != nil && def.Command != nil:
 		return faultf("command", "a tool has an http or a command section, not both")
 	}

@@ -2,6 +2,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -57,7 +58,7 @@ func (t *Telemetry) Close(ctx context.Context) error {
 func (t *Telemetry) Calling(
 	ctx context.Context, who *auth.Principal, request *gateway.Request,
 ) func(gateway.Answer, error) {
-	tool, began := t.label(request.Tool), time.Now()
+	tool, began := cmp.Or(request.FunctionTool(), t.label(request.Tool)), time.Now()
 	if t.tracer == nil {
 		return func(answer gateway.Answer, err error) { t.answered(tool, began, &answer, err) }
 	}
@@ -79,6 +80,7 @@ func (t *Telemetry) answered(tool string, began time.Time, answer *gateway.Answe
 	switch {
 	case answer.Status == "":
 		t.metrics.unanswered.WithLabelValues(whyUnanswered(err)).Inc()
+	case answer.Next == errors.Run, answer.Code == errors.Ready: // a function is counted when it is finished
 	case answer.Replayed:
 		t.metrics.of(tool).replays.Inc()
 	default:

@@ -165,6 +165,9 @@ func (w *world) make(what string, by holder) string {
 		return call(w.app, "pay_now")
 	case "own":
 		return call(w.namesake(by), "pay_now")
+	case "leased":
+		begin := &v1.BeginCallRequest{Tool: "pay_function", Arguments: object, Lease: "l", Definition: `{"timeout": "1h"}`}
+		return e2e.Must(w.namesake(by).BeginCall(ctx, begin))(t).Call.Id
 	case "strangers":
 		return call(w.stranger, "pay_now")
 	case "held":

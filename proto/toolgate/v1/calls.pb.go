@@ -145,6 +145,8 @@ const (
 	Verdict_VERDICT_REPLAN      Verdict = 3
 	Verdict_VERDICT_WAIT        Verdict = 4
 	Verdict_VERDICT_STOP        Verdict = 5
+	// For the holder of a lease, and never for a model: run the function now.
+	Verdict_VERDICT_RUN Verdict = 6
 )
 
 // Enum value maps for Verdict.
@@ -156,6 +158,7 @@ var (
 		3: "VERDICT_REPLAN",
 		4: "VERDICT_WAIT",
 		5: "VERDICT_STOP",
+		6: "VERDICT_RUN",
 	}
 	Verdict_value = map[string]int32{
 		"VERDICT_UNSPECIFIED": 0,
@@ -164,6 +167,7 @@ var (
 		"VERDICT_REPLAN":      3,
 		"VERDICT_WAIT":        4,
 		"VERDICT_STOP":        5,
+		"VERDICT_RUN":         6,
 	}
 )
 
@@ -227,6 +231,10 @@ type Call struct {
 	Headers map[string]string `protobuf:"bytes,29,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What an MCP tool wrote beside its structured result, if that says more. Show it to the model too.
 	Text string `protobuf:"bytes,30,opt,name=text,proto3" json:"text,omitempty"`
+	// With the verdict run: the number of the attempt to make. BeginCall also gives the arguments to run with.
+	Attempt int32 `protobuf:"varint,40,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// With the verdict run: how long the lease lasts unless it is extended.
+	Timeout *durationpb.Duration `protobuf:"bytes,41,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// The name of the token that called. This and the fields after it are set when a call is looked up or listed.
 	Agent          string                 `protobuf:"bytes,18,opt,name=agent,proto3" json:"agent,omitempty"`
 	IdempotencyKey string                 `protobuf:"bytes,19,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
@@ -409,6 +417,20 @@ func (x *Call) GetText() string {
 		return x.Text
 	}
 	return ""
+}
+
+func (x *Call) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
+func (x *Call) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
 }
 
 func (x *Call) GetAgent() string {
@@ -639,6 +661,495 @@ func (x *CallToolResponse) GetCall() *Call {
 	return nil
 }
 
+// The fields that it shares with CallToolRequest mean the same.
+type BeginCallRequest struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Tool           string                 `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
+	Arguments      string                 `protobuf:"bytes,2,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	IdempotencyKey string                 `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	Run            string                 `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
+	ToolCallId     string                 `protobuf:"bytes,5,opt,name=tool_call_id,json=toolCallId,proto3" json:"tool_call_id,omitempty"`
+	RepeatOf       string                 `protobuf:"bytes,6,opt,name=repeat_of,json=repeatOf,proto3" json:"repeat_of,omitempty"`
+	Wait           *durationpb.Duration   `protobuf:"bytes,7,opt,name=wait,proto3" json:"wait,omitempty"`
+	User           string                 `protobuf:"bytes,8,opt,name=user,proto3" json:"user,omitempty"`
+	// Random, and made for one invocation. With none, the request claims nothing, and only opens or reports an approval.
+	Lease string `protobuf:"bytes,30,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The tool's settings. It may be left out once the tool is known.
+	Definition    string `protobuf:"bytes,31,opt,name=definition,proto3" json:"definition,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginCallRequest) Reset() {
+	*x = BeginCallRequest{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginCallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginCallRequest) ProtoMessage() {}
+
+func (x *BeginCallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginCallRequest.ProtoReflect.Descriptor instead.
+func (*BeginCallRequest) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BeginCallRequest) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *BeginCallRequest) GetArguments() string {
+	if x != nil {
+		return x.Arguments
+	}
+	return ""
+}
+
+func (x *BeginCallRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+func (x *BeginCallRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *BeginCallRequest) GetToolCallId() string {
+	if x != nil {
+		return x.ToolCallId
+	}
+	return ""
+}
+
+func (x *BeginCallRequest) GetRepeatOf() string {
+	if x != nil {
+		return x.RepeatOf
+	}
+	return ""
+}
+
+func (x *BeginCallRequest) GetWait() *durationpb.Duration {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *BeginCallRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *BeginCallRequest) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *BeginCallRequest) GetDefinition() string {
+	if x != nil {
+		return x.Definition
+	}
+	return ""
+}
+
+type BeginCallResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginCallResponse) Reset() {
+	*x = BeginCallResponse{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginCallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginCallResponse) ProtoMessage() {}
+
+func (x *BeginCallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginCallResponse.ProtoReflect.Descriptor instead.
+func (*BeginCallResponse) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BeginCallResponse) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+type ExtendCallRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Lease         string                 `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtendCallRequest) Reset() {
+	*x = ExtendCallRequest{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtendCallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtendCallRequest) ProtoMessage() {}
+
+func (x *ExtendCallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtendCallRequest.ProtoReflect.Descriptor instead.
+func (*ExtendCallRequest) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ExtendCallRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ExtendCallRequest) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+type ExtendCallResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExtendCallResponse) Reset() {
+	*x = ExtendCallResponse{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExtendCallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExtendCallResponse) ProtoMessage() {}
+
+func (x *ExtendCallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExtendCallResponse.ProtoReflect.Descriptor instead.
+func (*ExtendCallResponse) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ExtendCallResponse) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
+// Exactly one of result, error and suspended is set.
+type FinishCallRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Lease string                 `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The number that came with the verdict run. The default is 1.
+	Attempt *int32 `protobuf:"varint,3,opt,name=attempt,proto3,oneof" json:"attempt,omitempty"`
+	// What the function returned, which may be null.
+	Result string         `protobuf:"bytes,4,opt,name=result,proto3" json:"result,omitempty"`
+	Error  *FunctionError `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// The function's framework paused it, and will run it again from its start.
+	Suspended bool `protobuf:"varint,6,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// Nobody waits for the function any more, so it is not run again, and its answer is lost.
+	CallerLeft    bool `protobuf:"varint,7,opt,name=caller_left,json=callerLeft,proto3" json:"caller_left,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishCallRequest) Reset() {
+	*x = FinishCallRequest{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishCallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishCallRequest) ProtoMessage() {}
+
+func (x *FinishCallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishCallRequest.ProtoReflect.Descriptor instead.
+func (*FinishCallRequest) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *FinishCallRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *FinishCallRequest) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *FinishCallRequest) GetAttempt() int32 {
+	if x != nil && x.Attempt != nil {
+		return *x.Attempt
+	}
+	return 0
+}
+
+func (x *FinishCallRequest) GetResult() string {
+	if x != nil {
+		return x.Result
+	}
+	return ""
+}
+
+func (x *FinishCallRequest) GetError() *FunctionError {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+func (x *FinishCallRequest) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
+func (x *FinishCallRequest) GetCallerLeft() bool {
+	if x != nil {
+		return x.CallerLeft
+	}
+	return false
+}
+
+// The facts of a function's failure. The gateway judges them.
+type FunctionError struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Message string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// "timeout" or "connection", if the failure is a timeout or a broken connection.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The status, headers and body of an HTTP response that the error carries.
+	Status  int32             `protobuf:"varint,3,opt,name=status,proto3" json:"status,omitempty"`
+	Headers map[string]string `protobuf:"bytes,4,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// JSON, or text as a JSON string.
+	Body string `protobuf:"bytes,5,opt,name=body,proto3" json:"body,omitempty"`
+	// None is the function's own word that it changed nothing.
+	SideEffect    SideEffect `protobuf:"varint,6,opt,name=side_effect,json=sideEffect,proto3,enum=toolgate.v1.SideEffect" json:"side_effect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FunctionError) Reset() {
+	*x = FunctionError{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FunctionError) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FunctionError) ProtoMessage() {}
+
+func (x *FunctionError) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FunctionError.ProtoReflect.Descriptor instead.
+func (*FunctionError) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *FunctionError) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *FunctionError) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *FunctionError) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *FunctionError) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *FunctionError) GetBody() string {
+	if x != nil {
+		return x.Body
+	}
+	return ""
+}
+
+func (x *FunctionError) GetSideEffect() SideEffect {
+	if x != nil {
+		return x.SideEffect
+	}
+	return SideEffect_SIDE_EFFECT_UNSPECIFIED
+}
+
+type FinishCallResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishCallResponse) Reset() {
+	*x = FinishCallResponse{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishCallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishCallResponse) ProtoMessage() {}
+
+func (x *FinishCallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishCallResponse.ProtoReflect.Descriptor instead.
+func (*FinishCallResponse) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FinishCallResponse) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
 type PreviewCallRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tool          string                 `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
@@ -649,7 +1160,7 @@ type PreviewCallRequest struct {
 
 func (x *PreviewCallRequest) Reset() {
 	*x = PreviewCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[3]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +1172,7 @@ func (x *PreviewCallRequest) String() string {
 func (*PreviewCallRequest) ProtoMessage() {}
 
 func (x *PreviewCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[3]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +1185,7 @@ func (x *PreviewCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewCallRequest.ProtoReflect.Descriptor instead.
 func (*PreviewCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{3}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PreviewCallRequest) GetTool() string {
@@ -707,7 +1218,7 @@ type PreviewCallResponse struct {
 
 func (x *PreviewCallResponse) Reset() {
 	*x = PreviewCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[4]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -719,7 +1230,7 @@ func (x *PreviewCallResponse) String() string {
 func (*PreviewCallResponse) ProtoMessage() {}
 
 func (x *PreviewCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[4]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -732,7 +1243,7 @@ func (x *PreviewCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewCallResponse.ProtoReflect.Descriptor instead.
 func (*PreviewCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{4}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PreviewCallResponse) GetRequest() string {
@@ -787,7 +1298,7 @@ type CallBatchRequest struct {
 
 func (x *CallBatchRequest) Reset() {
 	*x = CallBatchRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[5]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +1310,7 @@ func (x *CallBatchRequest) String() string {
 func (*CallBatchRequest) ProtoMessage() {}
 
 func (x *CallBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[5]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +1323,7 @@ func (x *CallBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallBatchRequest.ProtoReflect.Descriptor instead.
 func (*CallBatchRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{5}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CallBatchRequest) GetCalls() []*BatchCall {
@@ -874,7 +1385,7 @@ type BatchCall struct {
 
 func (x *BatchCall) Reset() {
 	*x = BatchCall{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[6]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1397,7 @@ func (x *BatchCall) String() string {
 func (*BatchCall) ProtoMessage() {}
 
 func (x *BatchCall) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[6]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1410,7 @@ func (x *BatchCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchCall.ProtoReflect.Descriptor instead.
 func (*BatchCall) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{6}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BatchCall) GetTool() string {
@@ -957,7 +1468,7 @@ type CallBatchResponse struct {
 
 func (x *CallBatchResponse) Reset() {
 	*x = CallBatchResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[7]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1480,7 @@ func (x *CallBatchResponse) String() string {
 func (*CallBatchResponse) ProtoMessage() {}
 
 func (x *CallBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[7]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1493,7 @@ func (x *CallBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallBatchResponse.ProtoReflect.Descriptor instead.
 func (*CallBatchResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{7}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CallBatchResponse) GetCalls() []*Call {
@@ -1019,7 +1530,7 @@ type GetCallRequest struct {
 
 func (x *GetCallRequest) Reset() {
 	*x = GetCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[8]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1542,7 @@ func (x *GetCallRequest) String() string {
 func (*GetCallRequest) ProtoMessage() {}
 
 func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[8]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1555,7 @@ func (x *GetCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallRequest.ProtoReflect.Descriptor instead.
 func (*GetCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{8}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetCallRequest) GetId() string {
@@ -1077,7 +1588,7 @@ type GetCallResponse struct {
 
 func (x *GetCallResponse) Reset() {
 	*x = GetCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[9]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1600,7 @@ func (x *GetCallResponse) String() string {
 func (*GetCallResponse) ProtoMessage() {}
 
 func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[9]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1613,7 @@ func (x *GetCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallResponse.ProtoReflect.Descriptor instead.
 func (*GetCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{9}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetCallResponse) GetCall() *Call {
@@ -1134,7 +1645,7 @@ type ListCallsRequest struct {
 
 func (x *ListCallsRequest) Reset() {
 	*x = ListCallsRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[10]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1146,7 +1657,7 @@ func (x *ListCallsRequest) String() string {
 func (*ListCallsRequest) ProtoMessage() {}
 
 func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[10]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1159,7 +1670,7 @@ func (x *ListCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCallsRequest.ProtoReflect.Descriptor instead.
 func (*ListCallsRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{10}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListCallsRequest) GetAgent() string {
@@ -1250,7 +1761,7 @@ type ListCallsResponse struct {
 
 func (x *ListCallsResponse) Reset() {
 	*x = ListCallsResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[11]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1773,7 @@ func (x *ListCallsResponse) String() string {
 func (*ListCallsResponse) ProtoMessage() {}
 
 func (x *ListCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[11]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1786,7 @@ func (x *ListCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCallsResponse.ProtoReflect.Descriptor instead.
 func (*ListCallsResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{11}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListCallsResponse) GetCalls() []*Call {
@@ -1308,7 +1819,7 @@ type ResolveCallRequest struct {
 
 func (x *ResolveCallRequest) Reset() {
 	*x = ResolveCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[12]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1831,7 @@ func (x *ResolveCallRequest) String() string {
 func (*ResolveCallRequest) ProtoMessage() {}
 
 func (x *ResolveCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[12]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1844,7 @@ func (x *ResolveCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveCallRequest.ProtoReflect.Descriptor instead.
 func (*ResolveCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{12}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ResolveCallRequest) GetId() string {
@@ -1382,7 +1893,7 @@ type ResolveCallResponse struct {
 
 func (x *ResolveCallResponse) Reset() {
 	*x = ResolveCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[13]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1905,7 @@ func (x *ResolveCallResponse) String() string {
 func (*ResolveCallResponse) ProtoMessage() {}
 
 func (x *ResolveCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[13]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1918,7 @@ func (x *ResolveCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveCallResponse.ProtoReflect.Descriptor instead.
 func (*ResolveCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{13}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ResolveCallResponse) GetCall() *Call {
@@ -1434,7 +1945,7 @@ type ReconcileCallRequest struct {
 
 func (x *ReconcileCallRequest) Reset() {
 	*x = ReconcileCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[14]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1957,7 @@ func (x *ReconcileCallRequest) String() string {
 func (*ReconcileCallRequest) ProtoMessage() {}
 
 func (x *ReconcileCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[14]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1970,7 @@ func (x *ReconcileCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconcileCallRequest.ProtoReflect.Descriptor instead.
 func (*ReconcileCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{14}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReconcileCallRequest) GetId() string {
@@ -1485,7 +1996,7 @@ type ReconcileCallResponse struct {
 
 func (x *ReconcileCallResponse) Reset() {
 	*x = ReconcileCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[15]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +2008,7 @@ func (x *ReconcileCallResponse) String() string {
 func (*ReconcileCallResponse) ProtoMessage() {}
 
 func (x *ReconcileCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[15]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +2021,7 @@ func (x *ReconcileCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReconcileCallResponse.ProtoReflect.Descriptor instead.
 func (*ReconcileCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{15}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReconcileCallResponse) GetCall() *Call {
@@ -1530,7 +2041,7 @@ type CancelCallRequest struct {
 
 func (x *CancelCallRequest) Reset() {
 	*x = CancelCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[16]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1542,7 +2053,7 @@ func (x *CancelCallRequest) String() string {
 func (*CancelCallRequest) ProtoMessage() {}
 
 func (x *CancelCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[16]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1555,7 +2066,7 @@ func (x *CancelCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelCallRequest.ProtoReflect.Descriptor instead.
 func (*CancelCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{16}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CancelCallRequest) GetId() string {
@@ -1581,7 +2092,7 @@ type CancelCallResponse struct {
 
 func (x *CancelCallResponse) Reset() {
 	*x = CancelCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[17]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1593,7 +2104,7 @@ func (x *CancelCallResponse) String() string {
 func (*CancelCallResponse) ProtoMessage() {}
 
 func (x *CancelCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[17]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1606,7 +2117,7 @@ func (x *CancelCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelCallResponse.ProtoReflect.Descriptor instead.
 func (*CancelCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{17}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CancelCallResponse) GetCall() *Call {
@@ -1626,7 +2137,7 @@ type ApproveCallRequest struct {
 
 func (x *ApproveCallRequest) Reset() {
 	*x = ApproveCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[18]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +2149,7 @@ func (x *ApproveCallRequest) String() string {
 func (*ApproveCallRequest) ProtoMessage() {}
 
 func (x *ApproveCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[18]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +2162,7 @@ func (x *ApproveCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveCallRequest.ProtoReflect.Descriptor instead.
 func (*ApproveCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{18}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApproveCallRequest) GetId() string {
@@ -1677,7 +2188,7 @@ type ApproveCallResponse struct {
 
 func (x *ApproveCallResponse) Reset() {
 	*x = ApproveCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[19]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1689,7 +2200,7 @@ func (x *ApproveCallResponse) String() string {
 func (*ApproveCallResponse) ProtoMessage() {}
 
 func (x *ApproveCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[19]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1702,7 +2213,7 @@ func (x *ApproveCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveCallResponse.ProtoReflect.Descriptor instead.
 func (*ApproveCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{19}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ApproveCallResponse) GetCall() *Call {
@@ -1723,7 +2234,7 @@ type DenyCallRequest struct {
 
 func (x *DenyCallRequest) Reset() {
 	*x = DenyCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[20]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1735,7 +2246,7 @@ func (x *DenyCallRequest) String() string {
 func (*DenyCallRequest) ProtoMessage() {}
 
 func (x *DenyCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[20]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1748,7 +2259,7 @@ func (x *DenyCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DenyCallRequest.ProtoReflect.Descriptor instead.
 func (*DenyCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{20}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DenyCallRequest) GetId() string {
@@ -1774,7 +2285,7 @@ type DenyCallResponse struct {
 
 func (x *DenyCallResponse) Reset() {
 	*x = DenyCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[21]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +2297,7 @@ func (x *DenyCallResponse) String() string {
 func (*DenyCallResponse) ProtoMessage() {}
 
 func (x *DenyCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[21]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +2310,7 @@ func (x *DenyCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DenyCallResponse.ProtoReflect.Descriptor instead.
 func (*DenyCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{21}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DenyCallResponse) GetCall() *Call {
@@ -1819,7 +2330,7 @@ type LiftDenialRequest struct {
 
 func (x *LiftDenialRequest) Reset() {
 	*x = LiftDenialRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[22]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1831,7 +2342,7 @@ func (x *LiftDenialRequest) String() string {
 func (*LiftDenialRequest) ProtoMessage() {}
 
 func (x *LiftDenialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[22]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1844,7 +2355,7 @@ func (x *LiftDenialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftDenialRequest.ProtoReflect.Descriptor instead.
 func (*LiftDenialRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{22}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *LiftDenialRequest) GetId() string {
@@ -1870,7 +2381,7 @@ type LiftDenialResponse struct {
 
 func (x *LiftDenialResponse) Reset() {
 	*x = LiftDenialResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[23]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1882,7 +2393,7 @@ func (x *LiftDenialResponse) String() string {
 func (*LiftDenialResponse) ProtoMessage() {}
 
 func (x *LiftDenialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[23]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1895,7 +2406,7 @@ func (x *LiftDenialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftDenialResponse.ProtoReflect.Descriptor instead.
 func (*LiftDenialResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{23}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *LiftDenialResponse) GetCall() *Call {
@@ -1915,7 +2426,7 @@ type EraseCallRequest struct {
 
 func (x *EraseCallRequest) Reset() {
 	*x = EraseCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[24]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1927,7 +2438,7 @@ func (x *EraseCallRequest) String() string {
 func (*EraseCallRequest) ProtoMessage() {}
 
 func (x *EraseCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[24]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1940,7 +2451,7 @@ func (x *EraseCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseCallRequest.ProtoReflect.Descriptor instead.
 func (*EraseCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{24}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *EraseCallRequest) GetId() string {
@@ -1965,7 +2476,7 @@ type EraseCallResponse struct {
 
 func (x *EraseCallResponse) Reset() {
 	*x = EraseCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[25]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1977,7 +2488,7 @@ func (x *EraseCallResponse) String() string {
 func (*EraseCallResponse) ProtoMessage() {}
 
 func (x *EraseCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[25]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1990,14 +2501,14 @@ func (x *EraseCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseCallResponse.ProtoReflect.Descriptor instead.
 func (*EraseCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{25}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{32}
 }
 
 var File_toolgate_v1_calls_proto protoreflect.FileDescriptor
 
 const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\n" +
-	"\x17toolgate/v1/calls.proto\x12\vtoolgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\"\xb0\b\n" +
+	"\x17toolgate/v1/calls.proto\x12\vtoolgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\"\x85\t\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12+\n" +
@@ -2021,7 +2532,9 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\ftool_call_id\x18\x11 \x01(\tR\n" +
 	"toolCallId\x12>\n" +
 	"\aheaders\x18\x1d \x03(\v2\x1e.toolgate.v1.Call.HeadersEntryB\x04\xe0\x84\x1c\x04R\aheaders\x12\x12\n" +
-	"\x04text\x18\x1e \x01(\tR\x04text\x12\x14\n" +
+	"\x04text\x18\x1e \x01(\tR\x04text\x12\x1e\n" +
+	"\aattempt\x18( \x01(\x05B\x04\xe0\x84\x1c\x04R\aattempt\x123\n" +
+	"\atimeout\x18) \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x14\n" +
 	"\x05agent\x18\x12 \x01(\tR\x05agent\x12'\n" +
 	"\x0fidempotency_key\x18\x13 \x01(\tR\x0eidempotencyKey\x12\x10\n" +
 	"\x03run\x18\x14 \x01(\tR\x03run\x12\"\n" +
@@ -2049,6 +2562,51 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x04wait\x18\a \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x12\n" +
 	"\x04user\x18\b \x01(\tR\x04user\"9\n" +
 	"\x10CallToolResponse\x12%\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xc3\x02\n" +
+	"\x10BeginCallRequest\x12\x12\n" +
+	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\"\n" +
+	"\targuments\x18\x02 \x01(\tB\x04\xe0\x84\x1c\x02R\targuments\x12'\n" +
+	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x10\n" +
+	"\x03run\x18\x04 \x01(\tR\x03run\x12 \n" +
+	"\ftool_call_id\x18\x05 \x01(\tR\n" +
+	"toolCallId\x12\x1b\n" +
+	"\trepeat_of\x18\x06 \x01(\tR\brepeatOf\x12-\n" +
+	"\x04wait\x18\a \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x12\n" +
+	"\x04user\x18\b \x01(\tR\x04user\x12\x14\n" +
+	"\x05lease\x18\x1e \x01(\tR\x05lease\x12$\n" +
+	"\n" +
+	"definition\x18\x1f \x01(\tB\x04\xe0\x84\x1c\x01R\n" +
+	"definition\":\n" +
+	"\x11BeginCallResponse\x12%\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"9\n" +
+	"\x11ExtendCallRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05lease\x18\x02 \x01(\tR\x05lease\";\n" +
+	"\x12ExtendCallResponse\x12%\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xff\x01\n" +
+	"\x11FinishCallRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05lease\x18\x02 \x01(\tR\x05lease\x12\x1d\n" +
+	"\aattempt\x18\x03 \x01(\x05H\x00R\aattempt\x88\x01\x01\x12\x1c\n" +
+	"\x06result\x18\x04 \x01(\tB\x04\xe0\x84\x1c\x01R\x06result\x120\n" +
+	"\x05error\x18\x05 \x01(\v2\x1a.toolgate.v1.FunctionErrorR\x05error\x12\"\n" +
+	"\tsuspended\x18\x06 \x01(\bB\x04\xe0\x84\x1c\x04R\tsuspended\x12%\n" +
+	"\vcaller_left\x18\a \x01(\bB\x04\xe0\x84\x1c\x04R\n" +
+	"callerLeftB\n" +
+	"\n" +
+	"\b_attempt\"\xb4\x02\n" +
+	"\rFunctionError\x12\x18\n" +
+	"\amessage\x18\x01 \x01(\tR\amessage\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
+	"\x06status\x18\x03 \x01(\x05B\x04\xe0\x84\x1c\x04R\x06status\x12G\n" +
+	"\aheaders\x18\x04 \x03(\v2'.toolgate.v1.FunctionError.HeadersEntryB\x04\xe0\x84\x1c\x04R\aheaders\x12\x18\n" +
+	"\x04body\x18\x05 \x01(\tB\x04\xe0\x84\x1c\x01R\x04body\x128\n" +
+	"\vside_effect\x18\x06 \x01(\x0e2\x17.toolgate.v1.SideEffectR\n" +
+	"sideEffect\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
+	"\x12FinishCallResponse\x12%\n" +
 	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"L\n" +
 	"\x12PreviewCallRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\"\n" +
@@ -2153,14 +2711,15 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x17SIDE_EFFECT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10SIDE_EFFECT_NONE\x10\x01\x12\x18\n" +
 	"\x14SIDE_EFFECT_POSSIBLE\x10\x02\x12\x14\n" +
-	"\x10SIDE_EFFECT_DONE\x10\x03*\x83\x01\n" +
+	"\x10SIDE_EFFECT_DONE\x10\x03*\x94\x01\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10VERDICT_CONTINUE\x10\x01\x12\x11\n" +
 	"\rVERDICT_RETRY\x10\x02\x12\x12\n" +
 	"\x0eVERDICT_REPLAN\x10\x03\x12\x10\n" +
 	"\fVERDICT_WAIT\x10\x04\x12\x10\n" +
-	"\fVERDICT_STOP\x10\x052\xb5\a\n" +
+	"\fVERDICT_STOP\x10\x05\x12\x0f\n" +
+	"\vVERDICT_RUN\x10\x062\x9f\t\n" +
 	"\vCallService\x12D\n" +
 	"\aGetCall\x12\x1b.toolgate.v1.GetCallRequest\x1a\x1c.toolgate.v1.GetCallResponse\x12J\n" +
 	"\tListCalls\x12\x1d.toolgate.v1.ListCallsRequest\x1a\x1e.toolgate.v1.ListCallsResponse\x12P\n" +
@@ -2173,7 +2732,12 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\n" +
 	"LiftDenial\x12\x1e.toolgate.v1.LiftDenialRequest\x1a\x1f.toolgate.v1.LiftDenialResponse\x12J\n" +
 	"\tEraseCall\x12\x1d.toolgate.v1.EraseCallRequest\x1a\x1e.toolgate.v1.EraseCallResponse\x12P\n" +
-	"\vPreviewCall\x12\x1f.toolgate.v1.PreviewCallRequest\x1a .toolgate.v1.PreviewCallResponse\x12J\n" +
+	"\vPreviewCall\x12\x1f.toolgate.v1.PreviewCallRequest\x1a .toolgate.v1.PreviewCallResponse\x12M\n" +
+	"\n" +
+	"ExtendCall\x12\x1e.toolgate.v1.ExtendCallRequest\x1a\x1f.toolgate.v1.ExtendCallResponse\x12M\n" +
+	"\n" +
+	"FinishCall\x12\x1e.toolgate.v1.FinishCallRequest\x1a\x1f.toolgate.v1.FinishCallResponse\x12J\n" +
+	"\tBeginCall\x12\x1d.toolgate.v1.BeginCallRequest\x1a\x1e.toolgate.v1.BeginCallResponse\x12J\n" +
 	"\tCallBatch\x12\x1d.toolgate.v1.CallBatchRequest\x1a\x1e.toolgate.v1.CallBatchResponse\x12G\n" +
 	"\bCallTool\x12\x1c.toolgate.v1.CallToolRequest\x1a\x1d.toolgate.v1.CallToolResponseB@Z>github.com/toolgate/toolgate/proto/toolgate/v1;toolgatev1b\x06proto3"
 
@@ -2190,7 +2754,7 @@ func file_toolgate_v1_calls_proto_rawDescGZIP() []byte {
 }
 
 var file_toolgate_v1_calls_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_toolgate_v1_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_toolgate_v1_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_toolgate_v1_calls_proto_goTypes = []any{
 	(Status)(0),                   // 0: toolgate.v1.Status
 	(SideEffect)(0),               // 1: toolgate.v1.SideEffect
@@ -2198,89 +2762,111 @@ var file_toolgate_v1_calls_proto_goTypes = []any{
 	(*Call)(nil),                  // 3: toolgate.v1.Call
 	(*CallToolRequest)(nil),       // 4: toolgate.v1.CallToolRequest
 	(*CallToolResponse)(nil),      // 5: toolgate.v1.CallToolResponse
-	(*PreviewCallRequest)(nil),    // 6: toolgate.v1.PreviewCallRequest
-	(*PreviewCallResponse)(nil),   // 7: toolgate.v1.PreviewCallResponse
-	(*CallBatchRequest)(nil),      // 8: toolgate.v1.CallBatchRequest
-	(*BatchCall)(nil),             // 9: toolgate.v1.BatchCall
-	(*CallBatchResponse)(nil),     // 10: toolgate.v1.CallBatchResponse
-	(*GetCallRequest)(nil),        // 11: toolgate.v1.GetCallRequest
-	(*GetCallResponse)(nil),       // 12: toolgate.v1.GetCallResponse
-	(*ListCallsRequest)(nil),      // 13: toolgate.v1.ListCallsRequest
-	(*ListCallsResponse)(nil),     // 14: toolgate.v1.ListCallsResponse
-	(*ResolveCallRequest)(nil),    // 15: toolgate.v1.ResolveCallRequest
-	(*ResolveCallResponse)(nil),   // 16: toolgate.v1.ResolveCallResponse
-	(*ReconcileCallRequest)(nil),  // 17: toolgate.v1.ReconcileCallRequest
-	(*ReconcileCallResponse)(nil), // 18: toolgate.v1.ReconcileCallResponse
-	(*CancelCallRequest)(nil),     // 19: toolgate.v1.CancelCallRequest
-	(*CancelCallResponse)(nil),    // 20: toolgate.v1.CancelCallResponse
-	(*ApproveCallRequest)(nil),    // 21: toolgate.v1.ApproveCallRequest
-	(*ApproveCallResponse)(nil),   // 22: toolgate.v1.ApproveCallResponse
-	(*DenyCallRequest)(nil),       // 23: toolgate.v1.DenyCallRequest
-	(*DenyCallResponse)(nil),      // 24: toolgate.v1.DenyCallResponse
-	(*LiftDenialRequest)(nil),     // 25: toolgate.v1.LiftDenialRequest
-	(*LiftDenialResponse)(nil),    // 26: toolgate.v1.LiftDenialResponse
-	(*EraseCallRequest)(nil),      // 27: toolgate.v1.EraseCallRequest
-	(*EraseCallResponse)(nil),     // 28: toolgate.v1.EraseCallResponse
-	nil,                           // 29: toolgate.v1.Call.HeadersEntry
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*BeginCallRequest)(nil),      // 6: toolgate.v1.BeginCallRequest
+	(*BeginCallResponse)(nil),     // 7: toolgate.v1.BeginCallResponse
+	(*ExtendCallRequest)(nil),     // 8: toolgate.v1.ExtendCallRequest
+	(*ExtendCallResponse)(nil),    // 9: toolgate.v1.ExtendCallResponse
+	(*FinishCallRequest)(nil),     // 10: toolgate.v1.FinishCallRequest
+	(*FunctionError)(nil),         // 11: toolgate.v1.FunctionError
+	(*FinishCallResponse)(nil),    // 12: toolgate.v1.FinishCallResponse
+	(*PreviewCallRequest)(nil),    // 13: toolgate.v1.PreviewCallRequest
+	(*PreviewCallResponse)(nil),   // 14: toolgate.v1.PreviewCallResponse
+	(*CallBatchRequest)(nil),      // 15: toolgate.v1.CallBatchRequest
+	(*BatchCall)(nil),             // 16: toolgate.v1.BatchCall
+	(*CallBatchResponse)(nil),     // 17: toolgate.v1.CallBatchResponse
+	(*GetCallRequest)(nil),        // 18: toolgate.v1.GetCallRequest
+	(*GetCallResponse)(nil),       // 19: toolgate.v1.GetCallResponse
+	(*ListCallsRequest)(nil),      // 20: toolgate.v1.ListCallsRequest
+	(*ListCallsResponse)(nil),     // 21: toolgate.v1.ListCallsResponse
+	(*ResolveCallRequest)(nil),    // 22: toolgate.v1.ResolveCallRequest
+	(*ResolveCallResponse)(nil),   // 23: toolgate.v1.ResolveCallResponse
+	(*ReconcileCallRequest)(nil),  // 24: toolgate.v1.ReconcileCallRequest
+	(*ReconcileCallResponse)(nil), // 25: toolgate.v1.ReconcileCallResponse
+	(*CancelCallRequest)(nil),     // 26: toolgate.v1.CancelCallRequest
+	(*CancelCallResponse)(nil),    // 27: toolgate.v1.CancelCallResponse
+	(*ApproveCallRequest)(nil),    // 28: toolgate.v1.ApproveCallRequest
+	(*ApproveCallResponse)(nil),   // 29: toolgate.v1.ApproveCallResponse
+	(*DenyCallRequest)(nil),       // 30: toolgate.v1.DenyCallRequest
+	(*DenyCallResponse)(nil),      // 31: toolgate.v1.DenyCallResponse
+	(*LiftDenialRequest)(nil),     // 32: toolgate.v1.LiftDenialRequest
+	(*LiftDenialResponse)(nil),    // 33: toolgate.v1.LiftDenialResponse
+	(*EraseCallRequest)(nil),      // 34: toolgate.v1.EraseCallRequest
+	(*EraseCallResponse)(nil),     // 35: toolgate.v1.EraseCallResponse
+	nil,                           // 36: toolgate.v1.Call.HeadersEntry
+	nil,                           // 37: toolgate.v1.FunctionError.HeadersEntry
+	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
 }
 var file_toolgate_v1_calls_proto_depIdxs = []int32{
 	0,  // 0: toolgate.v1.Call.status:type_name -> toolgate.v1.Status
 	1,  // 1: toolgate.v1.Call.side_effect:type_name -> toolgate.v1.SideEffect
 	2,  // 2: toolgate.v1.Call.next:type_name -> toolgate.v1.Verdict
-	30, // 3: toolgate.v1.Call.retry_after:type_name -> google.protobuf.Duration
-	29, // 4: toolgate.v1.Call.headers:type_name -> toolgate.v1.Call.HeadersEntry
-	31, // 5: toolgate.v1.Call.created:type_name -> google.protobuf.Timestamp
-	31, // 6: toolgate.v1.Call.ended:type_name -> google.protobuf.Timestamp
-	30, // 7: toolgate.v1.CallToolRequest.wait:type_name -> google.protobuf.Duration
-	3,  // 8: toolgate.v1.CallToolResponse.call:type_name -> toolgate.v1.Call
-	3,  // 9: toolgate.v1.PreviewCallResponse.refusal:type_name -> toolgate.v1.Call
-	9,  // 10: toolgate.v1.CallBatchRequest.calls:type_name -> toolgate.v1.BatchCall
-	30, // 11: toolgate.v1.CallBatchRequest.wait:type_name -> google.protobuf.Duration
-	3,  // 12: toolgate.v1.CallBatchResponse.calls:type_name -> toolgate.v1.Call
-	2,  // 13: toolgate.v1.CallBatchResponse.next:type_name -> toolgate.v1.Verdict
-	30, // 14: toolgate.v1.GetCallRequest.wait:type_name -> google.protobuf.Duration
-	3,  // 15: toolgate.v1.GetCallResponse.call:type_name -> toolgate.v1.Call
-	0,  // 16: toolgate.v1.ListCallsRequest.status:type_name -> toolgate.v1.Status
-	31, // 17: toolgate.v1.ListCallsRequest.since:type_name -> google.protobuf.Timestamp
-	31, // 18: toolgate.v1.ListCallsRequest.until:type_name -> google.protobuf.Timestamp
-	3,  // 19: toolgate.v1.ListCallsResponse.calls:type_name -> toolgate.v1.Call
-	3,  // 20: toolgate.v1.ResolveCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 21: toolgate.v1.ReconcileCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 22: toolgate.v1.CancelCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 23: toolgate.v1.ApproveCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 24: toolgate.v1.DenyCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 25: toolgate.v1.LiftDenialResponse.call:type_name -> toolgate.v1.Call
-	11, // 26: toolgate.v1.CallService.GetCall:input_type -> toolgate.v1.GetCallRequest
-	13, // 27: toolgate.v1.CallService.ListCalls:input_type -> toolgate.v1.ListCallsRequest
-	15, // 28: toolgate.v1.CallService.ResolveCall:input_type -> toolgate.v1.ResolveCallRequest
-	17, // 29: toolgate.v1.CallService.ReconcileCall:input_type -> toolgate.v1.ReconcileCallRequest
-	19, // 30: toolgate.v1.CallService.CancelCall:input_type -> toolgate.v1.CancelCallRequest
-	21, // 31: toolgate.v1.CallService.ApproveCall:input_type -> toolgate.v1.ApproveCallRequest
-	23, // 32: toolgate.v1.CallService.DenyCall:input_type -> toolgate.v1.DenyCallRequest
-	25, // 33: toolgate.v1.CallService.LiftDenial:input_type -> toolgate.v1.LiftDenialRequest
-	27, // 34: toolgate.v1.CallService.EraseCall:input_type -> toolgate.v1.EraseCallRequest
-	6,  // 35: toolgate.v1.CallService.PreviewCall:input_type -> toolgate.v1.PreviewCallRequest
-	8,  // 36: toolgate.v1.CallService.CallBatch:input_type -> toolgate.v1.CallBatchRequest
-	4,  // 37: toolgate.v1.CallService.CallTool:input_type -> toolgate.v1.CallToolRequest
-	12, // 38: toolgate.v1.CallService.GetCall:output_type -> toolgate.v1.GetCallResponse
-	14, // 39: toolgate.v1.CallService.ListCalls:output_type -> toolgate.v1.ListCallsResponse
-	16, // 40: toolgate.v1.CallService.ResolveCall:output_type -> toolgate.v1.ResolveCallResponse
-	18, // 41: toolgate.v1.CallService.ReconcileCall:output_type -> toolgate.v1.ReconcileCallResponse
-	20, // 42: toolgate.v1.CallService.CancelCall:output_type -> toolgate.v1.CancelCallResponse
-	22, // 43: toolgate.v1.CallService.ApproveCall:output_type -> toolgate.v1.ApproveCallResponse
-	24, // 44: toolgate.v1.CallService.DenyCall:output_type -> toolgate.v1.DenyCallResponse
-	26, // 45: toolgate.v1.CallService.LiftDenial:output_type -> toolgate.v1.LiftDenialResponse
-	28, // 46: toolgate.v1.CallService.EraseCall:output_type -> toolgate.v1.EraseCallResponse
-	7,  // 47: toolgate.v1.CallService.PreviewCall:output_type -> toolgate.v1.PreviewCallResponse
-	10, // 48: toolgate.v1.CallService.CallBatch:output_type -> toolgate.v1.CallBatchResponse
-	5,  // 49: toolgate.v1.CallService.CallTool:output_type -> toolgate.v1.CallToolResponse
-	38, // [38:50] is the sub-list for method output_type
-	26, // [26:38] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	38, // 3: toolgate.v1.Call.retry_after:type_name -> google.protobuf.Duration
+	36, // 4: toolgate.v1.Call.headers:type_name -> toolgate.v1.Call.HeadersEntry
+	38, // 5: toolgate.v1.Call.timeout:type_name -> google.protobuf.Duration
+	39, // 6: toolgate.v1.Call.created:type_name -> google.protobuf.Timestamp
+	39, // 7: toolgate.v1.Call.ended:type_name -> google.protobuf.Timestamp
+	38, // 8: toolgate.v1.CallToolRequest.wait:type_name -> google.protobuf.Duration
+	3,  // 9: toolgate.v1.CallToolResponse.call:type_name -> toolgate.v1.Call
+	38, // 10: toolgate.v1.BeginCallRequest.wait:type_name -> google.protobuf.Duration
+	3,  // 11: toolgate.v1.BeginCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 12: toolgate.v1.ExtendCallResponse.call:type_name -> toolgate.v1.Call
+	11, // 13: toolgate.v1.FinishCallRequest.error:type_name -> toolgate.v1.FunctionError
+	37, // 14: toolgate.v1.FunctionError.headers:type_name -> toolgate.v1.FunctionError.HeadersEntry
+	1,  // 15: toolgate.v1.FunctionError.side_effect:type_name -> toolgate.v1.SideEffect
+	3,  // 16: toolgate.v1.FinishCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 17: toolgate.v1.PreviewCallResponse.refusal:type_name -> toolgate.v1.Call
+	16, // 18: toolgate.v1.CallBatchRequest.calls:type_name -> toolgate.v1.BatchCall
+	38, // 19: toolgate.v1.CallBatchRequest.wait:type_name -> google.protobuf.Duration
+	3,  // 20: toolgate.v1.CallBatchResponse.calls:type_name -> toolgate.v1.Call
+	2,  // 21: toolgate.v1.CallBatchResponse.next:type_name -> toolgate.v1.Verdict
+	38, // 22: toolgate.v1.GetCallRequest.wait:type_name -> google.protobuf.Duration
+	3,  // 23: toolgate.v1.GetCallResponse.call:type_name -> toolgate.v1.Call
+	0,  // 24: toolgate.v1.ListCallsRequest.status:type_name -> toolgate.v1.Status
+	39, // 25: toolgate.v1.ListCallsRequest.since:type_name -> google.protobuf.Timestamp
+	39, // 26: toolgate.v1.ListCallsRequest.until:type_name -> google.protobuf.Timestamp
+	3,  // 27: toolgate.v1.ListCallsResponse.calls:type_name -> toolgate.v1.Call
+	3,  // 28: toolgate.v1.ResolveCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 29: toolgate.v1.ReconcileCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 30: toolgate.v1.CancelCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 31: toolgate.v1.ApproveCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 32: toolgate.v1.DenyCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 33: toolgate.v1.LiftDenialResponse.call:type_name -> toolgate.v1.Call
+	18, // 34: toolgate.v1.CallService.GetCall:input_type -> toolgate.v1.GetCallRequest
+	20, // 35: toolgate.v1.CallService.ListCalls:input_type -> toolgate.v1.ListCallsRequest
+	22, // 36: toolgate.v1.CallService.ResolveCall:input_type -> toolgate.v1.ResolveCallRequest
+	24, // 37: toolgate.v1.CallService.ReconcileCall:input_type -> toolgate.v1.ReconcileCallRequest
+	26, // 38: toolgate.v1.CallService.CancelCall:input_type -> toolgate.v1.CancelCallRequest
+	28, // 39: toolgate.v1.CallService.ApproveCall:input_type -> toolgate.v1.ApproveCallRequest
+	30, // 40: toolgate.v1.CallService.DenyCall:input_type -> toolgate.v1.DenyCallRequest
+	32, // 41: toolgate.v1.CallService.LiftDenial:input_type -> toolgate.v1.LiftDenialRequest
+	34, // 42: toolgate.v1.CallService.EraseCall:input_type -> toolgate.v1.EraseCallRequest
+	13, // 43: toolgate.v1.CallService.PreviewCall:input_type -> toolgate.v1.PreviewCallRequest
+	8,  // 44: toolgate.v1.CallService.ExtendCall:input_type -> toolgate.v1.ExtendCallRequest
+	10, // 45: toolgate.v1.CallService.FinishCall:input_type -> toolgate.v1.FinishCallRequest
+	6,  // 46: toolgate.v1.CallService.BeginCall:input_type -> toolgate.v1.BeginCallRequest
+	15, // 47: toolgate.v1.CallService.CallBatch:input_type -> toolgate.v1.CallBatchRequest
+	4,  // 48: toolgate.v1.CallService.CallTool:input_type -> toolgate.v1.CallToolRequest
+	19, // 49: toolgate.v1.CallService.GetCall:output_type -> toolgate.v1.GetCallResponse
+	21, // 50: toolgate.v1.CallService.ListCalls:output_type -> toolgate.v1.ListCallsResponse
+	23, // 51: toolgate.v1.CallService.ResolveCall:output_type -> toolgate.v1.ResolveCallResponse
+	25, // 52: toolgate.v1.CallService.ReconcileCall:output_type -> toolgate.v1.ReconcileCallResponse
+	27, // 53: toolgate.v1.CallService.CancelCall:output_type -> toolgate.v1.CancelCallResponse
+	29, // 54: toolgate.v1.CallService.ApproveCall:output_type -> toolgate.v1.ApproveCallResponse
+	31, // 55: toolgate.v1.CallService.DenyCall:output_type -> toolgate.v1.DenyCallResponse
+	33, // 56: toolgate.v1.CallService.LiftDenial:output_type -> toolgate.v1.LiftDenialResponse
+	35, // 57: toolgate.v1.CallService.EraseCall:output_type -> toolgate.v1.EraseCallResponse
+	14, // 58: toolgate.v1.CallService.PreviewCall:output_type -> toolgate.v1.PreviewCallResponse
+	9,  // 59: toolgate.v1.CallService.ExtendCall:output_type -> toolgate.v1.ExtendCallResponse
+	12, // 60: toolgate.v1.CallService.FinishCall:output_type -> toolgate.v1.FinishCallResponse
+	7,  // 61: toolgate.v1.CallService.BeginCall:output_type -> toolgate.v1.BeginCallResponse
+	17, // 62: toolgate.v1.CallService.CallBatch:output_type -> toolgate.v1.CallBatchResponse
+	5,  // 63: toolgate.v1.CallService.CallTool:output_type -> toolgate.v1.CallToolResponse
+	49, // [49:64] is the sub-list for method output_type
+	34, // [34:49] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_calls_proto_init() }
@@ -2289,14 +2875,15 @@ func file_toolgate_v1_calls_proto_init() {
 		return
 	}
 	file_toolgate_v1_rest_proto_init()
-	file_toolgate_v1_calls_proto_msgTypes[12].OneofWrappers = []any{}
+	file_toolgate_v1_calls_proto_msgTypes[7].OneofWrappers = []any{}
+	file_toolgate_v1_calls_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolgate_v1_calls_proto_rawDesc), len(file_toolgate_v1_calls_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   27,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

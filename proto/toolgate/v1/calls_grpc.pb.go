@@ -29,6 +29,9 @@ const (
 	CallService_LiftDenial_FullMethodName    = "/toolgate.v1.CallService/LiftDenial"
 	CallService_EraseCall_FullMethodName     = "/toolgate.v1.CallService/EraseCall"
 	CallService_PreviewCall_FullMethodName   = "/toolgate.v1.CallService/PreviewCall"
+	CallService_ExtendCall_FullMethodName    = "/toolgate.v1.CallService/ExtendCall"
+	CallService_FinishCall_FullMethodName    = "/toolgate.v1.CallService/FinishCall"
+	CallService_BeginCall_FullMethodName     = "/toolgate.v1.CallService/BeginCall"
 	CallService_CallBatch_FullMethodName     = "/toolgate.v1.CallService/CallBatch"
 	CallService_CallTool_FullMethodName      = "/toolgate.v1.CallService/CallTool"
 )
@@ -59,6 +62,12 @@ type CallServiceClient interface {
 	EraseCall(ctx context.Context, in *EraseCallRequest, opts ...grpc.CallOption) (*EraseCallResponse, error)
 	// Shows what a call would send. It sends and records nothing.
 	PreviewCall(ctx context.Context, in *PreviewCallRequest, opts ...grpc.CallOption) (*PreviewCallResponse, error)
+	// Gives the holder of a lease another timeout from now.
+	ExtendCall(ctx context.Context, in *ExtendCallRequest, opts ...grpc.CallOption) (*ExtendCallResponse, error)
+	// Records how a function ended, and gives the call's answer, or the leave to run it again. It is safe to repeat.
+	FinishCall(ctx context.Context, in *FinishCallRequest, opts ...grpc.CallOption) (*FinishCallResponse, error)
+	// Asks for leave to run a function in the caller's own process. It is safe to repeat under the same lease.
+	BeginCall(ctx context.Context, in *BeginCallRequest, opts ...grpc.CallOption) (*BeginCallResponse, error)
 	// Runs several calls, and gives one answer for each, in order.
 	CallBatch(ctx context.Context, in *CallBatchRequest, opts ...grpc.CallOption) (*CallBatchResponse, error)
 	// Runs one call. Whatever a model should read, failures included, comes as OK.
@@ -173,6 +182,36 @@ func (c *callServiceClient) PreviewCall(ctx context.Context, in *PreviewCallRequ
 	return out, nil
 }
 
+func (c *callServiceClient) ExtendCall(ctx context.Context, in *ExtendCallRequest, opts ...grpc.CallOption) (*ExtendCallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExtendCallResponse)
+	err := c.cc.Invoke(ctx, CallService_ExtendCall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *callServiceClient) FinishCall(ctx context.Context, in *FinishCallRequest, opts ...grpc.CallOption) (*FinishCallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FinishCallResponse)
+	err := c.cc.Invoke(ctx, CallService_FinishCall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *callServiceClient) BeginCall(ctx context.Context, in *BeginCallRequest, opts ...grpc.CallOption) (*BeginCallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BeginCallResponse)
+	err := c.cc.Invoke(ctx, CallService_BeginCall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *callServiceClient) CallBatch(ctx context.Context, in *CallBatchRequest, opts ...grpc.CallOption) (*CallBatchResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CallBatchResponse)
@@ -219,6 +258,12 @@ type CallServiceServer interface {
 	EraseCall(context.Context, *EraseCallRequest) (*EraseCallResponse, error)
 	// Shows what a call would send. It sends and records nothing.
 	PreviewCall(context.Context, *PreviewCallRequest) (*PreviewCallResponse, error)
+	// Gives the holder of a lease another timeout from now.
+	ExtendCall(context.Context, *ExtendCallRequest) (*ExtendCallResponse, error)
+	// Records how a function ended, and gives the call's answer, or the leave to run it again. It is safe to repeat.
+	FinishCall(context.Context, *FinishCallRequest) (*FinishCallResponse, error)
+	// Asks for leave to run a function in the caller's own process. It is safe to repeat under the same lease.
+	BeginCall(context.Context, *BeginCallRequest) (*BeginCallResponse, error)
 	// Runs several calls, and gives one answer for each, in order.
 	CallBatch(context.Context, *CallBatchRequest) (*CallBatchResponse, error)
 	// Runs one call. Whatever a model should read, failures included, comes as OK.
@@ -262,6 +307,15 @@ func (UnimplementedCallServiceServer) EraseCall(context.Context, *EraseCallReque
 }
 func (UnimplementedCallServiceServer) PreviewCall(context.Context, *PreviewCallRequest) (*PreviewCallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PreviewCall not implemented")
+}
+func (UnimplementedCallServiceServer) ExtendCall(context.Context, *ExtendCallRequest) (*ExtendCallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExtendCall not implemented")
+}
+func (UnimplementedCallServiceServer) FinishCall(context.Context, *FinishCallRequest) (*FinishCallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FinishCall not implemented")
+}
+func (UnimplementedCallServiceServer) BeginCall(context.Context, *BeginCallRequest) (*BeginCallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BeginCall not implemented")
 }
 func (UnimplementedCallServiceServer) CallBatch(context.Context, *CallBatchRequest) (*CallBatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CallBatch not implemented")
@@ -470,6 +524,60 @@ func _CallService_PreviewCall_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CallService_ExtendCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExtendCallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CallServiceServer).ExtendCall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CallService_ExtendCall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CallServiceServer).ExtendCall(ctx, req.(*ExtendCallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CallService_FinishCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FinishCallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CallServiceServer).FinishCall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CallService_FinishCall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CallServiceServer).FinishCall(ctx, req.(*FinishCallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CallService_BeginCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BeginCallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CallServiceServer).BeginCall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CallService_BeginCall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CallServiceServer).BeginCall(ctx, req.(*BeginCallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CallService_CallBatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CallBatchRequest)
 	if err := dec(in); err != nil {
@@ -552,6 +660,18 @@ var CallService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PreviewCall",
 			Handler:    _CallService_PreviewCall_Handler,
+		},
+		{
+			MethodName: "ExtendCall",
+			Handler:    _CallService_ExtendCall_Handler,
+		},
+		{
+			MethodName: "FinishCall",
+			Handler:    _CallService_FinishCall_Handler,
+		},
+		{
+			MethodName: "BeginCall",
+			Handler:    _CallService_BeginCall_Handler,
 		},
 		{
 			MethodName: "CallBatch",

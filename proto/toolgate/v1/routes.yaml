@@ -6,6 +6,9 @@ http:
     - {selector: toolgate.v1.CallService.CallTool, post: "/v1/calls", body: "*", response_body: call}
     - {selector: toolgate.v1.CallService.CallBatch, post: "/v1/calls:batch", body: "*"}
     - {selector: toolgate.v1.CallService.PreviewCall, post: "/v1/calls:preview", body: "*"}
+    - {selector: toolgate.v1.CallService.BeginCall, post: "/v1/calls:begin", body: "*", response_body: call}
+    - {selector: toolgate.v1.CallService.ExtendCall, post: "/v1/calls/{id}:extend", body: "*", response_body: call}
+    - {selector: toolgate.v1.CallService.FinishCall, post: "/v1/calls/{id}:finish", body: "*", response_body: call}
     - {selector: toolgate.v1.CallService.GetCall, get: "/v1/calls/{id}", response_body: call}
     - {selector: toolgate.v1.CallService.ListCalls, get: "/v1/calls"}
     - {selector: toolgate.v1.CallService.ResolveCall, post: "/v1/calls/{id}:resolve", body: "*"}

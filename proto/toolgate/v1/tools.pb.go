@@ -196,7 +196,9 @@ type Tool struct {
 	// Its settings, without secrets.
 	Definition string `protobuf:"bytes,10,opt,name=definition,proto3" json:"definition,omitempty"`
 	// The tool in the format that was asked for.
-	Declaration   string `protobuf:"bytes,11,opt,name=declaration,proto3" json:"declaration,omitempty"`
+	Declaration string `protobuf:"bytes,11,opt,name=declaration,proto3" json:"declaration,omitempty"`
+	// Its caller runs it, between BeginCall and FinishCall.
+	IsFunction    bool `protobuf:"varint,30,opt,name=is_function,json=isFunction,proto3" json:"is_function,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +308,13 @@ func (x *Tool) GetDeclaration() string {
 		return x.Declaration
 	}
 	return ""
+}
+
+func (x *Tool) GetIsFunction() bool {
+	if x != nil {
+		return x.IsFunction
+	}
+	return false
 }
 
 type ListToolsRequest struct {
@@ -1012,7 +1021,7 @@ var File_toolgate_v1_tools_proto protoreflect.FileDescriptor
 
 const file_toolgate_v1_tools_proto_rawDesc = "" +
 	"\n" +
-	"\x17toolgate/v1/tools.proto\x12\vtoolgate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\"\xab\x03\n" +
+	"\x17toolgate/v1/tools.proto\x12\vtoolgate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\"\xd2\x03\n" +
 	"\x04Tool\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12+\n" +
@@ -1028,7 +1037,9 @@ const file_toolgate_v1_tools_proto_rawDesc = "" +
 	"definition\x18\n" +
 	" \x01(\tB\x04\xe0\x84\x1c\x01R\n" +
 	"definition\x12&\n" +
-	"\vdeclaration\x18\v \x01(\tB\x04\xe0\x84\x1c\x03R\vdeclaration\"t\n" +
+	"\vdeclaration\x18\v \x01(\tB\x04\xe0\x84\x1c\x03R\vdeclaration\x12%\n" +
+	"\vis_function\x18\x1e \x01(\bB\x04\xe0\x84\x1c\x04R\n" +
+	"isFunction\"t\n" +
 	"\x10ListToolsRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\tR\x06format\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +

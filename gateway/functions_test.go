@@ -1,0 +1,415 @@
+package gateway_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/settings"
+	"github.com/toolgate/toolgate/ledger"
+)
+
+const (
+	mayRun     = "pending possible run"
+	ready      = "pending none retry ready"
+	ownFailure = "failed possible replan"
+	order      = `{"order":"o_1"}`
+)
+
+// function is a program's side of one function tool.
+type function struct {
+	*rig
+	who              *auth.Principal
+	name, definition string
+}
+
+func (r *rig) function(name, definition string) function { return function{r, agent, name, definition} }
+
+func (f function) try(ctx context.Context, lease, arguments string, options ...string) (gateway.Answer, error) {
+	begin := gateway.Begin{Request: req(f.name, arguments, options...), Lease: lease, Definition: f.definition}
+	return f.functions.Begin(ctx, f.who, begin)
+}
+
+func (f function) begin(lease, arguments, want string, options ...string) gateway.Answer {
+	f.t.Helper()
+	return f.is(must(f.try(f.t.Context(), lease, arguments, options...))(f.t), want)
+}
+
+// beginAsync returns once the begin waits.
+func (f function) beginAsync(lease, arguments string, options ...string) func(want string) gateway.Answer {
+	answers := make(chan gateway.Answer, 1)
+	go func() {
+		answer, _ := f.try(f.t.Context(), lease, arguments, options...)
+		answers <- answer
+	}()
+	synctest.Wait()
+	return func(want string) gateway.Answer { f.t.Helper(); return f.is(<-answers, want) }
+}
+
+func (f function) finish(granted gateway.Answer, lease string, how gateway.Finish, want string) gateway.Answer {
+	f.t.Helper()
+	how.ID, how.Lease, how.Attempt = granted.ID, lease, granted.Attempt
+	return f.is(must(f.functions.Finish(f.t.Context(), f.who, how))(f.t), want)
+}
+
+func (f function) extend(id, lease, want string) {
+	f.t.Helper()
+	f.is(must(f.functions.Extend(f.t.Context(), f.who, id, lease))(f.t), want)
+}
+
+var (
+	returns   = gateway.Finish{Result: `{"receipt":1}`}
+	suspends  = gateway.Finish{Suspended: true}
+	timesOut  = raises(gateway.FunctionError{Kind: gateway.TimedOut})
+	doesNotDo = raises(gateway.FunctionError{Message: "no such order", NotApplied: true})
+)
+
+func raises(e gateway.FunctionError) gateway.Finish { return gateway.Finish{Error: &e} }
+
+func TestBeginAndFinishAreSafeToSendAgain(t *testing.T) {
+	for _, options := range [][]string{nil, {"key=k"}, {"run=r"}} {
+		with(t, nil, func(r *rig) {
+			f := r.function("refund", `{"input_schema":{"type":"object","properties":{"n":{"$ref":"#/$defs/n"}},"$defs":{"n":{"type":"integer"}}}}`)
+			first := f.begin("a", `{"n":"5","repeat_of":null}`, mayRun, options...)
+			again := f.begin("a", `{"n":"5","repeat_of":null}`, mayRun, options...)
+			if again.ID != first.ID || again.Arguments != `{"n":5}` || again.Attempt != 1 || again.Timeout != 30*time.Second {
+				r.t.Fatalf("got %+v, and then %+v", first, again)
+			}
+			f.finish(first, "a", returns, done)
+			if replay := f.finish(first, "a", doesNotDo, done); !replay.Replayed || replay.Result != returns.Result {
+				r.t.Fatalf("got %+v", replay)
+			}
+			f.begin("a", `{"n":5}`, done, options...)
+			r.story(first.ID, "claimed ended replayed replayed")
+		})
+	}
+}
+
+func TestAFunctionCostsTwoCommits(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{"identity":["order"]}`)
+		f.finish(f.begin("warm", `{"order":"o_0"}`, mayRun), "warm", returns, done)
+		before := r.store.updates.Load()
+		f.finish(f.begin("a", order, mayRun, "key=k", "run=r"), "a", returns, done)
+		if updates := r.store.updates.Load() - before; updates != 2 {
+			r.t.Fatalf("it took %d updates", updates)
+		}
+	})
+}
+
+func TestAnotherLeaseJoinsTheCall(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{}`)
+		granted := f.begin("a", order, mayRun, "key=k", "run=r")
+		f.begin("b", order, running, "key=k", "run=r", "wait=1s")
+		sameKey, newKey := f.beginAsync("b", order, "key=k", "run=r"), f.beginAsync("c", order, "key=k2", "run=r")
+		otherRun := f.beginAsync("d", order, "run=other")
+		f.finish(granted, "a", returns, done)
+		sameKey(done)
+		newKey(duplicate)
+		otherRun(mayRun) // the first had its answer, so this is another job
+	})
+}
+
+func TestALeaseThatRunsOutIsUnknownUntilItIsFinished(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{"timeout":"10s"}`)
+		granted := f.begin("a", order, mayRun, "key=k", "run=r")
+		for range 5 {
+			time.Sleep(8 * time.Second)
+			f.extend(granted.ID, "a", mayRun)
+		}
+		resumed, otherRun := f.beginAsync("b", order, "key=k", "run=r"), f.beginAsync("c", order, "run=other")
+		resumed(unknown)
+		otherRun(twinUnknown)
+		f.extend(granted.ID, "a", unknown)
+		f.begin("a", order, unknown, "key=k", "run=r")
+		f.finish(granted, "a", returns, done)
+		f.begin("b", order, done, "key=k", "run=r")
+	})
+}
+
+func TestALeaseOutlivesTheGateway(t *testing.T) {
+	for name, restart := range map[string]func(*rig){"crash": (*rig).crash, "stop": (*rig).restart} {
+		t.Run(name, func(t *testing.T) {
+			with(t, nil, func(r *rig) {
+				f, read := r.function("refund", `{}`), r.function("look", `{"effect":"read"}`)
+				granted, reading := f.begin("a", order, mayRun), read.begin("b", order, "pending none run")
+				restart(r)
+				f.definition = "" // it is stored
+				f.begin("a", order, mayRun)
+				f.finish(granted, "a", returns, done)
+				read.finish(reading, "b", returns, fetched)
+				f.begin("c", order, duplicate)
+			})
+		})
+	}
+}
+
+func TestOnlyItsHolderEndsALease(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		id := r.function("refund", `{}`).begin("a", order, mayRun).ID
+		for _, c := range []struct {
+			who     *auth.Principal
+			lease   string
+			attempt int
+			want    error
+		}{
+			{agent, "b", 1, errors.ErrConflict}, {other, "a", 1, errors.ErrNotFound}, {agent.For("u"), "b", 1, errors.ErrNotFound},
+			{agent, "", 1, errors.ErrInvalid}, {agent, "a", 0, errors.ErrInvalid}, {agent, "a", 2, errors.ErrConflict},
+		} {
+			finish := gateway.Finish{ID: id, Lease: c.lease, Attempt: c.attempt, Result: "1"}
+			r.fails(errorOf(r.functions.Finish(r.t.Context(), c.who, finish)), c.want)
+			if c.attempt == 1 {
+				r.fails(errorOf(r.functions.Extend(r.t.Context(), c.who, id, c.lease)), c.want)
+			}
+		}
+		r.stands(id, running)
+	})
+}
+
+func TestHowAFunctionEndsDecidesItsEffect(t *testing.T) {
+	for name, c := range map[string]struct {
+		how  gateway.Finish
+		want string
+	}{
+		"null":                {gateway.Finish{Result: "null"}, done},
+		"an exception":        {raises(gateway.FunctionError{Message: "KeyError: 'id'"}), ownFailure + " tool_error"},
+		"a timeout":           {timesOut, unknown},
+		"a timeout, in words": {raises(gateway.FunctionError{Message: "Request timed out"}), unknown},
+		"a broken connection": {raises(gateway.FunctionError{Kind: gateway.ConnectionBroke}), unknown},
+		"a 503":               {raises(gateway.FunctionError{Status: 503}), unknown},
+		"a 422":               {raises(gateway.FunctionError{Status: 422, Body: `{"message":"bad colour"}`}), ownFailure + " bad_request"},
+		"a 401":               {raises(gateway.FunctionError{Status: 401}), "failed possible stop"},
+		"its own word":        {doesNotDo, "failed none replan"},
+		"its word, and a 429": {raises(gateway.FunctionError{Status: 429, NotApplied: true}), "failed none retry rate_limited"},
+		"a returned failure":  {gateway.Finish{Result: `{"ok":false,"error":"invalid_auth"}`}, "failed possible"},
+		"a pause":             {suspends, ownFailure + " suspended"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, nil, func(r *rig) {
+				f := r.function("refund", `{}`)
+				ended := f.finish(f.begin("a", order, mayRun, "key=k"), "a", c.how, c.want)
+				if ended.SideEffect == errors.None {
+					f.begin("b", order, mayRun, "key=k")
+					return
+				}
+				f.begin("b", order, c.want, "key=k")
+				f.begin("c", order, "refused", "key=k2")
+			})
+		})
+	}
+}
+
+func TestAFunctionThatPausesFirstRunsAgain(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{"pauses_first":true}`)
+		for _, lease := range strings.Fields("a b c d e f") { // pauses are no loop, and no trouble for the breaker
+			f.finish(f.begin(lease, order, mayRun, "key=k", "run=r"), lease, suspends, "failed none retry suspended")
+		}
+		f.finish(f.begin("g", order, mayRun, "key=k", "run=r"), "g", returns, done)
+	})
+}
+
+func TestAFunctionIsRetriedWhereItsClassAllows(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("charge", `{"effect":"keyed","retry":{"retries":2}}`)
+		limited := raises(gateway.FunctionError{Status: 429, Header: http.Header{"Retry-After": {"4"}}})
+		first := f.begin("a", order, mayRun, "key=k")
+		second := f.finish(first, "a", limited, mayRun)
+		if again := f.finish(first, "a", limited, mayRun); again.Attempt != 2 || second.RetryAfter < 4*time.Second {
+			r.t.Fatalf("got %+v, and then %+v", second, again)
+		}
+		f.finish(f.finish(second, "a", timesOut, mayRun), "a", doesNotDo, "unknown possible")
+
+		resent := f.begin("b", order, mayRun, "key=k2")
+		if resent.ID != first.ID || resent.Attempt != 1 {
+			r.t.Fatalf("the resend is %+v, want the id %s, which is its upstream's key", resent, first.ID)
+		}
+		f.begin("b", order, mayRun, "key=k2")
+		f.finish(first, "a", doesNotDo, running) // an earlier holder's failure says nothing of this try
+		f.finish(resent, "b", returns, done)
+	})
+}
+
+func TestAnApprovedFunctionRunsOnceAsItWasApproved(t *testing.T) {
+	for name, options := range map[string][]string{"its key": {"key=k"}, "a new key": {"key=k2"}, "no key": nil} {
+		t.Run(name, func(t *testing.T) {
+			with(t, nil, func(r *rig) {
+				f := r.function("wire", `{"identity":["order"],"approval":"true"}`)
+				approved, arguments := `{"order":"o_1","amount":5}`, `{"order":"o_1","amount":5000}`
+				if name == "its key" {
+					arguments = approved
+				}
+				held := f.begin("a", approved, awaiting, "key=k")
+				r.crash()
+				f.begin("b", arguments, awaiting, options...)
+				r.approve(held.ID)
+				time.Sleep(time.Hour)
+				f.begin("", arguments, ready, options...)
+				taken := f.begin("c", arguments, mayRun, options...)
+				again := f.begin("c", arguments, mayRun, options...)
+				if taken.ID != held.ID || taken.Arguments != approved || again.Arguments != approved {
+					r.t.Fatalf("got %+v, and then %+v", taken, again)
+				}
+				late := f.beginAsync("d", arguments, "key=k3")
+				f.finish(taken, "c", returns, done)
+				late(duplicate)
+			})
+		})
+	}
+}
+
+func TestOfTheCallersWhoWaitForAnApprovalOneRuns(t *testing.T) {
+	for _, effect := range []string{"write", "idempotent", "read"} {
+		with(t, nil, func(r *rig) {
+			f := r.function("wire", `{"approval":"true","effect":"`+effect+`"}`)
+			held := f.begin("", order, awaiting)
+			a, b := f.beginAsync("a", order, "wait=10s"), f.beginAsync("b", order, "wait=10s")
+			r.approve(held.ID)
+			if got := []errors.Verdict{a("pending").Next, b("pending").Next}; (got[0] == errors.Run) == (got[1] == errors.Run) {
+				r.t.Fatalf("the callers of the %s were told %v", effect, got)
+			}
+		})
+	}
+}
+
+func TestAnApprovalThatNobodyTakesExpires(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("wire", `{"approval":"true","approval_ttl":"1m"}`)
+		held := f.begin("a", order, awaiting)
+		r.approve(held.ID)
+		time.Sleep(2 * time.Minute)
+		r.says(r.stands(held.ID, "refused none stop approval_expired").Message, "did not run it in time")
+		f.begin("b", order, awaiting)
+	})
+}
+
+func TestABeginWithNoLeaseLeavesNoTrace(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{"max_calls_per_run":2,"input_schema":{"required":["order"]}}`)
+		f.finish(f.begin("a", order, mayRun, "run=r", "key=k"), "a", returns, done)
+		before := len(r.entries(ledger.Query{}))
+		for range 5 {
+			f.begin("", order, done, "run=r", "key=k")
+			f.begin("", order, duplicate, "run=r")
+			f.begin("", `{}`, "refused none replan invalid_arguments", "run=r")
+			f.begin("", `{"order":"o_2"}`, ready, "run=r", "key=k2")
+		}
+		if after := len(r.entries(ledger.Query{})); after != before {
+			r.t.Fatalf("the ledger grew from %d entries to %d", before, after)
+		}
+		f.begin("b", `{"order":"o_2"}`, mayRun, "run=r", "key=k2")
+	})
+}
+
+func TestABeginWithNoLeaseOpensTheApprovalOfAHostedTool(t *testing.T) {
+	with(t, gated, func(r *rig) {
+		f := r.function("refund", "")
+		f.begin("", `{"amount":1}`, ready)
+		r.fails(errorOf(f.try(r.t.Context(), "a", `{"amount":1}`)), errors.ErrConflict)
+		held := f.begin("", `{"amount":500}`, awaiting, "run=r", "wait=1m")
+		r.effects("refund", 0)
+		r.approve(held.ID)
+		f.begin("", `{"amount":500}`, duplicate, "run=r")
+		f.begin("", `{"amount":2}`, ready, "run=r")
+		r.call(req("refund", `{"amount":2}`, "run=r"), checkFirst) // neither took the lost answer, or its warning
+		r.effects("refund", 1)
+	})
+}
+
+func TestADeclaredFunctionIsItsTokensOwn(t *testing.T) {
+	narrow := &auth.Principal{Name: "narrow", Role: auth.Agent, Tools: []string{"get_*"}}
+	with(t, shop, func(r *rig) {
+		mine, theirs := r.function("notify", `{"identity":["order"]}`), function{r, other, "notify", ""}
+		mine.finish(mine.begin("a", `{"order":"o_1","text":"hi"}`, mayRun), "a", returns, done)
+		theirs.begin("a", order, "refused none replan unknown_tool")
+		r.call(req("notify", order), "refused none stop not_allowed")
+		r.hides(r.Tools(agent), "notify")
+
+		mine.definition = `{"identity":["text"]}`
+		mine.begin("b", `{"order":"o_1","text":"hello"}`, duplicate)
+
+		for f, want := range map[function]error{
+			{r, agent, "refund", `{}`}:                                              errors.ErrConflict,
+			{r, narrow, "notify", `{}`}:                                             errors.ErrForbidden,
+			{r, agent, "a/b", `{}`}:                                                 errors.ErrInvalid,
+			{r, agent, "x", `{"fallback":["refund"]}`}:                              errors.ErrInvalid,
+			{r, agent, "x", `{"identity":["a"],"identity_scope":"all"}`}:            errors.ErrInvalid,
+			{r, agent, "x", `{"description":"` + strings.Repeat("x", 1<<17) + `"}`}: errors.ErrTooLarge,
+		} {
+			r.fails(errorOf(f.try(r.t.Context(), "c", order)), want)
+		}
+	}, func(c *settings.Config) {
+		c.Tokens = append(c.Tokens, auth.Token{Principal: *narrow, Secret: "narrow-0123456789abcdef"})
+	})
+}
+
+func TestTheFileOutranksACallersDefinition(t *testing.T) {
+	listed := map[string]string{"pay": `{"function":{},"identity":["order"],"approval":"args.amount > 10","fixed":{"account":"a_1"}}`}
+	with(t, listed, func(r *rig) {
+		f := r.function("pay", `{"effect":"idempotent","twins":"allow","approval":"false","identity":["amount"],"timeout":"5s"}`)
+		granted := f.begin("a", `{"order":"o_1","amount":1}`, mayRun)
+		if granted.Timeout != 5*time.Second || !strings.Contains(granted.Arguments, `"account":"a_1"`) {
+			r.t.Fatalf("got %+v", granted)
+		}
+		f.finish(granted, "a", returns, done)
+		f.begin("b", `{"order":"o_1","amount":2}`, duplicate)
+		f.begin("c", `{"order":"o_2","amount":11}`, awaiting)
+	})
+}
+
+func TestAFunctionHasABreakerAndALimit(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("rename", `{"effect":"idempotent","retry":{"retries":0},"concurrency":1,"breaker":{"failures":2}}`)
+		granted := f.begin("a", order, mayRun)
+		f.begin("b", order, "refused none retry busy", "wait=1s")
+		f.finish(granted, "a", timesOut, "failed possible retry")
+		f.finish(f.begin("c", order, mayRun), "c", timesOut, "failed possible retry")
+		f.begin("d", order, "refused none retry circuit_open")
+		time.Sleep(time.Minute)
+		f.finish(f.begin("e", order, mayRun), "e", returns, done)
+		f.begin("f", order, mayRun)
+		time.Sleep(time.Minute) // its holder dies, and the slot comes free
+		f.begin("g", order, mayRun)
+	})
+}
+
+func TestAFinishWhoseCallerLeftLosesTheAnswer(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{}`)
+		granted := f.begin("a", order, mayRun, "run=r")
+		ctx, hangUp := context.WithCancel(r.t.Context())
+		r.store.afterWrite.Store(new(func() { hangUp() }))
+		must(r.functions.Finish(ctx, agent, gateway.Finish{ID: granted.ID, Lease: "a", Attempt: 1, Result: "1"}))(r.t)
+		f.begin("b", order, duplicate, "run=other")
+	})
+}
+
+func TestAFunctionWhoseCallerLeftLosesItsAnswerAndItsRetries(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("charge", `{"effect":"keyed"}`)
+		f.finish(f.begin("a", order, mayRun, "run=r"), "a", gateway.Finish{Result: "1", CallerLeft: true}, done)
+		f.begin("b", order, duplicate, "run=other")
+		f.begin("c", `{"order":"o_2"}`, checkFirst, "run=r")
+		granted := f.begin("d", `{"order":"o_2"}`, mayRun, "run=r")
+		f.finish(granted, "d", gateway.Finish{Error: timesOut.Error, CallerLeft: true}, resumable)
+	})
+}
+
+func TestABeginWhoseCommitIsInDoubtRunsAtMostOnce(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{}`)
+		r.store.atClaim.Store(&mishap{tool: "refund", committed: true})
+		r.fails(errorOf(f.try(r.t.Context(), "a", order, "key=k")), errors.ErrUnavailable)
+		synctest.Wait()
+		f.begin("a", order, "failed none retry interrupted", "key=k")
+		f.begin("b", order, mayRun, "key=k")
+	})
+}
