@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -33,6 +34,7 @@ const (
 	turnAway                  // the gateway is draining, and has no stored answer for the request
 	recoverFirst              // a node has departed, so the store does not yet show which answers are lost
 	compareFirst              // the store may have lost history since it was last compared
+	wordFirst                 // its refusal needs words from a large payload
 	otherStore                // the call's digests were made with another key than the store now has
 )
 
@@ -60,7 +62,7 @@ type obstacle struct {
 
 // admit is the one way to a claim, for new, approved, resent and fallback calls. It checks and claims in one transaction.
 func (a *admission) admit(ctx context.Context) (decision, error) {
-	if err := a.g.notRecovered(); err != nil {
+	if err := cmp.Or(a.g.notRecovered(), a.unread); err != nil {
 		return decision{}, err
 	}
 	a.claimed = time.Now()
@@ -90,6 +92,8 @@ func (a *admission) decideOnSoundStore(ctx context.Context) (decision, error) {
 			err = errOtherStore
 		case decided.next == compareFirst:
 			err = a.g.background.witness.RunOnce(ctx)
+		case decided.next == wordFirst:
+			err = a.wordMissing(ctx)
 		case decided.next == recoverFirst:
 			mayRecover = false
 			err = a.g.background.recovery.RunOnce(ctx)
@@ -147,11 +151,19 @@ func (a *admission) commitDecision(ctx context.Context, mayRecover bool) (decide
 			decided = decision{next: recoverFirst}
 			return
 		}
+		a.wordings.missing = nil
 		decided, decidedAt = a.decide(tx, sinceArrival), tx.Now()
-		if a.request.onlyAsks() {
+		switch {
+		case a.wordings.missing != nil:
+			tx.Discard()
+			decided = decision{next: wordFirst}
+		case a.request.onlyAsks():
 			decided = a.keepOnlyApproval(tx, decided)
 		}
 	})
+	if decided.call != nil {
+		decided.call = decided.call.WithTextsOf(&a.draft)
+	}
 	if err == nil && guarded && decided.next == sendCall {
 		witness.Claimed(decidedAt)
 	}
@@ -433,7 +445,7 @@ func (a *admission) afterStoreError(ctx context.Context, decided decision, err e
 	switch {
 	case decided.next == answerNow && a.replayed && a.draft.Key != "":
 		// A replay that can't be entered in the ledger is still better than no answer.
-		if stored, readErr := a.g.records.Store.Call(ctx, decided.call.ID); readErr == nil && !stored.State.Pending() {
+		if stored, readErr := a.g.records.Store.BriefCall(ctx, decided.call.ID); readErr == nil && !stored.State.Pending() {
 			return decision{next: answerNow, call: stored}, nil
 		}
 	case decided.next == sendCall:

@@ -144,6 +144,9 @@ func wholeAnswer(call *idempotency.Call) Answer {
 	if call.IsMCPResult {
 		a.MCPResult = call.Result.Text
 	}
+	if call.Result.Apart > 0 {
+		a.Result, a.Truncated = tools.Unshown(call.Result.Apart, call.ID), true
+	}
 	if call.State == idempotency.Succeeded {
 		a.Headers = call.Headers
 		if call.IsMCPResult {

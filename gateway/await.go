@@ -124,8 +124,8 @@ func subscribe(ctx context.Context, records *txn.Runner, call *idempotency.Call)
 }
 
 func reread(ctx context.Context, records *txn.Runner, call *idempotency.Call) *idempotency.Call {
-	if current, err := records.Store.Call(ctx, call.ID); err == nil && current.Claims >= call.Claims {
-		return current
+	if current, err := records.Store.BriefCall(ctx, call.ID); err == nil && current.Claims >= call.Claims {
+		return current.WithTextsOf(call)
 	}
 	return call
 }

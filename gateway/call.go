@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -47,7 +48,11 @@ func (g *Gateway) tracedCall(
 	if err != nil {
 		return Answer{}, err
 	}
-	a.caller.Answer(call)
+	call = a.withTexts(ctx, call)
+	if call.HeldBy(request.lease()) && call.Unread() > 0 { // the same begin can be sent again
+		return Answer{}, fmt.Errorf("%w: the call's arguments can't be read just now", errors.ErrUnavailable)
+	}
+	a.caller.Answer(call.Brief())
 	answer = g.AnswerOf(call)
 	answer.Replayed, answer.ToolCallID = a.replayed, a.toolCallID(call)
 	if call.HeldBy(request.lease()) {
@@ -58,6 +63,17 @@ func (g *Gateway) tracedCall(
 		answer.Handover = g.handoverNote(ctx, who, call)
 	}
 	return answer, nil
+}
+
+// withTexts reads the large texts of the call that answers the request. If it can't, the answer says where they are.
+func (a *admission) withTexts(ctx context.Context, call *idempotency.Call) *idempotency.Call {
+	call = call.WithTextsOf(&a.draft)
+	whole, err := a.g.records.Whole(ctx, call)
+	if err != nil {
+		a.g.records.LogError("reading a large result", err)
+		return call
+	}
+	return whole
 }
 
 // runCall is the life of a new call. It returns the record that answers the request.

@@ -119,7 +119,7 @@ func assemble(open context.Context, o Options) *Gateway {
 	g.records = &txn.Runner{
 		Store: o.Store, Secrets: o.Secrets, Log: log, Open: open,
 		Settings: &settings.Live{Source: o.Store, Registry: o.Registry, BuildTool: o.BuildTool, Log: log},
-		Waiters:  new(waiters.Set), OnEvent: g.observer.Noticed, Due: make(chan struct{}, 1),
+		Waiters:  new(waiters.Set), OnEvent: g.observer.Noticed, Due: txn.NewSignals(),
 	}
 	g.deliveries = delivery.NewTracker(g.records)
 	g.workers = workers.NewPool(g.inFlight.Draining())
@@ -147,7 +147,8 @@ func (g *Gateway) recoverCalls(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("checking that the store has lost nothing: %w", err)
 	}
-	err = errors.Join(jobs.recovery.RunOnce(ctx), jobs.toolWatcher.RunOnce(ctx), jobs.verifier.Schedule(ctx, true))
+	jobs.verifier.Reschedule(true)
+	err = errors.Join(jobs.recovery.RunOnce(ctx), jobs.toolWatcher.RunOnce(ctx))
 	if err != nil {
 		return fmt.Errorf("recovering the calls that were running: %w", err)
 	}
@@ -176,6 +177,7 @@ func (g *Gateway) startJobs(open context.Context) {
 	b.running.Go(func() {
 		if g.awaitRecovery(open) {
 			b.running.Go(func() { health.Run(open) })
+			b.running.Go(func() { b.verifier.Run(open) })
 			sweeper.Run(open)
 		}
 	})
@@ -197,7 +199,7 @@ func (g *Gateway) Reload(ctx context.Context, config settings.Config) error {
 	reloaded := ledger.Entry{Kind: ledger.Configured, Actor: auth.Self.Name, Action: "config.reload"}
 	g.records.LogError("recording a reload", g.records.Enter(reloaded))
 	g.records.LogError("catching up with the tools", g.background.toolWatcher.RunOnce(ctx))
-	g.records.LogError("scheduling verify checks", g.background.verifier.Schedule(ctx, true))
+	g.background.verifier.Reschedule(true)
 	return nil
 }
 

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -81,9 +82,12 @@ func latestItems(
 }
 
 func itemOf(call *idempotency.Call) runs.Item {
-	a := wholeAnswer(call)
+	a, arguments := wholeAnswer(call), clip.Text(call.Arguments.Text, handoverExcerpt)
+	if call.Arguments.Apart > 0 {
+		arguments = fmt.Sprintf("(%d bytes)", call.Arguments.Apart)
+	}
 	return runs.Item{
-		Call: a.ID, Tool: a.Tool, Arguments: clip.Text(call.Arguments.Text, handoverExcerpt),
+		Call: a.ID, Tool: a.Tool, Arguments: arguments,
 		ArgumentsKey: string(call.ArgsKey[:]), Status: a.Status, SideEffect: a.SideEffect, Next: a.Next, Code: a.Code,
 		Text: cmp.Or(clip.Text(a.Message, handoverMessage), clip.Text(tools.Text(a.Result), handoverExcerpt)),
 	}

@@ -25,7 +25,7 @@ func (a *admission) checkKey(tx *txn.Tx, call *idempotency.Call) (_ decision, bo
 	holder := binding.Holder
 	switch {
 	case !a.twins.Matches(binding.Made):
-		return a.refuse(tx, call, errors.Report{Code: errors.KeyReused, Cause: difference(binding.Made, call)}), true
+		return a.refuse(tx, call, errors.Report{Code: errors.KeyReused, Cause: a.difference(binding.Made, call)}), true
 	case a.request.Continues && holder.Code == errors.InputRequired: // the answer to a question goes on under its key
 		return decision{}, false
 	case holder.Resumable(tx.Now()) && a.request.skipped == nil && !a.request.onlyReplays:
@@ -51,13 +51,19 @@ func (a *admission) replayEntry(holder *idempotency.Call) ledger.Entry {
 }
 
 // difference says how a request differs from the call that its key was first used for. Of another user's, it says nothing.
-func difference(first, request *idempotency.Call) string {
+func (a *admission) difference(first, request *idempotency.Call) string {
 	switch {
 	case !first.SameCaller(request):
 		return ""
 	case first.Tool != request.Tool:
 		return "it was first used for " + first.Tool
 	}
+	size := first.Arguments.Size() + request.Arguments.Size()
+	word := func(first *idempotency.Call) string { return differingArguments(first, request) }
+	return a.wordings.of(first, size, word).Text
+}
+
+func differingArguments(first, request *idempotency.Call) string {
 	names := schema.Differences(jsontext.Value(first.Arguments.Text), jsontext.Value(request.Arguments.Text))
 	if len(names) == 0 {
 		return ""

@@ -52,6 +52,9 @@ func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, w
 		defer g.inFlight.Leave()
 		waiter := g.records.Waiters.Add(call, waiters.Onlooker, nil)
 		call, err = g.await(ctx, waiter, call, deadlineAfter(&wait))
+		if err == nil {
+			call, err = g.records.Whole(ctx, call)
+		}
 		if err != nil {
 			return Answer{}, err
 		}

@@ -58,6 +58,7 @@ type admission struct {
 	target
 	repairs  []string
 	fault    *errors.Report // what is wrong with the tool's name or the arguments
+	unread   error          // why a stored call's arguments could not be read
 	approval string         // why the tool's rule asks for approval, if it does
 
 	storeKeys    *txn.StoreKeys // with which its digests are made
@@ -73,6 +74,7 @@ type admission struct {
 
 	// These say what it has been through.
 
+	wordings               wordings
 	slotWaited, waitIsOver bool
 	replayed               bool // it is answered by a call that an earlier request made
 	refusedBefore          bool // it is answered by a refusal that is recorded already
@@ -205,7 +207,7 @@ func (a *admission) prepareAgainIfChanged() {
 }
 
 // prepareStored builds the request of a call that is in the store already, for its own tool or for a fallback.
-// The tool and the principal are nil if they are gone.
+// The tool and the principal are nil if they are gone. The call may be brief.
 func prepareStored(
 	g *Gateway, from origin, call *idempotency.Call, who *auth.Principal, r *Request, tool *tools.Tool, text string,
 ) *admission {
@@ -215,6 +217,14 @@ func prepareStored(
 		return a
 	}
 	a.tool = tool
+	if from != fallbackCall && call.Arguments.Apart > 0 {
+		whole, err := g.records.Whole(g.records.Open, call)
+		if err != nil {
+			a.unread = err
+			return a
+		}
+		a.draft, text = *whole, whole.Arguments.Text
+	}
 	defer g.memory.StartParsing(len(text))()
 	arguments, err := schema.ReadArguments(text)
 	if err == nil {

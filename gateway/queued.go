@@ -68,7 +68,7 @@ func (a *admission) isAsApproved() bool {
 // bindHeld ties a held call to its token and its request as they are now. It reports false if it can't be prepared.
 func (g *Gateway) bindHeld(call *idempotency.Call) bool {
 	a := prepareQueued(g, call)
-	if a.fault != nil {
+	if a.fault != nil || a.unread != nil {
 		return false
 	}
 	call.Held.Token, call.Held.Request = a.who.TokenID, a.fingerprint(a.storeKeys.Own())

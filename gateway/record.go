@@ -51,14 +51,13 @@ func endedWith(claimed *idempotency.Call, out idempotency.Outcome) *idempotency.
 	return &call
 }
 
+// commit leaves out a result that the store has no room for, since the outcome matters more. Its callers still get it.
 func (e *execution) commit(out idempotency.Outcome) error {
-	tx, err := e.g.records.Commit(e.call.Scope(), func(tx *txn.Tx) {
-		call := loadOrCopy(tx, e.call)
-		if e.toldUnknown {
-			call.Lose(idempotency.ToldToWait, tx.Now())
-		}
-		tx.Record(call, e.call.Claims, e.step, out)
-	})
+	tx, err := e.tryCommit(out)
+	if errors.Is(err, idempotency.ErrNoRoom) && !out.StartsJob {
+		e.g.records.Log.Error("a call is recorded without its large payloads", "call", e.call.ID, "error", err)
+		tx, err = e.commitWithoutLargeTexts(out)
+	}
 	if err != nil {
 		return err
 	}
@@ -68,6 +67,33 @@ func (e *execution) commit(out idempotency.Outcome) error {
 		e.g.records.Waiters.Tell(e.call.ID, nil)
 	}
 	return nil
+}
+
+func (e *execution) tryCommit(out idempotency.Outcome) (*txn.Tx, error) {
+	return e.g.records.Commit(e.call.Scope(), func(tx *txn.Tx) {
+		call := loadOrCopy(tx, e.call)
+		if e.toldUnknown {
+			call.Lose(idempotency.ToldToWait, tx.Now())
+		}
+		tx.Record(call, e.call.Claims, e.step, out)
+	})
+}
+
+func (e *execution) commitWithoutLargeTexts(out idempotency.Outcome) (*txn.Tx, error) {
+	result := out.Result
+	if result.Size() > idempotency.MaxInline {
+		out.Result.Erase()
+	}
+	e.call = idempotency.Erasure{Keep: idempotency.MaxInline}.Call(e.call) // it is stored now if it is a lone read
+	tx, err := e.tryCommit(out)
+	for _, call := range tx.Change.Calls {
+		if err == nil && call.ID == e.call.ID && call.Result == out.Result {
+			told := *call
+			told.Result = result
+			e.g.records.Waiters.Tell(told.ID, &told)
+		}
+	}
+	return tx, err
 }
 
 // loadOrCopy returns a copy of the call as it now is. A read may have no record yet.

@@ -9,7 +9,9 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/internal/clip"
 	"github.com/toolgate/toolgate/ledger"
+	"github.com/toolgate/toolgate/tools"
 )
 
 // stopAt says what becomes of a call that admission can't claim, which depends on its origin.
@@ -56,6 +58,9 @@ func (a *admission) refuse(tx *txn.Tx, call *idempotency.Call, report errors.Rep
 			call.ID, a.refusedBefore = recorded, true
 			return decision{next: answerNow, call: call}
 		}
+	}
+	if len(call.Arguments.Text) > label.MaxDetail { // they were never sent, so nothing needs them whole
+		call.Arguments = ledger.NewPayload(tools.JSONString(clip.Text(call.Arguments.Text, label.MaxDetail)))
 	}
 	entry := call.Entry(ledger.Refused, call.Agent)
 	entry.Arguments, entry.Message = call.Arguments, call.Message
@@ -182,10 +187,12 @@ func (a *admission) twinRefusal(tx *txn.Tx, call *idempotency.Call, ruling idemp
 
 // quote gives a refusal its twin's result, and returns what its message should say that the twin answered.
 func (a *admission) quote(refused, twin *idempotency.Call) string {
-	answer := wholeAnswer(twin)
-	a.g.shorten(&answer)
-	refused.Result = ledger.NewPayload(answer.Result)
-	return cmp.Or(answer.Result, twin.Message.Text)
+	refused.Result = a.wordings.of(twin, twin.Result.Size(), func(twin *idempotency.Call) string {
+		answer := wholeAnswer(twin)
+		a.g.shorten(&answer)
+		return answer.Result
+	})
+	return cmp.Or(refused.Result.Text, twin.Message.Text)
 }
 
 // unkeepable refuses a call that would need approval, since its record could not be run as it was sent.

@@ -79,7 +79,11 @@ func (g *Gateway) CheckAndResend(
 	if decided.next != sendCall {
 		return decided.call, err
 	}
-	return a.startAndWait(ctx, decided.call, waitDeadline{})
+	call, err = a.startAndWait(ctx, decided.call, waitDeadline{})
+	if err != nil {
+		return nil, err
+	}
+	return a.withTexts(ctx, call), nil
 }
 
 // readForCheck is the verifier's way to call a read.
@@ -92,6 +96,9 @@ func (g *Gateway) readForCheck(ctx context.Context, q jobs.Question) (string, js
 	defer reply.Close()
 	a.caller = reply.Add(nil)
 	read, err := a.runCall(ctx)
+	if err == nil {
+		read, err = g.records.Whole(ctx, read)
+	}
 	if err != nil {
 		return "", nil, err
 	}

@@ -5,7 +5,7 @@ import "github.com/toolgate/toolgate/ledger"
 // Erasure removes the text and the salt of payloads, and leaves their digests. The zero Erasure removes all text.
 // A store applies it to every stored version of a call and to the call's entries. That is not a new write of the call.
 type Erasure struct {
-	// Keep is the size in bytes up to which a text stays.
+	// Keep is the size in bytes up to which a text stays, unless it is stored apart.
 	Keep int
 }
 
@@ -42,7 +42,7 @@ func (e Erasure) Entry(entry *ledger.Entry) bool {
 
 func (e Erasure) apply(payloads []*ledger.Payload) (changed bool) {
 	for _, payload := range payloads {
-		if len(payload.Text) > e.Keep {
+		if len(payload.Text) > e.Keep || payload.Apart > 0 {
 			payload.Erase()
 			changed = true
 		}

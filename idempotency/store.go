@@ -14,6 +14,8 @@ import (
 var (
 	ErrNotFound  = errors.New("not found")
 	ErrPageToken = errors.New("the page token is not one that this store gave out")
+	// ErrNoRoom means that a text which is stored apart did not fit. Nothing was committed, and smaller changes may.
+	ErrNoRoom = errors.New("the store has no room for a large payload")
 )
 
 // Store keeps calls, runs, settings and the ledger. It loads and commits atomically, and holds no rules.
@@ -51,16 +53,23 @@ type Reader interface {
 	Settings(ctx context.Context, known uint64) (settings []Setting, revision uint64, err error)
 }
 
-// CallReader finds calls outside a decision.
+// CallReader finds calls outside a decision. A brief call lacks the texts that are stored apart: see MaxInline.
 type CallReader interface {
 	// Call returns one call, or ErrNotFound.
 	Call(ctx context.Context, id string) (*Call, error)
+	// BriefCall is Call that returns a brief one.
+	BriefCall(ctx context.Context, id string) (*Call, error)
+	// Whole returns a call that may be brief with all its texts.
+	Whole(ctx context.Context, call *Call) (*Call, error)
 	// Calls lists calls, newest first.
 	Calls(ctx context.Context, filter Filter) (Page[*Call], error)
-	// Due lists up to limit open calls whose Due has passed on the store's clock, earliest first.
-	Due(ctx context.Context, limit int) ([]*Call, error)
+	// Due lists the brief calls of a queue whose Due has passed on the store's clock.
+	// It takes up to limit for each tool, the earliest first, so that no tool's backlog hides another's calls.
+	Due(ctx context.Context, queue Queue, limit int) ([]*Call, error)
 	// Sealed returns a call's sealed arguments, or nil if it has none.
 	Sealed(ctx context.Context, id string) ([]byte, error)
+	// Crowded names the agents that have at least so many calls that are not settled.
+	Crowded(ctx context.Context, calls int) ([]string, error)
 	// Backlog counts the calls that are not settled.
 	Backlog(ctx context.Context) (Backlog, error)
 }
@@ -87,6 +96,15 @@ type Monitor interface {
 	Ready(ctx context.Context) error
 	// Continuity is quick, and may be called in a decision, for which it is then up to date.
 	Continuity() Continuity
+	// Space measures the store.
+	Space(ctx context.Context) (Space, error)
+}
+
+// Space is a store's use of its disk, in bytes.
+type Space struct {
+	Size int64
+	// Free is how much more it can take, or nil if the store can't tell.
+	Free *int64
 }
 
 // Continuity counts what a store has found on connecting again, since it was opened.
@@ -111,7 +129,7 @@ type Scope struct {
 }
 
 // View is the store as a decision sees it, with every earlier change applied.
-// What it returns is shared: copy before changing.
+// What it returns is shared: copy before changing. Its calls are brief: see MaxInline.
 // If a read fails, it yields nothing, the decision's change is dropped, and Update returns the error.
 type View interface {
 	// Now is the store's clock, in whole microseconds. It is later for each decision than for the one before.
@@ -190,6 +208,8 @@ type Filter struct {
 	Since, Until          time.Time // of Created; Since is inclusive, Until is not
 	PageSize              int
 	PageToken             string
+	// Brief leaves out the texts that are stored apart.
+	Brief bool
 }
 
 // Matches reports whether the filter selects the call.

@@ -25,7 +25,12 @@ type Payload struct {
 	// Salt is zero once the text is erased, and in a payload from format 1.
 	Salt   Salt
 	Digest Digest
+	// Apart is the length of a text that is stored apart from its record, and has not been read. Text is then empty.
+	Apart int
 }
+
+// Size is the length of the text, whether or not that has been read.
+func (p Payload) Size() int { return len(p.Text) + p.Apart }
 
 // saltSources spare each payload a system call.
 var saltSources = sync.Pool{New: func() any {
@@ -75,4 +80,4 @@ func (p Payload) Salted() bool { return p.Salt != Salt{} }
 func (p *Payload) Erase() { *p = Payload{Digest: p.Digest} }
 
 // Erased reports whether there was text and only its digest is left.
-func (p Payload) Erased() bool { return p.Text == "" && p.Digest != Digest{} }
+func (p Payload) Erased() bool { return p.Size() == 0 && p.Digest != Digest{} }

@@ -35,6 +35,13 @@ func Preview(result string, limit int, handle string) string {
 	return render(closedStart(result, limit-len(render("", len(result)))))
 }
 
+// Unshown is a preview with nothing in it, for a result that is not at hand.
+func Unshown(size int, handle string) string {
+	note := fmt.Sprintf(`The result has %d bytes, and none is shown. To read it, call %s with {"handle":%s}.`,
+		size, ReadResult, JSONString(handle))
+	return `{"truncated":true,"note":` + JSONString(note) + `,"preview":null}`
+}
+
 // closedStart returns as much of some JSON as fits in limit bytes once its open arrays and objects are
 // closed, and how much of the original that is. A string may be cut short, with a mark; a number never is.
 func closedStart(text string, limit int) (start string, offset int) {

@@ -83,11 +83,23 @@ func (h *history) load(id string) map[idempotency.IndexKey][]transcript.Record {
 	})
 	records := map[idempotency.IndexKey][]transcript.Record{}
 	for _, m := range slices.Backward(latest) {
-		record, received := h.recordOf(m.answering), cmp.Or(m.call.ReceivedKey, m.call.ArgsKey)
+		record, received := h.recordOf(h.withResult(m.answering)), cmp.Or(m.call.ReceivedKey, m.call.ArgsKey)
 		record.Made = m.call.Created
 		records[received] = append(records[received], record)
 	}
 	return records
+}
+
+// withResult reads a result that is stored apart. If it can't, the call's record says where that is.
+func (h *history) withResult(call *idempotency.Call) *idempotency.Call {
+	if call.Result.Apart == 0 {
+		return call
+	}
+	whole, err := h.t.parts.Records.Whole(h.ctx, call)
+	if err != nil {
+		return call
+	}
+	return whole
 }
 
 // answering returns the call whose answer a call's caller was given.
@@ -104,7 +116,7 @@ var recordedEffects = map[errors.SideEffect]transcript.Effect{
 
 func (h *history) recordOf(call *idempotency.Call) transcript.Record {
 	record := transcript.Record{
-		Handle: call.ID, Stored: call.Result.Text != "", Result: resultOf(h.t.gateway.AnswerOf(call)),
+		Handle: call.ID, Stored: call.Result.Size() > 0, Result: resultOf(h.t.gateway.AnswerOf(call)),
 		Repeat: call.Status() == errors.Refused && call.Twin != "",
 	}
 	switch call.Status() {
@@ -115,7 +127,7 @@ func (h *history) recordOf(call *idempotency.Call) transcript.Record {
 		record.Effect = recordedEffects[call.SideEffect]
 	}
 	if call.AwaitsDelivery() {
-		h.lost[call.ID] = call
+		h.lost[call.ID] = call.Brief()
 	}
 	return record
 }

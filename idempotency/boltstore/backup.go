@@ -2,6 +2,7 @@ package boltstore
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -23,7 +24,8 @@ import (
 )
 
 // A backup is a title line and then items, each a position, a length and that many bytes: the
-// backupHeader at position 0, every record of the log, and their number at EndOfLog.
+// backupHeader at position 0, every record of the log, every part of a text at position 0 again, and the number of
+// records and parts at EndOfLog. The parts come last, so that a text which is erased meanwhile is never left behind.
 const backupTitle = "toolgate backup, format "
 
 // backupStep is about how many bytes of the log are copied in one transaction.
@@ -108,8 +110,49 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	for _, rec := range tail {
 		items = appendItem(items, rec.Pos, rec.Raw)
 	}
-	_, err = w.Write(appendItem(items, boltfile.EndOfLog, binary.AppendUvarint(nil, count+uint64(len(tail)))))
+	if _, err := w.Write(items); err != nil {
+		return err
+	}
+	parts, err := s.backUpTexts(ctx, w)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(appendItem(nil, boltfile.EndOfLog, binary.AppendUvarint(nil, count+uint64(len(tail))+parts)))
 	return err
+}
+
+// backUpTexts writes each part as its key and then its value.
+// It leaves out the calls that are made after it began, which could keep it from ending.
+func (s *Store) backUpTexts(ctx context.Context, w io.Writer) (parts uint64, err error) {
+	s.mu.Lock()
+	last := lastIDAt(uint64(s.Clock + s.Skew))
+	s.mu.Unlock()
+	for next := []byte{}; next != nil && err == nil; {
+		var items []byte
+		tx, start, from := s.file.Read(), time.Now(), next
+		next = nil
+		err = tx.Run(func() {
+			if !tx.Has(boltfile.Texts) {
+				return
+			}
+			for key, value := range tx.From(boltfile.Texts, from) {
+				if compareIDs(idempotency.RawID(key), last) > 0 {
+					return
+				}
+				if len(items) >= backupStep {
+					next = bytes.Clone(key)
+					return
+				}
+				items = appendItem(items, 0, slices.Concat(key, value))
+				parts++
+			}
+		})
+		if err = cmp.Or(ctx.Err(), err); err == nil {
+			_, err = w.Write(items)
+		}
+		s.yieldToCalls(ctx, start)
+	}
+	return parts, err
 }
 
 func (s *Store) countBackups(n int) {
@@ -122,7 +165,7 @@ func (s *Store) countBackups(n int) {
 func CheckBackup(source io.Reader) (ledger.Head, error) {
 	backup, err := readBackup(source)
 	for err == nil && !backup.ended {
-		_, err = backup.next()
+		_, _, err = backup.next()
 	}
 	if err != nil {
 		return ledger.Head{}, err
@@ -163,21 +206,35 @@ func readBackup(source io.Reader) (*backupReader, error) {
 	return b, err
 }
 
-// next returns the next record, or nil once the backup has ended.
-func (b *backupReader) next() (*recordlog.Record, error) {
+// next returns a record, or the edits that store a part of a text, or neither once the backup has ended.
+func (b *backupReader) next() (*recordlog.Record, []boltfile.Edit, error) {
 	pos, data, err := readItem(b.source)
 	statedCount, _ := binary.Uvarint(data)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	case pos == boltfile.EndOfLog && statedCount == b.count:
 		b.ended = true
-		return nil, nil
+		return nil, nil, nil
+	case pos == 0:
+		b.count++
+		edits, err := parsePart(data)
+		return nil, edits, err
 	case pos <= b.last || pos >= boltfile.EndOfLog:
-		return nil, boltfile.Damaged("the backup lacks records, or has them out of order")
+		return nil, nil, boltfile.Damaged("the backup lacks records, or has them out of order")
 	}
 	b.count, b.last = b.count+1, pos
-	return recordlog.Parse(pos, data)
+	rec, err := recordlog.Parse(pos, data)
+	return rec, nil, err
+}
+
+func parsePart(data []byte) ([]boltfile.Edit, error) {
+	keySize := min(len(partKey(idempotency.TextID{}, 0)), len(data))
+	key, value := data[:keySize], data[keySize:]
+	if _, ok := checkedPart(key, value); !ok {
+		return nil, boltfile.Damaged("a payload in the backup fails its checksum")
+	}
+	return partEdits(key, value), nil
 }
 
 func readItem(source *bufio.Reader) (pos uint64, data []byte, err error) {

@@ -1,11 +1,8 @@
 package boltstore
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
-	"slices"
-	"time"
 
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/boltfile"
@@ -25,7 +22,16 @@ func lastIDAt(micros uint64) (id idempotency.RawID) {
 }
 
 // Call implements idempotency.Store.
-func (s *Store) Call(ctx context.Context, id string) (c *idempotency.Call, err error) {
+func (s *Store) Call(ctx context.Context, id string) (*idempotency.Call, error) {
+	c, err := s.BriefCall(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.Whole(ctx, c)
+}
+
+// BriefCall implements idempotency.Store.
+func (s *Store) BriefCall(ctx context.Context, id string) (c *idempotency.Call, err error) {
 	if err := s.readView(ctx, func(v *view) { c = v.Call(id) }); err != nil {
 		return nil, err
 	}
@@ -33,36 +39,6 @@ func (s *Store) Call(ctx context.Context, id string) (c *idempotency.Call, err e
 		return nil, idempotency.ErrNotFound
 	}
 	return c, nil
-}
-
-// openCalls returns the open calls that keep accepts, given the store's time. keep runs under the store's mutex.
-func (s *Store) openCalls(ctx context.Context, keep func(*call, time.Time) bool) (calls []*call, err error) {
-	err = s.readView(ctx, func(v *view) {
-		v.seeAll()
-		calls = nil
-		for _, open := range s.open {
-			if keep(open.call, v.now) {
-				calls = append(calls, open.call)
-			}
-		}
-	})
-	return calls, err
-}
-
-// Due implements idempotency.Store.
-func (s *Store) Due(ctx context.Context, limit int) ([]*idempotency.Call, error) {
-	due, err := s.openCalls(ctx, func(c *call, now time.Time) bool { return !c.Due.IsZero() && !c.Due.After(now) })
-	slices.SortFunc(due, func(a, b *call) int { return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.ID, b.ID)) })
-	return due[:min(len(due), max(limit, 0))], err
-}
-
-// Backlog implements idempotency.Store.
-func (s *Store) Backlog(ctx context.Context) (b idempotency.Backlog, err error) {
-	calls, err := s.openCalls(ctx, func(c *call, _ time.Time) bool { return !c.Settled() })
-	for _, c := range calls {
-		b.Add(c)
-	}
-	return b, err
 }
 
 // Calls implements idempotency.Store. Its token is the id below which the listing goes on.
@@ -90,28 +66,14 @@ func (s *Store) Calls(ctx context.Context, f idempotency.Filter) (page idempoten
 	if more {
 		page.Next = s.pageToken("calls", below[:])
 	}
+	if err == nil && !f.Brief {
+		err = s.texts().Calls(page.Items)
+	}
 	return page, err
 }
 
-func (s *Store) unsettledCalls(
-	ctx context.Context, f *idempotency.Filter, below *idempotency.RawID,
-) (calls []*call, more bool, err error) {
-	bound := below.String()
-	calls, err = s.openCalls(ctx, func(c *call, _ time.Time) bool { return c.ID < bound && f.Matches(c) })
-	slices.SortFunc(calls, func(a, b *call) int { return cmp.Compare(b.ID, a.ID) })
-	work := 0
-	for i, c := range calls {
-		if i == f.PageSize || work >= pageWork {
-			return calls[:i], true, err
-		}
-		work += callWork(c)
-		*below, _ = idempotency.ParseID(c.ID)
-	}
-	return calls, false, err
-}
-
 // callWork counts a listed call's bytes against its page, even if memory held them.
-func callWork(c *call) int { return (len(c.Arguments.Text) + len(c.Result.Text)) >> 10 }
+func callWork(c *call) int { return (c.Arguments.Size() + c.Result.Size()) >> 10 }
 
 // calls lists from below downwards, and moves below past what it has dealt with.
 func (s *snapshot) calls(f *idempotency.Filter, seekers []seeker, below *idempotency.RawID) (calls []*call, more bool) {

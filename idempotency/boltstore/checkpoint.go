@@ -9,6 +9,7 @@ import (
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/boltfile"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/index"
+	"github.com/toolgate/toolgate/idempotency/boltstore/internal/opencalls"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/recordlog"
 	"github.com/toolgate/toolgate/runs"
 )
@@ -40,7 +41,7 @@ type checkpoint struct {
 func (m *memory) planCheckpoint() *checkpoint {
 	flushes := m.index.PlanFlushes(m.pendingWork/flushWork, m.Next)
 	m.pendingWork %= flushWork
-	m.OpenCalls = len(m.open)
+	m.OpenCalls = m.open.Len()
 	c := &checkpoint{
 		storedProgress: storedProgress{m.progress, m.index.Progress},
 		extras:         extras{m.unsavedSettings, m.revision, m.delivered},
@@ -88,7 +89,7 @@ func writeCallIndex(tx *boltfile.Tx, records []*recordlog.Record) {
 		id := idKey(r.Call.ID)
 		tx.Put(boltfile.IDs, id, boltfile.PositionKey(r.Pos))
 		if r.Call.Open() {
-			tx.Put(boltfile.OpenCalls, id, []byte{})
+			tx.PutValue(boltfile.OpenCalls, id, opencalls.Summarize(r.Call))
 		} else if r.Prior != 0 {
 			tx.Put(boltfile.OpenCalls, id, nil)
 		}
@@ -122,10 +123,16 @@ func runChanges(records []*recordlog.Record) (latest []uint64, superseded map[ui
 // dropCheckpointed drops from memory what a checkpoint has stored.
 func (m *memory) dropCheckpointed(c *checkpoint) {
 	m.tail = append(make([]*recordlog.Record, 0, min(len(m.tail), checkpointWork)), m.tail[len(c.records):]...)
-	maps.DeleteFunc(m.recent, func(_ string, v version) bool { return v.pos < c.Next })
+	for id, v := range m.recent {
+		if v.pos < c.Next {
+			delete(m.recent, id)
+			m.cached.add(v)
+		}
+	}
 	maps.DeleteFunc(m.recentRuns, func(_ runs.ID, v runVersion) bool { return v.pos < c.Next })
 	m.index.Drop(c.flushes)
 	if len(c.edits) > 0 {
 		m.index.Cleaned()
+		m.cached = callCache{} // the edits may have erased its calls
 	}
 }

@@ -55,7 +55,10 @@ func (s *Store) Entries(ctx context.Context, q ledger.Query) (page ledger.Page, 
 			page.Tail = s.cursorToken(scan.at)
 		}
 	})
-	return page, err
+	if err != nil {
+		return page, err
+	}
+	return page, s.texts().Entries(page.Entries)
 }
 
 func callTerm(id string) index.Term {
@@ -151,7 +154,7 @@ func (s *entryScan) take(rec *recordlog.Record) bool {
 				s.found = slices.Grow(s.found, min(s.query.PageSize-len(s.found), max(len(s.found), 1024)))
 			}
 			s.found = append(s.found, *e)
-			s.Work += (len(e.Arguments.Text) + len(e.Result.Text)) >> 10
+			s.Work += (e.Arguments.Size() + e.Result.Size()) >> 10
 		}
 		s.at.index = next
 	}

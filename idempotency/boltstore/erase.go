@@ -50,6 +50,7 @@ func (s *Store) planErasure(e erasure) (edits []boltfile.Edit, err error) {
 	snap, visited := s.snapshot(terms), map[uint64]bool{}
 	err = snap.Run(func() {
 		for id := range e.ids {
+			edits = appendTextRemoval(edits, &snap.Tx, idKey(id))
 			seek := snap.seekCall(id, boltfile.Forwards)
 			for pos := seek(1); pos < snap.end; pos = seek(pos + 1) {
 				if !visited[pos] {
@@ -60,15 +61,6 @@ func (s *Store) planErasure(e erasure) (edits []boltfile.Edit, err error) {
 		}
 	})
 	return edits, err
-}
-
-// eraseOpenCalls erases memory's own copies. The checkpoint that must follow drops all its other copies.
-func (s *Store) eraseOpenCalls(e erasure) {
-	for id := range e.ids {
-		if open, ok := s.open[id]; ok {
-			s.trackOpen(version{e.call(open.call), open.pos})
-		}
-	}
 }
 
 // updateErasing decides again under lockAll, since an erasure rewrites records that other changes build on.
@@ -94,6 +86,5 @@ func (s *Store) updateErasing(scope idempotency.Scope, decide idempotency.Decisi
 		p.Calls[i], p.priors[i].call = e.call(p.Calls[i]), e.call(p.priors[i].call)
 	}
 	s.add(&p)
-	s.eraseOpenCalls(e)
 	return s.retireRedo(edits) // the redo log may hold the text, even in frames of past epochs
 }

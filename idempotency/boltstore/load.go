@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/boltfile"
+	"github.com/toolgate/toolgate/idempotency/boltstore/internal/opencalls"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/recordlog"
 	"github.com/toolgate/toolgate/runs"
 )
@@ -18,7 +19,7 @@ var progressKey, deliveredKey = []byte("progress"), []byte("delivered")
 func load(file *boltfile.File, redoPath string, purpose boltfile.Purpose) (*memory, error) {
 	m := &memory{
 		recent: map[string]version{}, recentRuns: map[runs.ID]runVersion{},
-		open: map[string]version{}, twins: map[idempotency.IndexKey][]*idempotency.Call{},
+		open: opencalls.New(),
 	}
 	r := m.newReader(file)
 	return m, r.Run(func() {
@@ -65,15 +66,18 @@ func (m *memory) loadOpen(r *reader) {
 	for b := range boltfile.BucketCount {
 		r.AtOrAfter(b, nil) // a damaged bucket shows now, and not at the first call
 	}
-	for id := range r.From(boltfile.OpenCalls, nil) {
-		if v := r.latest(idempotency.RawID(id).String()); v.call != nil {
-			m.trackOpen(v)
-		} else {
+	for id, value := range r.From(boltfile.OpenCalls, nil) {
+		var summary opencalls.Summary
+		if r.Fail(boltfile.DecodeValue(value, &summary)) {
+			return
+		}
+		if r.Get(boltfile.IDs, id) == nil {
 			r.Fail(boltfile.Damaged("open call %s is missing", idempotency.RawID(id)))
 		}
+		m.open.Add(idempotency.RawID(id), summary)
 	}
-	if len(m.open) < m.OpenCalls {
-		r.Fail(boltfile.Damaged("only %d of its %d open calls are indexed", len(m.open), m.OpenCalls))
+	if m.open.Len() < m.OpenCalls {
+		r.Fail(boltfile.Damaged("only %d of its %d open calls are indexed", m.open.Len(), m.OpenCalls))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/index"
+	"github.com/toolgate/toolgate/idempotency/boltstore/internal/opencalls"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/recordlog"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/runs"
@@ -31,9 +32,9 @@ type progress struct {
 	// Cleaned is the Floor when the last pass to remove dead postings began. Cleaning is its next key, until it ends.
 	Cleaned  uint64
 	Cleaning []byte
-	// Before Trimmed, no read has a payload of over TrimmedTo bytes.
-	Trimmed   uint64
-	TrimmedTo int
+	// Before Trimmed, no read has a payload of over TrimmedTo bytes. TrimmedWrites says the same of other calls.
+	Trimmed, TrimmedWrites uint64
+	TrimmedTo              int
 }
 
 // memory is the store's state with every decided change applied, whether durable or not.
@@ -51,9 +52,9 @@ type memory struct {
 	unsavedSettings []idempotency.Setting
 	pendingWork     int // see checkpointWork
 
-	open  map[string]version
-	twins map[idempotency.IndexKey][]*idempotency.Call // the open calls by their OpenKeys
-	index index.Index
+	open   *opencalls.Index
+	cached callCache // of open calls that are not recent
+	index  index.Index
 
 	settings             []idempotency.Setting // sorted
 	revision, settingsAt uint64
@@ -72,7 +73,8 @@ func (m *memory) applyRecord(r *recordlog.Record, entries []ledger.Entry, run *r
 	m.pendingWork += 1 + len(r.Raw)/bytesPerWork
 	if r.Call != nil {
 		m.recent[r.Call.ID] = version{r.Call, r.Pos}
-		m.trackOpen(version{r.Call, r.Pos})
+		m.cached.remove(r.Call.ID)
+		m.open.Replace(r.Previous, r.Call)
 	}
 	if run != nil {
 		m.recentRuns[run.ID()] = runVersion{run, r.Pos}
@@ -81,25 +83,6 @@ func (m *memory) applyRecord(r *recordlog.Record, entries []ledger.Entry, run *r
 		m.Head, m.LastEntry = entries[len(entries)-1].Head(), r.Micros
 	}
 	m.post(r, entries, run)
-}
-
-// trackOpen updates the open calls for a call's new version.
-func (m *memory) trackOpen(v version) {
-	if was, ok := m.open[v.call.ID]; ok {
-		delete(m.open, v.call.ID)
-		for _, key := range was.call.OpenKeys() {
-			m.twins[key] = slices.DeleteFunc(m.twins[key], func(c *idempotency.Call) bool { return c == was.call })
-			if len(m.twins[key]) == 0 {
-				delete(m.twins, key)
-			}
-		}
-	}
-	if v.call.Open() {
-		m.open[v.call.ID] = v
-		for _, key := range v.call.OpenKeys() {
-			m.twins[key] = append(m.twins[key], v.call)
-		}
-	}
 }
 
 // applyExtras applies what goes with the latest record.

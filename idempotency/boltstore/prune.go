@@ -21,15 +21,20 @@ func (s *Store) Prune(ctx context.Context, retention idempotency.Retention) (mor
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	more, err = s.pruneStep(retention.Before, stepWork)
-	// A step takes new pages before it frees any, so on a full disk only a small one may fit.
-	for records := stepWork / 4; records > 0 && err != nil; records /= 4 {
-		more, err = s.pruneStep(retention.Before, records)
+	prune := func(work int) (bool, error) { return s.pruneStep(retention.Before, work) }
+	trimReads := func(work int) (bool, error) { return s.trimStep(ctx, retention, true, work) }
+	trimWrites := func(work int) (bool, error) { return s.trimStep(ctx, retention, false, work) }
+	for _, step := range []func(work int) (bool, error){prune, trimReads, trimWrites} {
+		more, err = step(stepWork)
+		// A step takes new pages before it frees any, so on a full disk only a small one may fit.
+		for work := stepWork / 4; work > 0 && err != nil; work /= 4 {
+			more, err = step(work)
+		}
+		if err != nil || more {
+			return more, err
+		}
 	}
-	if err != nil || more {
-		return more, err
-	}
-	return s.trimReads(ctx, retention)
+	return s.dropAbandonedTexts()
 }
 
 // pruneStep removes up to a number of records.
@@ -124,6 +129,9 @@ func (p *pruning) removeCall(v *view, latest version) {
 		p.delete(boltfile.Log, boltfile.PositionKey(pos))
 	}
 	p.delete(boltfile.IDs, idKey(latest.call.ID))
+	planned := len(p.edits)
+	p.edits = appendTextRemoval(p.edits, &v.Tx, idKey(latest.call.ID))
+	v.Work += len(p.edits) - planned
 }
 
 // keptEdit notes a closed call that the floor passes inside its window, so that planKept removes it afterwards.

@@ -124,15 +124,17 @@ func (s *Store) fill(backup *backupReader, report func(done, total int64)) error
 	defer s.lockAll()()
 	s.file.DB.NoSync = true // nothing relies on a draft until its last commit, which syncs it all
 	for !backup.ended {
+		var parts []boltfile.Edit
 		_, err := s.withView(noScope, func(v *view) {
-			for !backup.ended && v.Err == nil && s.pendingWork < 16*checkpointWork {
-				rec, err := backup.next()
+			for !backup.ended && v.Err == nil && s.pendingWork < 16*checkpointWork && len(parts) < 32*partsAtOnce {
+				rec, part, err := backup.next()
 				v.Fail(err)
 				s.applyStored(&v.reader, rec)
+				parts = append(parts, part...)
 			}
 		})
 		if err == nil {
-			err = s.commitNow(s.keptInTail())
+			err = s.commitNow(append(s.keptInTail(), parts...))
 		}
 		if err != nil {
 			return err

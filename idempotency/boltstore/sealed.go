@@ -108,7 +108,7 @@ func (s *Store) dropStraySealed() error {
 		return err
 	}
 	for _, id := range ids {
-		c, err := s.Call(context.Background(), id)
+		c, err := s.BriefCall(context.Background(), id)
 		switch {
 		case errors.Is(err, idempotency.ErrNotFound), err == nil && c.Settled():
 			s.sealed.remove(id)

@@ -45,6 +45,8 @@ type Store struct {
 	stopped chan struct{}
 	close   func() error
 
+	textTurn chan struct{} // is filled while a part of a text is stored
+
 	// committing is held for the length of a commit. It is taken before mu.
 	committing sync.Mutex
 	redo       redo.Log
@@ -57,8 +59,9 @@ type Store struct {
 	unwritable       error // why the last commit failed
 	probed           time.Time
 	lastUpdate       time.Time
-	busy             bool // the last commit had several records
-	backups          int  // how many are running
+	busy             bool                       // the last commit had several records
+	backups          int                        // how many are running
+	storing          map[idempotency.TextID]int // how many changes are storing each text apart
 	earlierLife      earlierLife
 	view             view
 	encoder          recordlog.Encoder
@@ -100,6 +103,7 @@ func open(path string, purpose boltfile.Purpose) (*Store, error) {
 		file: file, node: m.Head.Chain, purpose: purpose, redo: redo.Log{Path: redoPath}, memory: m, queued: newBatch(),
 		sealed: sealedFolderOf(resolved(path)),
 		wake:   make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+		storing: map[idempotency.TextID]int{}, textTurn: make(chan struct{}, 1),
 	}
 	s.earlierLife.departures = []idempotency.Departure{m.departure()}
 	s.lazy = time.AfterFunc(lazyDelay, s.wakeWriter)
@@ -160,6 +164,12 @@ func (s *Store) Ready(context.Context) error {
 	s.lockRecovered()
 	defer s.mu.Unlock()
 	return s.unwritable
+}
+
+// Space implements idempotency.Store.
+func (s *Store) Space(context.Context) (idempotency.Space, error) {
+	size, free, err := s.file.Space()
+	return idempotency.Space{Size: size, Free: &free}, err
 }
 
 // Heads implements idempotency.Store.

@@ -60,7 +60,7 @@ func (f fields) appendTerms(terms []index.Term, u unit) []index.Term {
 	return terms
 }
 
-// gainedFields are those that the record's call did not have before. Unsettled calls are listed from memory.
+// gainedFields are those that the record's call did not have before. Package opencalls lists unsettled calls.
 func gainedFields(r *recordlog.Record) (f fields) {
 	c, was := r.Call, r.Previous
 	if was == nil {

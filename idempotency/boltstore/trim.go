@@ -2,27 +2,35 @@ package boltstore
 
 import (
 	"context"
+	"time"
 
+	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/boltfile"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/recordlog"
 )
 
-// trimReads erases the large payloads of a few old reads. It looks for them without holding up decisions.
-func (s *Store) trimReads(ctx context.Context, retention idempotency.Retention) (more bool, err error) {
-	if retention.ReadsBefore.IsZero() {
+// trimStep erases the large payloads of a few old reads, or of other calls.
+// It looks for them without holding up decisions.
+func (s *Store) trimStep(ctx context.Context, retention idempotency.Retention, reads bool, work int) (more bool, err error) {
+	start := trimming{Retention: retention, reads: reads, before: retention.WritesBefore}
+	if reads {
+		start.before = retention.ReadsBefore
+	}
+	if start.before.IsZero() {
 		return false, nil
 	}
 	s.mu.Lock()
-	from := s.Trimmed
 	if retention.LargePayload < s.TrimmedTo {
-		from = 0
+		s.Trimmed, s.TrimmedWrites = 0, 0
 	}
+	start.pos, s.TrimmedTo = *s.trimmed(reads), retention.LargePayload
 	s.mu.Unlock()
 	var t trimming
 	err = s.readSnapshot(ctx, nil, func(snap *snapshot) {
-		t = trimming{retention, erasure{retention.Trimming(), map[string]bool{}}, from}
-		more = t.search(snap)
+		t = start
+		t.erasure = erasure{retention.Trimming(), map[string]bool{}}
+		more = t.search(snap, work)
 	})
 	if err == nil && len(t.ids) > 0 {
 		err = s.erase(t.erasure)
@@ -32,46 +40,59 @@ func (s *Store) trimReads(ctx context.Context, retention idempotency.Retention) 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.Trimmed, s.TrimmedTo = t.pos, retention.LargePayload
+	*s.trimmed(reads) = t.pos
 	return more, nil
 }
 
+func (p *progress) trimmed(reads bool) *uint64 {
+	if reads {
+		return &p.Trimmed
+	}
+	return &p.TrimmedWrites
+}
+
+// erase goes ahead even after a failed commit, since it may be what frees the disk.
 func (s *Store) erase(e erasure) error {
 	defer s.lockAll()()
-	if s.unwritable != nil {
-		return s.unwritable
+	if s.unreadable != nil {
+		return s.unreadable
 	}
 	edits, err := s.planErasure(e)
 	if err != nil || len(edits) == 0 {
 		return err
 	}
-	s.eraseOpenCalls(e)
 	return s.commitNow(edits)
 }
 
 type trimming struct {
 	idempotency.Retention
 	erasure
-	pos uint64
+	reads  bool
+	before time.Time
+	pos    uint64
 }
 
-// search moves along the log, up to the first large read that is too young.
-func (t *trimming) search(s *snapshot) (more bool) {
-	for work := 0; !s.overBudget() && work < stepWork; t.pos++ {
+// search moves along the log, up to the first record or large call that is too young.
+// It passes over an open call, which will have a later record.
+func (t *trimming) search(s *snapshot, maxWork int) (more bool) {
+	for work := 0; !s.overBudget() && work < maxWork; t.pos++ {
 		next := s.NearestRecord(t.pos, boltfile.Forwards)
 		if next == boltfile.Nowhere {
 			return false
 		}
 		t.pos = next
-		for _, id := range t.largeIn(s, s.Stored(next)) {
-			c := s.latest(id).call
-			if c == nil || !c.Trimmable() {
-				continue
-			}
-			if !t.Trims(c) {
+		rec := s.Stored(next)
+		if rec == nil || !rec.Time().Before(t.before) {
+			return false
+		}
+		for _, id := range t.largeIn(s, s.Decode(rec)) {
+			switch c := s.latest(id).call; {
+			case c == nil || (c.Effect == errors.Read) != t.reads:
+			case t.Trims(c):
+				t.ids[id], work = true, work+16+callWork(c)
+			case !c.Open():
 				return false
 			}
-			t.ids[id], work = true, work+16+callWork(c)
 		}
 	}
 	return true
@@ -79,7 +100,7 @@ func (t *trimming) search(s *snapshot) (more bool) {
 
 // largeIn returns the calls of which a record holds a large payload.
 func (t *trimming) largeIn(s *snapshot, rec *recordlog.Record) (ids []string) {
-	if rec == nil || len(rec.Raw) <= t.Keep || s.Decode(rec) == nil {
+	if rec == nil {
 		return nil
 	}
 	if c := rec.Call; c != nil && t.Call(c) != c {

@@ -16,19 +16,42 @@ func (s *Store) Update(ctx context.Context, scope idempotency.Scope, decide idem
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	large, err := s.update(ctx, scope, decide, nil)
+	if len(large) == 0 {
+		return err
+	}
+	done := s.markStoring(large)
+	defer done()
+	for _, text := range large {
+		if err := s.storeText(ctx, text); err != nil {
+			return err
+		}
+	}
+	_, err = s.update(ctx, scope, decide, large)
+	return err
+}
+
+// update commits nothing if the change has large texts and none has been stored yet. It returns those instead.
+func (s *Store) update(
+	ctx context.Context, scope idempotency.Scope, decide idempotency.Decision, stored []idempotency.LargeText,
+) (large []idempotency.LargeText, err error) {
 	s.lockRecovered()
 	var p preparedChange
 	seen, err := s.withView(scope, func(v *view) { p.prepare(v, decide) })
+	if stored == nil && err == nil && s.unwritable == nil {
+		large = p.LargeTexts()
+	}
 	switch {
 	case err == nil && len(p.Erase) > 0:
 		s.mu.Unlock()
-		return s.updateErasing(scope, decide)
-	case err == nil && p.writes():
+		return nil, s.updateErasing(scope, decide)
+	case err == nil && len(large) == 0 && p.writes():
+		p.SetApart(stored)
 		seen, err = s.enqueue(&p, seen)
 	}
-	if err != nil {
+	if err != nil || len(large) > 0 {
 		s.mu.Unlock()
-		return err
+		return large, err
 	}
 	awaited := s.commitInline(seen)
 	s.mu.Unlock()
@@ -36,7 +59,7 @@ func (s *Store) Update(ctx context.Context, scope idempotency.Scope, decide idem
 	if err == nil {
 		s.dropSealed(p.Calls)
 	}
-	return err
+	return nil, err
 }
 
 // preparedChange is a change with all that it needs from the file, so that adding it cannot fail halfway.

@@ -55,11 +55,24 @@ func (v *view) Call(id string) *idempotency.Call {
 }
 
 func (v *view) current(id string) version {
-	found, ok := v.m.open[id]
+	if found, ok := v.m.recent[id]; ok {
+		return found
+	}
+	found, ok := v.m.cached.byID[id]
 	if !ok {
 		v.Try(func() { found = v.latest(id) })
+		v.m.cached.add(found)
 	}
 	return found
+}
+
+// openCall returns a call that the index of open calls names, or fails the view.
+func (v *view) openCall(id idempotency.RawID) *idempotency.Call {
+	c := v.Call(id.String())
+	if c == nil {
+		v.Fail(boltfile.Damaged("open call %s is missing; `toolgate compact` rebuilds the index", id))
+	}
+	return c
 }
 
 func (v *view) Indexed(key idempotency.IndexKey) iter.Seq[*idempotency.Call] {
@@ -93,7 +106,14 @@ func (v *view) positions(t index.Term) iter.Seq[uint64] { return v.m.index.Lates
 
 func (v *view) Open(key idempotency.IndexKey) iter.Seq[*idempotency.Call] {
 	v.seeAll() // a twin that is not here may have only just ended
-	return slices.Values(v.m.twins[key])
+	ids := v.m.open.Twins(key)
+	return func(yield func(*idempotency.Call) bool) {
+		for _, id := range ids {
+			if c := v.openCall(id); c == nil || !yield(c) {
+				return
+			}
+		}
+	}
 }
 
 func (v *view) Run() *runs.Run {

@@ -134,6 +134,9 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.flag(74, &c.Lease.InDoubt, base.Lease.InDoubt)
 	w.flag(75, &c.Lease.PartDone, base.Lease.PartDone)
 	w.flag(80, &c.Masked, base.Masked)
+	number(w, 90, &c.Arguments.Apart, base.Arguments.Apart)
+	number(w, 91, &c.Result.Apart, base.Result.Apart)
+	number(w, 92, &c.Message.Apart, base.Message.Apart)
 }
 
 func (w *wire) entry(e, base *ledger.Entry) {
@@ -164,4 +167,8 @@ func (w *wire) entry(e, base *ledger.Entry) {
 	text(w, 25, &e.Action, base.Action)
 	text(w, 26, &e.Reason, base.Reason)
 	text(w, 27, &e.User, base.User)
+	number(w, 50, &e.Arguments.Apart, base.Arguments.Apart)
+	number(w, 51, &e.Result.Apart, base.Result.Apart)
+	number(w, 52, &e.Message.Apart, base.Message.Apart)
+	number(w, 53, &e.Detail.Apart, base.Detail.Apart)
 }

@@ -173,7 +173,9 @@ func (w *wire) keys(field protowire.Number, v *[]idempotency.IndexKey, base []id
 func (w *wire) payload(field protowire.Number, v, base *ledger.Payload) {
 	switch {
 	case w.next == field:
+		apart := v.Apart // it has a field of its own
 		*v = w.readPayload()
+		v.Apart = apart
 	case w.reading || *v == *base:
 	case *v == ledger.Payload{}:
 		w.writeLength(field, 0)

@@ -118,7 +118,7 @@ func (b *batch) decideAll(updates []*update) (waiting []*update, err error) {
 		v := view{batch: b, scope: u.scope}
 		u.err = nil
 		if u.maintenance == nil {
-			u.err = v.decide(u.decide)
+			u.err = v.decide(u)
 		} else if err := u.maintenance(b); err != nil {
 			return nil, err
 		}

@@ -186,7 +186,7 @@ func TestASimulatedClock(t *testing.T) {
 		mustClaim(t, s, "running")
 		for _, want := range []struct{ due, calls int }{{0, 2}, {1, 2}, {1, 1}} {
 			pruneAll(t, s)
-			due, err := s.Due(t.Context(), 10)
+			due, err := s.Due(t.Context(), idempotency.Deadlines, 10)
 			must(t, err)
 			page, err := s.Calls(t.Context(), idempotency.Filter{PageSize: 10})
 			if err != nil || len(due) != want.due || len(page.Items) != want.calls {

@@ -39,10 +39,12 @@ func (b *batch) queueErasures(statements *pgx.Batch) error {
 			statements.Queue(`UPDATE toolgate_open_calls SET record = $2 WHERE id = $1`,
 				callKey(id), codec.AppendCall(nil, slot.call, nil))
 		default:
-			statements.Queue(`UPDATE toolgate_calls SET record = $2, read_size = $3 WHERE id = $1`,
-				callKey(id), codec.AppendCall(nil, slot.call, nil), readSize(slot.call, 0))
+			readSize, writeSize := trimSizes(slot.call, 0)
+			statements.Queue(`UPDATE toolgate_calls SET record = $2, read_size = $3, write_size = $4 WHERE id = $1`,
+				callKey(id), codec.AppendCall(nil, slot.call, nil), readSize, writeSize)
 		}
 	}
+	statements.Queue(`DELETE FROM toolgate_texts WHERE call = ANY($1)`, ids)
 	var load pgx.Batch
 	load.Queue(`SELECT position, record FROM toolgate_entries WHERE call = ANY($1) FOR UPDATE`, ids).
 		Query(func(found pgx.Rows) error {

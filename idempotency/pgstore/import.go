@@ -89,6 +89,6 @@ func clearForImport(ctx context.Context, conn *pgx.Conn, node string, heads []le
 		return errInUse
 	}
 	_, err = conn.Exec(ctx, `TRUNCATE toolgate_open_calls, toolgate_more_twins, toolgate_calls, toolgate_index,
-		toolgate_runs, toolgate_entries, toolgate_settings, toolgate_sensitive`)
+		toolgate_runs, toolgate_entries, toolgate_settings, toolgate_sensitive, toolgate_texts`)
 	return err
 }

@@ -38,7 +38,11 @@ func (s *Store) Entries(ctx context.Context, q ledger.Query) (ledger.Page, error
 	case q.Actor != "" && q.Run == "" && q.User == "":
 		entries.useView("toolgate_entries_by_actor", q.Actor)
 	}
-	page, err := list(ctx, s, entries, decodeEntry, func(e ledger.Entry) bool { return q.Matches(&e) })
+	unread := func(e ledger.Entry) int { return e.Arguments.Apart + e.Result.Apart }
+	page, err := list(ctx, s, entries, decodeEntry, func(e ledger.Entry) bool { return q.Matches(&e) }, unread)
+	if err == nil {
+		err = s.texts(ctx).Entries(page.Items)
+	}
 	tail := page.Next
 	if tail == "" || q.NewestFirst {
 		tail = tokenOf(stablePosition)

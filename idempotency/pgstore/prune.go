@@ -20,12 +20,12 @@ const (
 
 // Prune implements idempotency.Store.
 func (s *Store) Prune(ctx context.Context, r idempotency.Retention) (more bool, err error) {
-	var steps []func(context.Context, idempotency.Retention) (bool, error)
+	steps := []func(context.Context, idempotency.Retention) (bool, error){s.dropAbandonedTexts}
 	if !r.Before.IsZero() {
 		steps = append(steps, s.pruneCalls, s.pruneRuns, s.pruneEntries)
 	}
-	if !r.ReadsBefore.IsZero() {
-		steps = append(steps, s.trimReads)
+	if !r.ReadsBefore.IsZero() || !r.WritesBefore.IsZero() {
+		steps = append(steps, s.trim)
 	}
 	for _, step := range steps {
 		full, err := step(ctx, r)
@@ -90,7 +90,9 @@ func (b *batch) removeCalls(ids [][]byte, before time.Time) error {
 	// The batch may write back a call that it has loaded, which would then be missing from the index.
 	isLoaded := func(id []byte) bool { return b.calls[idempotency.RawID(id).String()] != nil }
 	removed, err := query(b, pgx.RowTo[[]byte],
-		`DELETE FROM toolgate_calls WHERE id = ANY($1) AND `+isExpired+` RETURNING index_keys`,
+		`WITH removed AS (DELETE FROM toolgate_calls WHERE id = ANY($1) AND `+isExpired+` RETURNING id, index_keys),
+			texts AS (DELETE FROM toolgate_texts WHERE call = ANY(ARRAY(SELECT id FROM removed)))
+		SELECT index_keys FROM removed`,
 		slices.DeleteFunc(slices.Clone(ids), isLoaded), before, b.now)
 	if err != nil {
 		return err
@@ -113,10 +115,12 @@ func (s *Store) pruneRuns(ctx context.Context, r idempotency.Retention) (more bo
 	})
 }
 
-func (s *Store) trimReads(ctx context.Context, r idempotency.Retention) (more bool, err error) {
-	ids, err := s.findIDs(ctx,
-		`SELECT id FROM toolgate_calls WHERE read_size > 0 AND read_size > $1 AND ended < $2 LIMIT $3`,
-		r.LargePayload, r.ReadsBefore, trimStep)
+func (s *Store) trim(ctx context.Context, r idempotency.Retention) (more bool, err error) {
+	ids, err := s.findIDs(ctx, `
+		SELECT id FROM toolgate_calls WHERE read_size > 0 AND read_size > $1 AND ended < $2
+		UNION ALL
+		SELECT id FROM toolgate_calls WHERE $3::timestamptz IS NOT NULL AND write_size > 0 AND write_size > $1 AND ended < $3
+		LIMIT $4`, r.LargePayload, timestamp(r.ReadsBefore), timestamp(r.WritesBefore), trimStep)
 	if err != nil {
 		return false, err
 	}

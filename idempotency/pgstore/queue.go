@@ -15,6 +15,9 @@ var errClosed = errors.New("the store is closed")
 type update struct {
 	scope  idempotency.Scope
 	decide idempotency.Decision
+	// stored has the texts that have been stored apart for it. If there are none, and the change needs some,
+	// nothing is written, and large has those.
+	stored, large []idempotency.LargeText
 	// maintenance is the store's own work. It runs in place of decide, under locks of its own.
 	maintenance func(*batch) error
 	locks       []int64

@@ -50,13 +50,14 @@ type callRows struct {
 type openRows struct {
 	callRows
 	twin     []int64
+	queue    []int32
 	due      pgtype.FlatArray[pgtype.Timestamptz]
 	awaiting pgtype.FlatArray[bool]
 }
 
 type closedRows struct {
 	callRows
-	readSize                  []int32
+	readSize, writeSize       []int32
 	ended, written, keepUntil pgtype.FlatArray[pgtype.Timestamptz]
 }
 
@@ -121,10 +122,13 @@ func (r *rows) addCall(c *idempotency.Call, indexKeys rankedKeys, written time.T
 		keys := c.OpenKeys()
 		push(&r.open.twin, firstTwin(keys))
 		r.moreTwins.add(id, keys)
+		push(&r.open.queue, int32(c.DueQueue()))
 		push(&r.open.due, timestamp(c.Due))
 		push(&r.open.awaiting, c.State == idempotency.Awaiting)
 	} else {
-		push(&r.closed.readSize, readSize(c, detailSize))
+		readSize, writeSize := trimSizes(c, detailSize)
+		push(&r.closed.readSize, readSize)
+		push(&r.closed.writeSize, writeSize)
 		push(&r.closed.ended, timestamp(c.Ended))
 		push(&r.closed.written, timestamp(written))
 		push(&r.closed.keepUntil, timestamp(later(written, c.KeepUntil())))
@@ -145,12 +149,16 @@ func textSize(payloads []*ledger.Payload) (size int) {
 	return size
 }
 
-// readSize is how trimming finds a call: the size of its largest payload, or of the detail in its last entry.
-func readSize(c *idempotency.Call, detailSize int) int32 {
-	if !c.Trimmable() {
-		return 0
+// trimSizes are how trimming finds a call: by the size of its largest payload, or of the detail in its last entry.
+func trimSizes(c *idempotency.Call, detailSize int) (readSize, writeSize int32) {
+	size := int32(max(c.Arguments.Size(), c.Result.Size(), c.Message.Size(), detailSize))
+	switch {
+	case c.Effect == errors.Read:
+		return size, 0
+	case size > idempotency.LeastLargePayload:
+		return 0, size
 	}
-	return int32(max(len(c.Arguments.Text), len(c.Result.Text), len(c.Message.Text), detailSize))
+	return 0, 0
 }
 
 // rankedKeys lists the rows that a call has in toolgate_index, each as a key and its rank.
@@ -211,9 +219,9 @@ const (
 )
 
 var (
-	insertOpen   = insertArrays("toolgate_open_calls", callColumns+"twin bigint, due timestamptz, awaiting boolean")
+	insertOpen   = insertArrays("toolgate_open_calls", callColumns+"twin bigint, queue int, due timestamptz, awaiting boolean")
 	insertClosed = insertArrays("toolgate_calls",
-		callColumns+"read_size int, ended timestamptz, written timestamptz, keep_until timestamptz")
+		callColumns+"read_size int, write_size int, ended timestamptz, written timestamptz, keep_until timestamptz")
 	insertTwins   = insertArrays("toolgate_more_twins", "twin bigint, call bytea")
 	insertIndex   = insertArrays("toolgate_index", "index_key uuid, rank bigint, call bytea")
 	insertEntries = insertArrays("toolgate_entries",
@@ -230,10 +238,11 @@ func (t *termRows) and(more ...any) []any {
 
 func (r *rows) queue(statements *pgx.Batch) {
 	if c := &r.open; len(c.id) > 0 {
-		statements.Queue(insertOpen, c.and(c.id, c.indexKeys, c.record, c.twin, c.due, c.awaiting)...)
+		statements.Queue(insertOpen, c.and(c.id, c.indexKeys, c.record, c.twin, c.queue, c.due, c.awaiting)...)
 	}
 	if c := &r.closed; len(c.id) > 0 {
-		statements.Queue(insertClosed, c.and(c.id, c.indexKeys, c.record, c.readSize, c.ended, c.written, c.keepUntil)...)
+		statements.Queue(insertClosed,
+			c.and(c.id, c.indexKeys, c.record, c.readSize, c.writeSize, c.ended, c.written, c.keepUntil)...)
 	}
 	if t := &r.moreTwins; len(t.twin) > 0 {
 		statements.Queue(insertTwins, t.twin, t.call)

@@ -47,9 +47,9 @@ func (s *scan) useView(view, text string) {
 
 func tokenOf(position []byte) string { return base64.RawURLEncoding.EncodeToString(position) }
 
-// list returns one page of the records that match.
+// list returns one page of the records that match. An item's unread texts count towards the page's bytes.
 func list[T any](
-	ctx context.Context, store *Store, s *scan, decode func([]byte) (T, error), matches func(T) bool,
+	ctx context.Context, store *Store, s *scan, decode func([]byte) (T, error), matches func(T) bool, unread func(T) int,
 ) (page idempotency.Page[T], err error) {
 	resume, err := base64.RawURLEncoding.DecodeString(s.token)
 	if err != nil || s.token != "" && len(resume) != s.positionSize {
@@ -67,11 +67,22 @@ func list[T any](
 			fetch := fmt.Sprintf(`SELECT record FROM %s WHERE %s = ANY($1) ORDER BY %s`, s.table, s.position, s.order())
 			found, _ := conn.Query(ctx, fetch, positions)
 			page.Items, err = pgx.CollectRows(found, decoding(decode))
+			if n := fitting(page.Items, unread); n < len(page.Items) {
+				page.Items, page.Next = page.Items[:n], tokenOf(positions[n-1])
+			}
 			return err
 		})
 	})
 	page.Items = slices.DeleteFunc(page.Items, func(item T) bool { return !matches(item) })
 	return page, err
+}
+
+// fitting returns how many of the items a page has room for, which is at least one.
+func fitting[T any](items []T, size func(T) int) (n int) {
+	for bytes := 0; n < len(items) && bytes < pageBytes; n++ {
+		bytes += size(items[n])
+	}
+	return n
 }
 
 // find returns the positions of a page's rows and, unless the scan reached its end, the position to resume after.

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -94,7 +95,25 @@ func OpenWithClock(ctx context.Context, url, dataDir string, now func() time.Tim
 
 // Update implements idempotency.Store. It makes even a Lazy change durable, as other nodes must see it.
 func (s *Store) Update(ctx context.Context, scope idempotency.Scope, decide idempotency.Decision) error {
-	return s.queue.submit(ctx, &update{scope: scope, decide: decide})
+	first := &update{scope: scope, decide: decide}
+	if err := s.queue.submit(ctx, first); err != nil || len(first.large) == 0 {
+		return err
+	}
+	for _, text := range first.large {
+		if err := s.storeText(ctx, text); err != nil {
+			return err
+		}
+	}
+	return s.queue.submit(ctx, &update{scope: scope, decide: decide, stored: first.large})
+}
+
+// Space implements idempotency.Store. PostgreSQL does not tell how much room its disk has.
+func (s *Store) Space(ctx context.Context) (space idempotency.Space, err error) {
+	err = s.read(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return conn.QueryRow(ctx, `SELECT coalesce(sum(pg_total_relation_size(oid)), 0)::bigint FROM pg_class
+			WHERE relname LIKE 'toolgate\_%' AND relkind = 'r' AND pg_table_is_visible(oid)`).Scan(&space.Size)
+	})
+	return space, err
 }
 
 // Ready implements idempotency.Store.

@@ -24,13 +24,26 @@ func (v *view) stop() {
 	panic("pgstore: the decision waits for a read")
 }
 
-// decide runs a decision and applies its change, unless it is stopped or fails.
-func (v *view) decide(decision idempotency.Decision) error {
-	change, err := v.try(decision)
-	if err == nil && !v.stopped {
+// decide runs an update's decision and applies its change, unless it is stopped, fails, or has texts to store first.
+func (v *view) decide(u *update) error {
+	u.large = nil
+	change, err := v.try(u.decide)
+	if err != nil || v.stopped {
+		return err
+	}
+	change.SetApart(u.stored)
+	size, err := check(&change)
+	if err != nil {
+		return err
+	}
+	if u.stored == nil {
+		u.large = change.LargeTexts()
+	}
+	if len(u.large) == 0 {
+		v.batch.bytes += size
 		v.batch.apply(&change)
 	}
-	return err
+	return nil
 }
 
 func (v *view) try(decision idempotency.Decision) (change idempotency.Change, err error) {
@@ -47,9 +60,7 @@ func (v *view) try(decision idempotency.Decision) (change idempotency.Change, er
 	case caught != nil:
 		return change, fmt.Errorf("deciding a change: %w", caught)
 	}
-	size, err := check(&change)
-	v.batch.bytes += size
-	return change, err
+	return change, nil
 }
 
 func (v *view) need(ids ...string) {

@@ -185,10 +185,14 @@ var (
 	refused   = ending(idempotency.Refused, errors.None, errors.Replan, "invalid_arguments")
 )
 
-func result(text string) func(*call) { return func(c *call) { c.Result = ledger.NewPayload(text) } }
-func inRun(name string) func(*call)  { return func(c *call) { c.Run = name } }
-func abandoned(c *call)              { c.Loss, c.Due = idempotency.HungUp, time.Unix(4_000_000_000, 0) }
-func twinless(c *call)               { c.Twins = idempotency.TwinKeys{} }
+func result(text string) func(*call) {
+	payload := ledger.NewPayload(text)
+	return func(c *call) { c.Result = payload }
+}
+
+func inRun(name string) func(*call) { return func(c *call) { c.Run = name } }
+func abandoned(c *call)             { c.Loss, c.Due = idempotency.HungUp, time.Unix(4_000_000_000, 0) }
+func twinless(c *call)              { c.Twins = idempotency.TwinKeys{} }
 
 func runScope(agent, name string) scope { return scope{Run: runs.ID{Agent: agent, Name: name}} }
 

@@ -15,26 +15,52 @@ import (
 func due(f *fixture) {
 	now := f.now()
 	in := func(d time.Duration) func(*call) { return func(c *call) { c.Due = now.Add(d) } }
-	list := func(limit int) []*call {
-		calls, err := f.store.Due(f.Context(), limit)
+	list := func(queue idempotency.Queue, limit int) []*call {
+		calls, err := f.store.Due(f.Context(), queue, limit)
 		f.ok(err)
+		slices.SortFunc(calls, func(a, b *call) int { return a.Due.Compare(b.Due) })
 		return calls
 	}
 	third := f.add("a", "1", in(-time.Second))
-	first := f.add("b", "2", unknown, in(-time.Hour))
+	first := f.add("b", "2", in(-time.Hour))
 	second := f.add("c", "3", succeeded, abandoned, in(-time.Minute), twinless)
-	future := f.add("d", "4", in(time.Hour))
-	f.add("e", "5", unknown)
-	f.add("f", "6", succeeded)
+	ofAnotherTool := f.add("d", "4", in(-time.Millisecond), func(c *call) { c.Tool = "email" })
+	toCheck := f.add("e", "5", unknown, in(-time.Hour))
+	future := f.add("f", "6", in(time.Hour))
+	f.add("g", "7", unknown)
+	f.add("h", "8", succeeded)
 	f.acrossRestart(func() {
-		equal(f, "all", list(10), []*call{first, second, third})
-		equal(f, "up to the limit", list(2), []*call{first, second})
+		equal(f, "all", list(idempotency.Deadlines, 10), []*call{first, second, third, ofAnotherTool})
+		equal(f, "up to the limit of each tool", list(idempotency.Deadlines, 2), []*call{first, second, ofAnotherTool})
+		equal(f, "checks", list(idempotency.Checks, 10), []*call{toCheck})
+		equal(f, "starts", list(idempotency.Starts, 10), nil)
 	})
 
 	f.edit(first, in(time.Hour))
 	f.edit(third, succeeded)
+	toStart := f.edit(ofAnotherTool, func(c *call) { c.State = idempotency.Queued })
 	future = f.edit(future, in(-2*time.Hour))
-	equal(f, "after changes", list(10), []*call{future, second})
+	equal(f, "after changes", list(idempotency.Deadlines, 10), []*call{future, second})
+	equal(f, "starts after changes", list(idempotency.Starts, 10), []*call{toStart})
+}
+
+func crowded(f *fixture) {
+	first := f.add("a", "1", unknown)
+	f.add("b", "2")
+	f.add("c", "3", succeeded, abandoned)
+	f.add("d", "4", unknown, func(c *call) { c.Agent = "billing" })
+	withAtLeast := func(calls int) []string {
+		agents, err := f.store.Crowded(f.Context(), calls)
+		f.ok(err)
+		return slices.Sorted(slices.Values(agents))
+	}
+	f.acrossRestart(func() {
+		equal(f, "with one", withAtLeast(1), []string{"billing", agent})
+		equal(f, "with two", withAtLeast(2), []string{agent})
+		equal(f, "with three", withAtLeast(3), nil)
+	})
+	f.edit(first, succeeded)
+	equal(f, "once one is settled", withAtLeast(2), nil)
 }
 
 func backlog(f *fixture) {

@@ -43,6 +43,10 @@ func (v *Verifier) poll(ctx context.Context, due *idempotency.Call) error {
 	if err != nil || began.IsZero() {
 		return err
 	}
+	call, err = v.records.Whole(ctx, call)
+	if err != nil {
+		return err
+	}
 	tool, timeout := v.records.Settings.Current().ToolOf(cmp.Or(call.ServedBy, call.Tool)), tools.JobTimeout
 	if tool != nil && tool.Job != nil {
 		timeout = time.Duration(tool.Job.Timeout)

@@ -49,7 +49,7 @@ func (r *Recovery) NeedsSince(ctx context.Context) (since time.Time, err error) 
 	for _, node := range departed {
 		times = append(times, node.Through)
 		for _, id := range node.Except {
-			if call, err := r.Records.Store.Call(ctx, id); err == nil {
+			if call, err := r.Records.Store.BriefCall(ctx, id); err == nil {
 				times = append(times, call.Created)
 			}
 		}
@@ -87,7 +87,8 @@ func (r *Recovery) endClaims(ctx context.Context, node string) error {
 	claimedThere := func(call *idempotency.Call) bool {
 		return call.State.UnderWay() && call.Node == node && !call.IsFunction()
 	}
-	return r.Records.ReviseAll(ctx, errors.Pending, claimedThere, func(tx *txn.Tx, call *idempotency.Call) {
+	pending := idempotency.Filter{Status: errors.Pending}
+	return r.Records.ReviseAll(ctx, pending, claimedThere, func(tx *txn.Tx, call *idempotency.Call) {
 		if node == r.Records.Store.Node() && call.State.Claimed() {
 			tx.Interrupt(call, "the gateway stopped while it was running")
 			return
@@ -131,10 +132,10 @@ func mattersIfLost(entry *ledger.Entry) bool {
 }
 
 func (r *Recovery) loseAnswer(ctx context.Context, id string) error {
-	call, err := r.Records.Store.Call(ctx, id)
+	call, err := r.Records.Store.BriefCall(ctx, id)
 	wasWarning := err == nil && call.Code == errors.CheckFirst
 	if wasWarning {
-		call, err = r.Records.Store.Call(ctx, call.Twin)
+		call, err = r.Records.Store.BriefCall(ctx, call.Twin)
 	}
 	switch {
 	case errors.Is(err, idempotency.ErrNotFound):

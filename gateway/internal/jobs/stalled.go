@@ -23,7 +23,7 @@ func (v *Verifier) Answered(tool string) { v.stalled.answered(tool) }
 func (v *Verifier) Wake(ctx context.Context) error {
 	var calls []*idempotency.Call
 	for _, id := range v.stalled.toWake(txn.GroupSize) {
-		call, err := v.records.Store.Call(ctx, id)
+		call, err := v.records.Store.BriefCall(ctx, id)
 		switch {
 		case err == nil && call.State.InDoubt():
 			calls = append(calls, call)
@@ -82,6 +82,12 @@ func (s *stalledChecks) remove(id string) {
 	defer s.mu.Unlock()
 	delete(s.byCall, id)
 	s.count.Store(int64(len(s.byCall)))
+}
+
+func (s *stalledChecks) has(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byCall[id] != nil
 }
 
 func (s *stalledChecks) answered(tool string) {

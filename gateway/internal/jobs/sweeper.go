@@ -1,9 +1,10 @@
-// Package jobs is the gateway's background work. It has no queue of its own: a call's record says when it is next due.
+// Package jobs is the gateway's background work. A call's record says when it is next due, and in which queue.
 // Every node runs every job, and each step checks again in its own commit that it is still needed, so it happens once.
 package jobs
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -24,19 +25,28 @@ type Sweeper struct {
 	Start func(context.Context, *idempotency.Call) error
 }
 
-// Run sweeps every second, and whenever a commit makes a call due, until a shutdown begins.
+// Run works off each queue on a goroutine of its own, until a shutdown begins.
 func (s *Sweeper) Run(ctx context.Context) {
+	var queues sync.WaitGroup
+	for queue := range idempotency.Queues {
+		queues.Go(func() { s.workOff(ctx, queue) })
+	}
+	queues.Wait()
+}
+
+// workOff sweeps a queue every second, and whenever a commit makes a call due in it.
+func (s *Sweeper) workOff(ctx context.Context, queue idempotency.Queue) {
 	tick := time.Tick(sweepEvery)
 	for {
 		select {
 		case <-tick:
-		case <-s.Records.Due:
+		case <-s.Records.Due[queue]:
 		case <-s.InFlight.Draining():
 			return
 		}
-		more, err := s.RunOnce(ctx)
-		for err == nil && more && !s.Verifier.Full() {
-			more, err = s.RunOnce(ctx)
+		more, err := s.RunOnce(ctx, queue)
+		for err == nil && more {
+			more, err = s.RunOnce(ctx, queue)
 		}
 		if !s.Records.Failing.Load() { // a failing store is logged once, not every second
 			s.Records.LogError("sweeping", err)
@@ -44,26 +54,33 @@ func (s *Sweeper) Run(ctx context.Context) {
 	}
 }
 
-// RunOnce deals with one group of due calls, and reports whether there may be more.
-func (s *Sweeper) RunOnce(ctx context.Context) (more bool, err error) {
+// RunOnce deals with one group of each tool's due calls in a queue, and reports whether there may be more to do now.
+func (s *Sweeper) RunOnce(ctx context.Context, queue idempotency.Queue) (more bool, err error) {
 	s.InFlight.Sweeps.Add(1) // a shutdown waits for whatever this starts
 	defer s.InFlight.Sweeps.Add(-1)
-	due, err := s.Records.Store.Due(ctx, txn.GroupSize)
+	asksUpstream, limit := queue == idempotency.Checks || queue == idempotency.Polls, txn.GroupSize
+	if asksUpstream {
+		limit = 2 * maxChecks // a check that has only just begun is still due
+	}
+	due, err := s.Records.Store.Due(ctx, queue, limit)
 	if err != nil || s.InFlight.IsDraining() {
 		return false, err
 	}
-	return len(due) == txn.GroupSize, txn.Each(due, func(call *idempotency.Call) (err error) {
+	if asksUpstream {
+		for _, call := range due {
+			s.Verifier.CheckAsync(ctx, call)
+		}
+		return false, nil
+	}
+	return len(due) >= limit, txn.Each(due, func(call *idempotency.Call) (err error) {
 		panicked := panics.Guard(s.Records.Log, "dealing with a call that was due", func() { err = s.handleDue(ctx, call) })
 		return errors.Join(err, panicked)
 	})
 }
 
 func (s *Sweeper) handleDue(ctx context.Context, due *idempotency.Call) error {
-	switch due.State {
-	case idempotency.Queued:
+	if due.State == idempotency.Queued {
 		return s.Start(ctx, due)
-	case idempotency.Unknown, idempotency.Following:
-		return s.Verifier.CheckAsync(ctx, due)
 	}
 	_, err := s.Records.Revise(due, func(tx *txn.Tx, call *idempotency.Call) {
 		switch {

@@ -33,7 +33,8 @@ func (w *ToolWatcher) RunOnce(ctx context.Context) error {
 	if !w.changed.Swap(false) {
 		return nil
 	}
-	err := errors.Join(w.saveHistories(ctx), w.bindApprovals(ctx), w.Verifier.Schedule(ctx, false))
+	err := errors.Join(w.saveHistories(ctx), w.bindApprovals(ctx))
+	w.Verifier.Reschedule(false)
 	if err != nil {
 		w.Changed()
 	}

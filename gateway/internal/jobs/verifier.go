@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,12 +15,12 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/panics"
+	"github.com/toolgate/toolgate/internal/sleep"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 )
 
 const (
-	maxChecks = 16 // in flight on one node
 	// The pause between a call's checks doubles from one second to this.
 	longestCheckPause = 6 * time.Hour
 	// recordingTime is how long a check has to record what it found.
@@ -46,69 +47,104 @@ type Question struct {
 type Verifier struct {
 	records *txn.Runner
 	read    Read
-	slots   chan struct{}
+	slots   checkSlots
 	running sync.WaitGroup
 	stalled stalledChecks
+
+	reschedule chan struct{}
+	afresh     atomic.Bool
 }
 
 // NewVerifier returns a verifier that asks through read.
 func NewVerifier(records *txn.Runner, read Read) *Verifier {
-	return &Verifier{records: records, read: read, slots: make(chan struct{}, maxChecks)}
+	return &Verifier{records: records, read: read, reschedule: make(chan struct{}, 1)}
 }
-
-// Full reports whether no further check can begin now.
-func (v *Verifier) Full() bool { return len(v.slots) == maxChecks }
 
 // Wait waits for the checks in the background.
 func (v *Verifier) Wait() { v.running.Wait() }
 
-// Schedule makes a check due now for each unknown call that can have one and has none coming.
-// With afresh, it does so for those that have backed off too.
-func (v *Verifier) Schedule(ctx context.Context, afresh bool) error {
+// Reschedule has a check made soon for each unknown call that can have one and has none coming.
+// With afresh, that goes for those that have backed off too.
+func (v *Verifier) Reschedule(afresh bool) {
+	if afresh {
+		v.afresh.Store(true)
+	}
+	select {
+	case v.reschedule <- struct{}{}:
+	default:
+	}
+}
+
+// Run does what Reschedule asks for, until ctx is done. That may mean reading every unknown call, so nobody waits for it.
+func (v *Verifier) Run(ctx context.Context) {
+	for {
+		select {
+		case <-v.reschedule:
+		case <-ctx.Done():
+			return
+		}
+		afresh := v.afresh.Swap(false)
+		err := v.schedule(ctx, afresh)
+		if err != nil && sleep.For(ctx, sweepEvery) {
+			v.Reschedule(afresh)
+		}
+		if !v.records.Failing.Load() {
+			v.records.LogError("scheduling verify checks", err)
+		}
+	}
+}
+
+func (v *Verifier) schedule(ctx context.Context, afresh bool) error {
 	needsCheck := func(call *idempotency.Call) bool {
 		waitsLong := call.Due.IsZero() || afresh && call.Checks > 0
 		return call.State == idempotency.Unknown && waitsLong && v.records.Verifiable(call) != nil
 	}
-	return v.records.ReviseAll(ctx, errors.Unknown, needsCheck, func(tx *txn.Tx, call *idempotency.Call) {
+	startChecks := func(tx *txn.Tx, call *idempotency.Call) {
 		call.StartChecks(tx.Now())
 		tx.Write(call)
-	})
-}
-
-// CheckAsync checks a due call in the background.
-// With too many in flight the call is put off, so that it hides no other that is due.
-func (v *Verifier) CheckAsync(ctx context.Context, due *idempotency.Call) error {
-	select {
-	case v.slots <- struct{}{}:
-	default:
-		return v.putOff(due)
 	}
-	v.running.Go(func() {
-		defer func() { <-v.slots }()
-		_ = panics.Guard(v.records.Log, "running a verify check", func() {
-			if due.State == idempotency.Following {
-				v.records.LogError("polling a job", v.poll(ctx, due))
-				return
-			}
-			v.records.LogError("running a verify check", v.check(ctx, due, false, auth.Self.Name, ""))
-		})
-	})
+	for _, name := range v.verifiedTools() {
+		unknown := idempotency.Filter{Status: errors.Unknown, Tool: name}
+		if err := v.records.ReviseAll(ctx, unknown, needsCheck, startChecks); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
-func (v *Verifier) putOff(due *idempotency.Call) error {
-	_, err := v.records.Revise(due, func(tx *txn.Tx, call *idempotency.Call) {
-		switch call.State {
-		case idempotency.Unknown:
-			pause := min(tx.Now().Sub(call.Ended)/10, time.Minute)
-			call.PutOff(tx.Now().Add(max(sweepEvery, pause)))
-			tx.Write(call)
-		case idempotency.Following:
-			call.PutOff(nextPoll(call, tx.Now()))
-			tx.Write(call)
+// verifiedTools returns each name under which a call with a verify check may be stored.
+func (v *Verifier) verifiedTools() (names []string) {
+	for _, tool := range v.records.Settings.Registry.All() {
+		if tool.Verify != nil {
+			names = append(names, tool.Name)
+			names = append(names, v.records.Settings.Current().HistoryOf(tool).Was...)
+		}
+	}
+	return names
+}
+
+// CheckAsync checks a due call, or polls its job, in the background. With too many in flight, the call stays due.
+func (v *Verifier) CheckAsync(ctx context.Context, due *idempotency.Call) {
+	if !v.slots.take(due) {
+		return
+	}
+	v.running.Go(func() {
+		var err error
+		panicked := panics.Guard(v.records.Log, "running a verify check", func() { err = v.checkDue(ctx, due) })
+		v.records.LogError("running a verify check, or polling a job", err)
+		v.slots.release(due)
+		// Checks that get no answer go at the sweeper's own pace, or a backlog of them would keep the node busy.
+		if err == nil && panicked == nil && !v.stalled.has(due.ID) {
+			v.records.Due.Send(due.DueQueue())
 		}
 	})
-	return err
+}
+
+func (v *Verifier) checkDue(ctx context.Context, due *idempotency.Call) error {
+	if due.State == idempotency.Following {
+		return v.poll(ctx, due)
+	}
+	return v.check(ctx, due, false, auth.Self.Name, "")
 }
 
 // CheckNow checks a call for an operator, whether or not it is due. It does nothing if the call has no check.
@@ -173,7 +209,11 @@ func (v *Verifier) longestCheck(tool *tools.Tool) time.Duration {
 }
 
 func (v *Verifier) ask(ctx context.Context, c *check) error {
-	arguments := jsontext.Value(c.call.Arguments.Text)
+	call, err := v.records.Whole(ctx, c.call)
+	if err != nil {
+		return err
+	}
+	arguments := jsontext.Value(call.Arguments.Text)
 	question, err := c.tool.VerifyArguments(arguments, c.call.ID)
 	if err != nil {
 		return err

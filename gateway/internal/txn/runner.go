@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,8 +33,8 @@ type Runner struct {
 	Waiters *waiters.Set
 	// OnEvent hears of each event once it is committed.
 	OnEvent func(Event)
-	// Due gets a signal, if it has room, when a commit makes a call due.
-	Due chan struct{}
+	// Due gets a signal for a queue when a commit makes a call due in it.
+	Due Signals
 	// Open is done once the gateway is closed.
 	Open context.Context
 	// Failing is set when a commit fails, until whoever watches the store's health clears it.
@@ -69,7 +70,9 @@ func (r *Runner) Commit(scope idempotency.Scope, decide func(*Tx)) (*Tx, error) 
 		return tx.Change
 	})
 	if err != nil {
-		r.Failing.Store(true)
+		if !errors.Is(err, idempotency.ErrNoRoom) { // that is this call's trouble alone
+			r.Failing.Store(true)
+		}
 		return tx, idempotency.Unavailable(err)
 	}
 	if len(tx.Change.Entries) > 0 {
@@ -93,7 +96,8 @@ func (r *Runner) LastEntry() time.Time {
 	return r.lastEntry
 }
 
-// Revise decides on a copy of a call as it now is, and returns that copy. Writing it is up to revise.
+// Revise decides on a brief copy of a call as it now is. Writing it is up to revise.
+// It returns that copy, with the large texts that call has at hand.
 func (r *Runner) Revise(call *idempotency.Call, revise func(*Tx, *idempotency.Call)) (*idempotency.Call, error) {
 	var current *idempotency.Call
 	err := r.Decide(call.Scope(), func(tx *Tx) {
@@ -102,24 +106,25 @@ func (r *Runner) Revise(call *idempotency.Call, revise func(*Tx, *idempotency.Ca
 			revise(tx, current)
 		}
 	})
-	if err == nil && current == nil {
-		err = fmt.Errorf("%w: call %s", errors.ErrNotFound, call.ID)
+	switch {
+	case err != nil:
+		return current, err
+	case current == nil:
+		return nil, fmt.Errorf("%w: call %s", errors.ErrNotFound, call.ID)
 	}
-	return current, err
+	return current.WithTextsOf(call), nil
 }
 
 // GroupSize is how many calls are dealt with side by side, so that they share commits.
 const GroupSize = 256
 
-// ReviseAll revises each call that has a status and passes a test.
+// ReviseAll revises each call that a filter selects and that passes a test.
 func (r *Runner) ReviseAll(
-	ctx context.Context, status errors.Status, test func(*idempotency.Call) bool, revise func(*Tx, *idempotency.Call),
+	ctx context.Context, filter idempotency.Filter, test func(*idempotency.Call) bool, revise func(*Tx, *idempotency.Call),
 ) error {
-	return r.EachPage(ctx, idempotency.Filter{Status: status}, func(calls []*idempotency.Call) error {
-		return Each(calls, func(call *idempotency.Call) error {
-			if !test(call) {
-				return nil
-			}
+	fails := func(call *idempotency.Call) bool { return !test(call) }
+	return r.EachPage(ctx, filter, func(calls []*idempotency.Call) error {
+		return Each(slices.DeleteFunc(calls, fails), func(call *idempotency.Call) error {
 			_, err := r.Revise(call, func(tx *Tx, current *idempotency.Call) {
 				if test(current) {
 					revise(tx, current)
@@ -130,9 +135,9 @@ func (r *Runner) ReviseAll(
 	})
 }
 
-// EachPage visits the calls that a filter selects, newest first, until visit fails.
+// EachPage visits the calls that a filter selects, newest first, until visit fails. They are brief.
 func (r *Runner) EachPage(ctx context.Context, filter idempotency.Filter, visit func([]*idempotency.Call) error) error {
-	filter.PageSize = GroupSize
+	filter.PageSize, filter.Brief = GroupSize, true
 	for {
 		page, err := r.Store.Calls(ctx, filter)
 		if err != nil {
@@ -143,6 +148,12 @@ func (r *Runner) EachPage(ctx context.Context, filter idempotency.Filter, visit 
 		}
 		filter.PageToken = page.Next
 	}
+}
+
+// Whole returns a call that may be brief with all its texts.
+func (r *Runner) Whole(ctx context.Context, call *idempotency.Call) (*idempotency.Call, error) {
+	whole, err := r.Store.Whole(ctx, call)
+	return whole, idempotency.Unavailable(err)
 }
 
 // Each does something for every item, side by side, and returns the first error.

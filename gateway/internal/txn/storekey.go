@@ -57,7 +57,7 @@ func (r *Runner) LoadKeys(ctx context.Context) error {
 	if err := json.Unmarshal([]byte(r.storedKey()), &stored); err != nil {
 		return fmt.Errorf("reading the store's key: %w", err)
 	}
-	older, err := r.Store.Calls(ctx, idempotency.Filter{Until: stored.Since, PageSize: 1})
+	older, err := r.Store.Calls(ctx, idempotency.Filter{Until: stored.Since, PageSize: 1, Brief: true})
 	if err != nil {
 		return idempotency.Unavailable(err)
 	}

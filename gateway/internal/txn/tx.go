@@ -83,10 +83,7 @@ func (tx *Tx) Announce() {
 			tx.runner.Waiters.Tell(call.ID, call)
 		}
 		if !call.Due.IsZero() && !call.Due.After(tx.now) {
-			select {
-			case tx.runner.Due <- struct{}{}:
-			default:
-			}
+			tx.runner.Due.Send(call.DueQueue())
 		}
 	}
 }

@@ -48,7 +48,8 @@ func (r *Runner) PauseAfter(ctx context.Context, setback Setback) error {
 	mayHaveBeenSent := func(call *idempotency.Call) bool {
 		return call.State == idempotency.Queued && call.Effect.Guarded() && (!reported || call.Agent != auth.Self.Name)
 	}
-	return r.ReviseAll(ctx, errors.Pending, mayHaveBeenSent, func(tx *Tx, call *idempotency.Call) {
+	pending := idempotency.Filter{Status: errors.Pending}
+	return r.ReviseAll(ctx, pending, mayHaveBeenSent, func(tx *Tx, call *idempotency.Call) {
 		out := idempotency.Outcome{Failure: errors.Fail(errors.Interrupted, errors.Unclear, setback.Cause), Sent: true}
 		call.Sent = tx.Now()
 		call.End(out, tx.Now())

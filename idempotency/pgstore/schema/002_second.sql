@@ -24,6 +24,27 @@ ALTER TABLE toolgate_calls
     ADD COLUMN keep_until timestamptz; -- null in a row from format 1
 CREATE INDEX ON toolgate_calls (for_user, id) WHERE for_user > 0;
 
+-- Each kind of background work has its own queue, in which each tool has its turn.
+ALTER TABLE toolgate_open_calls ADD COLUMN queue integer NOT NULL DEFAULT 0;
+DROP INDEX toolgate_open_calls_due_idx;
+CREATE INDEX ON toolgate_open_calls (queue, tool, due) WHERE due IS NOT NULL;
+
+-- As read_size, for other calls. It is 0 for a small one, which then needs no place in the index.
+ALTER TABLE toolgate_calls ADD COLUMN write_size integer NOT NULL DEFAULT 0;
+UPDATE toolgate_calls SET write_size = octet_length(record) WHERE read_size = 0 AND octet_length(record) > 4096;
+CREATE INDEX ON toolgate_calls (write_size, ended) WHERE write_size > 0;
+
+-- Large arguments and results, which their records name by digest. A text is stored before the change that names it.
+CREATE TABLE toolgate_texts (
+    call   bytea,
+    digest bytea,
+    stored timestamptz, -- null once its call is known to have been written
+    text   bytea NOT NULL,
+    PRIMARY KEY (call, digest)
+);
+ALTER TABLE toolgate_texts ALTER text SET STORAGE EXTERNAL; -- compressing it would take longer than writing it
+CREATE INDEX ON toolgate_texts (stored) WHERE stored IS NOT NULL;
+
 ALTER TABLE toolgate_runs ADD COLUMN for_user integer NOT NULL DEFAULT 0;
 CREATE INDEX ON toolgate_runs (for_user, position) WHERE for_user > 0;
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -49,26 +50,30 @@ const (
 	Meta      Bucket = iota // a name → the format, or one of the store's own values
 	Log                     // position → record; its sequence is the last position written
 	IDs                     // call → the position of its latest version
-	OpenCalls               // open call → nothing
+	OpenCalls               // open call → its summary
 	Runs                    // position of a run's latest version → nothing
 	Postings                // level and last posting → block
 	Settings                // digest of kind and name → setting; its sequence is their revision
 	Spare                   // number → zeros
 	Kept                    // end of a window and call → nothing, for calls that only their window keeps
+	Texts                   // call, digest and number → a part of a text that is stored apart
+	NewTexts                // call → nothing, from when a text of it is stored until the call is known to have been written
 	BucketCount
 )
 
 var (
 	bucketNames = [BucketCount][]byte{
 		[]byte("meta"), []byte("log"), []byte("ids"), []byte("open"), []byte("runs"),
-		[]byte("postings"), []byte("settings"), []byte("spare"), []byte("kept"),
+		[]byte("postings"), []byte("settings"), []byte("spare"), []byte("kept"), []byte("texts"), []byte("new texts"),
 	}
 	formatKey = []byte("format")
 )
 
-// File is an open file. Any number of goroutines may read it, while one at a time writes.
+// File is an open file. Any number of goroutines may read it, and those that write take turns.
 type File struct {
-	DB           *bolt.DB
+	DB *bolt.DB
+
+	writing      sync.Mutex // guards the rest
 	spares       spares
 	preallocator preallocator
 }

@@ -28,9 +28,10 @@ type preallocator struct {
 	err  error // why the file lacks its headroom
 }
 
-// Preallocate reports whether the disk has given the file its headroom. Don't call it during an Update:
-// it overwrites whatever lies past the pages in use.
+// Preallocate reports whether the disk has given the file its headroom.
 func (f *File) Preallocate() bool {
+	f.writing.Lock() // it overwrites whatever lies past the pages in use
+	defer f.writing.Unlock()
 	var used int64
 	err := f.DB.View(func(tx *bolt.Tx) error {
 		used = tx.Size()
@@ -61,11 +62,13 @@ func (p *preallocator) extend(zeros []byte) error {
 
 // UpdateLeavingRoom is Update, except that on a full disk it fails before it uses the room that pruning needs.
 func (f *File) UpdateLeavingRoom(fn func(*Tx)) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
 	if p := &f.preallocator; p.err != nil {
 		f.DB.MaxSize = int(max(p.end-keptForPruning, 1))
 		defer func() { f.DB.MaxSize = 0 }()
 	}
-	err := f.Update(fn)
+	err := f.update(fn)
 	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
 		return f.preallocator.err
 	}

@@ -1,5 +1,7 @@
 package boltfile
 
+import "syscall"
+
 // bbolt writes its whole list of free pages in every commit, so pruning a few gigabytes would slow
 // every later call. Surplus pages are therefore reserved, by filling them with zeros in the Spare bucket,
 // and are released again as the log needs them.
@@ -65,4 +67,30 @@ func (t *Tx) release(pages int64) int64 {
 	}
 	t.Apply(edits)
 	return int64(len(edits) / 2)
+}
+
+// Space returns the file's size, and the bytes that it can still take: in its own unused pages, and on its disk.
+func (f *File) Space() (size, free int64, err error) {
+	file := f.preallocator.file
+	info, err := file.Stat()
+	if err != nil {
+		return 0, 0, err
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Fstatfs(int(file.Fd()), &disk); err != nil {
+		return 0, 0, err
+	}
+	tx := f.Read()
+	unused := int64(f.DB.Stats().FreePageN)
+	err = tx.Run(func() { unused += tx.reserved() })
+	return info.Size(), int64(disk.Bavail)*int64(disk.Bsize) + unused*pageSize, err //nolint:unconvert // macOS needs it
+}
+
+// reserved counts the pages in the Spare bucket, whose keys have no gaps.
+func (t *Tx) reserved() int64 {
+	last := t.Nearest(Spare, EndOfLog, Backwards)
+	if last == Nowhere {
+		return 0
+	}
+	return int64(last-t.Nearest(Spare, 0, Forwards)+1) / 2
 }

@@ -36,6 +36,12 @@ func (f *File) Read() Tx { return Tx{db: f.DB} }
 
 // Update commits what fn writes, and syncs it.
 func (f *File) Update(fn func(*Tx)) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	return f.update(fn)
+}
+
+func (f *File) update(fn func(*Tx)) error {
 	return catchDamage(func() error {
 		return f.DB.Update(func(raw *bolt.Tx) error {
 			forgetAllocations(f.DB)
@@ -71,6 +77,9 @@ func (t *Tx) Begin() bool {
 	}
 	return t.Err == nil
 }
+
+// Has reports whether the file has a bucket. One in an older format lacks some.
+func (t *Tx) Has(b Bucket) bool { return t.Begin() && t.tx.Bucket(bucketNames[b]) != nil }
 
 // cursor returns the bucket's one shared cursor, or nil after a failure.
 func (t *Tx) cursor(b Bucket) *bolt.Cursor {
