@@ -15,7 +15,7 @@ import (
 
 // Authenticate returns whose token a secret is.
 func (g *Gateway) Authenticate(secret string) (*auth.Principal, error) {
-	return g.records.Settings.Current().Access.Authenticate(secret)
+	return g.records.Settings.Current().Authenticate(secret)
 }
 
 // Reserve makes room for a request of this many bytes until release is called.

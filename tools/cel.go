@@ -157,3 +157,18 @@ func lazyJSON(text []byte) func() ref.Val {
 		return toCEL(&root)
 	})
 }
+
+// Predicate tests a JSON object. One that can't be evaluated, as when it reads a member that is absent, is false.
+type Predicate func(object jsontext.Value) bool
+
+// CompilePredicate compiles CEL over one variable. An empty source holds for nothing.
+func CompilePredicate(variable, source string) (Predicate, error) {
+	e, err := newScope(cel.Variable(variable, cel.MapType(cel.StringType, cel.DynType))).compile(source, types.BoolKind)
+	return func(object jsontext.Value) bool {
+		if e == nil {
+			return false
+		}
+		holds, err := e.holds(variables{variable: lazyJSON(object)})
+		return holds && err == nil
+	}, err
+}

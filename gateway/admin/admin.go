@@ -21,6 +21,7 @@ const maxReason = 2000
 type Admin struct {
 	// Problems, if set, lists what is wrong that the gateway does not know of, such as upstreams that are down.
 	Problems func() []string
+	Sessions *Sessions
 
 	gateway *gateway.Gateway
 	parts   gateway.Parts
@@ -28,7 +29,10 @@ type Admin struct {
 }
 
 // New returns the Admin of a gateway that has just started.
-func New(g *gateway.Gateway) *Admin { return &Admin{gateway: g, parts: g.Parts(), started: time.Now()} }
+func New(g *gateway.Gateway) *Admin {
+	parts := g.Parts()
+	return &Admin{Sessions: &Sessions{records: parts.Records}, gateway: g, parts: parts, started: time.Now()}
+}
 
 func (a *Admin) viewOf(who *auth.Principal) auth.View {
 	return a.parts.Records.Settings.Current().ViewOf(who)

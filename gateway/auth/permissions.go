@@ -14,7 +14,15 @@ import (
 // Each May method returns why not, or nil. A nil principal may do nothing.
 
 // MayCall is for calling tools.
-func (p *Principal) MayCall() error { return p.may("call tools", Agent, Operator) }
+func (p *Principal) MayCall() error {
+	err := p.may("call tools", Agent, Operator)
+	if err == nil && p.namesAnother() {
+		return errNotOwnUser
+	}
+	return err
+}
+
+var errNotOwnUser = fmt.Errorf("%w: a person's token acts only for its own subject", errors.ErrForbidden)
 
 // MayAudit is for reading what others have done.
 func (p *Principal) MayAudit() error {
@@ -46,7 +54,7 @@ func (p *Principal) MayApprove(agent, user string) error {
 		return err
 	}
 	switch {
-	case agent == p.Name:
+	case agent == p.Name && p.Person == nil: // people share their rule's name
 		return fmt.Errorf("%w: no token may approve its own call", errors.ErrForbidden)
 	case user != "" && p.goesBy(user):
 		return fmt.Errorf("%w: nobody may approve a call that was made for them", errors.ErrForbidden)
@@ -56,7 +64,11 @@ func (p *Principal) MayApprove(agent, user string) error {
 
 // goesBy reports whether a user's name is the principal's own, or that of the user for whom it acts.
 func (p *Principal) goesBy(user string) bool {
-	return slices.ContainsFunc([]string{p.Name, p.User}, func(name string) bool { return strings.EqualFold(name, user) })
+	names := []string{p.Name, p.User}
+	if p.Person != nil {
+		names = slices.Concat(names, []string{p.Person.Subject}, p.Person.Aliases)
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, user) })
 }
 
 // MayCancel is for stopping a call that the principal can see.
@@ -104,7 +116,7 @@ func (p *Principal) Includes(other *Principal) bool {
 func (p *Principal) Narrow(agent string) (_ string, user *string, err error) {
 	err = p.MayAudit()
 	switch {
-	case err == nil && p.User == "":
+	case err == nil && (p.User == "" || p.userImplied):
 		return agent, nil, nil
 	case err == nil:
 		return agent, &p.User, nil

@@ -34,6 +34,11 @@ type Principal struct {
 	Expires time.Time
 	// User is the person or tenant for whom one request is made, or empty.
 	User string
+	// Person is set if the identity provider vouches for the principal. Its name is then that of the rule that fits.
+	Person *Person
+
+	// userImplied means that User is the person's own subject, and that the request named none.
+	userImplied bool
 }
 
 // Self is who the gateway's own calls and entries are by. No token may have its name.
@@ -41,22 +46,50 @@ var Self = &Principal{Name: "toolgate", Role: Operator}
 
 // For returns the principal acting for a user, or for none.
 func (p *Principal) For(user string) *Principal {
-	if p.User == user {
+	if p.User == user && !p.userImplied {
 		return p
 	}
 	acting := *p
-	acting.User = user
+	acting.User, acting.userImplied = user, false
 	return &acting
 }
 
+// ActingFor is For, given the user that a request names. A person is their own user, and names another only to read.
+func (p *Principal) ActingFor(named string) (*Principal, error) {
+	if p.Person != nil && named == "" {
+		return p, nil
+	}
+	acting := p.For(named)
+	if acting.namesAnother() && p.MayAudit() != nil {
+		return nil, errNotOwnUser
+	}
+	return acting, nil
+}
+
+func (p *Principal) namesAnother() bool { return p.Person != nil && p.User != p.Person.Subject }
+
+// As returns a rule's principal for one of the people whom it fits.
+func (p *Principal) As(person *Person) *Principal {
+	who := *p
+	who.Person, who.User, who.userImplied = person, person.Subject, true
+	return &who
+}
+
 // Actor is what the ledger calls the principal when it decides or changes something.
-func (p *Principal) Actor() string { return p.Name }
+func (p *Principal) Actor() string {
+	if p.Person != nil {
+		return p.Person.String()
+	}
+	return p.Name
+}
 
 // Run names one of the principal's runs.
 func (p *Principal) Run(name string) runs.ID { return runs.ID{Agent: p.Name, User: p.User, Name: name} }
 
 // Owns reports whether what an agent did for a user is the principal's own.
-func (p *Principal) Owns(agent, user string) bool { return p.Name == agent && p.User == user }
+func (p *Principal) Owns(agent, user string) bool {
+	return p.Name == agent && p.User == user && !p.namesAnother()
+}
 
 // Expired reports whether the principal's token has run out.
 func (p *Principal) Expired() bool { return !p.Expires.IsZero() && !time.Now().Before(p.Expires) }

@@ -56,10 +56,17 @@ type Tokens struct {
 }
 
 // NewTokens joins the tokens of the configuration with those that were made or revoked through the API.
-func NewTokens(configured []Token, stored []idempotency.Setting) *Tokens {
+// The people may be nil.
+func NewTokens(configured []Token, people *People, stored []idempotency.Setting) *Tokens {
 	t := &Tokens{bySecret: map[[sha256.Size]byte]*TokenInfo{}, byName: map[string][]*TokenInfo{}}
+	if people != nil {
+		for _, rule := range people.rules { // a rule has no secret, so only Find knows it
+			t.byName[rule.Name] = append(t.byName[rule.Name], &TokenInfo{Principal: rule.Principal})
+		}
+	}
+	revoked := slices.DeleteFunc(slices.Clone(stored), func(s idempotency.Setting) bool { return s.Kind != revokedSetting })
 	for _, token := range configured {
-		t.add(sha256.Sum256([]byte(token.Secret)), TokenInfo{Principal: token.Principal, Source: "file"}, stored)
+		t.add(sha256.Sum256([]byte(token.Secret)), TokenInfo{Principal: token.Principal, Source: "file"}, revoked)
 	}
 	for _, setting := range stored {
 		if setting.Kind != tokenSetting {
@@ -72,16 +79,16 @@ func NewTokens(configured []Token, stored []idempotency.Setting) *Tokens {
 			continue
 		}
 		holder := Principal{Name: token.Name, Role: token.Role, Tools: token.Tools, Expires: token.Expires}
-		t.add(digest, TokenInfo{Principal: holder, Source: "api", Created: token.Created}, stored)
+		t.add(digest, TokenInfo{Principal: holder, Source: "api", Created: token.Created}, revoked)
 	}
 	return t
 }
 
-func (t *Tokens) add(digest [sha256.Size]byte, info TokenInfo, stored []idempotency.Setting) {
+func (t *Tokens) add(digest [sha256.Size]byte, info TokenInfo, revoked []idempotency.Setting) {
 	info.digest = hex.EncodeToString(digest[:])
 	info.TokenID = "t_" + info.digest[:8]
-	revokes := func(s idempotency.Setting) bool { return s.Kind == revokedSetting && s.Name == info.digest }
-	if !slices.ContainsFunc(stored, revokes) {
+	revokes := func(s idempotency.Setting) bool { return s.Name == info.digest }
+	if !slices.ContainsFunc(revoked, revokes) {
 		t.bySecret[digest] = &info
 		t.byName[info.Name] = append(t.byName[info.Name], &info)
 	}

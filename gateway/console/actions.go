@@ -17,13 +17,13 @@ type actionFunc func(v *visit, button, reason string) (notice string, err error)
 
 var errNoButton = fmt.Errorf("%w: the form names no action that the console knows", errors.ErrInvalid)
 
-func actionHandler(action actionFunc) func(http.ResponseWriter, *visit) error {
+func (c *Console) actionHandler(action actionFunc) func(http.ResponseWriter, *visit) error {
 	return func(w http.ResponseWriter, v *visit) error {
 		notice, err := action(v, v.PostFormValue("do"), v.field("reason"))
 		if err != nil {
 			return err
 		}
-		v.session.notice.Store(&notice)
+		c.leaveNotice(w, v, notice)
 		http.Redirect(w, v.Request, ownPage(v.PostFormValue("back")), http.StatusSeeOther)
 		return nil
 	}

@@ -8,51 +8,52 @@ import (
 
 	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/internal/e2e"
+	"github.com/toolgate/toolgate/internal/e2e/chromium"
 )
 
 func TestAnOperatorWorksInChromium(t *testing.T) {
 	t.Parallel()
-	b, g := openChromium(t), e2e.Start(t, shop)
+	b, g := chromium.Open(t), e2e.Start(t, shop)
 	const markup = `</pre><img src=x id=injected><script>document.title='taken'</script>`
 	g.Up.On("refunds", e2e.Drop, e2e.OK)
 	lostArguments := `{"order":9007199254740993,"amount":1,"note":"` + markup + `"}`
 	lost := e2e.Call(t, g.Agent, unknown, "refund", lostArguments, client.Key("lost"), client.Run(markup))
 
-	b.signIn(g)
-	b.await(`document.cookie == "" && location.hash == ""`)
-	b.awaitText("#"+lost.Id+" pre", markup)
-	b.awaitText("#"+lost.Id+" pre", "9007199254740993")
-	b.await(`!document.getElementById("injected") && document.title == "(1) Inbox · toolgate"`)
+	b.SignIn(g)
+	b.Await(`document.cookie == "" && location.hash == ""`)
+	b.AwaitText("#"+lost.Id+" pre", markup)
+	b.AwaitText("#"+lost.Id+" pre", "9007199254740993")
+	b.Await(`!document.getElementById("injected") && document.title == "(1) Inbox · toolgate"`)
 
 	// A call that arrives shows up by itself.
 	large := e2e.Call(t, g.Agent, awaiting, "refund", `{"order":2,"amount":99000}`)
-	b.awaitText("#"+large.Id, "99000")
+	b.AwaitText("#"+large.Id, "99000")
 
 	// But not while a reason is being typed, and Enter decides nothing.
 	reason := chromedp.CSS("#" + lost.Id + " [name=reason]")
-	b.do(chromedp.SendKeys(reason, "the bank has it"+kb.Enter))
+	b.Do(chromedp.SendKeys(reason, "the bank has it"+kb.Enter))
 	later := e2e.Call(t, g.Agent, awaiting, "refund", `{"order":3,"amount":88000}`)
-	b.awaitText("#waiting", "3")
-	b.await(`pulse.textContent == "Updates held" && document.activeElement.value == "the bank has it" && !document.getElementById("` + later.Id + `")`)
+	b.AwaitText("#waiting", "3")
+	b.Await(`pulse.textContent == "Updates held" && document.activeElement.value == "the bank has it" && !document.getElementById("` + later.Id + `")`)
 
-	b.do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
-	b.awaitText("#notice", lost.Id+" to refund is settled as applied")
+	b.Do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
+	b.AwaitText("#notice", lost.Id+" to refund is settled as applied")
 	e2e.Call(t, g.Agent, done+" replayed", "refund", lostArguments, client.Key("lost"))
 	g.Up.Effects("refunds", 1)
 
-	b.do(chromedp.SendKeys(chromedp.CSS("#"+large.Id+" [name=reason]"), "the parcel came back"),
+	b.Do(chromedp.SendKeys(chromedp.CSS("#"+large.Id+" [name=reason]"), "the parcel came back"),
 		chromedp.Click(chromedp.CSS("#"+large.Id+" [value=approve]")))
-	b.awaitText("#notice", large.Id+" to refund is approved by operator")
+	b.AwaitText("#notice", large.Id+" to refund is approved by operator")
 	g.Up.Await("refunds", 2)
 	e2e.Contains(t, g.Up.Effects("refunds", 2)[1].Text, "99000")
 
-	b.do(chromedp.Navigate(g.URL + "/console/calls/" + lost.Id))
-	b.awaitText(".timeline", "the bank has it")
-	b.awaitText("tr.unknown .told", "STOP: refund may have gone through")
+	b.Do(chromedp.Navigate(g.URL + "/console/calls/" + lost.Id))
+	b.AwaitText(".timeline", "the bank has it")
+	b.AwaitText("tr.unknown .told", "STOP: refund may have gone through")
 
-	b.do(chromedp.EmulateViewport(375, 700))
+	b.Do(chromedp.EmulateViewport(375, 700))
 	for _, page := range everyPage(lost.Id, markup) {
-		b.do(chromedp.Navigate(g.URL + page))
-		b.await(`pulse && !document.getElementById("injected") && document.documentElement.scrollWidth <= 375`)
+		b.Do(chromedp.Navigate(g.URL + page))
+		b.Await(`pulse && !document.getElementById("injected") && document.documentElement.scrollWidth <= 375`)
 	}
 }

@@ -35,13 +35,12 @@ type Options struct {
 // Console is an http.Handler.
 type Console struct {
 	Options
-	links, sessions *sessionStore
-	routes          http.Handler
+	routes http.Handler
 }
 
-// New returns a console to which nobody is signed in.
+// New returns a console.
 func New(options Options) *Console {
-	c := &Console{Options: options, links: newSessionStore(linkLife), sessions: newSessionStore(sessionLife)}
+	c := &Console{Options: options}
 	mux := http.NewServeMux()
 	for pattern, handler := range c.handlers() {
 		mux.Handle(pattern, handler)
@@ -55,11 +54,13 @@ func Routes() []string { return slices.Collect(maps.Keys(new(Console).handlers()
 
 func (c *Console) handlers() map[string]http.Handler {
 	page := func(build pageFunc) http.Handler { return c.signedIn(c.pageHandler(build)) }
-	action := func(act actionFunc) http.Handler { return c.signedIn(actionHandler(act)) }
+	action := func(act actionFunc) http.Handler { return c.signedIn(c.actionHandler(act)) }
 	return map[string]http.Handler{
 		"GET /console/static/{file}": http.HandlerFunc(serveStatic),
 		"GET " + signInPath:          http.HandlerFunc(c.offerSignIn),
-		"POST " + signInPath:         http.HandlerFunc(c.signIn),
+		"POST " + signInPath:         http.HandlerFunc(c.signInByLink),
+		"GET " + providerPath:        http.HandlerFunc(c.goToProvider),
+		"GET " + callbackPath:        http.HandlerFunc(c.returnFromProvider),
 		"POST /console/sign-out":     c.signedIn(c.signOut),
 
 		"GET /{$}":                          page(c.inbox),

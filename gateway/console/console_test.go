@@ -120,7 +120,7 @@ func TestOnlyAnOperatorsOwnFormActs(t *testing.T) {
 	if to := operator.post(path, "do", "deny", "reason", "too much", "back", "//example.com").Is(t, 303).Header.Get("Location"); to != "/" {
 		t.Errorf("a form led to %q", to)
 	}
-	operator.get(path).Is(t, 200, "is denied by operator", "too much")
+	operator.get(path).Is(t, 200, "too much")
 	operator.post(path, "do", "approve").Is(t, 409, "does not await approval")
 	g.Up.Effects("refunds", 0)
 }
@@ -236,4 +236,18 @@ tools:
 	}
 	s.get(path).Is(t, 200, "Erased.")
 	g.Up.Effects("refunds", 1)
+}
+
+func TestAnOldTabAndADeepLinkOutlastSigningIn(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, shop)
+	page := "/console/calls/" + e2e.Call(t, g.Agent, awaiting, "refund", `{"amount":99000}`).Id
+	browser := e2e.Must(g.SignIn(e2e.OperatorToken))(t)
+	browser.Send("POST", "/console/sign-out", "").Is(t, 303)
+	browser.Get(page).Is(t, 401)
+	signedIn := browser.Send("POST", "/console/sign-in", "link="+url.QueryEscape(linkFor(t, g, e2e.OperatorToken))).Is(t, 303)
+	e2e.Equal(t, signedIn.Header.Get("Location"), page)
+	browser.Send("POST", page, "do=deny&reason=no").Is(t, 303)
+	browser.Get(page).Is(t, 200, "is denied by operator")
+	e2e.Lacks(t, browser.Get(page).Body, `id="notice"`)
 }

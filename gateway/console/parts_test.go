@@ -8,24 +8,6 @@ import (
 	"github.com/toolgate/toolgate/errors"
 )
 
-func TestSessionsExpireAndAreBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		store := newSessionStore(linkLife)
-		others, _ := store.issue("another token")
-		first, _ := store.issue("token")
-		for range maxSessions {
-			time.Sleep(time.Millisecond)
-			store.issue("token")
-		}
-		if store.find(first, false) != nil || store.find(others, false) == nil || len(store.byCode) != maxSessions+1 {
-			t.Errorf("of %d passes, the wrong one made room", len(store.byCode))
-		}
-		if time.Sleep(linkLife); store.find(others, false) != nil {
-			t.Error("a pass outlived its time")
-		}
-	})
-}
-
 func TestActivityKeepsAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var a Activity

@@ -63,7 +63,7 @@ func (c *Console) frameFor(v *visit, p page) *frame {
 	status, _ := c.Admin.Status(v.Context(), v.who) // whoever is signed in may audit
 	return &frame{
 		Title: p.title, Section: p.section, Data: p.data,
-		Who: v.who, Status: status, Here: v.URL.RequestURI(), CSRF: v.session.csrf,
+		Who: v.who, Status: status, Here: v.URL.RequestURI(), CSRF: v.session.FormKey,
 	}
 }
 
@@ -79,9 +79,7 @@ func (c *Console) pageHandler(build pageFunc) func(http.ResponseWriter, *visit) 
 		f := c.frameFor(v, p)
 		f.Live = true
 		if v.Header.Get(refreshHeader) == "" {
-			if notice := v.session.notice.Swap(nil); notice != nil {
-				f.Notice = *notice
-			}
+			f.Notice = c.takeNotice(w, v)
 		}
 		c.render(w, http.StatusOK, p.template, f)
 		return nil

@@ -84,7 +84,7 @@ func (s *Service) CreateConsoleLink(
 	if s.options.ConsoleLink == nil {
 		return s.UnimplementedAdminServiceServer.CreateConsoleLink(ctx, r)
 	}
-	path, expires, err := s.options.ConsoleLink(Bearer(c.headers.Authorization))
+	path, expires, err := s.options.ConsoleLink(ctx, c.who)
 	if err != nil {
 		return nil, StatusOf(err)
 	}

@@ -87,7 +87,11 @@ func (s *Service) caller(ctx context.Context) (*caller, error) {
 // actingFor returns the principal with the user that the header or the field names.
 func (c *caller) actingFor(field string) (*auth.Principal, error) {
 	user, err := gateway.Agree("user", field, c.headers.User...)
-	return c.who.For(user), StatusOf(err)
+	if err != nil {
+		return nil, StatusOf(err)
+	}
+	who, err := c.who.ActingFor(user)
+	return who, StatusOf(err)
 }
 
 // callFields are what every request that runs tools may give both as a field and as a header.

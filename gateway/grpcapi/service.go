@@ -34,8 +34,8 @@ type Options struct {
 	Version string
 	// Problems, if set, lists the upstreams that can't be reached and the tools that were left out.
 	Problems func() []string
-	// ConsoleLink, if set, makes a sign-in link for a token.
-	ConsoleLink func(token string) (path string, expires time.Time, err error)
+	// ConsoleLink, if set, makes a sign-in link for a principal.
+	ConsoleLink func(context.Context, *auth.Principal) (path string, expires time.Time, err error)
 }
 
 // New returns the API of a gateway.

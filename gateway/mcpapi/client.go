@@ -132,10 +132,10 @@ func isLocal(r *http.Request) bool {
 	return err == nil && peer.Addr().IsLoopback() && !proxied
 }
 
-// key scopes an id to this token and session, so that no other client can cancel or answer the request.
+// key scopes an id to this token or person, and to the session, so that no other client can cancel or answer the request.
 // A bridge's stream has no session, so its process stands in for one.
 func (c *client) key(id string) tableKey {
-	return tableKey{c.who.Name, cmp.Or(c.caller.Client, c.session), id}
+	return tableKey{c.who.Actor(), cmp.Or(c.caller.Client, c.session), id}
 }
 
 func (c *client) id() mcpwire.ClientID {

@@ -59,6 +59,9 @@ type Upstream interface {
 
 // Handler is the /mcp endpoint. With ?server=NAME it stands in for that one upstream.
 type Handler struct {
+	// Challenge returns the WWW-Authenticate header for a request with no valid token.
+	Challenge func() string
+
 	gateway   Gateway
 	upstreams Upstreams
 	clients   *mcpwire.Clients
@@ -81,6 +84,7 @@ type Handler struct {
 // New returns the endpoint. Host and Origin are for its caller to check.
 func New(g Gateway, upstreams Upstreams, version string) *Handler {
 	h := &Handler{gateway: g, upstreams: upstreams, clients: upstreams.Clients()}
+	h.Challenge = func() string { return "Bearer" }
 	h.identity = &mcp.Implementation{Name: "toolgate", Version: version}
 	h.closing, h.close = context.WithCancel(context.Background())
 	h.sdk = h.newSDK()
@@ -95,7 +99,7 @@ func (h *Handler) Close() { h.close() }
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c, err := h.identify(r)
 	if err != nil {
-		writeError(w, err)
+		h.writeError(w, err)
 		return
 	}
 	switch r.Method {
@@ -112,10 +116,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func writeError(w http.ResponseWriter, err error) {
+func (h *Handler) writeError(w http.ResponseWriter, err error) {
 	status, fault := grpcapi.HTTPStatusOf(err)
 	if status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
+		w.Header().Set("WWW-Authenticate", h.Challenge())
 	}
 	http.Error(w, fault.Message(), status)
 }
@@ -131,7 +135,7 @@ func (h *Handler) post(w http.ResponseWriter, r *http.Request, c *client) {
 		http.Error(w, text, http.StatusRequestEntityTooLarge)
 		return
 	} else if errors.Is(err, errors.ErrUnavailable) {
-		writeError(w, err)
+		h.writeError(w, err)
 		return
 	}
 	out := &reply{w: w}

@@ -11,7 +11,11 @@ import (
 // Config is the part of the configuration that the gateway reads, apart from the tools.
 type Config struct {
 	Tokens []auth.Token
-	Limits runs.Limits
+	// People is nil unless there is an identity provider.
+	People *auth.People
+	// PublicURL is the scheme and host at which people and clients reach the gateway.
+	PublicURL string
+	Limits    runs.Limits
 	// Escalate is called when a run stops, a call becomes unknown or an approval waits. It may be nil.
 	Escalate *tools.Target
 	// Retention is how long settled calls, idle runs and entries are kept. Zero is for good.

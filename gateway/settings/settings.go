@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/auth/oidc"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/runs"
 	"github.com/toolgate/toolgate/tools"
@@ -107,7 +108,7 @@ func (l *Live) refresh(ctx context.Context, always bool) error {
 
 // install derives the rest of a snapshot, reusing the tools that are built already, and puts it in force.
 func (l *Live) install(s *Snapshot, built map[string]registeredTool) {
-	s.registry, s.Access = l.Registry, auth.NewTokens(s.Tokens, s.Stored)
+	s.registry, s.Access = l.Registry, auth.NewTokens(s.Tokens, s.People, s.Stored)
 	s.pauses, s.histories, s.registered = map[string]string{}, map[string]History{}, map[string]registeredTool{}
 	s.functions = map[string]function{}
 	var registered []*tools.Tool
@@ -151,6 +152,14 @@ func (l *Live) build(s *Snapshot, setting idempotency.Setting, before registered
 		return nil
 	}
 	return tool
+}
+
+// Authenticate returns the holder of one of the gateway's tokens, or of the identity provider's.
+func (s *Snapshot) Authenticate(secret string) (*auth.Principal, error) {
+	if s.People != nil && oidc.LooksSigned(secret) && s.Access.BySecret(secret) == nil {
+		return s.People.Authenticate(secret, s.PublicURL)
+	}
+	return s.Access.Authenticate(secret)
 }
 
 // LimitsOf returns the limits of a principal's runs. The principal is nil if its token is gone.

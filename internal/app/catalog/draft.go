@@ -177,16 +177,22 @@ func (d *draft) warnOfUnknownNames() {
 	}
 	// A live upstream may not have listed its tools yet, and then only what looks like a slip is reported.
 	complete := !slices.ContainsFunc(slices.Collect(maps.Values(d.sources)), func(s *source) bool { return !s.fixed })
-	for i, token := range d.file.Gateway.Tokens {
-		for j, glob := range token.Tools {
+	checkGlobs := func(globs []string, path ...string) {
+		for j, glob := range globs {
 			matches := func(name string) bool { return tools.Match([]string{glob}, name) }
 			isSlip := func(name string) bool { return spelling.IsSlip(glob, name) }
 			found := matches(tools.ReadResult) || slices.ContainsFunc(names, matches)
 			if !found && (complete || slices.ContainsFunc(names, isSlip)) {
 				unknown := fmt.Errorf("%q matches no tool in the file%s", glob, spelling.DidYouMean(glob, names))
-				warn(tools.Under(unknown, "tokens", strconv.Itoa(i), "tools", strconv.Itoa(j)))
+				warn(tools.Under(unknown, append(path, "tools", strconv.Itoa(j))...))
 			}
 		}
+	}
+	for i, token := range d.file.Gateway.Tokens {
+		checkGlobs(token.Tools, "tokens", strconv.Itoa(i))
+	}
+	for i, globs := range d.file.Gateway.People.ToolsOfRules() {
+		checkGlobs(globs, "oidc", "roles", strconv.Itoa(i))
 	}
 }
 

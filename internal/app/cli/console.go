@@ -13,7 +13,7 @@ func (a *app) consoleCommand() *cobra.Command {
 		Use: "console", Short: "Print a link that signs a browser in to the console", Args: cobra.NoArgs,
 		Long: `Print a link that signs a browser in to the console, as your token.
 
-The link works once, within 5 minutes, and only at the node that made it.`,
+The link works once, within 5 minutes.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			e, err := a.endpoint(auth.Operator)
 			if err != nil {

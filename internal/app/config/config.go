@@ -43,6 +43,8 @@ type File struct {
 
 // Server says which names and web pages may reach the listeners, beyond loopback.
 type Server struct {
+	// PublicURL is where people and clients reach the gateway, if that is not its listener's address.
+	PublicURL      string   `json:"public_url"`
 	AllowedHosts   []string `json:"allowed_hosts"`
 	AllowedOrigins []string `json:"allowed_origins"`
 }

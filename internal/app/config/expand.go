@@ -114,7 +114,7 @@ func isPrivate(path []string) bool {
 		return true
 	}
 	if len(path) < 3 {
-		return false
+		return slices.Equal(path, []string{"oidc", "client_secret"})
 	}
 	switch section, setting := path[0], path[2]; section {
 	case "tokens":

@@ -40,7 +40,7 @@ type shownExpansion struct {
 }
 
 func holdsCredential(path []string) bool {
-	return isPrivate(path) && (path[0] == "tokens" || tools.HoldsCredential(path))
+	return isPrivate(path) && (path[0] == "tokens" || path[0] == "oidc" || tools.HoldsCredential(path))
 }
 
 // noteSecrets records the secrets in one expanded value, and the form in which the value may be shown.

@@ -19,14 +19,15 @@ import (
 
 // sections is the file as it is written.
 type sections struct {
-	Tokens        []token        `json:"tokens"`
-	Secrets       []string       `json:"secrets"`
-	Runs          limits         `json:"runs"`
-	Escalate      *tools.Target  `json:"escalate"`
-	Retention     tools.Duration `json:"retention"`
-	ReadRetention tools.Duration `json:"read_retention"`
-	MaxInFlight   int            `json:"max_in_flight"`
-	Server        Server         `json:"server"`
+	Tokens        []token           `json:"tokens"`
+	OIDC          *identityProvider `json:"oidc"`
+	Secrets       []string          `json:"secrets"`
+	Runs          limits            `json:"runs"`
+	Escalate      *tools.Target     `json:"escalate"`
+	Retention     tools.Duration    `json:"retention"`
+	ReadRetention tools.Duration    `json:"read_retention"`
+	MaxInFlight   int               `json:"max_in_flight"`
+	Server        Server            `json:"server"`
 
 	Tools       map[string]tools.Definition `json:"tools"`
 	MCPServers  map[string]tools.MCPServer  `json:"mcp_servers"`
@@ -63,13 +64,15 @@ func (l limits) forRuns() runs.Limits {
 
 // adopt checks the settings and fills the File from them. The list of faults may hold nils.
 func (f *File) adopt(s sections) []error {
+	s.Server.PublicURL = asOrigin(s.Server.PublicURL)
 	f.Server, f.Secrets = s.Server, s.Secrets
 	f.Tools, f.MCPServers, f.OpenAPI, f.GRPCServers = s.Tools, s.MCPServers, s.OpenAPI, s.GRPCServers
 	f.Gateway = settings.Config{
-		Limits: s.Runs.forRuns(), Escalate: s.Escalate, MaxInFlight: s.MaxInFlight,
+		PublicURL: s.Server.PublicURL, Limits: s.Runs.forRuns(), Escalate: s.Escalate, MaxInFlight: s.MaxInFlight,
 		Retention: time.Duration(s.Retention), ReadRetention: time.Duration(s.ReadRetention),
 	}
 	faults := slices.Concat(f.adoptTokens(s.Tokens), f.adoptSecrets(), f.adoptTools(), f.adoptUpstreams(), f.Server.check())
+	faults = append(faults, f.adoptOIDC(s.OIDC)...)
 	if s.Escalate != nil {
 		_, err := tools.CompileTarget(*s.Escalate)
 		faults = append(faults, tools.Under(err, "escalate"))
@@ -104,11 +107,11 @@ func (f *File) adoptTokens(tokens []token) (faults []error) {
 func (t token) check(holder string) error {
 	switch {
 	case !tokenName.MatchString(t.Name):
-		return faultf("name", "must be 1 to 64 letters, digits, _, -, . or @")
+		return errTokenName
 	case strings.EqualFold(t.Name, gatewayName):
 		return faultf("name", "%s is the gateway's own name", gatewayName)
 	case t.Role == "":
-		return faultf("role", "is missing: it is agent, approver, auditor or operator")
+		return checkRole(t.Role)
 	case len(t.Token) < minToken:
 		return faultf("token", "must have at least %d characters; `openssl rand -hex 24` makes one", minToken)
 	case !tokenForm.MatchString(t.Token):
@@ -116,7 +119,16 @@ func (t token) check(holder string) error {
 	case holder != "":
 		return faultf("token", "is the same as the token of %s", holder)
 	}
-	return tools.OneOf("role", t.Role, auth.Roles()...)
+	return checkRole(t.Role)
+}
+
+var errTokenName = faultf("name", "must be 1 to 64 letters, digits, _, -, . or @")
+
+func checkRole(role auth.Role) error {
+	if role == "" {
+		return faultf("role", "is missing: it is agent, approver, auditor or operator")
+	}
+	return tools.OneOf("role", role, auth.Roles()...)
 }
 
 func faultf(setting, format string, args ...any) error {
@@ -209,11 +221,29 @@ func (s Server) check() (faults []error) {
 		}
 	}
 	for i, origin := range s.AllowedOrigins {
-		s.AllowedOrigins[i] = strings.ToLower(strings.TrimSuffix(origin, "/"))
-		if u, err := url.Parse(s.AllowedOrigins[i]); err != nil || u.Host == "" || s.AllowedOrigins[i] != u.Scheme+"://"+u.Host {
+		s.AllowedOrigins[i] = asOrigin(origin)
+		if !isOrigin(s.AllowedOrigins[i]) {
 			fault := errors.New("must be a scheme and a host, such as https://app.example.com")
 			faults = append(faults, tools.Under(fault, "server", "allowed_origins", strconv.Itoa(i)))
 		}
 	}
+	if s.PublicURL != "" && (!isOrigin(s.PublicURL) || !strings.HasPrefix(s.PublicURL, "http")) {
+		fault := errors.New("must be a scheme and a host with no path, such as https://gate.example.com")
+		faults = append(faults, tools.Under(fault, "server", "public_url"))
+	}
 	return faults
+}
+
+// asOrigin writes an address as a browser does.
+func asOrigin(address string) string {
+	address = strings.ToLower(strings.TrimSuffix(address, "/"))
+	if strings.HasPrefix(address, "https://") {
+		return strings.TrimSuffix(address, ":443")
+	}
+	return strings.TrimSuffix(address, ":80")
+}
+
+func isOrigin(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Host != "" && text == u.Scheme+"://"+u.Host
 }

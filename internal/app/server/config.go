@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -32,8 +33,9 @@ func (s *server) readConfig() (*config.File, error) {
 	return file, nil
 }
 
-// withTokens gives a configuration that has no tokens those of the data folder.
-func (s *server) withTokens(core settings.Config) (settings.Config, error) {
+// withDefaults gives a configuration that has no address the listener's, and one with no tokens the data folder's.
+func (s *server) withDefaults(core settings.Config) (settings.Config, error) {
+	core.PublicURL = cmp.Or(core.PublicURL, s.listeners.address(s.TLSCert).URL)
 	if len(core.Tokens) > 0 {
 		return core, nil
 	}
@@ -68,7 +70,7 @@ func (s *server) applyConfig(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	core, err := s.withTokens(file.Gateway)
+	core, err := s.withDefaults(file.Gateway)
 	if err != nil {
 		return err
 	}

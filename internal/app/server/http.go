@@ -34,6 +34,9 @@ func (s *server) ownPages() map[string]http.HandlerFunc {
 		"GET /readyz":       s.serveReady,
 		"GET /openapi.json": restapi.ServeOpenAPI,
 		"GET /metrics":      s.serveMetrics,
+
+		"GET " + resourcePath:          s.serveResource,
+		"GET " + resourcePath + "/mcp": s.serveResource,
 	}
 }
 

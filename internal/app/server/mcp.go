@@ -13,6 +13,7 @@ import (
 
 func (s *server) serveMCP(mux *http.ServeMux) {
 	endpoint := mcpapi.New(s.gateway, mcpUpstreams{s.catalog}, Version())
+	endpoint.Challenge = s.mcpChallenge
 	s.listeners.http.RegisterOnShutdown(endpoint.Close)
 	// Naming the methods keeps these from clashing with a pattern such as "GET /".
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {

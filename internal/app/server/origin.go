@@ -22,10 +22,11 @@ type browserGuard struct {
 
 func (s *server) guardFor(file *config.File) *browserGuard {
 	hosts := slices.Concat(s.AllowedHosts, file.Server.AllowedHosts)
-	return &browserGuard{
-		hosts: hosts, origins: slices.Concat(s.AllowedOrigins, file.Server.AllowedOrigins),
-		anyHost: len(hosts) == 0 && !onLoopback(s.listeners.httpListener),
+	anyHost := len(hosts) == 0 && !onLoopback(s.listeners.httpListener)
+	if _, host, ok := strings.Cut(file.Server.PublicURL, "://"); ok {
+		hosts = append(hosts, host)
 	}
+	return &browserGuard{hosts: hosts, origins: slices.Concat(s.AllowedOrigins, file.Server.AllowedOrigins), anyHost: anyHost}
 }
 
 func (g *browserGuard) check(r *http.Request) error {

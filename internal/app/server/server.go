@@ -109,7 +109,7 @@ func (s *server) start(ctx context.Context) error {
 }
 
 func (s *server) startGateway(ctx context.Context, file *config.File) error {
-	core, err := s.withTokens(file.Gateway)
+	core, err := s.withDefaults(file.Gateway)
 	if err != nil {
 		return err
 	}

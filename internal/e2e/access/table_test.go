@@ -132,6 +132,8 @@ var consoleRows = []struct {
 	{"GET /console/static/{file}", "/console/static/console.css", "", rule{everyone, noToken, "color"}},
 	{"GET /console/sign-in", "/console/sign-in", "", rule{everyone, noToken, "Sign in"}},
 	{"POST /console/sign-in", "/console/sign-in", "link=<link>", rule{everyone, noToken, ""}},
+	{"GET /console/oidc", "/console/oidc", "", rule{everyone, noToken, "/authorize"}},
+	{"GET /console/oidc/callback", "/console/oidc/callback", "", rule{"", anyTools, ""}}, // test/signin has those that work
 	{"POST /console/sign-out", "/console/sign-out", "", rule{readers, anyTools, ""}},
 	{"GET /console/", "/console/nowhere", "", rule{"", anyTools, ""}},
 
@@ -168,5 +170,7 @@ var pageRows = []struct {
 	{"GET /healthz", "/healthz", rule{everyone, noToken, "ok"}},
 	{"GET /readyz", "/readyz", rule{everyone, noToken, "ok"}},
 	{"GET /openapi.json", "/openapi.json", rule{everyone, noToken, "CallTool"}},
+	{"GET /.well-known/oauth-protected-resource", "/.well-known/oauth-protected-resource", rule{everyone, noToken, "/issuer"}},
+	{"GET /.well-known/oauth-protected-resource/mcp", "/.well-known/oauth-protected-resource/mcp", rule{everyone, noToken, "/mcp"}},
 	{"GET /metrics", "/metrics", rule{"auditor operator", allTools, "toolgate_ready"}},
 }

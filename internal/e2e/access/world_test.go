@@ -26,6 +26,7 @@ const (
 
 const tools = `
 runs: {failures: 100000}
+oidc: {issuer: "<up>/issuer", client_id: gate, roles: [{when: "false", role: agent}]}
 mcp_servers:
   payments: {url: "%s"}
 tools:
@@ -87,6 +88,7 @@ func newWorld(t *testing.T) *world {
 	g.Restart()
 	g.Up.On("payments", e2e.Reply(200, `{"note": "pay_result"}`))
 	g.Up.On("parcels", e2e.Reply(200, `{"note": "ship_result"}`))
+	g.Up.On("issuer", e2e.Reply(200, fmt.Sprintf(`{"issuer": "%s/issuer", "authorization_endpoint": "%[1]s/authorize"}`, g.Up.URL)))
 	g.Up.On("lost", e2e.Drop)
 	w := &world{Gateway: g, t: t, app: g.REST(holder{"agent", "all"}.secret()), stranger: g.REST("the-secret-of-a-stranger")}
 	for _, name := range []string{"pay_paused", "ship_paused"} {

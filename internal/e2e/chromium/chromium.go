@@ -1,4 +1,5 @@
-package console_test
+// Package chromium drives a real browser for tests. It reaches nothing but 127.0.0.1.
+package chromium
 
 import (
 	"context"
@@ -12,13 +13,14 @@ import (
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
-// tab is a page in a real browser.
-type tab struct {
+// Tab is a page in a real browser.
+type Tab struct {
 	t   *testing.T
 	ctx context.Context
 }
 
-func openChromium(t *testing.T) tab {
+// Open starts a browser, which lasts until the test ends.
+func Open(t *testing.T) Tab {
 	path := os.Getenv("TOOLGATE_TEST_CHROMIUM")
 	if path == "" {
 		path = e2e.Program(t, "chromium")
@@ -30,7 +32,7 @@ func openChromium(t *testing.T) tab {
 		chromedp.WSURLReadTimeout(e2e.Patience),
 	}
 	for flag := range strings.FieldsSeq("disable-quic disable-background-networking disable-component-update disable-sync " +
-		"disable-dev-shm-usage no-proxy-server use-mock-keychain") {
+		"disable-dev-shm-usage ignore-certificate-errors no-proxy-server use-mock-keychain") {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 4*e2e.Patience)
@@ -39,16 +41,17 @@ func openChromium(t *testing.T) tab {
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
-	return tab{t, ctx}
+	return Tab{t, ctx}
 }
 
-func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+// Do takes steps, and fails the test if one does.
+func (b Tab) Do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	e2e.Check(b.t, chromedp.Do(b.ctx, steps...))
 }
 
-// await waits, across page loads, until an expression is true.
-func (b tab) await(expression string) {
+// Await waits, across page loads, until an expression is true.
+func (b Tab) Await(expression string) {
 	b.t.Helper()
 	e2e.Eventually(b.t, expression, func() bool {
 		holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && Boolean(`+expression+")"))
@@ -56,14 +59,16 @@ func (b tab) await(expression string) {
 	})
 }
 
-func (b tab) awaitText(selector, text string) {
+// AwaitText waits until an element holds the text.
+func (b Tab) AwaitText(selector, text string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf("document.querySelector(%q).textContent.includes(%q)", selector, text))
+	b.Await(fmt.Sprintf("document.querySelector(%q).textContent.includes(%q)", selector, text))
 }
 
-func (b tab) signIn(g *e2e.Gateway) {
+// SignIn opens the operator's link to the console.
+func (b Tab) SignIn(g *e2e.Gateway) {
 	b.t.Helper()
 	link, _ := g.CLI(0, "console")
-	b.do(chromedp.Navigate(strings.TrimSpace(link)))
-	b.awaitText(".who", "operator")
+	b.Do(chromedp.Navigate(strings.TrimSpace(link)))
+	b.AwaitText(".who", "operator")
 }
