@@ -84,7 +84,7 @@ func (f *Functions) findLeased(
 	switch {
 	case err != nil:
 		return nil, holder, err
-	case !f.g.records.Settings.Current().ViewOf(who).Tool(call.Tool):
+	case !f.g.records.Settings.Current().ViewOf(who).Tool(call.Tool), who.Person != nil && call.User != who.User:
 		return nil, holder, noSuchCall(f.g.records.Secrets, id)
 	case call.ClaimUnder(holder) > 0:
 		return call, holder, nil

@@ -34,6 +34,9 @@ func (f *Functions) toolToBegin(ctx context.Context, who *auth.Principal, name, 
 	if definition == "" {
 		return f.g.toolFor(who, name), nil
 	}
+	if err := who.MayDeclare(); err != nil {
+		return nil, err
+	}
 	current := f.g.records.Settings.Current()
 	listed := f.g.records.Settings.Registry.Lookup(name)
 	if listed != nil {

@@ -24,6 +24,15 @@ func (p *Principal) MayCall() error {
 
 var errNotOwnUser = fmt.Errorf("%w: a person's token acts only for its own subject", errors.ErrForbidden)
 
+// MayDeclare is for defining a function tool. People share their rule's name, so one would define it for all the others.
+func (p *Principal) MayDeclare() error {
+	if p != nil && p.Person != nil {
+		return fmt.Errorf("%w: a person's token may not define a tool: use an app's token and name the user, "+
+			"or describe the tool in the file and send no definition", errors.ErrForbidden)
+	}
+	return p.MayCall()
+}
+
 // MayAudit is for reading what others have done.
 func (p *Principal) MayAudit() error {
 	return p.may("read what is not its own", Approver, Auditor, Operator)

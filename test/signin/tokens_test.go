@@ -89,6 +89,7 @@ func TestTheSubjectIsTheUser(t *testing.T) {
 		g.HTTP(token, "POST", "/v1/calls", `{"tool":"refund","arguments":{"amount":2},"user":"u-sam"}`).Is(t, 403, "its own subject")
 		callOverMCP(g, token, "?user=u-sam").Is(t, 400)
 	}
+	g.HTTP(otto, "POST", "/v1/calls:begin", `{"tool":"mine","lease":"l","definition":{}}`).Is(t, 403, "may not define")
 	e2e.Call(t, g.REST(sue), done, "refund", `{"amount":1}`) // Sam's is no twin of hers
 	g.Up.Effects("refunds", 2)
 
