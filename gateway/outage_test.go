@@ -24,12 +24,14 @@ func TestWithdrawingALostClaimSparesTheNextOne(t *testing.T) {
 	})
 }
 
-func TestAFallbackWhoseClaimIsInDoubtIsPassedOver(t *testing.T) {
-	with(t, map[string]string{"email": `{"fallback":[{"tool":"courier"}]}`, "courier": `{}`}, func(r *rig) {
+func TestAFallbackThatTheStoreFailsToAdmitEndsTheList(t *testing.T) {
+	const email = `{"fallback":[{"tool":"courier"},{"tool":"post"}]}`
+	with(t, map[string]string{"email": email, "courier": `{}`, "post": `{}`}, func(r *rig) {
 		r.on("email", refused)
 		r.store.atClaim.Store(&mishap{tool: "courier", committed: true})
 		r.call(req("email", `{}`), unreachable)
 		r.effects("courier", 0)
+		r.effects("post", 0)
 	})
 }
 
@@ -115,17 +117,5 @@ func TestWithdrawingAResendLateLeavesItsCallUnknown(t *testing.T) {
 		r.store.atClaim.Store(&mishap{tool: "charge", committed: true})
 		_, _ = r.Call(r.t.Context(), agent, charge)
 		r.stands(id, "unknown possible")
-	})
-}
-
-func TestAFallbackWhoseTwinsWereNotSeenEndsTheList(t *testing.T) {
-	definitions := map[string]string{"email": `{"fallback":[{"tool":"courier"},{"tool":"post"}]}`, "courier": `{}`, "post": `{}`}
-	with(t, definitions, func(r *rig) {
-		r.call(req("courier", `{}`), done)
-		r.on("email", refused.taking(10*time.Millisecond))
-		answer, _ := r.begin(req("email", `{}`))
-		r.store.inDoubt.Store(true)
-		answer(unreachable)
-		r.effects("post", 0)
 	})
 }
