@@ -126,7 +126,7 @@ func assemble(open context.Context, o Options) *Gateway {
 	g.limiters = &limiter.Set{OnChange: func(tool string, open bool) { g.observer.Noticed(breakerEvent(tool, open)) }}
 	verifier := jobs.NewVerifier(g.records, g.readForCheck)
 	g.background = &background{
-		recovery: &jobs.Recovery{Records: g.records}, verifier: verifier,
+		recovery: jobs.NewRecovery(g.records), verifier: verifier,
 		pruner:      &jobs.Pruner{Records: g.records, KeepFrom: g.deliveries.DeliveredBefore},
 		witness:     &jobs.Witness{Records: g.records, Files: &position.Files{Dir: o.DataDir}},
 		toolWatcher: &jobs.ToolWatcher{Records: g.records, Verifier: verifier, Bind: g.bindHeld},
@@ -178,6 +178,7 @@ func (g *Gateway) startJobs(open context.Context) {
 		if g.awaitRecovery(open) {
 			b.running.Go(func() { health.Run(open) })
 			b.running.Go(func() { b.verifier.Run(open) })
+			b.running.Go(func() { g.deliveries.ReportRegularly(open) })
 			sweeper.Run(open)
 		}
 	})

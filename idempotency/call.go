@@ -128,14 +128,6 @@ func (c *Call) SameCaller(other *Call) bool { return c.Agent == other.Agent && c
 // Anonymous reports whether the call names neither a user nor a run, so that it may be from anyone whom its token serves.
 func (c *Call) Anonymous() bool { return c.User == "" && c.Run == "" }
 
-// KeepUntil is the end of the call's window. Retention removes no call before that, and no open call.
-func (c *Call) KeepUntil() time.Time {
-	if !c.TookEffect() {
-		return c.Ended
-	}
-	return c.Ended.Add(c.Window)
-}
-
 // RunID names the call's run. Its Name is empty if there is none.
 func (c *Call) RunID() runs.ID { return runs.ID{Agent: c.Agent, User: c.User, Name: c.Run} }
 

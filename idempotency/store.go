@@ -96,6 +96,8 @@ type Monitor interface {
 	Ready(ctx context.Context) error
 	// Continuity is quick, and may be called in a decision, for which it is then up to date.
 	Continuity() Continuity
+	// Report tells any other nodes how this one stands. They take it for silent if it has once reported, and then stops.
+	Report(ctx context.Context, standing Standing) error
 	// Space measures the store.
 	Space(ctx context.Context) (Space, error)
 }
@@ -106,6 +108,17 @@ type Space struct {
 	// Free is how much more it can take, or nil if the store can't tell.
 	Free *int64
 }
+
+// Standing is what a node regularly tells the others. Its times are on that node's own clock.
+type Standing struct {
+	// CaughtUp is a time before which it has recorded every hang-up of its callers.
+	CaughtUp time.Time
+	// NeedsSince is a time from which it may yet have to record answers as lost. No node prunes past it.
+	NeedsSince time.Time
+}
+
+// SilentAfter is how old a node's CaughtUp may be before the others doubt that its callers are still there.
+const SilentAfter = 1500 * time.Millisecond
 
 // Continuity counts what a store has found on connecting again, since it was opened.
 type Continuity struct {
@@ -142,7 +155,7 @@ type View interface {
 	Open(key IndexKey) iter.Seq[*Call]
 	// Run returns the scope's run, or nil if it is new.
 	Run() *runs.Run
-	// Departed returns the nodes that have stopped or crashed, until a Change's Delivered names them.
+	// Departed returns the nodes that have stopped, crashed or fallen silent, until a Change's Delivered names them.
 	// This node's own earlier life is among them from the start, even if it had none.
 	// A node that only lost its connection is no longer among them once it has connected again.
 	Departed() []Departure
@@ -191,6 +204,8 @@ type Departure struct {
 	Delivered
 	// LastEntry is the time of the last entry that it wrote before it left, or zero if none is known.
 	LastEntry time.Time
+	// Silent means that it is still connected, and may only be stalled. It is back with its next Report.
+	Silent bool
 }
 
 // Setting is something that an operator set through the API. Writing an empty Value removes it.

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -156,4 +157,23 @@ func (s *Snapshot) formerNames(who *auth.Principal) (names []string) {
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return s.registry.Lookup(name) != nil })
+}
+
+// Windows returns how long each tool's calls now stop their twins, under its name and those that it had before.
+// Where several tokens declare one name, the longest counts.
+func (s *Snapshot) Windows() map[string]time.Duration {
+	all := slices.Clone(s.registry.All())
+	for _, f := range s.functions {
+		all = append(all, s.ToolFor(f.stored.owner, f.stored.name))
+	}
+	windows := map[string]time.Duration{}
+	for _, tool := range all {
+		if tool == nil || tool.SkipsTwinCheck() {
+			continue
+		}
+		for _, name := range append([]string{tool.Name}, s.HistoryOf(tool).Was...) {
+			windows[name] = max(windows[name], time.Duration(tool.RepeatWindow))
+		}
+	}
+	return windows
 }

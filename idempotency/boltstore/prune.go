@@ -21,7 +21,7 @@ func (s *Store) Prune(ctx context.Context, retention idempotency.Retention) (mor
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	prune := func(work int) (bool, error) { return s.pruneStep(retention.Before, work) }
+	prune := func(work int) (bool, error) { return s.pruneStep(retention, work) }
 	trimReads := func(work int) (bool, error) { return s.trimStep(ctx, retention, true, work) }
 	trimWrites := func(work int) (bool, error) { return s.trimStep(ctx, retention, false, work) }
 	for _, step := range []func(work int) (bool, error){prune, trimReads, trimWrites} {
@@ -39,17 +39,17 @@ func (s *Store) Prune(ctx context.Context, retention idempotency.Retention) (mor
 
 // pruneStep removes up to a number of records.
 // It goes ahead even after a failed commit, since it may be what frees the disk.
-func (s *Store) pruneStep(before time.Time, records int) (more bool, err error) {
+func (s *Store) pruneStep(retention idempotency.Retention, records int) (more bool, err error) {
 	defer s.lockAll()()
-	if before.IsZero() || s.backups > 0 {
+	if retention.Before.IsZero() || s.backups > 0 {
 		return false, s.unreadable
 	}
-	p := pruning{floor: s.Floor, records: records}
-	if _, err := s.withView(noScope, func(v *view) { p.planLog(v, before) }); err != nil {
+	p := pruning{retention: retention, floor: s.Floor, records: records}
+	if _, err := s.withView(noScope, p.planLog); err != nil {
 		return false, err
 	}
 	if p.onlyPruneMarker {
-		p = pruning{floor: s.Floor, records: records}
+		p = pruning{retention: retention, floor: s.Floor, records: records}
 	}
 	if _, err := s.withView(noScope, p.planKept); err != nil {
 		return false, err
@@ -67,24 +67,25 @@ func (s *Store) pruneStep(before time.Time, records int) (more bool, err error) 
 
 // pruning plans one step of retention.
 type pruning struct {
-	floor   uint64
-	records int         // the most that it takes from the log, and from the calls that were kept
-	last    ledger.Head // the last entry that it removes
-	edits   []boltfile.Edit
-	encoder recordlog.Encoder
+	retention idempotency.Retention
+	floor     uint64
+	records   int         // the most that it takes from the log, and from the calls that were kept
+	last      ledger.Head // the last entry that it removes
+	edits     []boltfile.Edit
+	encoder   recordlog.Encoder
 	// onlyPruneMarker means that all it would remove is a Pruned entry. That would only make another, for ever.
 	onlyPruneMarker bool
 }
 
-// planLog moves the floor past some records that were decided before a time.
-func (p *pruning) planLog(v *view, before time.Time) {
+// planLog moves the floor past some records that are past the retention.
+func (p *pruning) planLog(v *view) {
 	for count := 0; v.Work < stepWork && count < p.records; count++ {
 		pos := v.NearestRecord(p.floor, boltfile.Forwards)
 		if pos == boltfile.Nowhere {
 			return
 		}
 		rec := v.At(pos)
-		if rec == nil || !rec.Time().Before(before) {
+		if rec == nil || !rec.Time().Before(p.retention.Before) {
 			return
 		}
 		entries := v.Entries(rec)
@@ -108,23 +109,28 @@ func (p *pruning) remove(v *view, rec *recordlog.Record) {
 	if rec.HasRun() {
 		p.delete(boltfile.Runs, boltfile.PositionKey(rec.Pos))
 	}
-	switch {
-	case rec.Call == nil:
+	if rec.Call == nil {
 		p.delete(boltfile.Log, boltfile.PositionKey(rec.Pos))
 		return
-	case rec.Call.Open() || v.current(rec.Call.ID).pos != rec.Pos:
-	case rec.Call.Removable(v.now):
-		p.removeCall(v, version{rec.Call, rec.Pos})
-		return
-	default:
-		p.edits = append(p.edits, keptEdit(rec.Call))
+	}
+	if !rec.Call.Open() && v.current(rec.Call.ID).pos == rec.Pos {
+		removed := p.removeOrKeep(v, version{rec.Call, rec.Pos})
+		if removed {
+			return
+		}
 	}
 	callOnly := *rec
 	callOnly.RunPrior, callOnly.RunData = 0, nil
 	p.edits = append(p.edits, p.encoder.Edit(callOnly, nil))
 }
 
-func (p *pruning) removeCall(v *view, latest version) {
+// removeOrKeep removes a closed call, or else notes when to look at it again.
+func (p *pruning) removeOrKeep(v *view, latest version) (removed bool) {
+	until := p.retention.KeepUntil(latest.call, v.Indexed, v.now)
+	if until.After(v.now) {
+		p.edits = append(p.edits, keptEdit(latest.call, until))
+		return false
+	}
 	for _, pos := range v.History(latest.pos) {
 		p.delete(boltfile.Log, boltfile.PositionKey(pos))
 	}
@@ -132,11 +138,12 @@ func (p *pruning) removeCall(v *view, latest version) {
 	planned := len(p.edits)
 	p.edits = appendTextRemoval(p.edits, &v.Tx, idKey(latest.call.ID))
 	v.Work += len(p.edits) - planned
+	return true
 }
 
 // keptEdit notes a closed call that the floor passes inside its window, so that planKept removes it afterwards.
-func keptEdit(c *idempotency.Call) boltfile.Edit {
-	return boltfile.Edit{Bucket: boltfile.Kept, Key: append(keptKeyAt(c.KeepUntil()), idKey(c.ID)...), Value: []byte{}}
+func keptEdit(c *idempotency.Call, until time.Time) boltfile.Edit {
+	return boltfile.Edit{Bucket: boltfile.Kept, Key: append(keptKeyAt(until), idKey(c.ID)...), Value: []byte{}}
 }
 
 func keptKeyAt(t time.Time) []byte {
@@ -147,7 +154,7 @@ func keptKeyAt(t time.Time) []byte {
 func (m *memory) keptInTail() (edits []boltfile.Edit) {
 	for _, rec := range m.tail {
 		if rec.Pos < m.Floor && rec.Call != nil && !rec.Call.Open() {
-			edits = append(edits, keptEdit(rec.Call))
+			edits = append(edits, keptEdit(rec.Call, rec.Call.WindowEnd()))
 		}
 	}
 	return edits
@@ -165,8 +172,8 @@ func (p *pruning) planKept(v *view) {
 		p.delete(boltfile.Kept, key)
 		// The call may have been written again since the note was made.
 		found := v.current(idempotency.RawID(key[len(now):]).String())
-		if found.call != nil && found.pos < v.m.Floor && found.call.Removable(v.now) {
-			p.removeCall(v, found)
+		if found.call != nil && found.pos < v.m.Floor && !found.call.Open() {
+			p.removeOrKeep(v, found)
 		}
 	}
 }

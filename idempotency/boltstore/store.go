@@ -159,6 +159,9 @@ func (s *Store) Changed() <-chan string { return nil }
 // Continuity implements idempotency.Store. The file stays open, so it counts nothing.
 func (s *Store) Continuity() idempotency.Continuity { return idempotency.Continuity{} }
 
+// Report implements idempotency.Store. There is no other node to tell.
+func (s *Store) Report(context.Context, idempotency.Standing) error { return nil }
+
 // Ready implements idempotency.Store.
 func (s *Store) Ready(context.Context) error {
 	s.lockRecovered()

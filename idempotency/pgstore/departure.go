@@ -13,6 +13,7 @@ import (
 
 // A node's writer holds its presenceLock while it is connected, and the database drops that lock with the connection.
 // So a node has departed if the lock is free and its row is not `cleared`, which a Delivered from another node sets.
+// A node that holds the lock counts as departed too while its last Report is old.
 //
 // A node that restarts takes the lock only once its earlier life has been dealt with, so that the others go on seeing
 // that departure until then. They never touch the nameLock, and so can't keep a node from starting.
@@ -21,11 +22,14 @@ import (
 const isAbsent = `CASE WHEN pg_try_advisory_lock_shared(` + presenceLock + `)
 	THEN pg_advisory_unlock_shared(` + presenceLock + `) ELSE false END`
 
-const selectDepartures = `SELECT name, delivered_through, undelivered, last_entry FROM toolgate_chains `
+// hasLeft is true of a node that is absent or silent. $1 is the test clock's reading, and $2 is SilentAfter.
+const hasLeft = `(` + isAbsent + ` OR caught_up < coalesce($1, clock_timestamp()) - $2::interval)`
+
+const selectDepartures = `SELECT name, delivered_through, undelivered, last_entry, NOT ` + isAbsent + ` FROM toolgate_chains `
 
 func scanDeparture(row pgx.CollectableRow) (d idempotency.Departure, err error) {
 	var through, lastEntry pgtype.Timestamptz
-	err = row.Scan(&d.Node, &through, &d.Except, &lastEntry)
+	err = row.Scan(&d.Node, &through, &d.Except, &lastEntry, &d.Silent)
 	d.Through, d.LastEntry = through.Time.UTC(), lastEntry.Time.UTC()
 	return d, err
 }
@@ -70,7 +74,8 @@ func (b *batch) queueDepartures(statements *pgx.Batch) {
 		return
 	}
 	b.hasDeparted = true
-	statements.Queue(selectDepartures+`WHERE NOT cleared AND CASE WHEN id <> $1 THEN `+isAbsent+` END`, b.chain).
+	const others = selectDepartures + `WHERE NOT cleared AND CASE WHEN id <> $3 THEN ` + hasLeft + ` END`
+	statements.Queue(others, b.clock.reading(), idempotency.SilentAfter, b.chain).
 		Query(func(found pgx.Rows) (err error) {
 			b.departed, err = pgx.AppendRows(slices.Clip(b.earlierLife), found, scanDeparture)
 			return err
@@ -101,8 +106,30 @@ func (b *batch) queueDelivered(statements *pgx.Batch) {
 	}
 	for _, d := range b.othersDelivered {
 		// The node may have been back since the batch began.
-		statements.Queue(`UPDATE toolgate_chains SET delivered_through = $2, undelivered = $3, cleared = true
-			WHERE name = $1 AND CASE WHEN last_entry IS NULL OR last_entry <= $2 THEN `+isAbsent+` END`,
-			d.Node, timestamp(d.Through), d.Except)
+		statements.Queue(`UPDATE toolgate_chains SET delivered_through = $4, undelivered = $5, cleared = true
+			WHERE name = $3 AND CASE WHEN last_entry IS NULL OR last_entry <= $4 THEN `+hasLeft+` END`,
+			b.clock.reading(), idempotency.SilentAfter, d.Node, timestamp(d.Through), d.Except)
 	}
+}
+
+// Report implements idempotency.Store. It goes through the writer, so it is held up by whatever holds up a commit.
+func (s *Store) Report(ctx context.Context, standing idempotency.Standing) error {
+	return s.queue.submit(ctx, &update{maintenance: func(b *batch) error {
+		onStoreClock := func(t time.Time) time.Time { return b.now.Add(-time.Since(t)) }
+		return b.exec(`UPDATE toolgate_chains SET caught_up = $2, needs_since = $3 WHERE id = $1`,
+			b.chain, onStoreClock(standing.CaughtUp), onStoreClock(standing.NeedsSince))
+	}})
+}
+
+// spareWhatNodesNeed moves a retention's bound back to the earliest time that another node has reported to need.
+func (s *Store) spareWhatNodesNeed(ctx context.Context, before time.Time) (time.Time, error) {
+	if before.IsZero() {
+		return before, nil
+	}
+	bounds, err := collect(ctx, s, pgx.RowTo[time.Time],
+		`SELECT least($1, min(needs_since)) FROM toolgate_chains WHERE NOT cleared AND name <> $2`, before, s.node)
+	if err != nil {
+		return before, err
+	}
+	return bounds[0], nil
 }

@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -150,6 +151,47 @@ func TestBusyNodesNeitherDelayARestartNorSeeALiveNodeAsGone(t *testing.T) {
 	for range 5 {
 		must(t, restarting.Close())
 		restarting = started(t, url, dataDir)
+	}
+}
+
+func TestASilentNodeIsDepartedUntilItReportsAgain(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Database(t)
+	other, stalled := started(t, url, t.TempDir()), started(t, url, t.TempDir())
+	want := departure(stalled.Node(), mustClaim(t, stalled, "k").Created)
+	want.Silent = true
+	report := func(age time.Duration) {
+		must(t, stalled.Report(t.Context(), idempotency.Standing{CaughtUp: time.Now().Add(-age), NeedsSince: time.Now()}))
+	}
+
+	report(2 * idempotency.SilentAfter)
+	must(t, checkDeparted(t, other, want))
+	must(t, checkDeparted(t, stalled))
+	report(-time.Hour)
+	must(t, checkDeparted(t, other))
+
+	report(2 * idempotency.SilentAfter)
+	deliver(t, other, idempotency.Delivered{Node: stalled.Node(), Through: want.LastEntry})
+	must(t, checkDeparted(t, other))
+	want.Through, want.LastEntry = want.LastEntry, mustClaim(t, stalled, "later").Created
+	must(t, checkDeparted(t, other, want))
+}
+
+func TestNoNodePrunesWhatAnotherStillNeeds(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Database(t)
+	pruning, needing := started(t, url, t.TempDir()), started(t, url, t.TempDir())
+	call := mustClaim(t, needing, "k")
+	must(t, end(t, needing, call, nil))
+	for _, c := range []struct {
+		needsSince time.Duration
+		want       error
+	}{{-time.Hour, nil}, {time.Hour, idempotency.ErrNotFound}} {
+		must(t, needing.Report(t.Context(), idempotency.Standing{CaughtUp: time.Now(), NeedsSince: time.Now().Add(c.needsSince)}))
+		pruneAll(t, pruning)
+		if _, err := pruning.Call(t.Context(), call.ID); !errors.Is(err, c.want) {
+			t.Fatalf("with records needed from %v on, got %v, want %v", c.needsSince, err, c.want)
+		}
 	}
 }
 

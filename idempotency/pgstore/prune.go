@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,6 +19,10 @@ const (
 
 // Prune implements idempotency.Store.
 func (s *Store) Prune(ctx context.Context, r idempotency.Retention) (more bool, err error) {
+	r.Before, err = s.spareWhatNodesNeed(ctx, r.Before)
+	if err != nil {
+		return false, err
+	}
 	steps := []func(context.Context, idempotency.Retention) (bool, error){s.dropAbandonedTexts}
 	if !r.Before.IsZero() {
 		steps = append(steps, s.pruneCalls, s.pruneRuns, s.pruneEntries)
@@ -52,55 +55,6 @@ func (s *Store) maintain(ctx context.Context, ids [][]byte, work func(*batch) er
 		push(&u.locks, lockOf(id))
 	}
 	return s.queue.submit(ctx, u)
-}
-
-// isExpired is true of a closed call that was written before $2 and is Removable at $3.
-// Format 1 stored no windows, and a day is the longest that it had by default.
-const isExpired = `written < $2 AND coalesce(keep_until, written + interval '24 hours') <= coalesce($3, now())`
-
-// pruneCalls goes on from where its last step ended, so that one pass looks only once at each call that must stay.
-func (s *Store) pruneCalls(ctx context.Context, r idempotency.Retention) (more bool, err error) {
-	after := []byte{}
-	if last := s.prunedTo.Load(); last != nil {
-		after = *last
-	}
-	var scanned int
-	readRow := func(row pgx.CollectableRow) (id []byte, err error) {
-		err = row.Scan(&id, &scanned)
-		return id, err
-	}
-	ids, err := collect(ctx, s, readRow, `
-		SELECT id, n FROM (
-			SELECT id, `+isExpired+` AS expired, row_number() OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS n
-			FROM toolgate_calls WHERE id > $1 AND id < $4 ORDER BY id LIMIT $5) scanned
-		WHERE expired OR n = $5 ORDER BY id LIMIT $6`,
-		after, r.Before, s.clock.reading(), firstAt(r.Before), scanWindow, pruneStep)
-	if err == nil {
-		err = s.maintain(ctx, ids, func(b *batch) error { return b.removeCalls(ids, r.Before) })
-	}
-	if err != nil || len(ids) < pruneStep && scanned < scanWindow {
-		s.prunedTo.Store(nil)
-		return false, err
-	}
-	s.prunedTo.Store(&ids[len(ids)-1])
-	return true, nil
-}
-
-func (b *batch) removeCalls(ids [][]byte, before time.Time) error {
-	// The batch may write back a call that it has loaded, which would then be missing from the index.
-	isLoaded := func(id []byte) bool { return b.calls[idempotency.RawID(id).String()] != nil }
-	removed, err := query(b, pgx.RowTo[[]byte],
-		`WITH removed AS (DELETE FROM toolgate_calls WHERE id = ANY($1) AND `+isExpired+` RETURNING id, index_keys),
-			texts AS (DELETE FROM toolgate_texts WHERE call = ANY(ARRAY(SELECT id FROM removed)))
-		SELECT index_keys FROM removed`,
-		slices.DeleteFunc(slices.Clone(ids), isLoaded), before, b.now)
-	if err != nil {
-		return err
-	}
-	var gone indexRows
-	gone.add(nil, slices.Concat(removed...))
-	return b.exec(`DELETE FROM toolgate_index USING unnest($1::uuid[], $2::bigint[]) gone (k, r)
-		WHERE index_key = k AND rank = r`, gone.key, gone.rank)
 }
 
 func (s *Store) pruneRuns(ctx context.Context, r idempotency.Retention) (more bool, err error) {

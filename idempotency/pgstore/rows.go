@@ -131,7 +131,7 @@ func (r *rows) addCall(c *idempotency.Call, indexKeys rankedKeys, written time.T
 		push(&r.closed.writeSize, writeSize)
 		push(&r.closed.ended, timestamp(c.Ended))
 		push(&r.closed.written, timestamp(written))
-		push(&r.closed.keepUntil, timestamp(later(written, c.KeepUntil())))
+		push(&r.closed.keepUntil, timestamp(later(written, c.WindowEnd())))
 	}
 	push(&shared.id, id)
 	shared.addTerms(c.Agent, c.User, c.Tool, c.Run, term(c.Key), c.Status(), c.Code)

@@ -136,19 +136,41 @@ func pruneKeepsAWindow(f *fixture) {
 	left := f.calls(idempotency.Filter{}, 10)
 	equal(f, "entries", f.unpruned(), nil)
 	want := []*call{long}
-	if f.now().Before(short.KeepUntil()) { // a slow machine may have taken longer
+	if f.now().Before(short.WindowEnd()) { // a slow machine may have taken longer
 		equal(f, "inside the windows", left, []*call{reopened, short, long})
 		want = []*call{f.edit(reopened, abandoned), long}
 	}
 
 	f.restart()
-	time.Sleep(reopened.KeepUntil().Sub(f.now()) + time.Millisecond)
+	time.Sleep(reopened.WindowEnd().Sub(f.now()) + time.Millisecond)
 	f.pruneAll(retention)
 	f.acrossRestart(func() {
 		equal(f, "after the short windows", f.calls(idempotency.Filter{}, 10), want)
 		equal(f, "a kept call's key", f.indexed(idempotency.ByKey(agent, "long")), []string{long.ID})
 		equal(f, "a removed call's key", f.indexed(idempotency.ByKey(agent, "short")), nil)
 	})
+}
+
+func pruneKeepsAWindowThatGrew(f *fixture) {
+	kept := f.edit(f.add("kept", "1"), succeeded)
+	f.edit(f.add("no effect", "2"), failed)
+	f.pruneAll(idempotency.Retention{Before: f.now(), Windows: map[string]time.Duration{kept.Tool: time.Hour}})
+	f.acrossRestart(func() { equal(f, "calls", f.calls(idempotency.Filter{}, 10), []*call{kept}) })
+}
+
+func pruneKeepsABatchTogether(f *fixture) {
+	const brief = 500 * time.Millisecond
+	inBatch := func(c *call) { c.Batch, c.Window = "batch", brief }
+	first := f.edit(f.add("first", "1", inBatch), succeeded)
+	last := f.add("last", "2", inBatch)
+	time.Sleep(brief + time.Millisecond)
+	f.pruneAll(idempotency.Retention{Before: f.now()})
+	equal(f, "while the batch runs", f.calls(idempotency.Filter{}, 10), []*call{last, first})
+
+	f.edit(last, failed)
+	time.Sleep(brief + time.Millisecond)
+	f.pruneAll(idempotency.Retention{Before: f.now()})
+	equal(f, "after its window", f.calls(idempotency.Filter{}, 10), nil)
 }
 
 // The chain goes on from its head even when every entry has gone.

@@ -56,6 +56,8 @@ func Run(t *testing.T, fresh func(t *testing.T) Opener) {
 		{"ErasureIsNoWrite", erasureIsNoWrite},
 		{"Prune", prune},
 		{"PruneKeepsAWindow", pruneKeepsAWindow},
+		{"PruneKeepsAWindowThatGrew", pruneKeepsAWindowThatGrew},
+		{"PruneKeepsABatchTogether", pruneKeepsABatchTogether},
 		{"PruneEverything", pruneEverything},
 		{"PruneLargeReads", pruneLargeReads},
 		{"PruneLargeDetails", pruneLargeDetails},

@@ -59,7 +59,7 @@ func (c *caller) work() {
 // finish sends jobs until they are done.
 func (c *caller) finish(jobs []*job, mayTurnAside bool) {
 	for {
-		n := c.w.runningNode()
+		n := c.w.runningNode(c.dice)
 		if n == nil {
 			return
 		}
@@ -117,7 +117,7 @@ func (c *caller) ask(n *node, jobs []*job) []gateway.Answer {
 	for _, j := range jobs {
 		t := j.newTry(r, wait)
 		r.tries, calls = append(r.tries, t), append(calls, t.Request)
-		c.w.tell(c.name, "sends "+t.String())
+		c.w.tell(c.name, "sends "+t.String()+" to "+n.String())
 	}
 	if len(calls) == 1 {
 		return c.call(n, r, calls[0])
@@ -155,7 +155,7 @@ func (c *caller) fetch(n *node, r *request) []gateway.Answer {
 func (c *caller) snoop() {
 	w := c.w
 	other := pick(c.dice, w.jobs...)
-	n := w.runningNode()
+	n := w.runningNode(c.dice)
 	if n == nil || c.sameUser(other.caller) || len(other.effects) == 0 {
 		return
 	}

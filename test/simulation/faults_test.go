@@ -34,15 +34,21 @@ func (w *world) strike(d dice, do func()) {
 }
 
 func (w *world) stall(d dice) {
-	length := d.upTo(longestStall)
+	n, length := pick(d, w.nodes...), d.upTo(longestStall)
+	stalled := []*node{n}
+	if d.chance(30) { // as when the database stalls
+		stalled = w.nodes
+	}
 	w.strike(d, func() {
-		w.node.stalledUntil = time.Now().Add(length)
-		w.note("gateway", "stalls", "for", length.String())
+		for _, n := range stalled {
+			n.stalledUntil = time.Now().Add(length)
+			w.note(n.String(), "stalls", "for", length.String())
+		}
 	})
 	if d.chance(20) {
 		w.sleep(d.upTo(length))
-		w.kill()
-		w.comeBack(d)
+		n.crash()
+		w.comeBack(d, n)
 		return
 	}
 	w.sleep(length + 2*time.Millisecond)
@@ -50,46 +56,49 @@ func (w *world) stall(d dice) {
 
 // loseStore fails commits for a while. If it begins just after one, that one is in the store all the same.
 func (w *world) loseStore(d dice) {
+	n := pick(d, w.nodes...)
 	w.strike(d, func() {
-		w.node.storeIsAway = true
-		w.note("gateway", "loses its store")
+		n.storeIsAway = true
+		w.note(n.String(), "loses its store")
 	})
 	w.sleep(d.upTo(4 * time.Second))
 	if d.chance(20) {
-		w.kill()
-		w.comeBack(d)
+		n.crash()
+		w.comeBack(d, n)
 		return
 	}
-	w.node.storeIsAway = false
-	w.tell("gateway", "has its store again")
+	n.storeIsAway = false
+	w.tell(n.String(), "has its store again")
 }
 
 func (w *world) crash(d dice) {
-	w.strike(d, w.kill)
-	w.comeBack(d)
+	n := pick(d, w.nodes...)
+	w.strike(d, n.crash)
+	w.comeBack(d, n)
 }
 
-func (w *world) kill() {
-	w.node.kill()
-	w.note("gateway", "crashes")
+func (n *node) crash() {
+	n.kill()
+	n.w.note(n.String(), "crashes")
 }
 
 func (w *world) restart(d dice) {
-	w.note("gateway", "stops cleanly")
-	w.comeBack(d)
+	n := pick(d, w.nodes...)
+	w.note(n.String(), "stops cleanly")
+	w.comeBack(d, n)
 }
 
-// comeBack stops the gateway and starts it again. Time is free while it is down, so this is how hours pass.
+// comeBack stops a node and starts it again. Time is free while every node is down, so this is how hours pass.
 // They never add up to the day for which a lost answer, an identity or an upstream's key lasts.
-func (w *world) comeBack(d dice) {
-	w.stopGateway()
+func (w *world) comeBack(d dice, n *node) {
+	n.stop()
 	if d.chance(20) {
+		w.stopNodes()
 		w.note("gateway", "stays down for long")
 		w.sleep(pick(d, 6*time.Minute, 2*time.Hour))
 	}
 	w.sleep(d.upTo(2 * time.Second))
-	w.tell("gateway", "starts")
-	w.startGateway()
+	w.startNodes()
 }
 
 // renameTool adds the setting "was" only if the gateway asks for it.
@@ -121,8 +130,19 @@ func (w *world) mustReload() {
 	}
 }
 
-func (w *world) reload() (err error) {
-	n, compiled, config := w.node, w.node.compileTools(), w.config()
+// reload goes from node to node, and stops at one that refuses.
+func (w *world) reload() error {
+	for _, n := range w.nodes {
+		if err := n.reload(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *node) reload() (err error) {
+	w := n.w
+	compiled, config := n.compileTools(), w.config()
 	next := tools.NewRegistry()
 	next.Replace(compiled)
 	w.unlocked(func() {

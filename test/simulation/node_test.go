@@ -2,6 +2,8 @@ package simulation
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -22,10 +24,11 @@ var (
 	oncall  = &auth.Principal{Name: "oncall", Role: auth.Operator}
 )
 
-// node is one life of the gateway. It stands between the gateway and the real store, which is where faults strike.
+// node is one life of one of the gateway's nodes. It stands between the gateway and the real store, which is where faults strike.
 type node struct {
 	idempotency.Store
 	w        *world
+	place    int // among the world's nodes
 	gateway  *gateway.Gateway
 	admin    *admin.Admin
 	registry *tools.Registry
@@ -49,14 +52,33 @@ func (w *world) config() settings.Config {
 	return config
 }
 
-func (w *world) startGateway() {
-	n := &node{w: w, registry: tools.NewRegistry(), wakeOrder: w.dice("wake order")}
+// startNodes starts those that are down.
+func (w *world) startNodes() {
+	for place, n := range w.nodes {
+		if n == nil {
+			w.startNode(place)
+		}
+	}
+}
+
+func (w *world) stopNodes() {
+	for _, n := range w.nodes {
+		if n != nil {
+			n.stop()
+		}
+	}
+}
+
+func (n *node) String() string { return fmt.Sprint("node ", n.place+1) }
+
+func (w *world) startNode(place int) {
+	n := &node{w: w, place: place, registry: tools.NewRegistry(), wakeOrder: w.dice("wake order")}
 	n.alive, n.kill = context.WithCancel(context.Background())
 	n.registry.Replace(n.compileTools())
 	options := gateway.Options{Config: w.config(), Store: n, Registry: n.registry, Secrets: new(redact.Secrets)}
 	var err error
 	w.unlocked(func() {
-		n.Store, err = w.open()
+		n.Store, err = w.open(place)
 		if err == nil {
 			n.gateway, err = gateway.New(n.alive, options)
 		}
@@ -65,7 +87,8 @@ func (w *world) startGateway() {
 		w.fail("the gateway did not start: %v", err)
 		return
 	}
-	n.admin, w.node = admin.New(n.gateway), n
+	n.admin, w.nodes[place] = admin.New(n.gateway), n
+	w.tell(n.String(), "starts")
 	w.changed.Broadcast()
 }
 
@@ -81,10 +104,10 @@ func (n *node) compileTools() map[string][]*tools.Tool {
 	return map[string][]*tools.Tool{tools.FileSource: compiled}
 }
 
-// stopGateway stops it cleanly, unless it has crashed.
-func (w *world) stopGateway() {
-	n := w.node
-	w.node = nil
+// stop stops it cleanly, unless it has crashed.
+func (n *node) stop() {
+	w := n.w
+	w.nodes[n.place] = nil
 	var err error
 	w.unlocked(func() {
 		if n.alive.Err() == nil {
@@ -100,13 +123,18 @@ func (w *world) stopGateway() {
 	}
 }
 
-// runningNode waits for the gateway to be up. It returns nil after a breach.
-func (w *world) runningNode() *node {
-	w.waitUntil(func() bool { return w.breach != "" || w.node != nil && w.node.alive.Err() == nil })
+// runningNode picks one of the nodes that are up, as soon as there is one. It returns nil after a breach.
+func (w *world) runningNode(d dice) *node {
+	isDown := func(n *node) bool { return n == nil || n.alive.Err() != nil }
+	var up []*node
+	w.waitUntil(func() bool {
+		up = slices.DeleteFunc(slices.Clone(w.nodes), isDown)
+		return w.breach != "" || len(up) > 0
+	})
 	if w.breach != "" {
 		return nil
 	}
-	return w.node
+	return pick(d, up...)
 }
 
 var errNoStore = errors.New("the store can't be reached")
@@ -126,6 +154,14 @@ func (n *node) Update(ctx context.Context, scope idempotency.Scope, decide idemp
 		return errNoStore
 	}
 	return err
+}
+
+// Report stalls and fails as a commit does.
+func (n *node) Report(ctx context.Context, standing idempotency.Standing) error {
+	if !n.passCommit(false) {
+		return errNoStore
+	}
+	return n.Store.Report(ctx, standing)
 }
 
 func (n *node) passCommit(isStep bool) bool {

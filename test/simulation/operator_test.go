@@ -27,7 +27,7 @@ func (o *operator) work() {
 	busy := func(j *job) bool { return !j.atRest }
 	for idleRounds := 0; w.working > 0 || slices.ContainsFunc(w.jobs, busy); {
 		w.sleep(time.Second + o.dice.upTo(4*time.Second))
-		n := w.runningNode()
+		n := w.runningNode(o.dice)
 		if n == nil {
 			return
 		}
@@ -122,7 +122,7 @@ func (o *operator) lift(n *node, id string) bool {
 // lookForPruning shows that the retention did remove something.
 func (o *operator) lookForPruning() {
 	w := o.w
-	n := w.runningNode()
+	n := w.runningNode(o.dice)
 	if n == nil {
 		return
 	}

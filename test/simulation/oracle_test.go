@@ -57,7 +57,7 @@ func (w *world) statedLimit(first, second *effect) string {
 		return "the tool allows twins"
 	case a.wording != b.wording:
 		return w.limitOfRewording(first, second)
-	case !w.lostUnseen(j, second.at):
+	case !w.lostUnseen(second):
 		return ""
 	case a.Run != b.Run:
 		return "a reply lost unseen, and a retry in another run"
@@ -77,7 +77,7 @@ func (w *world) limitOfRewording(first, second *effect) string {
 		return "reworded, with neither a run nor a user"
 	case a.Run != b.Run && c.folder == "":
 		return "reworded in another run"
-	case w.lostUnseen(a.job, second.at):
+	case w.lostUnseen(second):
 		return "reworded after a reply was lost unseen"
 	case a.approved && b.approved:
 		return "reworded, and a person approved both"
@@ -87,10 +87,15 @@ func (w *world) limitOfRewording(first, second *effect) string {
 	return ""
 }
 
-// lostUnseen reports whether the gateway could believe, by some time, that a job's caller had an answer that it had not.
-func (w *world) lostUnseen(j *job, by time.Time) bool {
+// otherNodesLag is how long after a hang-up another node may still take the caller to be waiting.
+const otherNodesLag = time.Second + 10*time.Millisecond
+
+// lostUnseen reports whether the node that admitted a retry could believe that its caller had an answer that it had not.
+func (w *world) lostUnseen(retry *effect) bool {
+	asked := retry.try.request
 	return slices.ContainsFunc(w.requests, func(r *request) bool {
-		return r.unseen && r.sent.Before(by) && slices.Contains(r.jobs, j)
+		justLeftAnother := r.node.place != asked.node.place && asked.sent.Sub(r.hungUp) <= otherNodesLag
+		return (r.unseen || justLeftAnother) && r.sent.Before(retry.at) && slices.Contains(r.jobs, retry.try.job)
 	})
 }
 

@@ -13,11 +13,13 @@ import (
 // request is one exchange between a caller and the gateway: a call, a batch or a fetch.
 type request struct {
 	caller *caller
+	node   *node
 	run    string
 	jobs   []*job
 	tries  []*try // none for a fetch
 
 	sent, returned time.Time
+	hungUp         time.Time
 	// answers are those that the gateway sent to a caller who, as far as it could tell, was still there.
 	answers []gateway.Answer
 	// unseen means that the caller never had the answers, and that nothing told the gateway so.
@@ -49,7 +51,7 @@ type exchange func(context.Context, *gateway.Gateway) ([]gateway.Answer, error)
 // send returns a request's answers, or nil if the caller does not get them.
 func (c *caller) send(n *node, r *request, do exchange) (heard []gateway.Answer) {
 	w := c.w
-	r.caller, r.run, r.sent = c, c.run, time.Now()
+	r.caller, r.node, r.run, r.sent = c, n, c.run, time.Now()
 	w.requests = append(w.requests, r)
 	ctx, hangUp := context.WithCancel(n.alive)
 	waiting := true
@@ -59,6 +61,7 @@ func (c *caller) send(n *node, r *request, do exchange) (heard []gateway.Answer)
 		}
 		w.note(c.name, how)
 		if seen {
+			r.hungUp = time.Now()
 			hangUp()
 		}
 		waiting, r.unseen = false, !seen
@@ -110,11 +113,11 @@ func (w *world) serve(ctx context.Context, n *node, r *request, do exchange) {
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		w.tell("gateway", fmt.Sprintf("tells %s: %v", r.caller.name, err))
+		w.tell(n.String(), fmt.Sprintf("tells %s: %v", r.caller.name, err))
 	default:
 		r.answers = answers
 		for i, answer := range answers {
-			w.tell("gateway", fmt.Sprintf("tells %s of %s: %s", r.caller.name, r.jobs[i].id, w.describe(answer)))
+			w.tell(n.String(), fmt.Sprintf("tells %s of %s: %s", r.caller.name, r.jobs[i].id, w.describe(answer)))
 			w.checkAnswer(r, r.jobs[i], answer)
 			w.countVerdict(r, answer)
 		}

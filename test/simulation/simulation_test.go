@@ -1,6 +1,6 @@
 // Package simulation plays seeded histories on the real core and a real store, under testing/synctest's clock.
 //
-// Callers have jobs to get done, and send requests to the gateway's node. The node suffers faults, and so does the
+// Callers have jobs to get done, and send requests to the gateway's nodes. A node suffers faults, and so does the
 // upstream, which counts each job's effects. An operator settles and approves. The oracle says what must never happen.
 // Each of these has a file of its name, and world_test.go is where a history begins.
 package simulation
@@ -33,21 +33,21 @@ var (
 	onPostgres = flag.Uint64("postgres-histories", 8, "how many histories to play on PostgreSQL")
 )
 
-// openStore opens one history's store, as the gateway last left it.
-type openStore func() (idempotency.Store, error)
+// openStore opens one history's store, as the gateway last left it, for the node at a place.
+type openStore func(place int) (idempotency.Store, error)
 
 func TestOnBolt(t *testing.T) {
-	playAll(t, *onBolt, func(t *testing.T) openStore {
+	playAll(t, *onBolt, 1, func(t *testing.T) openStore {
 		path := filepath.Join(folderInMemory(t), "store")
-		return func() (idempotency.Store, error) { return boltstore.Open(path) }
+		return func(int) (idempotency.Store, error) { return boltstore.Open(path) }
 	})
 }
 
 func TestOnPostgres(t *testing.T) {
-	playAll(t, *onPostgres, func(t *testing.T) openStore {
-		url, folder := pgtest.Database(t), folderInMemory(t)
-		return func() (idempotency.Store, error) {
-			return pgstore.OpenWithClock(context.Background(), url, folder, time.Now)
+	playAll(t, *onPostgres, 2, func(t *testing.T) openStore {
+		url, folders := pgtest.Database(t), []string{folderInMemory(t), folderInMemory(t)}
+		return func(place int) (idempotency.Store, error) {
+			return pgstore.OpenWithClock(context.Background(), url, folders[place], time.Now)
 		}
 	})
 }
@@ -63,7 +63,7 @@ func folderInMemory(t *testing.T) string {
 }
 
 // playAll plays histories on every core, until one of them fails.
-func playAll(t *testing.T, histories uint64, newStore func(*testing.T) openStore) {
+func playAll(t *testing.T, histories uint64, nodes int, newStore func(*testing.T) openStore) {
 	var begun atomic.Uint64
 	var players sync.WaitGroup
 	total := &tally{counts: map[string]int{}}
@@ -71,7 +71,7 @@ func playAll(t *testing.T, histories uint64, newStore func(*testing.T) openStore
 		players.Go(func() {
 			for n := begun.Add(1); n <= histories && !t.Failed(); n = begun.Add(1) {
 				seed := *firstSeed + n - 1
-				t.Run(fmt.Sprint(seed), func(t *testing.T) { total.add(play(t, seed, newStore(t))) })
+				t.Run(fmt.Sprint(seed), func(t *testing.T) { total.add(play(t, seed, nodes, newStore(t))) })
 			}
 		})
 	}
@@ -83,10 +83,10 @@ func playAll(t *testing.T, histories uint64, newStore func(*testing.T) openStore
 }
 
 // play plays one history, and returns how often each kind of event happened in it.
-func play(t *testing.T, seed uint64, open openStore) (counts map[string]int) {
+func play(t *testing.T, seed uint64, nodes int, open openStore) (counts map[string]int) {
 	test, _, _ := strings.Cut(t.Name(), "/")
 	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(seed, open)
+		w := newWorld(seed, nodes, open)
 		w.play()
 		counts = w.counts
 		if w.breach != "" {

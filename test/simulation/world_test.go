@@ -19,7 +19,7 @@ type world struct {
 	open      openStore
 	retention time.Duration
 	tools     []*tool
-	node      *node // nil while the gateway is down
+	nodes     []*node // each is nil while it is down
 	traps     []*trap
 
 	jobs     []*job
@@ -33,9 +33,9 @@ type world struct {
 	breach string // the first thing that went wrong
 }
 
-func newWorld(seed uint64, open openStore) *world {
+func newWorld(seed uint64, nodes int, open openStore) *world {
 	w := &world{
-		seed: seed, open: open, began: time.Now(),
+		seed: seed, open: open, nodes: make([]*node, nodes), began: time.Now(),
 		tries: map[string]*try{}, madeBy: map[string]*try{}, counts: map[string]int{},
 	}
 	w.changed = sync.NewCond(&w.mu)
@@ -49,7 +49,7 @@ func (w *world) play() {
 	d := w.dice("world")
 	w.retention = pick(d, 0, 2*time.Second)
 	w.tools = chooseTools(d)
-	w.startGateway()
+	w.startNodes()
 	for _, c := range chooseCallers(w, d) {
 		w.working++
 		w.act(func() {
@@ -60,9 +60,7 @@ func (w *world) play() {
 	w.act(w.causeFaults)
 	w.act(newOperator(w).work)
 	w.waitUntil(func() bool { return w.actors == 0 })
-	if w.node != nil {
-		w.stopGateway()
-	}
+	w.stopNodes()
 	w.sleep(time.Minute) // for whatever a crashed gateway still had in hand
 	w.checkEffects()
 }

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"slices"
+	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
@@ -38,7 +39,7 @@ func (r *Reply) detach(listening bool, callers []*Caller) (leavers []*leaver) {
 	defer r.tracker.mu.Unlock()
 	for _, c := range callers {
 		if !c.leaving {
-			c.leaving = true
+			c.leaving, c.leftAt = true, time.Now()
 			l := &leaver{Caller: c, heard: listening && c.answer != nil && c.answer.Settled()}
 			l.commit = l.commitOfLeaving(listening)
 			leavers = append(leavers, l)

@@ -60,6 +60,7 @@ type Caller struct {
 	answer   *idempotency.Call // what the reply will say, or nil until that is known
 	owner    bool
 	leaving  bool
+	leftAt   time.Time
 	recorded chan struct{} // made by whoever waits for it, and closed once its leaving is in the store
 }
 

@@ -47,7 +47,8 @@ func (p *Pruner) retention(keepFrom time.Time) idempotency.Retention {
 	config := p.Records.Settings.Current()
 	before := slices.MinFunc([]time.Time{cutoff(config.Retention), keepFrom}, time.Time.Compare)
 	return idempotency.Retention{
-		Before: before, ReadsBefore: cutoff(config.ReadRetention), LargePayload: largePayload,
+		Before: before, Windows: config.Windows(),
+		ReadsBefore: cutoff(config.ReadRetention), LargePayload: largePayload,
 	}
 }
 

@@ -4,28 +4,37 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/internal/sleep"
 	"github.com/toolgate/toolgate/ledger"
 )
 
 // Recovery deals with what a node left behind when it stopped or crashed, this node's earlier life included.
+// A node that stays silent is treated as crashed, since it can't say which of its callers have hung up.
 type Recovery struct {
-	Records *txn.Runner
+	records *txn.Runner
+	turn    *semaphore.Weighted // the requests that notice one departure share the work
+}
 
-	mu sync.Mutex // the requests that notice one departure share the work
+// NewRecovery returns a Recovery that has done nothing yet.
+func NewRecovery(records *txn.Runner) *Recovery {
+	return &Recovery{records: records, turn: semaphore.NewWeighted(1)}
 }
 
 // RunOnce returns once no departed node is left to deal with.
 func (r *Recovery) RunOnce(ctx context.Context) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var departed []idempotency.Departure
-	if err := r.Records.Decide(idempotency.Scope{}, func(tx *txn.Tx) { departed = tx.Departed() }); err != nil {
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.turn.Release(1)
+	departed, err := r.awaitSilent(ctx)
+	if err != nil {
 		return err
 	}
 	for _, node := range departed {
@@ -36,20 +45,47 @@ func (r *Recovery) RunOnce(ctx context.Context) error {
 	return nil
 }
 
+func (r *Recovery) departed() (nodes []idempotency.Departure, err error) {
+	err = r.records.Decide(idempotency.Scope{}, func(tx *txn.Tx) { nodes = tx.Departed() })
+	return nodes, err
+}
+
+// A silent node is given two seconds to report. They are counted in looks, since this node may be stalled too.
+const (
+	silentLooks    = 40
+	silentLookRest = 50 * time.Millisecond
+)
+
+// awaitSilent returns the departed nodes, once any that are only silent have reported or have had their time.
+func (r *Recovery) awaitSilent(ctx context.Context) ([]idempotency.Departure, error) {
+	isSilent := func(node idempotency.Departure) bool { return node.Silent }
+	for look := 1; ; look++ {
+		nodes, err := r.departed()
+		if err != nil || look == silentLooks || !slices.ContainsFunc(nodes, isSilent) {
+			return nodes, err
+		}
+		if !sleep.For(ctx, silentLookRest) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
 // NeedsSince returns the time from which the records are needed to tell which answers were lost.
 // It is zero if no departed node is left to deal with.
 func (r *Recovery) NeedsSince(ctx context.Context) (since time.Time, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var departed []idempotency.Departure
-	if err := r.Records.Decide(idempotency.Scope{}, func(tx *txn.Tx) { departed = tx.Departed() }); err != nil {
+	if err := r.turn.Acquire(ctx, 1); err != nil {
+		return since, err
+	}
+	defer r.turn.Release(1)
+	departed, err := r.departed()
+	if err != nil {
 		return since, err
 	}
 	var times []time.Time
 	for _, node := range departed {
 		times = append(times, node.Through)
 		for _, id := range node.Except {
-			if call, err := r.Records.Store.BriefCall(ctx, id); err == nil {
+			if call, err := r.records.Store.BriefCall(ctx, id); err == nil {
 				times = append(times, call.Created)
 			}
 		}
@@ -71,9 +107,9 @@ func (r *Recovery) recover(ctx context.Context, node idempotency.Departure) erro
 	if err := txn.Each(undelivered, func(id string) error { return r.loseAnswer(ctx, id) }); err != nil {
 		return err
 	}
-	return r.Records.Decide(idempotency.Scope{}, func(tx *txn.Tx) {
+	return r.records.Decide(idempotency.Scope{}, func(tx *txn.Tx) {
 		dealtWith := idempotency.Delivered{Node: node.Node, Through: node.LastEntry}
-		if node.Node == r.Records.Store.Node() {
+		if node.Node == r.records.Store.Node() {
 			dealtWith.Through = tx.Now()
 		}
 		tx.Change.Delivered = &dealtWith
@@ -88,8 +124,8 @@ func (r *Recovery) endClaims(ctx context.Context, node string) error {
 		return call.State.UnderWay() && call.Node == node && !call.IsFunction()
 	}
 	pending := idempotency.Filter{Status: errors.Pending}
-	return r.Records.ReviseAll(ctx, pending, claimedThere, func(tx *txn.Tx, call *idempotency.Call) {
-		if node == r.Records.Store.Node() && call.State.Claimed() {
+	return r.records.ReviseAll(ctx, pending, claimedThere, func(tx *txn.Tx, call *idempotency.Call) {
+		if node == r.records.Store.Node() && call.State.Claimed() {
 			tx.Interrupt(call, "the gateway stopped while it was running")
 			return
 		}
@@ -109,7 +145,7 @@ func (r *Recovery) undelivered(ctx context.Context, node idempotency.Departure) 
 	}
 	query := ledger.Query{Since: node.Through, Until: node.LastEntry.Add(time.Microsecond), PageSize: 1000}
 	for {
-		page, err := r.Records.Store.Entries(ctx, query)
+		page, err := r.records.Store.Entries(ctx, query)
 		if err != nil {
 			return nil, idempotency.Unavailable(err)
 		}
@@ -132,10 +168,10 @@ func mattersIfLost(entry *ledger.Entry) bool {
 }
 
 func (r *Recovery) loseAnswer(ctx context.Context, id string) error {
-	call, err := r.Records.Store.BriefCall(ctx, id)
+	call, err := r.records.Store.BriefCall(ctx, id)
 	wasWarning := err == nil && call.Code == errors.CheckFirst
 	if wasWarning {
-		call, err = r.Records.Store.BriefCall(ctx, call.Twin)
+		call, err = r.records.Store.BriefCall(ctx, call.Twin)
 	}
 	switch {
 	case errors.Is(err, idempotency.ErrNotFound):
@@ -143,7 +179,7 @@ func (r *Recovery) loseAnswer(ctx context.Context, id string) error {
 	case err != nil || !call.Guarded():
 		return idempotency.Unavailable(err)
 	}
-	_, err = r.Records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
+	_, err = r.records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 		switch {
 		case wasWarning:
 			call.SetWarned(false)

@@ -51,12 +51,14 @@ CREATE INDEX ON toolgate_runs (for_user, position) WHERE for_user > 0;
 ALTER TABLE toolgate_entries ADD COLUMN for_user integer NOT NULL DEFAULT 0;
 CREATE INDEX ON toolgate_entries (for_user, position) WHERE for_user > 0;
 
--- A node has departed if it is not `cleared` and nobody holds its presence lock (see departure.go).
+-- A node has departed if it is not `cleared` and nobody holds its presence lock or `caught_up` is old (see departure.go).
 ALTER TABLE toolgate_chains
     ADD COLUMN cleared           boolean NOT NULL DEFAULT true,
     ADD COLUMN last_entry        timestamptz,
     ADD COLUMN delivered_through timestamptz,
-    ADD COLUMN undelivered       text[];
+    ADD COLUMN undelivered       text[],
+    ADD COLUMN caught_up         timestamptz,
+    ADD COLUMN needs_since       timestamptz;
 CREATE INDEX ON toolgate_chains (id) WHERE NOT cleared;
 
 -- The views are as in format 1, with the user.
