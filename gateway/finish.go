@@ -196,9 +196,10 @@ func (f *Functions) judge(call *idempotency.Call, holder idempotency.IndexKey, r
 	case r.Suspended:
 		e.out.Failure = errors.Fail(errors.Suspended, errors.Reported, "")
 	case r.Error != nil:
-		e.out = r.Error.classify(e.out, e.tool, records.Secrets)
+		e.out = r.Error.classify(e.out, e.tool, txn.ForConditions(call, nil), records.Secrets)
 	default:
 		reply := e.tool.Shaped(jsontext.Value(call.Arguments.Text), returned(r.Result))
+		reply.To = txn.ForConditions(call, nil)
 		e.out = classifyReply(e.out, e.tool, reply, records.Secrets)
 		e.out.Failure = ofWholeFunction(e.out.Failure, false)
 		checkOutput(f.g.memory, e.tool, &e.out)

@@ -51,14 +51,18 @@ func returned(result string) tools.Reply {
 }
 
 // classify adds the error to an outcome.
-func (e *FunctionError) classify(out idempotency.Outcome, tool *tools.Tool, secrets *redact.Secrets) idempotency.Outcome {
+func (e *FunctionError) classify(
+	out idempotency.Outcome, tool *tools.Tool, call *tools.Call, secrets *redact.Secrets,
+) idempotency.Outcome {
 	switch e.Kind {
 	case TimedOut:
 		out.Failure = errors.Fail(errors.Timeout, errors.Unclear, e.cause(secrets))
 	case ConnectionBroke:
 		out.Failure = errors.Fail(errors.ConnectionLost, errors.Unclear, e.cause(secrets))
 	default:
-		out = classifyReply(out, tool, e.reply(), secrets)
+		reply := e.reply()
+		reply.To = call
+		out = classifyReply(out, tool, reply, secrets)
 	}
 	out.Failure = ofWholeFunction(out.Failure, e.NotApplied)
 	return out

@@ -251,7 +251,7 @@ func TestAnApprovedFunctionRunsOnceAsItWasApproved(t *testing.T) {
 				r.crash()
 				f.begin("b", arguments, awaiting, options...)
 				r.approve(held.ID)
-				time.Sleep(time.Hour)
+				time.Sleep(time.Minute)
 				f.begin("", arguments, ready, options...)
 				taken := f.begin("c", arguments, mayRun, options...)
 				again := f.begin("c", arguments, mayRun, options...)

@@ -59,6 +59,7 @@ type admission struct {
 	repairs  []string
 	fault    *errors.Report // what is wrong with the tool's name or the arguments
 	unread   error          // why a stored call's arguments could not be read
+	denial   string         // the rule that forbids it, for the ledger alone
 	approval string         // why the tool's rule asks for approval, if it does
 
 	storeKeys    *txn.StoreKeys // with which its digests are made
@@ -144,10 +145,21 @@ func (a *admission) prepareRequest(received schema.Arguments) (schema.Arguments,
 	if page, ok := a.prepared.(*pageRequest); ok {
 		page.tools = a.who.Tools
 	}
-	if needed, why := a.tool.NeedsApproval(repaired.Text); needed {
+	a.applyRules(txn.ForConditions(&a.draft, repaired.Text))
+	return repaired, nil
+}
+
+// applyRules evaluates what the operator has said about calls like this one.
+func (a *admission) applyRules(call *tools.Call) {
+	if needed, why := a.tool.NeedsApproval(call); needed {
 		a.approval = "approval is required: " + why
 	}
-	return repaired, nil
+	if call.Agent == auth.Self.Name { // checks and escalations must get through
+		return
+	}
+	if denied, why := a.tool.Denies(call); denied {
+		a.fault, a.denial = &errors.Report{Code: errors.NotAllowed}, "deny: "+why
+	}
 }
 
 var errSecretArgument = errors.New("an argument that holds a configured secret is not valid")

@@ -64,6 +64,9 @@ func (a *admission) refuse(tx *txn.Tx, call *idempotency.Call, report errors.Rep
 	}
 	entry := call.Entry(ledger.Refused, call.Agent)
 	entry.Arguments, entry.Message = call.Arguments, call.Message
+	if call.Code == errors.NotAllowed {
+		entry.Detail = ledger.NewPayload(label.Text(a.g.records.Secrets, a.denial, label.MaxDetail))
+	}
 	tx.Write(call, entry)
 	return decision{next: answerNow, call: call}
 }

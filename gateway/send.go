@@ -13,6 +13,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/memory"
+	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/gateway/internal/watchdog"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/panics"
@@ -42,6 +43,7 @@ func (e *execution) send(t target, notAfter time.Time, last bool) idempotency.Ou
 		out = e.outcomeOf(scrubbed(secrets, failure))
 	} else {
 		reply.Final = reply.Final || e.admitted.request.pollsJob
+		reply.To = txn.ForConditions(e.call, nil)
 		out = classifyReply(e.outcomeOf(nil), t.tool, reply, secrets)
 		e.checkJob(t, reply, &out)
 		checkOutput(e.g.memory, t.tool, &out)

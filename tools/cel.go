@@ -29,9 +29,11 @@ var (
 
 	resultScope  = newScope(argsVariable, resultVariable)
 	argsScope    = newScope(argsVariable)
-	verifyScope  = newScope(argsVariable, callVariable, keyVariable)
-	appliedScope = newScope(argsVariable, callVariable, keyVariable, resultVariable, cel.Variable("status", cel.IntType))
-	replyScope   = newScope(cel.Variable("status", cel.IntType), cel.Variable("body", cel.DynType),
+	callScope    = newCallScope(argsVariable)
+	reportScope  = newCallScope(argsVariable, resultVariable)
+	verifyScope  = newCallScope(argsVariable, callVariable, keyVariable)
+	appliedScope = newCallScope(argsVariable, callVariable, keyVariable, resultVariable, cel.Variable("status", cel.IntType))
+	replyScope   = newCallScope(cel.Variable("status", cel.IntType), cel.Variable("body", cel.DynType),
 		cel.Variable("headers", cel.MapType(cel.StringType, cel.StringType)), cel.Variable("text", cel.StringType))
 )
 
@@ -75,7 +77,7 @@ func (s scope) compile(source string, wanted types.Kind) (*expression, error) {
 	return &expression{program, ast}, err
 }
 
-func (e *expression) holds(vars variables) (bool, error) {
+func (e *expression) holds(vars cel.Activation) (bool, error) {
 	result, _, err := e.program.Eval(vars)
 	if err != nil {
 		return false, err
@@ -149,13 +151,15 @@ func (e *expression) argumentNames() (names []string) {
 }
 
 func lazyJSON(text []byte) func() ref.Val {
-	return sync.OnceValue(func() ref.Val {
-		root, err := jsontree.Parse(string(text))
-		if err != nil {
-			return types.WrapErr(err)
-		}
-		return toCEL(&root)
-	})
+	return sync.OnceValue(func() ref.Val { return parseForCEL(text) })
+}
+
+func parseForCEL(text []byte) ref.Val {
+	root, err := jsontree.Parse(string(text))
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	return toCEL(&root)
 }
 
 // Predicate tests a JSON object. One that can't be evaluated, as when it reads a member that is absent, is false.

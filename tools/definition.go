@@ -46,6 +46,7 @@ type Definition struct {
 	// Was is the name that the tool had before. Its twins, approvals and pause come along.
 	Was string `json:"was,omitzero"`
 
+	Deny        string      `json:"deny,omitzero"`
 	Approval    string      `json:"approval,omitzero"`
 	ApprovalTTL Duration    `json:"approval_ttl,omitzero"`
 	Verify      *Verify     `json:"verify,omitzero"`

@@ -83,4 +83,6 @@ type Reply struct {
 	NeedsInput bool
 	// Cut means that the upstream's answer was whole but over MaxReply, and only its start was kept.
 	Cut bool
+	// To is the call that it answers, for the tool's rules. The gateway sets it.
+	To *Call
 }

@@ -42,6 +42,7 @@ type declaration struct {
 	Concurrency    uint16         `json:"concurrency"`
 	Poll           bool           `json:"poll"`
 	MaxCallsPerRun uint16         `json:"max_calls_per_run"`
+	Deny           string         `json:"deny"`
 	Approval       string         `json:"approval"`
 	ApprovalTTL    Duration       `json:"approval_ttl"`
 	Errors         []ErrorRule    `json:"errors"`
@@ -80,7 +81,7 @@ func readDeclaration(text string) (Definition, error) {
 		Identity: d.Identity, IdentityScope: d.IdentityScope, Twins: d.Twins,
 		Timeout: d.Timeout, KeyTTL: d.KeyTTL, Retry: d.Retry, Breaker: d.Breaker, Concurrency: int(d.Concurrency),
 		Poll: d.Poll, MaxCallsPerRun: int(d.MaxCallsPerRun), Approval: d.Approval, ApprovalTTL: d.ApprovalTTL,
-		Errors: d.Errors, Function: &Function{PausesFirst: d.PausesFirst},
+		Deny: d.Deny, Errors: d.Errors, Function: &Function{PausesFirst: d.PausesFirst},
 	}
 	if d.RepeatWindow != nil {
 		def.RepeatWindow = max(*d.RepeatWindow, Instant)

@@ -62,7 +62,7 @@ func TestTheGatewayFillsTheKey(t *testing.T) {
 	equal(t, e2e.Must(tool.Check(read(t, `{"key":"a","n":1}`)))(t).Digest, read(t, `{"n":1}`).Digest)
 
 	tool = compile(t, "t", tools.Definition{KeyFormat: tools.UUIDKeys, Verify: &tools.Verify{Tool: "v", Arguments: "{'k': key}", Applied: "true"}})
-	equal(t, string(e2e.Must(tool.VerifyArguments([]byte(`{}`), "c_1"))(t)), `{"k":"`+uuid+`"}`)
+	equal(t, string(e2e.Must(tool.VerifyArguments(&tools.Call{ID: "c_1", Arguments: []byte(`{}`)}))(t)), `{"k":"`+uuid+`"}`)
 }
 
 func TestHiddenArgumentsAreChecked(t *testing.T) {

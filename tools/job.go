@@ -49,10 +49,10 @@ func (t *Tool) compileJob() (err error) {
 	if t.job.arguments, err = jobScope.compile(job.Arguments, types.MapKind); err != nil {
 		return Under(err, "arguments")
 	}
-	if t.job.done, err = resultScope.compile(job.Done, types.BoolKind); err != nil {
+	if t.job.done, err = reportScope.compile(job.Done, types.BoolKind); err != nil {
 		return Under(err, "done")
 	}
-	t.job.failed, err = resultScope.compile(job.Failed, types.BoolKind)
+	t.job.failed, err = reportScope.compile(job.Failed, types.BoolKind)
 	return Under(err, "failed")
 }
 
@@ -63,8 +63,8 @@ func (t *Tool) JobArguments(args, accepted jsontext.Value, headers string) (json
 
 // JudgeJob reads that read's result. A job that has ended with no failure has succeeded.
 // An error means that the result says nothing of the job, which may well be running.
-func (t *Tool) JudgeJob(args, report jsontext.Value, now time.Time) (ended bool, failure *errors.Failure, err error) {
-	vars := variables{"args": lazyJSON(args), "result": lazyJSON(report)}
+func (t *Tool) JudgeJob(call *Call, report jsontext.Value, now time.Time) (ended bool, failure *errors.Failure, err error) {
+	vars := call.with(variables{"result": lazyJSON(report)})
 	// A report often lacks the field of an error until there is one, so a fault in this condition means "not failed".
 	if failed, _ := t.job.failed.holds(vars); !failed {
 		ended, err = t.job.done.holds(vars)

@@ -41,7 +41,7 @@ func (t *Tool) RuleFor(r Reply) (rule *ErrorRule, name string) {
 	if len(t.conditions) == 0 || r.NeedsInput {
 		return nil, ""
 	}
-	vars := replyVariables(r)
+	vars := cmp.Or(r.To, new(Call)).with(replyVariables(r))
 	for i, condition := range t.conditions {
 		if selected, _ := condition.holds(vars); selected {
 			return &t.Errors[i], fmt.Sprintf("errors[%d]: %s", i, t.written(t.Errors[i].When))
@@ -113,7 +113,7 @@ func lowered(name ref.Val) ref.Val {
 var gatewayCodes = []errors.Code{
 	errors.Unreachable, errors.CircuitOpen, errors.Busy, errors.Cancelled, errors.Interrupted, errors.Internal,
 	errors.InputRequired, errors.NotApplied, errors.Paused, errors.UnknownTool, errors.KeyReused, errors.Running,
-	errors.AwaitingApproval, errors.Denied, errors.ApprovalExpired,
+	errors.AwaitingApproval, errors.Denied, errors.ApprovalExpired, errors.Suspended, errors.Ready, errors.NotAllowed,
 }
 
 func (rule ErrorRule) compile() (*expression, error) {

@@ -5,37 +5,22 @@ import (
 	"net/http"
 	"slices"
 
+	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/toolgate/toolgate/internal/clip"
 	"github.com/toolgate/toolgate/internal/spelling"
 	"github.com/toolgate/toolgate/tools/schema"
 )
 
-// NeedsApproval reports whether a call must wait for an operator, and why.
-// A condition that can't be evaluated asks for approval.
-func (t *Tool) NeedsApproval(args jsontext.Value) (needed bool, why string) {
-	if t.approval == nil {
-		return false, ""
-	}
-	needed, err := t.approval.holds(variables{"args": lazyJSON(args)})
-	switch condition := t.written(t.Approval); {
-	case err != nil:
-		return true, fmt.Sprintf("%s could not be evaluated: %s", condition, clip.Text(err.Error(), 200))
-	case !needed:
-		return false, ""
-	case condition == "true":
-		return true, "every call of this tool needs approval"
-	default:
-		return true, condition
-	}
+// Warnings lists the arguments that the tool's rules read, but that no call can hold or its schema does not list.
+// Each is a *SettingError.
+func (t *Tool) Warnings() []error {
+	return append(t.warningsOn("approval", t.approval), t.warningsOn("deny", t.deny)...)
 }
 
-// Warnings lists the arguments that the tool's approval rule reads, but that no call can hold or its schema does
-// not list. Each is a *SettingError.
-func (t *Tool) Warnings() (warnings []error) {
-	read := t.approval.argumentNames()
+func (t *Tool) warningsOn(setting string, rule *expression) (warnings []error) {
+	read := rule.argumentNames()
 	if len(read) == 0 {
 		return nil
 	}
@@ -44,9 +29,9 @@ func (t *Tool) Warnings() (warnings []error) {
 	declared := schema.Flatten(root, root).Get("properties").Names()
 	for _, name := range slices.Compact(read) {
 		if slices.Contains(t.hidden, name) {
-			warnings = append(warnings, settingf("approval", "reads %q, which the gateway adds only after approval", name))
+			warnings = append(warnings, settingf(setting, "reads %q, which the gateway adds only after approval", name))
 		} else if len(declared) > 0 && !slices.Contains(declared, name) {
-			warnings = append(warnings, settingf("approval", "reads %q, which the input schema does not list%s",
+			warnings = append(warnings, settingf(setting, "reads %q, which the input schema does not list%s",
 				name, spelling.DidYouMean(name, declared)))
 		}
 	}
@@ -80,35 +65,37 @@ func (m *Mapping) Apply(args jsontext.Value) (jsontext.Value, error) {
 func (t *Tool) Fallbacks() []*Mapping { return t.fallbacks }
 
 // VerifyArguments makes the arguments of the read that checks on an unknown call.
-func (t *Tool) VerifyArguments(args jsontext.Value, callID string) (jsontext.Value, error) {
-	return t.verifyArguments.arguments(args, t.callVariables(callID))
+func (t *Tool) VerifyArguments(call *Call) (jsontext.Value, error) {
+	vars := t.keyVariables(call.ID)
+	vars["agent"], vars["user"], vars["run"] = call.Agent, call.User, call.Run
+	return t.verifyArguments.arguments(call.Arguments, vars)
 }
 
 // VerifyApplied reports whether that read's result shows that the call took effect.
-func (t *Tool) VerifyApplied(args, result jsontext.Value, callID string) (bool, error) {
+func (t *Tool) VerifyApplied(call *Call, result jsontext.Value) (bool, error) {
 	if t.verifyApplied == nil {
 		return false, fmt.Errorf("%s has no verify check", t.Name)
 	}
-	return t.verifyApplied.holds(t.checkVariables(args, result, callID, http.StatusOK))
+	return t.verifyApplied.holds(t.checkVariables(call, result, http.StatusOK))
 }
 
 // VerifyMiss is VerifyApplied for a read that found nothing, and whose upstream said so with this body.
 // A rule that does not ask for the status was written for a success. So it can show only that the call is absent,
 // and only from an API's own answer: a proxy's 404 is no JSON object.
-func (t *Tool) VerifyMiss(args, body jsontext.Value, callID string) (applied, known bool) {
+func (t *Tool) VerifyMiss(call *Call, body jsontext.Value) (applied, known bool) {
 	if len(body) == 0 {
 		body = jsontext.Value("null")
 	}
-	applied, err := t.verifyApplied.holds(t.checkVariables(args, body, callID, http.StatusNotFound))
+	applied, err := t.verifyApplied.holds(t.checkVariables(call, body, http.StatusNotFound))
 	return applied, err == nil && (t.verifyApplied.uses("status") || !applied && body.Kind() == '{')
 }
 
-func (t *Tool) checkVariables(args, result jsontext.Value, callID string, status int) variables {
-	vars := t.callVariables(callID)
-	vars["args"], vars["result"], vars["status"] = lazyJSON(args), lazyJSON(result), types.Int(status)
-	return vars
+func (t *Tool) checkVariables(call *Call, result jsontext.Value, status int) cel.Activation {
+	vars := t.keyVariables(call.ID)
+	vars["result"], vars["status"] = lazyJSON(result), types.Int(status)
+	return call.with(vars)
 }
 
-func (t *Tool) callVariables(callID string) variables {
+func (t *Tool) keyVariables(callID string) variables {
 	return variables{"call_id": types.String(callID), "key": types.String(t.Key(callID))}
 }

@@ -54,7 +54,7 @@ type Tool struct {
 	input, output                            *schema.Schema
 	originalNames                            func() map[string]string // see providers.OriginalNames
 	approval, verifyArguments, verifyApplied *expression
-	result                                   *expression
+	deny, result                             *expression
 	hidden                                   []string // the arguments that the gateway fills
 	job                                      compiledJob
 	conditions                               []*expression // one for each of Errors
@@ -155,8 +155,11 @@ func (d *Definition) checkEffect() error {
 }
 
 func (t *Tool) compileExpressions() (err error) {
-	if t.approval, err = argsScope.compile(t.Approval, types.BoolKind); err != nil {
+	if t.approval, err = callScope.compile(t.Approval, types.BoolKind); err != nil {
 		return Under(err, "approval")
+	}
+	if t.deny, err = callScope.compile(t.Deny, types.BoolKind); err != nil {
+		return Under(err, "deny")
 	}
 	if t.result, err = resultScope.compile(t.Result, types.DynKind); err != nil {
 		return Under(err, "result")

@@ -108,12 +108,12 @@ func TestNeedsApproval(t *testing.T) {
 		`{"amount":100.01}`: true, `{"amount":100.00000000000000000001}`: true, `{"amount":18446744073709551615}`: true, `{"amount":1e999999999}`: true,
 		`{"amount":"5"}`: true, `{"Amount":5}`: true, `{"amount":null}`: true,
 	} {
-		if needed, why := tool.NeedsApproval(jsontext.Value(args)); needed != want || needed == (why == "") {
+		if needed, why := tool.NeedsApproval(&tools.Call{Arguments: jsontext.Value(args)}); needed != want || needed == (why == "") {
 			t.Errorf("%s: got %v, %q", args, needed, why)
 		}
 	}
 	costly := compile(t, "t", tools.Definition{Approval: "args.l.exists(a, args.l.exists(b, a > b))"})
-	_, why := costly.NeedsApproval(jsontext.Value(`{"l":[` + strings.Repeat("1,", 5000) + `1]}`))
+	_, why := costly.NeedsApproval(&tools.Call{Arguments: jsontext.Value(`{"l":[` + strings.Repeat("1,", 5000) + `1]}`)})
 	fails(t, errors.New(why), "cost limit")
 }
 
@@ -142,15 +142,15 @@ func TestMappingsKeepEveryDigit(t *testing.T) {
 
 func TestVerify(t *testing.T) {
 	tool := compile(t, "t", tools.Definition{Verify: &tools.Verify{Tool: "get", Arguments: "{'ref': call_id}", Applied: "result.refunds.exists(r, r.id == args.id)"}})
-	args := jsontext.Value(`{"id":100000000000000000000001}`)
-	mapped, _ := tool.VerifyArguments(args, "c_1")
+	call := &tools.Call{ID: "c_1", Arguments: jsontext.Value(`{"id":100000000000000000000001}`)}
+	mapped, _ := tool.VerifyArguments(call)
 	equal(t, string(mapped), `{"ref":"c_1"}`)
 	for result, want := range map[string]string{
 		`{"refunds":[{"id":100000000000000000000001}]}`: "true <nil>",
 		`{"refunds":[{"id":100000000000000000000002}]}`: "false <nil>",
 		`{}`: "false no such key: refunds",
 	} {
-		equal(t, fmt.Sprint(tool.VerifyApplied(args, jsontext.Value(result), "c_1")), want)
+		equal(t, fmt.Sprint(tool.VerifyApplied(call, jsontext.Value(result))), want)
 	}
 }
 

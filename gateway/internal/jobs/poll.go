@@ -97,7 +97,7 @@ func (v *Verifier) askAfterJob(
 		return out, false, err
 	}
 	out.Result = ledger.NewPayload(string(report))
-	ended, out.Failure, err = tool.JudgeJob(arguments, report, time.Now())
+	ended, out.Failure, err = tool.JudgeJob(txn.ForConditions(call, arguments), report, time.Now())
 	if err != nil {
 		return out, false, fmt.Errorf("job.done: %w", err)
 	}

@@ -209,12 +209,12 @@ func (v *Verifier) longestCheck(tool *tools.Tool) time.Duration {
 }
 
 func (v *Verifier) ask(ctx context.Context, c *check) error {
-	call, err := v.records.Whole(ctx, c.call)
+	whole, err := v.records.Whole(ctx, c.call)
 	if err != nil {
 		return err
 	}
-	arguments := jsontext.Value(call.Arguments.Text)
-	question, err := c.tool.VerifyArguments(arguments, c.call.ID)
+	call := txn.ForConditions(whole, jsontext.Value(whole.Arguments.Text))
+	question, err := c.tool.VerifyArguments(call)
 	if err != nil {
 		return err
 	}
@@ -227,10 +227,10 @@ func (v *Verifier) ask(ctx context.Context, c *check) error {
 	}
 	v.stalled.remove(c.call.ID)
 	if !foundNothing {
-		c.applied, err = c.tool.VerifyApplied(arguments, result, c.call.ID)
+		c.applied, err = c.tool.VerifyApplied(call, result)
 		return err
 	}
-	applied, known := c.tool.VerifyMiss(arguments, result, c.call.ID)
+	applied, known := c.tool.VerifyMiss(call, result)
 	if !known {
 		return err
 	}

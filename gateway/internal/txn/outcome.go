@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/idempotency"
@@ -144,4 +146,9 @@ func Detail(failure *errors.Failure) ledger.Payload {
 		lines = append(lines, failure.Detail)
 	}
 	return ledger.NewPayload(strings.ToValidUTF8(strings.Join(lines, "\n"), "?"))
+}
+
+// ForConditions returns a call as its tool's conditions see it, with the arguments that it has for that tool.
+func ForConditions(call *idempotency.Call, arguments jsontext.Value) *tools.Call {
+	return &tools.Call{ID: call.ID, Agent: call.Agent, User: call.User, Run: call.Run, Arguments: arguments}
 }

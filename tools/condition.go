@@ -1,0 +1,85 @@
+package tools
+
+import (
+	"fmt"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/internal/clip"
+)
+
+// Call is what conditions see of a call. It parses its arguments once for all of them, so one goroutine uses it.
+type Call struct {
+	ID               string
+	Agent, User, Run string
+	Arguments        jsontext.Value
+
+	parsed ref.Val
+}
+
+// newCallScope is newScope for expressions that also see who made the call.
+func newCallScope(variables ...cel.EnvOption) scope {
+	return newScope(append(variables,
+		cel.Variable("agent", cel.StringType), cel.Variable("user", cel.StringType), cel.Variable("run", cel.StringType))...)
+}
+
+// callVariables gives an expression the variables of a call, and some more.
+type callVariables struct {
+	call *Call
+	more variables
+}
+
+func (c *Call) with(more variables) cel.Activation { return callVariables{c, more} }
+
+func (v callVariables) Parent() cel.Activation { return nil }
+
+func (v callVariables) ResolveName(name string) (any, bool) {
+	switch name {
+	case "agent":
+		return types.String(v.call.Agent), true
+	case "user":
+		return types.String(v.call.User), true
+	case "run":
+		return types.String(v.call.Run), true
+	case "args":
+		if v.call.parsed == nil {
+			v.call.parsed = parseForCEL(v.call.Arguments)
+		}
+		return v.call.parsed, true
+	}
+	value, found := v.more[name]
+	if lazy, isLazy := value.(func() ref.Val); isLazy {
+		return lazy(), true
+	}
+	return value, found
+}
+
+// NeedsApproval reports whether a call must wait for an operator, and why.
+func (t *Tool) NeedsApproval(call *Call) (needed bool, why string) {
+	return t.stops(t.approval, t.Approval, call, "every call of this tool needs approval")
+}
+
+// Denies reports whether the tool's deny rule forbids a call, and why.
+func (t *Tool) Denies(call *Call) (denied bool, why string) {
+	return t.stops(t.deny, t.Deny, call, "every call of this tool is denied")
+}
+
+// stops applies a condition that keeps a call from running. One that can't be evaluated holds.
+func (t *Tool) stops(condition *expression, source string, call *Call, always string) (stopped bool, why string) {
+	if condition == nil {
+		return false, ""
+	}
+	stopped, err := condition.holds(call.with(nil))
+	switch source = t.written(source); {
+	case err != nil:
+		return true, fmt.Sprintf("%s could not be evaluated: %s", source, clip.Text(err.Error(), 200))
+	case !stopped:
+		return false, ""
+	case source == "true":
+		return true, always
+	}
+	return true, source
+}
