@@ -3,6 +3,8 @@
 // It sends each request once, and never again by itself. An error from [Client.Call] is a fault of
 // the program or of the connection; whatever the model should read comes as a [Call]. After an error
 // it is safe to call again under the same [Key].
+//
+// [Guard] protects a function of the program's own.
 package client
 
 import (
@@ -66,14 +68,22 @@ func over(conn grpc.ClientConnInterface) *Client {
 
 // Call runs a tool. Its arguments are a JSON object, or whatever the model wrote in its place.
 func (c *Client) Call(ctx context.Context, tool, arguments string, options ...Option) (*Call, error) {
+	request, err := newRequest(tool, arguments, options)
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.CallTool(ctx, request)
+	return response.GetCall(), err
+}
+
+func newRequest(tool, arguments string, options []Option) (*toolgatev1.CallToolRequest, error) {
 	request := &toolgatev1.CallToolRequest{Tool: tool, Arguments: arguments}
 	for _, option := range options {
 		if err := option(request); err != nil {
 			return nil, err
 		}
 	}
-	response, err := c.CallTool(ctx, request)
-	return response.GetCall(), err
+	return request, nil
 }
 
 // Await returns a call once it is no longer pending.

@@ -47,6 +47,8 @@ func checkOverride(def Definition) error {
 	switch {
 	case def.HTTP != nil:
 		return settingf("http", "an upstream's tool is called through that upstream")
+	case def.Function != nil:
+		return settingf("function", "an upstream's tool is called through that upstream")
 	case def.Command != nil:
 		return settingf("command", "an upstream's tool is called through that upstream")
 	}
