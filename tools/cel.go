@@ -172,7 +172,7 @@ func CompilePredicate(variable, source string) (Predicate, error) {
 		if e == nil {
 			return false
 		}
-		holds, err := e.holds(variables{variable: lazyJSON(object)})
+		holds, err := e.holds(new(Call).with(variables{variable: lazyJSON(object)}))
 		return holds && err == nil
 	}, err
 }
