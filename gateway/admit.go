@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
-	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
-	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
 )
@@ -128,8 +126,9 @@ func (a *admission) admitLoneRead() *idempotency.Call {
 }
 
 func (a *admission) commitDecision(ctx context.Context, mayRecover bool) (decided decision, err error) {
+	scope := a.scope()
 	if a.caller != nil && a.twins.Guarded {
-		earlier, err := a.caller.CatchUp(ctx, a.twins.Keys.All())
+		earlier, err := a.caller.CatchUp(ctx, scope.Twins)
 		if err != nil {
 			return decision{}, err
 		}
@@ -138,7 +137,7 @@ func (a *admission) commitDecision(ctx context.Context, mayRecover bool) (decide
 	sinceArrival := a.request.batch.age()
 	witness, guarded := a.g.background.witness, a.tool != nil && a.tool.Effect.Guarded()
 	var decidedAt time.Time
-	err = a.g.records.Decide(a.scope(), func(tx *txn.Tx) {
+	err = a.g.records.Decide(scope, func(tx *txn.Tx) {
 		if guarded && !witness.Trusts() {
 			decided = decision{next: compareFirst}
 			return
@@ -316,16 +315,10 @@ func (a *admission) checkRun(tx *txn.Tx, call *idempotency.Call) *obstacle {
 }
 
 func (a *admission) checkPause() *obstacle {
-	current := a.g.records.Settings.Current()
-	if current.Paused(a.tool) && !a.escalatesLostHistory(current) {
+	if a.g.records.Settings.Current().PausedFor(a.draft.Agent, a.tool) {
 		return &obstacle{later: errors.Fail(errors.Paused, errors.Unsent, "")}
 	}
 	return nil
-}
-
-// escalatesLostHistory reports whether the call is an escalation, which the pause after lost history must not silence.
-func (a *admission) escalatesLostHistory(current *settings.Snapshot) bool {
-	return a.draft.Agent == auth.Self.Name && settings.HistoryLost(current.Stored) && !current.PausedByName(a.tool.Name)
 }
 
 // checkApproval stops a call that a person has yet to approve. No approval covers a fallback's own rule.

@@ -23,39 +23,13 @@ type Names map[string]map[string]string
 // assign returns the record with the sources' tools added. Names that differ only in what a
 // provider can't tell apart count as equal. A tool keeps the name that it has, unless the operator
 // gives that to another. New tools that want a name which is taken, or all want the same one, get aliases.
-func (before Names) assign(sources map[string][]*Tool) Names {
-	reserved, names := map[string]bool{ReadResult: true}, Names{}
-	for source, listed := range sources {
-		if !discovered(source) {
-			for _, t := range listed {
-				reserved[providers.ToolName(t.Name)] = true
-			}
-			continue
-		}
-		names[source] = make(map[string]string, len(listed))
-		for _, t := range listed {
-			names[source][t.upstreamName()] = discoveredName(t.upstreamName())
-		}
-	}
-	for source, given := range before {
-		if names[source] == nil {
-			names[source] = make(map[string]string, len(given))
-		}
-		maps.Copy(names[source], given)
-	}
-	wanted := make(map[string]int)
-	for _, given := range names {
-		for upstream, name := range given {
-			wanted[providers.ToolName(name)]++
-			if own := discoveredName(upstream); own != name {
-				wanted[providers.ToolName(own)]++
-			}
-		}
-	}
+func (n Names) assign(sources map[string][]*Tool) Names {
+	names := n.with(sources)
+	reserved, wanted := reservedNames(sources), names.countWanted()
 	for _, source := range slices.Sorted(maps.Keys(names)) {
 		for _, upstream := range slices.Sorted(maps.Keys(names[source])) {
 			name := names[source][upstream]
-			_, hadName := before[source][upstream]
+			_, hadName := n[source][upstream]
 			if key := providers.ToolName(name); !reserved[key] && (hadName || wanted[key] == 1) {
 				continue
 			}
@@ -69,6 +43,55 @@ func (before Names) assign(sources map[string][]*Tool) Names {
 		}
 	}
 	return names
+}
+
+// with returns the record with each new tool under its upstream's own name, whether or not that is free.
+func (n Names) with(sources map[string][]*Tool) Names {
+	names := Names{}
+	for source, listed := range sources {
+		if !discovered(source) {
+			continue
+		}
+		names[source] = make(map[string]string, len(listed))
+		for _, t := range listed {
+			names[source][t.upstreamName()] = discoveredName(t.upstreamName())
+		}
+	}
+	for source, given := range n {
+		if names[source] == nil {
+			names[source] = make(map[string]string, len(given))
+		}
+		maps.Copy(names[source], given)
+	}
+	return names
+}
+
+// reservedNames are the gateway's and the operator's, as providers see them.
+func reservedNames(sources map[string][]*Tool) map[string]bool {
+	reserved := map[string]bool{ReadResult: true}
+	for source, listed := range sources {
+		if discovered(source) {
+			continue
+		}
+		for _, t := range listed {
+			reserved[providers.ToolName(t.Name)] = true
+		}
+	}
+	return reserved
+}
+
+// countWanted counts the tools that have each name, as providers see it, or that would have it but for an alias.
+func (n Names) countWanted() map[string]int {
+	wanted := make(map[string]int)
+	for _, given := range n {
+		for upstream, name := range given {
+			wanted[providers.ToolName(name)]++
+			if own := discoveredName(upstream); own != name {
+				wanted[providers.ToolName(own)]++
+			}
+		}
+	}
+	return wanted
 }
 
 func (t *Tool) upstreamName() string {

@@ -3,6 +3,7 @@ package settings
 import (
 	"slices"
 
+	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -26,6 +27,15 @@ func (s *Snapshot) Paused(tool *tools.Tool) bool {
 		return own == paused
 	}
 	return slices.ContainsFunc(s.HistoryOf(tool).Was, s.PausedByName) || s.PausedWithAll(tool)
+}
+
+// PausedFor reports whether a pause stops an agent's call. The pause after lost history spares the gateway's own
+// calls, so that it can escalate that loss.
+func (s *Snapshot) PausedFor(agent string, tool *tools.Tool) bool {
+	if agent == auth.Self.Name && HistoryLost(s.Stored) {
+		return s.PausedByName(tool.Name)
+	}
+	return s.Paused(tool)
 }
 
 // PausedWithAll reports whether a pause of AllGuarded covers a tool, unless that is exempt.

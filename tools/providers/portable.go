@@ -73,46 +73,51 @@ func (r *rewriter) inline(siblings jsontree.Value, reference string) jsontree.Va
 
 // keyword returns the zero value for one that is left out.
 func (r *rewriter) keyword(s, keyword jsontree.Value) jsontree.Value {
+	isList := keyword.Kind == '[' && len(keyword.Children) > 0
 	switch keyword.Name {
-	case "type":
-		unknown := func(name string) bool { return !slices.Contains(schemaTypes, name) }
-		if types := schema.TypesOf(s); len(types) > 0 && !slices.ContainsFunc(types, unknown) {
-			return keyword
-		}
-	case "pattern": // providers refuse lookaround and backreferences, as Go does
-		if _, err := syntax.Parse(keyword.Text, syntax.Perl); err == nil && keyword.Kind == '"' {
-			return keyword
-		}
-	case "required":
-		if keyword.Kind == '[' && keyword.Every(func(name jsontree.Value) bool { return name.Kind == '"' }) {
-			return keyword
-		}
 	case "properties":
 		if keyword.Kind == '{' {
 			return r.each(keyword)
 		}
 	case "anyOf", "oneOf", "allOf", "prefixItems":
-		if keyword.Kind == '[' && len(keyword.Children) > 0 {
+		if isList {
 			return r.each(keyword)
 		}
 	case "items":
-		if keyword.Kind == '[' && len(keyword.Children) > 0 { // an older draft's tuple
+		if isList { // an older draft's tuple
 			return jsontree.Object(r.each(keyword).Named("anyOf"))
 		}
 		return r.schema(keyword)
 	case "additionalProperties":
 		if s.Has("patternProperties") {
 			return jsontree.Value{}
-		} else if keyword.Kind == 't' || keyword.Kind == 'f' {
+		}
+		if keyword.Kind == 't' || keyword.Kind == 'f' {
 			return keyword
 		}
 		return r.schema(keyword)
 	default:
-		if keyword.Kind != 0 && strings.IndexByte(plainKeywords[keyword.Name], byte(keyword.Kind)) >= 0 {
+		if isPortable(s, keyword) {
 			return keyword
 		}
 	}
 	return jsontree.Value{}
+}
+
+// isPortable reports whether providers accept a keyword that holds no schema.
+func isPortable(s, keyword jsontree.Value) bool {
+	switch keyword.Name {
+	case "type":
+		unknown := func(name string) bool { return !slices.Contains(schemaTypes, name) }
+		types := schema.TypesOf(s)
+		return len(types) > 0 && !slices.ContainsFunc(types, unknown)
+	case "pattern": // providers refuse lookaround and backreferences, as Go does
+		_, err := syntax.Parse(keyword.Text, syntax.Perl)
+		return err == nil && keyword.Kind == '"'
+	case "required":
+		return keyword.Kind == '[' && keyword.Every(func(name jsontree.Value) bool { return name.Kind == '"' })
+	}
+	return keyword.Kind != 0 && strings.IndexByte(plainKeywords[keyword.Name], byte(keyword.Kind)) >= 0
 }
 
 func (r *rewriter) each(schemas jsontree.Value) jsontree.Value {

@@ -49,16 +49,34 @@ var transports = []string{
 }
 
 func (e *Entry) obstacle() error {
-	has := func(name string) bool { return member(e.value, name) != nil && e.text(name) != "false" }
 	program, _ := e.Command()
-	args, oauth := member(e.program(), "args"), member(e.value, "oauth")
-	switch kind := strings.ToLower(cmp.Or(e.text("type"), e.text("transport"), e.text("transportType"))); {
+	args := member(e.program(), "args")
+	kind := strings.ToLower(cmp.Or(e.text("type"), e.text("transport"), e.text("transportType")))
+	needsEditor := e.needsEditor()
+	switch {
 	case e.disabled || e.text("disabled") == "true" || e.text("enabled") == "false":
 		return errors.New("it is disabled")
 	case e.Text() == "":
 		return errScattered
 	case !slices.Contains(transports, kind):
 		return fmt.Errorf("its transport is %.20q, not stdio or HTTP", kind)
+	case needsEditor != nil:
+		return needsEditor
+	case (program == "") == (e.url() == ""):
+		return errors.New("it needs either a command or a url")
+	case args != nil && args.Value.Kind() != '[' && args.Value.Kind() != 'n':
+		return errors.New("its args are not a list")
+	case !utf8.ValidString(e.Text()):
+		return errors.New("it is not UTF-8 text: save the file as UTF-8")
+	}
+	return nil
+}
+
+// needsEditor says what the entry asks of its editor that the gateway can't do for it, if anything.
+func (e *Entry) needsEditor() error {
+	has := func(name string) bool { return member(e.value, name) != nil && e.text(name) != "false" }
+	oauth := member(e.value, "oauth")
+	switch {
 	case has("auth") || has("authProviderType") || member(oauth, "clientId") != nil || member(oauth, "client_id") != nil:
 		return errors.New("its OAuth login is registered for the editor alone")
 	case has("remote") || has("experimental_environment") || has("environment_id"):
@@ -69,12 +87,6 @@ func (e *Entry) obstacle() error {
 		return errors.New("the editor runs it in a sandbox, which it would leave")
 	case has("dev"):
 		return errors.New("the editor runs it in development mode")
-	case (program == "") == (e.url() == ""):
-		return errors.New("it needs either a command or a url")
-	case args != nil && args.Value.Kind() != '[' && args.Value.Kind() != 'n':
-		return errors.New("its args are not a list")
-	case !utf8.ValidString(e.Text()):
-		return errors.New("it is not UTF-8 text: save the file as UTF-8")
 	}
 	return nil
 }
@@ -131,14 +143,29 @@ func (r *resolver) local() {
 	}
 	s.Command, s.Dir, s.Env = withHome(r.expand(command)), r.Project, r.envFile()
 	maps.Copy(s.Env, r.expandAll("env", r.envMember()))
-	inherited := texts(member(r.value, "env_vars"))
 	for i, arg := range args {
 		arg = r.expandSetting(fmt.Sprint("args.", i+1), arg)
 		if r.Editor == VSCode {
 			arg = withHome(arg)
 		}
 		s.Args = append(s.Args, arg)
-		// As in "docker run -e NAME", which counts on a variable that the editor inherited.
+	}
+	r.inheritVariables(args)
+	// A cwd stays in the editor's entry, so one that follows the open project goes on doing so.
+	if cwd := r.text("cwd"); cwd != "" && (r.Project != "" || !strings.Contains(cwd, "${workspace") && cwd != ".") {
+		s.Dir = r.path(cwd)
+	}
+	if s.Dir == "" && strings.Contains(s.Command, "/") && !filepath.IsAbs(s.Command) {
+		r.fail("its command is relative to whichever project is open")
+	}
+}
+
+// inheritVariables passes on the variables that the entry takes from the editor's own environment.
+func (r *resolver) inheritVariables(args []string) {
+	s := &r.Launch.Server
+	inherited := texts(member(r.value, "env_vars"))
+	for i, arg := range args {
+		// As in "docker run -e NAME".
 		if _, set := os.LookupEnv(arg); set && i > 0 && (args[i-1] == "-e" || args[i-1] == "--env") {
 			inherited = append(inherited, arg)
 		}
@@ -150,13 +177,6 @@ func (r *resolver) local() {
 		if value, set := r.inherit("env."+name, "", name); set {
 			s.Env[name] = value
 		}
-	}
-	// A cwd stays in the editor's entry, so one that follows the open project goes on doing so.
-	if cwd := r.text("cwd"); cwd != "" && (r.Project != "" || !strings.Contains(cwd, "${workspace") && cwd != ".") {
-		s.Dir = r.path(cwd)
-	}
-	if s.Dir == "" && strings.Contains(s.Command, "/") && !filepath.IsAbs(s.Command) {
-		r.fail("its command is relative to whichever project is open")
 	}
 }
 

@@ -119,7 +119,9 @@ func (p *Plan) probeServer(ctx context.Context, s *newServer) string {
 		}
 	}
 	for name, value := range s.Variables {
-		secrets.Add(onlyIf(!config.IsPlainVariable(name, value), value))
+		if !config.IsPlainVariable(name, value) {
+			secrets.Add(value)
+		}
 	}
 	options := mcptool.Options{
 		Name: s.name, Config: s.Server, Dir: filepath.Dir(p.Config), Secrets: secrets, Logins: p.Data.Logins(),

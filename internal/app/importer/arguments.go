@@ -62,7 +62,10 @@ func (s *newServer) flagBefore(i int) string {
 	if i == 0 || strings.HasPrefix(args[i], "--") {
 		return ""
 	}
-	return onlyIf(strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "="), args[i-1])
+	if before := args[i-1]; strings.HasPrefix(before, "-") && !strings.Contains(before, "=") {
+		return before
+	}
+	return ""
 }
 
 // packageIndex finds the package or image that a program such as npx or docker runs, or returns -1.

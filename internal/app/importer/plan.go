@@ -166,8 +166,11 @@ func (p *Plan) decide(c *Change, e *editors.Entry) {
 	}
 	if len(launch.Variables) > 0 {
 		names := slices.Sorted(maps.Keys(launch.Variables))
-		c.Notes = append(c.Notes, "It keeps today's value of "+strings.Join(names, ", ")+
-			onlyIf(len(launch.Passed) > 0, ", for when the editor gives none")+".")
+		note := "It keeps today's value of " + strings.Join(names, ", ")
+		if len(launch.Passed) > 0 {
+			note += ", for when the editor gives none"
+		}
+		c.Notes = append(c.Notes, note+".")
 	}
 	if len(launch.Defaulted) > 0 {
 		c.Notes = append(c.Notes,
@@ -210,7 +213,13 @@ func (p *Plan) nameFor(e *editors.Entry, launch editors.Launch) string {
 	stem := strings.Trim(notInName.ReplaceAllString(e.Name, "-"), "-")
 	stem = cmp.Or(stem[:min(len(stem), 48)], "server")
 	for n := 0; ; n++ {
-		name := stem + onlyIf(n > 0, "-"+string(e.Editor)) + onlyIf(n > 1, fmt.Sprint("-", n))
+		name := stem
+		if n > 0 {
+			name += "-" + string(e.Editor)
+		}
+		if n > 1 {
+			name += fmt.Sprint("-", n)
+		}
 		if known, ok := p.servers[name]; ok && sameServer(known, launch.Server) {
 			return name
 		}
@@ -250,5 +259,8 @@ func (p *Plan) Additions() string {
 	for _, s := range p.added {
 		lines = append(lines, s.lines...)
 	}
-	return onlyIf(lines != nil, "mcp_servers:\n"+configedit.Indent(lines, "  "))
+	if lines == nil {
+		return ""
+	}
+	return "mcp_servers:\n" + configedit.Indent(lines, "  ")
 }

@@ -11,9 +11,12 @@ func (p *Plan) Describe(applied bool, clean func(string) string) string {
 	var out strings.Builder
 	for i, c := range p.Changes {
 		if i == 0 || c.File != p.Changes[i-1].File {
-			fmt.Fprintln(&out, c.File+onlyIf(c.Backup != "", " (backed up as "+c.Backup+")"))
+			fmt.Fprintln(&out, c.heading())
 		}
-		name := clean(c.Name) + onlyIf(c.place == c.Project, " (in "+c.Project+")")
+		name := clean(c.Name)
+		if c.place == c.Project {
+			name += " (in " + c.Project + ")"
+		}
 		fmt.Fprintf(&out, "  %s: %s\n", name, strings.ReplaceAll(c.describe(), "\n", "\n      "))
 		for _, note := range c.Notes {
 			fmt.Fprintf(&out, "      %s\n", clean(note))
@@ -23,10 +26,21 @@ func (p *Plan) Describe(applied bool, clean func(string) string) string {
 		fmt.Fprintf(&out, "\nTo be added to %s:\n\n%s", p.Config, additions)
 	}
 	if len(p.Mended) > 0 {
-		fmt.Fprintf(&out, "\nrepeat_window: 0s, which lets a second reload or click run, %sadded for: %s\n",
-			onlyIf(applied, "was ")+onlyIf(!applied, "is to be "), clean(strings.Join(p.Mended, ", ")))
+		verb := "is to be added"
+		if applied {
+			verb = "was added"
+		}
+		fmt.Fprintf(&out, "\nrepeat_window: 0s, which lets a second reload or click run, %s for: %s\n",
+			verb, clean(strings.Join(p.Mended, ", ")))
 	}
 	return out.String() + "\n" + p.advice(applied)
+}
+
+func (c *Change) heading() string {
+	if c.Backup == "" {
+		return c.File
+	}
+	return c.File + " (backed up as " + c.Backup + ")"
 }
 
 func (c *Change) describe() string {
@@ -49,11 +63,4 @@ func (p *Plan) advice(applied bool) string {
 	}
 	return fmt.Sprintf("Review each tool's effect in %s, and restart the editor. To go back: toolgate import --undo",
 		p.Config)
-}
-
-func onlyIf(condition bool, text string) string {
-	if !condition {
-		return ""
-	}
-	return text
 }

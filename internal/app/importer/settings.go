@@ -105,7 +105,10 @@ func (s *newServer) addMap(section string, values map[string]string) {
 // hide returns a reference to the private file that will hold a value. Nothing tells a password such as
 // "tulip" from a setting, so every value goes there unless it is plainly public.
 func (s *newServer) hide(file, name, value string) (reference string) {
-	suffix := onlyIf(!s.isSecret(name, value) && config.IsOrdinary(name, value), config.PlainSuffix)
+	suffix := ""
+	if !s.isSecret(name, value) && config.IsOrdinary(name, value) {
+		suffix = config.PlainSuffix
+	}
 	file = path.Join("servers", s.name, notInFileName.ReplaceAllString(file, "_"))
 	for hasKeyInAnyCase(s.private, file+suffix) {
 		file += "_"
@@ -144,7 +147,9 @@ func (s *newServer) addEffects(offers []tools.Offer) {
 		comment := ""
 		if hint := doctor.HintFor(offer.Name, offer.Definition); hint != nil {
 			s.hints = append(s.hints, *hint)
-			comment = onlyIf(hint.Suggested != nil, "  # perhaps identity: "+configedit.List(hint.Suggested))
+			if hint.Suggested != nil {
+				comment = "  # perhaps identity: " + configedit.List(hint.Suggested)
+			}
 		}
 		s.add("  %s: {effect: %s}%s", configedit.Key(offer.Name), offer.Definition.Effect, comment)
 	}
