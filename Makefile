@@ -12,8 +12,8 @@ build:
 	$(BUILD) -o bin/toolgate ./cmd/toolgate
 
 # With TOOLGATE_TEST_ALL set, a test that lacks a program fails where it would have skipped.
-test: test/mcp/node_modules test/providers/node_modules examples/agents/typescript/node_modules
-	dev/need curl && dev/need python3 && dev/need ps procps
+test: test/mcp/node_modules test/providers/node_modules examples/agents/typescript/node_modules .venv/installed
+	dev/need curl && dev/need git && dev/need openssl && dev/need ps procps
 	[ "$$(uname)" != Linux ] || dev/need strace
 	TOOLGATE_TEST_ALL=1 dev/with-postgres dev/with-chromium go test ./...
 
@@ -37,7 +37,16 @@ simulate-without-rules:
 %/node_modules: %/package-lock.json
 	dev/npm-install $*
 
-lint: bin/buf bin/golangci-lint
+.venv/installed: dev/python/requirements.txt sdk/python/pyproject.toml
+	dev/python-install
+
+.PHONY: lint-python
+lint-python: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --diff .
+	.venv/bin/mypy
+
+lint: bin/buf bin/golangci-lint lint-python
 	go vet ./...
 	bin/golangci-lint run ./...
 	go vet -C bench/peers ./...
@@ -80,6 +89,13 @@ bench-peers: build bin/bench bin/peers
 
 scorecard: build bin/bench bin/peers
 	dev/with-postgres bin/bench scorecard $(ARGS)
+
+.PHONY: scorecard-frameworks bench-functions
+scorecard-frameworks: build bin/bench .venv/installed
+	bin/bench frameworks $(ARGS)
+
+bench-functions: build bin/bench .venv/installed
+	dev/with-postgres bin/bench functions $(ARGS)
 
 chaos: build bin/bench
 	bin/bench chaos $(ARGS)

@@ -86,7 +86,7 @@ func TestCallsAreDistinctAndOfTheStatedSize(t *testing.T) {
 func TestThePageHasAPlaceForEachTable(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "page.md")
 	e2e.Check(t, copyFile(path, filepath.Join(checkout.Root(), page)))
-	names := []string{"chart", "effects", "told", "chaos", "memory", "slow", "stored-1000000", "stored-5000000"}
+	names := []string{"chart", "effects", "told", "frameworks", "functions", "chaos", "memory", "slow", "stored-1000000", "stored-5000000"}
 	for name := range suites {
 		names = append(names, name)
 	}

@@ -33,8 +33,8 @@ func main() {
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.PersistentFlags().StringVar(&b.binary, "toolgate", "bin/toolgate", "the `binary` to measure")
 	root.PersistentFlags().BoolVar(&b.write, "write", false, "put the results in "+page)
-	root.AddCommand(b.rateCommand(), b.scorecardCommand(), b.chaosCommand(),
-		b.storedCommand(), b.memoryCommand(), b.slowCommand(), &cobra.Command{
+	root.AddCommand(b.rateCommand(), b.scorecardCommand(), b.frameworksCommand(), b.functionsCommand(),
+		b.chaosCommand(), b.storedCommand(), b.memoryCommand(), b.slowCommand(), &cobra.Command{
 			Use: "serve", Hidden: true,
 			RunE: func(_ *cobra.Command, args []string) error { return relay.Main(rival.Servers, args) },
 		})

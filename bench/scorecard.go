@@ -68,14 +68,18 @@ func effectsTable(cards []card) report.Table {
 	for _, c := range cards {
 		table[0] = append(table[0], c.system)
 		for i, outcome := range c.outcomes {
-			effects := strconv.Itoa(outcome.Effects)
-			if outcome.Effects != 1 {
-				effects = "**" + effects + "**"
-			}
-			table[i+1] = append(table[i+1], effects)
+			table[i+1] = append(table[i+1], effectsCell(outcome.Effects, 1))
 		}
 	}
 	return table
+}
+
+// effectsCell shows a count in bold unless it is the intended one.
+func effectsCell(effects, intended int) string {
+	if effects != intended {
+		return fmt.Sprintf("**%d**", effects)
+	}
+	return strconv.Itoa(effects)
 }
 
 // toldTable gives one row to the systems that said the same.

@@ -48,6 +48,12 @@ func (l *Lab) Close() error {
 	return os.RemoveAll(l.dir)
 }
 
+// Database is the Recipe of a system that is only a database, for a program that brings the rest.
+func Database(ctx context.Context, s *System) (err error) {
+	s.DatabaseURL, err = s.giveDatabase(ctx)
+	return err
+}
+
 // giveDatabase makes an empty database that lasts as long as the system, and counts its server's CPU as the system's.
 func (s *System) giveDatabase(ctx context.Context) (string, error) {
 	server, err := url.Parse(os.Getenv(pgtest.Variable))

@@ -51,6 +51,13 @@ func (p *process) start(ctx context.Context, dir string) error {
 	return nil
 }
 
+// Program prepares a command that runs in the system's folder, with more variables in its environment.
+func (s *System) Program(ctx context.Context, argv, env []string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = s.Dir, append(environ(s.Dir), env...)
+	return cmd
+}
+
 // environ leaves out the developer's own settings for any system, which would override those given here.
 func environ(home string) []string {
 	return slices.DeleteFunc(e2e.Environ(home), func(pair string) bool {

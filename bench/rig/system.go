@@ -28,6 +28,8 @@ type System struct {
 	URL, Profiles string
 	// REST, GRPC and MCP work where the system has them.
 	REST, GRPC, MCP load.Transport
+	// DatabaseURL is set by the recipe Database.
+	DatabaseURL string
 
 	processes []*process
 	database  int // the process id of its PostgreSQL server, or 0

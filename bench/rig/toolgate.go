@@ -89,9 +89,13 @@ func (s *System) Data() datadir.Dir { return datadir.Dir(filepath.Join(s.Dir, "d
 
 // Command prepares a toolgate command that reaches the system as its operator.
 func (s *System) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, s.Binary, args...)
-	cmd.Dir, cmd.Env = s.Dir, append(environ(s.Dir), "TOOLGATE_URL="+s.URL, "TOOLGATE_TOKEN="+OperatorToken)
-	return cmd
+	env := []string{"TOOLGATE_URL=" + s.URL, "TOOLGATE_TOKEN=" + OperatorToken}
+	return s.Program(ctx, append([]string{s.Binary}, args...), env)
+}
+
+// AgentEnv has the variables with which a program reaches the system as its agent.
+func (s *System) AgentEnv() []string {
+	return []string{"TOOLGATE_URL=" + s.URL, "TOOLGATE_TOKEN=" + load.AgentToken}
 }
 
 // FetchJSON reads the reply at one of toolgate's paths into a value.

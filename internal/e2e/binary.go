@@ -63,6 +63,9 @@ func watchSources() error {
 	})
 }
 
+// PythonPath is the interpreter that has the Python SDK and the frameworks, once `make test` has run.
+func PythonPath() string { return filepath.Join(checkout.Root(), ".venv", "bin", "python") }
+
 // Environ is this process's environment with home as its home folder, and without the developer's
 // own settings and proxies.
 func Environ(home string) (env []string) {

@@ -1,0 +1,129 @@
+"""The adapter for the OpenAI Agents SDK.
+
+agent = with_toolgate(Agent(name="shop", tools=tools))
+with gate.run("ticket-12"):
+    result = await Runner.run(agent, "Refund order o_1")
+
+The framework does not say which turn a call is from, so calls have no key, and the twin rules tell a retry.
+"""
+
+import asyncio
+import copy
+import inspect
+import json
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any, TypeVar
+
+from agents import Agent, FunctionTool, FunctionToolResult, RunContextWrapper, ToolsToFinalOutputResult
+from agents.tool_context import ToolContext
+
+from ._errors import CallError, JSONObject
+from ._gateway import Gateway
+from ._guard import Guard
+from ._hosted import HostedTool
+from ._lease import open_approval
+from ._scope import ToolCall
+
+__all__ = ["Stop", "hosted_tools", "with_toolgate"]
+
+_Context = TypeVar("_Context")
+
+
+class Stop(str):
+    """The `final_output` of a run that toolgate has ended. It is the message that the model was given."""
+
+    def __str__(self) -> str:
+        return self  # the framework passes a final output through str()
+
+
+def with_toolgate(agent: Agent[_Context]) -> Agent[_Context]:
+    """Returns a copy of an agent whose guarded tools answer with toolgate's messages, pause for approval, and stop."""
+    behavior = agent.tool_use_behavior
+
+    async def end_on_stop(
+        context: RunContextWrapper[_Context], results: list[FunctionToolResult]
+    ) -> ToolsToFinalOutputResult:
+        for result in results:
+            if isinstance(result.output, Stop):
+                return ToolsToFinalOutputResult(True, result.output)
+        if callable(behavior):
+            decision: ToolsToFinalOutputResult = await _resolved(behavior(context, results))
+            return decision
+        final = set(behavior["stop_at_tool_names"]) if isinstance(behavior, dict) else set()
+        for result in results:
+            if behavior == "stop_on_first_tool" or final & {result.tool.name, result.tool.qualified_name}:
+                return ToolsToFinalOutputResult(True, result.output)
+        return ToolsToFinalOutputResult(False)
+
+    tools = [_adapt(tool) if isinstance(tool, FunctionTool) else tool for tool in agent.tools]
+    return agent.clone(tools=tools, tool_use_behavior=end_on_stop)
+
+
+def hosted_tools(gate: Gateway, names: Collection[str] | None = None) -> list[FunctionTool]:
+    """Returns the gateway's own tools, for an agent that goes through `with_toolgate`."""
+    return [_hosted(tool) for tool in gate.tools(names)]
+
+
+def _adapt(tool: FunctionTool) -> FunctionTool:
+    guard: Guard | None = getattr(getattr(tool, "__wrapped__", None), "__toolgate__", None)
+    if guard is None:
+        return tool
+
+    async def invoke(context: ToolContext[Any], text: str) -> Any:
+        return await _for_model(ToolCall(context.tool_call_id), lambda: tool.on_invoke_tool(context, text))
+
+    async def needs_approval(context: RunContextWrapper[Any], arguments: JSONObject, call_id: str) -> bool:
+        if tool.needs_approval is True:
+            return True
+        # The call that follows must be equal to the one that was approved, with its defaults filled in.
+        normal = guard.normalize(arguments)
+        if normal is None:
+            return callable(tool.needs_approval)  # as in the framework, a rule is never shown invalid arguments
+        if callable(tool.needs_approval) and await _resolved(tool.needs_approval(context, normal, call_id)):
+            return True
+        with ToolCall(call_id).running():
+            request = guard.request(normal, arguments.get("repeat_of"))
+        return await asyncio.to_thread(open_approval, guard.transport, request)
+
+    adapted = copy.copy(tool)
+    adapted.on_invoke_tool, adapted.needs_approval = invoke, needs_approval
+    return adapted
+
+
+def _hosted(tool: HostedTool) -> FunctionTool:
+    # The gateway runs an approved call by itself, so only a key finds its result. The count of the run's requests
+    # stands in for the turn. It starts again with each message of the user's, so no other call is given a key.
+
+    async def invoke(context: ToolContext[Any], text: str) -> Any:
+        try:
+            arguments = dict(json.loads(text or "{}"))
+        except (ValueError, TypeError):
+            return f"REPLAN: {tool.name} was not run, because its arguments are not a JSON object."
+        was_paused = context.is_tool_approved(tool.name, context.tool_call_id)
+        call = ToolCall(context.tool_call_id, step=str(context.usage.requests) if was_paused else None)
+        return await _for_model(call, lambda: tool.acall_for_model(**arguments))
+
+    async def needs_approval(context: RunContextWrapper[Any], arguments: JSONObject, call_id: str) -> bool:
+        with ToolCall(call_id, step=str(context.usage.requests)).running():
+            return await asyncio.to_thread(tool.open_approval, arguments)
+
+    return FunctionTool(
+        tool.name, tool.description, tool.input_schema, invoke, strict_json_schema=False, needs_approval=needs_approval
+    )
+
+
+async def _for_model(call: ToolCall, invoke: Callable[[], Awaitable[Any]]) -> Any:
+    """Runs a tool, and returns toolgate's message in place of the framework's own text for an exception."""
+    output = None
+    try:
+        with call.running():
+            output = await invoke()
+    except CallError as error:
+        call.error = error
+    if call.error is not None:
+        return Stop(call.error.message) if call.error.next == "stop" else call.error.message
+    return f"{output}\n\n{call.warning}" if call.warning else output
+
+
+async def _resolved(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value

@@ -1,0 +1,81 @@
+"""The adapter for Pydantic AI.
+
+agent = Agent(model, tools=tools, capabilities=[ToolgateCapability()])
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic_ai import ApprovalRequired, RunContext, Tool, ToolDefinition, ToolReturn
+from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.models import ModelRequestContext
+
+from ._errors import CallError
+from ._gateway import Gateway
+from ._scope import ToolCall
+
+__all__ = ["ToolgateCapability", "hosted_tools"]
+
+
+@dataclass
+class ToolgateCapability(AbstractCapability[Any]):
+    """Gives an agent's guarded calls their run and key, pauses for approval, and cancels the run on `stop`."""
+
+    _stopped: bool = field(default=False, init=False)
+
+    async def for_run(self, ctx: RunContext[Any]) -> "ToolgateCapability":
+        return replace(self)
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        tool_call = ToolCall(call.tool_call_id, _response_time(ctx), ctx.conversation_id, ctx.user_id)
+        try:
+            with tool_call.running():
+                result = await handler(args)
+        except CallError as error:
+            if error.awaits_approval:
+                raise ApprovalRequired({"toolgate": error.answer}) from error
+            self._stopped |= error.next == "stop"
+            raise ToolFailed(error.message) from error
+        return _with_warning(result, tool_call.warning) if tool_call.warning else result
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        # Cancelling in the tool would cut off the turn's other calls, and keep our message out of the history.
+        if self._stopped:
+            ctx.cancel()
+        return request_context
+
+
+def hosted_tools(gate: Gateway, names: Collection[str] | None = None) -> list[Tool[Any]]:
+    """Returns the gateway's own tools, for an agent that has the capability."""
+    return [
+        Tool.from_schema(tool.acall_for_model, tool.name, tool.description, tool.input_schema)
+        for tool in gate.tools(names)
+    ]
+
+
+def _response_time(ctx: RunContext[Any]) -> str | None:
+    """Names the model's turn. Unlike `run_id` and `run_step`, this is the same in the run that resumes it."""
+    for message in reversed(ctx.messages):
+        if isinstance(message, ModelResponse):
+            return str(message.timestamp.timestamp())
+    return None
+
+
+def _with_warning(result: Any, warning: str) -> ToolReturn:
+    if not isinstance(result, ToolReturn):
+        return ToolReturn(result, content=warning)
+    content = [result.content] if isinstance(result.content, str) else list(result.content or ())
+    return replace(result, content=[*content, warning])

@@ -1,0 +1,214 @@
+"""The real frameworks against a scripted model. `bench/frameworks` also kills and resumes them."""
+
+import threading
+
+import agents
+import pydantic_ai
+import pytest
+from agents_under_test import AsyncLangGraph, LangChain, LangGraph, OpenAIAgents, PydanticAI
+from langchain.agents.middleware import ToolRetryMiddleware
+from langchain.tools import ToolRuntime
+from langgraph.types import Command, interrupt
+from rig import PATIENCE, refusal
+
+from toolgate import GatewayError
+
+every_framework = pytest.mark.parametrize("framework", [LangChain, LangGraph, AsyncLangGraph, OpenAIAgents, PydanticAI])
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def refund(paid):
+    def refund(amount: int, reason: str = "damaged") -> str:
+        """Refunds an amount."""
+        paid.append(amount)
+        if amount == 13:
+            raise TimeoutError
+        return f"paid {amount}"
+
+    return refund
+
+
+def refunds(*turns):
+    return [[("refund", {"amount": amount}) for amount in turn] for turn in turns]
+
+
+@every_framework
+def test_the_model_reads_our_message_and_may_repeat_on_purpose(framework, gate, server, model, name, refund, paid):
+    def with_repeat_of(path, request):
+        if len(model.requests) == 2:
+            twin = server.calls(run=name, status="succeeded")[0]["id"]
+            model.turns.append([("refund", {"amount": 5, "repeat_of": twin})])
+        return model.answer(path, request)
+
+    model.turns, model.upstream.answer = refunds([5], [5]), with_repeat_of
+    assert framework(gate, model, name, [gate.tool(name=name)(refund)]).start() == "finished"
+    assert paid == [5, 5]
+    assert model.told[0] == model.told[2] == "paid 5"
+    assert server.calls(run=name, code="duplicate")[0]["message"] in model.told[1].replace('\\"', '"')
+    assert model.offered("refund")["parameters"]["properties"].keys() == {"amount", "reason", "repeat_of"}
+
+
+@every_framework
+def test_an_id_that_comes_again_is_not_a_replay(framework, gate, model, name, refund, paid):
+    model.turns = refunds([5], [6], [5])
+    assert framework(gate, model, name, [gate.tool(name=name)(refund)]).start() == "finished"
+    assert paid == [5, 6, 5]
+
+
+@every_framework
+def test_stop_ends_the_loop(framework, gate, model, name, refund, paid):
+    model.turns = refunds([13], [14])
+    assert framework(gate, model, name, [gate.tool(name=name)(refund)]).start() == "stopped"
+    assert (paid, len(model.requests)) == ([13], 1)
+
+
+@every_framework
+def test_a_warning_reaches_the_model(framework, gate, server, model, name, refund):
+    model.turns = refunds([5]) * 5
+    framework(gate, model, name, [gate.tool(name=name, effect="read")(refund)]).start()
+    (warning,) = {call["warning"] for call in server.calls(run=name) if "warning" in call}
+    assert warning in "".join(str(message.get("content")) for message in model.requests[-1]["messages"])
+
+
+@every_framework
+@pytest.mark.parametrize(("verb", "end", "amounts"), [("approve", "finished", [5, 900]), ("deny", "stopped", [5])])
+def test_an_approval_is_the_frameworks_pause(framework, gate, server, model, name, refund, paid, verb, end, amounts):
+    model.turns = refunds([5, 900])
+    agent = framework(gate, model, name, [gate.tool(name=name, approval="args.amount > 100")(refund)])
+    assert (agent.start(), paid) == ("paused", [5])
+    server.decide(verb, run=name)
+    assert (agent.resume(), paid) == (end, amounts)
+    if verb == "approve":
+        assert sorted(model.told) == ["paid 5", "paid 900"]
+
+
+@every_framework
+def test_resuming_approves_nothing(framework, gate, server, model, name, refund, paid):
+    model.turns = refunds([900])
+    agent = framework(gate, model, name, [gate.tool(name=name, approval="true")(refund)])
+    agent.start()
+    assert agent.resume() == "paused" or model.told[0].startswith("WAIT")
+    assert (paid, len(server.calls(run=name, status="pending"))) == ([], 1)
+
+
+@every_framework
+def test_hosted_tools(framework, gate, server, shop, model, name):
+    small, large, lost = ({"order_id": size + name} for size in ("small", "large", "lost"))
+    model.turns = [[("ship", small)], [("ship", small), ("catalog", {})], [("ship", large)], [("lossy", lost)]]
+    agent = framework(gate, model, name, framework.hosted_tools(gate, ["ship", "catalog", "lossy"]))
+    assert (agent.start(), shop.count(large["order_id"])) == ("paused", 0)
+    server.decide("approve", run=name)
+    assert agent.resume() == "stopped"
+
+    shipped, repeated, catalog, approved = model.told
+    assert (shipped, approved) == (f'{{"shipped": "small{name}"}}', f'{{"shipped": "large{name}"}}')
+    assert "already ran" in repeated
+    assert "read_result" in catalog and len(catalog) < 100_000 and model.offered("read_result")
+    assert model.offered("ship")["description"].startswith("Ships an order.")
+    assert [shop.count(order["order_id"]) for order in (small, large, lost)] == [1, 1, 1]
+
+
+def test_a_hosted_tool_that_is_missing_is_named(gate):
+    with pytest.raises(GatewayError, match="shipp"):
+        gate.tools(["shipp"])
+
+
+@pytest.mark.parametrize(
+    ("framework", "context"),
+    [(LangChain, ToolRuntime), (OpenAIAgents, agents.RunContextWrapper), (PydanticAI, pydantic_ai.RunContext)],
+)
+def test_the_frameworks_context_is_no_argument(framework, context, gate, server, model, name):
+    @gate.tool(name=name)
+    def refund(runtime: context, amount: int) -> bool:
+        """Refunds an amount."""
+        return isinstance(runtime, context)
+
+    model.turns = refunds([5])
+    framework(gate, model, name, [refund]).start()
+    call = server.ended_call(run=name)
+    assert (call["arguments"], call["result"]) == ({"amount": 5}, True)
+
+
+def test_a_node_that_runs_again_replays_its_calls(gate, model, name, paid):
+    pay = gate.tool(name=name)(lambda amount: paid.append(amount) or len(paid))
+
+    def refund(amount: int) -> list:
+        """Pays in parts, and then asks."""
+        return [pay(amount), pay(1), pay(amount), interrupt("Close the ticket?")]
+
+    model.turns = refunds([5])
+    agent = LangGraph(gate, model, name, [refund])
+    assert (agent.start(), agent.play(Command(resume="yes"))) == ("paused", "finished")
+    assert (paid, model.told) == ([5, 1, 5], ['[1, 2, 3, "yes"]'])
+
+
+@pytest.mark.parametrize(("pauses_first", "runs"), [(None, 1), (True, 2)])
+def test_a_function_that_pauses_runs_again_only_if_it_pauses_first(gate, model, name, paid, pauses_first, runs):
+    @gate.tool(name=name, pauses_first=pauses_first)
+    def refund(amount: int) -> str:
+        """Refunds an amount."""
+        paid.append(amount)
+        return interrupt("Are you sure?")
+
+    model.turns = refunds([5])
+    agent = LangChain(gate, model, name, [refund])
+    assert agent.start() == "paused"
+    agent.play(Command(resume="yes"))
+    assert len(paid) == runs
+
+
+def test_langchains_retries_do_not_repeat_a_write(gate, model, name, refund, paid):
+    model.turns = refunds([13], [13])
+    retries = ToolRetryMiddleware(max_retries=3, initial_delay=0)
+    agent = LangChain(gate, model, name, [gate.tool(name=name)(refund)], middleware=[retries])
+    assert (agent.start(), paid) == ("stopped", [13])
+
+
+def test_a_tool_node_that_handles_errors_still_stops(gate, model, name, refund, paid):
+    model.turns = refunds([13], [13])
+    agent = LangGraph(gate, model, name, [gate.tool(name=name)(refund)], handle_tool_errors=True)
+    assert (agent.start(), paid) == ("stopped", [13])
+
+
+def test_pydantic_ais_retry_does_not_repeat_a_write(gate, server, model, name, paid):
+    @gate.tool(name=name)
+    def refund(amount: int):
+        paid.append(amount)
+        raise pydantic_ai.ModelRetry("try again")
+
+    model.turns = refunds([5], [5])
+    assert PydanticAI(gate, model, name, [refund]).start(user_id="u_7") == "finished"
+    assert (paid, len(server.calls(run=name, user="u_7"))) == ([5], 2)
+
+
+def test_an_answer_after_the_frameworks_timeout_is_lost(gate, server, model, name, paid):
+    model_was_told = threading.Event()
+
+    @gate.tool(name=name)
+    def refund(amount: int):
+        paid.append(amount)
+        model_was_told.wait(PATIENCE)
+
+    model.turns = refunds([5])
+    PydanticAI(gate, model, name, [refund], tool_timeout=0.1).start()
+    model_was_told.set()
+    server.ended_call(run=name)
+    with gate.run(name):
+        assert refusal(refund, 6).code == "check_first"
+    assert paid == [5]
+
+
+def test_an_openai_agents_own_rules_still_hold(gate, model, name, refund, paid):
+    async def is_large(context, arguments, call_id):
+        return arguments["amount"] > 100
+
+    tool = agents.function_tool(gate.tool(name=name)(refund), needs_approval=is_large)
+    model.turns = refunds([900], [5])
+    agent = OpenAIAgents(gate, model, name, [tool], tool_use_behavior="stop_on_first_tool")
+    assert (agent.start(), paid) == ("paused", [])
+    assert (agent.resume(), agent.result.final_output) == ("finished", "paid 900")

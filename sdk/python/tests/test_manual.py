@@ -1,0 +1,43 @@
+"""Runs the manual's Python examples."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+from agents_under_test import agents_model, chat_model, pydantic_model
+from langgraph.checkpoint.memory import InMemorySaver
+from rig import AGENT, CHECKOUT
+
+from toolgate import CallError
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def names(own_server, monkeypatch):
+    """What the examples take for granted."""
+    monkeypatch.setenv("TOOLGATE_URL", own_server.url)
+    monkeypatch.setenv("TOOLGATE_TOKEN", AGENT)
+    paid = []
+    bank = SimpleNamespace(paid=paid, refund=lambda order_id, amount, **_: paid.append(amount) or {"paid": amount})
+    return {"bank": bank, "checkpointer": InMemorySaver()}
+
+
+def test_the_readme(names):
+    (example,) = examples("README.md")
+    with pytest.raises(CallError, match="already ran"):
+        exec(example, names)
+    assert names["bank"].paid == [500]
+
+
+def test_the_page_on_function_tools(names, model):
+    first, *agents = examples("docs/functions.md")
+    exec(first, names)
+    for amount, (example, connect) in enumerate(
+        zip(agents, [chat_model, agents_model, pydantic_model], strict=True), 1
+    ):
+        model.turns = [[("refund", {"order_id": "o_1", "amount": amount})]]
+        exec(example, names | {"model": connect(model)})
+    assert names["bank"].paid == [500, 1, 2, 3]
