@@ -336,9 +336,6 @@ func (a *admission) checkApproval(call *idempotency.Call, repeated []*idempotenc
 
 // takeCapacity takes one of the tool's slots, if its breaker lets the call through. It never blocks, and may be repeated.
 func (a *admission) takeCapacity() *obstacle {
-	if a.throttled {
-		return &obstacle{later: errors.Fail(errors.RateLimited, errors.Unsent, "too many escalations came at once")}
-	}
 	if a.permit == nil {
 		a.permit = a.g.limiters.Of(a.tool).NewPermit()
 	}

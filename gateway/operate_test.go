@@ -213,20 +213,6 @@ func TestEscalationsOutliveARestartAndNeverEscalate(t *testing.T) {
 	}, escalating)
 }
 
-func TestEscalationsAreRateLimited(t *testing.T) {
-	with(t, map[string]string{"refund": `{"breaker":{"failures":1000}}`, "email": `{}`}, func(r *rig) {
-		r.on("refund", lost)
-		for n := range 100 {
-			r.call(req("refund", fmt.Sprintf(`{"n":%d}`, n)), unknown)
-		}
-		time.Sleep(10 * time.Minute)
-		sent := len(r.entries(ledger.Query{Tool: "email", Kind: ledger.Ended}))
-		if dropped := len(r.entries(ledger.Query{Tool: "email", Kind: ledger.Refused})); sent < 10 || sent > 30 || sent+dropped != 100 {
-			r.t.Fatalf("%d were sent and %d dropped", sent, dropped)
-		}
-	}, escalating)
-}
-
 func TestAnApprovedCallYieldsToItsRunsHold(t *testing.T) {
 	with(t, gated, func(r *rig) {
 		r.on("refund", lost, ok)

@@ -71,7 +71,6 @@ type admission struct {
 
 	resendBy, resendReason string        // who asks for a resend, and why
 	fallbackEntry          *ledger.Entry // says why the tool before failed
-	throttled              bool          // it is an escalation, and too many have just been sent
 
 	// These say what it has been through.
 

@@ -6,37 +6,33 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/time/rate"
 
 	"github.com/toolgate/toolgate/errors"
-	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/internal/jobs"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 )
 
-const (
-	// queuedPause is the least that a queued call waits before it tries again to get past a twin, a pause,
-	// a breaker or a full tool.
-	queuedPause = 2 * time.Second
-	// escalationsAMinute is each node's rate. One that it holds up for longer than escalationWait is dropped.
-	escalationsAMinute = 10
-	escalationWait     = time.Minute
-)
+// queuedPause is the least that a queued call waits before it tries again to get past a twin, a pause,
+// a breaker or a full tool.
+const queuedPause = 2 * time.Second
 
 // starter starts the calls that no request is sending: those that were approved, and escalations.
 type starter struct {
-	g           *Gateway
-	escalations *rate.Limiter
+	g         *Gateway
+	escalator *jobs.Escalator
 }
 
 func newStarter(g *Gateway) *starter {
-	return &starter{g, rate.NewLimiter(rate.Every(time.Minute/escalationsAMinute), escalationsAMinute)}
+	return &starter{g, &jobs.Escalator{Records: g.records}}
 }
 
 // start admits a queued call whose time has come, and sends it. The claim makes sure that one node does.
 func (s *starter) start(ctx context.Context, queued *idempotency.Call) error {
+	if queued.IsGathered() {
+		return s.escalator.Gather(ctx, queued)
+	}
 	a := prepareQueued(s.g, queued)
-	a.throttled = queued.Agent == auth.Self.Name && !s.escalations.Allow()
 	decided, err := a.admit(ctx)
 	if decided.next == sendCall {
 		a.start(decided.call)
@@ -96,9 +92,7 @@ func (a *admission) stopQueued(tx *txn.Tx, call *idempotency.Call, blocked *obst
 		tx.RefuseHeld(call, a.twinRefusal(tx, call, *blocked.twin))
 	case blocked.later == nil:
 		tx.RefuseHeld(call, *blocked.refusal)
-	case blocked.later.Code == errors.RateLimited && waited <= escalationWait:
-		putOff(escalationWait / 2)
-	case blocked.later.Code == errors.RateLimited, waited > time.Duration(a.tool.ApprovalTTL):
+	case waited > time.Duration(a.tool.ApprovalTTL):
 		tx.RefuseHeld(call, blocked.later.Report())
 	default:
 		putOff(max(blocked.later.Wait, queuedPause, min(waited/10, time.Minute)))

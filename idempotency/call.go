@@ -41,6 +41,10 @@ type Call struct {
 	Destination IndexKey
 	// Held is what a call that waits for approval needs in order to run later.
 	Held Held
+	// Gathered means that an escalation's Arguments are still its event, and not yet what it will send.
+	Gathered bool
+	// Quotes is the call whose arguments an escalation sums up. Erasing that call erases this one.
+	Quotes string
 	// Lease is set for a call to a function tool.
 	Lease Lease
 
@@ -115,6 +119,9 @@ func (c *Call) TookEffect() bool {
 func (c *Call) ForApproval() bool {
 	return c.State == Awaiting || c.State == Queued && c.DecidedBy != ""
 }
+
+// IsGathered reports whether the call is an escalation that waits to be worded.
+func (c *Call) IsGathered() bool { return c.State == Queued && c.Gathered }
 
 // Expired reports whether the call's claim has run out with no answer recorded.
 func (c *Call) Expired(now time.Time) bool { return c.State.Claimed() && now.After(c.Due) }

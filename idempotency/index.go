@@ -61,7 +61,7 @@ func ByConversation(agent, user, tool, conversation string) IndexKey {
 	return newKey('w', IndexKey{}, agent, tool, conversation).forUser(user)
 }
 
-// ByQuote finds the refusals whose message may quote a call's answer.
+// ByQuote finds the refusals whose message may quote a call's answer, and the escalations that sum the call up.
 func ByQuote(id string) IndexKey { return newKey('q', IndexKey{}, id) }
 
 // ByToolCall finds the calls that a model's id stood for in a run.
@@ -173,6 +173,10 @@ var indexes = []struct {
 			return c.Twin != "" && (c.Code == errors.Duplicate || c.Code == errors.CheckFirst || c.Code == errors.Denied)
 		},
 		func(keys []IndexKey, c *Call) []IndexKey { return append(keys, ByQuote(c.Twin)) },
+	},
+	{
+		func(c *Call) bool { return c.Quotes != "" },
+		func(keys []IndexKey, c *Call) []IndexKey { return append(keys, ByQuote(c.Quotes)) },
 	},
 	{
 		func(c *Call) bool { return c.sentWrite() && c.Run != "" },

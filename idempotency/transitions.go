@@ -39,6 +39,14 @@ func (c *Call) Approve(by string, now time.Time) {
 	c.Queue(now)
 }
 
+// Gather holds a queued escalation back, in case others come that can share its message.
+func (c *Call) Gather(until time.Time) { c.Gathered, c.Due = true, until }
+
+// Release gives a gathered escalation the arguments to send.
+func (c *Call) Release(arguments ledger.Payload, now time.Time) {
+	c.Gathered, c.Arguments, c.Due = false, arguments, now
+}
+
 // MakeReady queues a call to a function tool, which runs only when a caller asks again.
 func (c *Call) MakeReady(now time.Time) {
 	c.pend(Queued, errors.Ready, now)

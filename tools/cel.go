@@ -53,7 +53,9 @@ type expression struct {
 // variables holds a ref.Val, or a func() ref.Val that is called only if the variable is read.
 type variables = map[string]any
 
-var kindNames = map[types.Kind]string{types.BoolKind: "true or false", types.MapKind: "a map of arguments"}
+var kindNames = map[types.Kind]string{
+	types.BoolKind: "true or false", types.StringKind: "text", types.MapKind: "a map of arguments",
+}
 
 // compile returns nil for an empty source. The result must be of the wanted kind, where that can be known.
 func (s scope) compile(source string, wanted types.Kind) (*expression, error) {

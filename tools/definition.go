@@ -46,6 +46,9 @@ type Definition struct {
 	// Was is the name that the tool had before. Its twins, approvals and pause come along.
 	Was string `json:"was,omitzero"`
 
+	// Summary is CEL over args that says in a line what a call does, for the person who must decide on it.
+	Summary string `json:"summary,omitzero"`
+
 	Deny        string      `json:"deny,omitzero"`
 	Approval    string      `json:"approval,omitzero"`
 	ApprovalTTL Duration    `json:"approval_ttl,omitzero"`

@@ -13,10 +13,20 @@ import (
 	"github.com/toolgate/toolgate/tools/schema"
 )
 
+// Summarize says in a line what a call does. It is empty if the tool has no summary, or that fails on these arguments.
+func (t *Tool) Summarize(args string) string {
+	if t.summary == nil {
+		return ""
+	}
+	result, _, _ := t.summary.program.Eval(variables{"args": lazyJSON([]byte(args))})
+	text, _ := result.(types.String)
+	return string(text)
+}
+
 // Warnings lists the arguments that the tool's rules read, but that no call can hold or its schema does not list.
 // Each is a *SettingError.
 func (t *Tool) Warnings() []error {
-	return append(t.warningsOn("approval", t.approval), t.warningsOn("deny", t.deny)...)
+	return slices.Concat(t.warningsOn("approval", t.approval), t.warningsOn("deny", t.deny), t.warningsOn("summary", t.summary))
 }
 
 func (t *Tool) warningsOn(setting string, rule *expression) (warnings []error) {

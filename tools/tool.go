@@ -54,7 +54,7 @@ type Tool struct {
 	input, output                            *schema.Schema
 	originalNames                            func() map[string]string // see providers.OriginalNames
 	approval, verifyArguments, verifyApplied *expression
-	deny, result                             *expression
+	deny, result, summary                    *expression
 	hidden                                   []string // the arguments that the gateway fills
 	job                                      compiledJob
 	conditions                               []*expression // one for each of Errors
@@ -160,6 +160,9 @@ func (t *Tool) compileExpressions() (err error) {
 	}
 	if t.deny, err = callScope.compile(t.Deny, types.BoolKind); err != nil {
 		return Under(err, "deny")
+	}
+	if t.summary, err = argsScope.compile(t.Summary, types.StringKind); err != nil {
+		return Under(err, "summary")
 	}
 	if t.result, err = resultScope.compile(t.Result, types.DynKind); err != nil {
 		return Under(err, "result")

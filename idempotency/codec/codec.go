@@ -137,6 +137,8 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	number(w, 90, &c.Arguments.Apart, base.Arguments.Apart)
 	number(w, 91, &c.Result.Apart, base.Result.Apart)
 	number(w, 92, &c.Message.Apart, base.Message.Apart)
+	w.flag(100, &c.Gathered, base.Gathered)
+	text(w, 101, &c.Quotes, base.Quotes)
 }
 
 func (w *wire) entry(e, base *ledger.Entry) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/errors/redact"
@@ -14,11 +15,14 @@ import (
 	"github.com/toolgate/toolgate/runs"
 )
 
-// escalationClaims is how often an escalation is tried while it clearly has not been delivered.
-const escalationClaims = 10
+const (
+	// escalationClaims is how often an escalation is tried while it clearly has not been delivered.
+	escalationClaims = 10
+	// gatherFor is how long an escalation waits to see whether it is the start of a flood.
+	gatherFor = time.Second
+)
 
-// Event is something that an operator should hear of, and the arguments of an escalation before the operator's mapping.
-// It holds no payload.
+// Event is something that an operator should hear of. It holds no payload.
 type Event struct {
 	Text  string `json:"text"`
 	Event string `json:"event"`
@@ -26,6 +30,22 @@ type Event struct {
 	Run   string `json:"run"`
 	Tool  string `json:"tool"`
 	Call  string `json:"call"`
+}
+
+// Message is the arguments of an escalation, before the operator's mapping.
+type Message struct {
+	Event `json:",inline"`
+	// Summary is what the call's tool says of its arguments.
+	Summary string `json:"summary"`
+	Link    string `json:"link"`
+	// Count is how many events it stands for.
+	Count int `json:"count"`
+}
+
+// EventOf returns the event of an escalation that is being gathered.
+func EventOf(call *idempotency.Call) (event Event) {
+	_ = json.Unmarshal([]byte(call.Arguments.Text), &event) // escalate wrote it
+	return event
 }
 
 // StopRun saves a run that has just passed a limit, and asks for a person.
@@ -51,22 +71,55 @@ func (tx *Tx) escalate(event Event) {
 	if target == nil || event.Agent == auth.Self.Name {
 		return
 	}
-	arguments, err := json.Marshal(event)
+	arguments, _ := json.Marshal(event, jsontext.AllowInvalidUTF8(true)) // strings can't fail
+	call := tx.newEscalation(target.Tool, event.Event, string(arguments))
+	call.Gather(tx.now.Add(gatherFor))
+}
+
+// newEscalation queues a call to the escalation tool.
+func (tx *Tx) newEscalation(tool, kind, arguments string) *idempotency.Call {
+	call := &idempotency.Call{
+		ID: idempotency.NewID(tx.now), Agent: auth.Self.Name, Tool: tool, Created: tx.now,
+		Arguments: tx.runner.Payload(arguments),
+	}
+	call.Queue(tx.now)
+	entry := call.Entry(ledger.Held, auth.Self.Name)
+	entry.Arguments, entry.Reason = call.Arguments, "escalation: "+kind
+	tx.Write(call, entry)
+	return call
+}
+
+// WordEscalation makes a gathered escalation ready to send a message. If it is nil, a new one is queued.
+func (tx *Tx) WordEscalation(call *idempotency.Call, m Message) {
+	drop := func(cause string) {
+		if call != nil {
+			tx.RefuseHeld(call, errors.Report{Code: errors.InvalidArguments, Cause: cause})
+		}
+	}
+	target := tx.runner.Settings.Current().Escalation
+	if target == nil {
+		drop("the configuration no longer escalates")
+		return
+	}
+	arguments, err := json.Marshal(m)
 	if err == nil {
 		arguments, err = target.Apply(arguments)
 	}
 	if err != nil {
-		tx.runner.Log.Error("an escalation's arguments could not be made", "event", event.Event, "error", err)
+		tx.runner.Log.Error("an escalation's arguments could not be made", "event", m.Event.Event, "error", err)
+		drop("escalate.arguments could not be evaluated")
 		return
 	}
-	call := &idempotency.Call{
-		ID: idempotency.NewID(tx.now), Agent: auth.Self.Name, Tool: target.Tool, Created: tx.now,
-		Arguments: tx.runner.Payload(string(arguments)),
+	if call != nil && call.Tool == target.Tool {
+		call.Release(tx.runner.Payload(string(arguments)), tx.now)
+		tx.Write(call)
+	} else {
+		drop("the configuration now escalates to another tool")
+		call = tx.newEscalation(target.Tool, m.Event.Event, string(arguments))
 	}
-	call.Queue(tx.now)
-	entry := call.Entry(ledger.Held, auth.Self.Name)
-	entry.Arguments, entry.Reason = call.Arguments, "escalation: "+event.Event
-	tx.Write(call, entry)
+	if m.Summary != "" {
+		call.Quotes = m.Call
+	}
 }
 
 // mustRequeue reports whether a call is an escalation that failed with no effect, and has no caller to retry it.

@@ -2,11 +2,14 @@
 package cluster_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/toolgate/toolgate/client"
 	. "github.com/toolgate/toolgate/internal/e2e" //nolint:revive // the harness
@@ -195,4 +198,43 @@ func TestAClaimInDoubtIsNeverSent(t *testing.T) {
 	awaitOutcome(t, g, committed[0].Id, "failed none retry")
 	g.Up.Effects("refunds", 0)
 	Call(t, g.Agent, done, "refund", "{}", key)
+}
+
+func TestTwoNodesCountAFloodOnce(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Database(t)
+	both := nodes(t, `
+escalate: chat
+tools:
+  chat: {http: {url: "<up>/chat"}}
+  wire: {approval: "true", summary: "'Wire %s'.format([args.amount])", http: {url: "<up>/wires"}}
+`, url, url)
+	a, chat := both[0], both[0].Up
+	type message struct {
+		Text  string `json:"text"`
+		Link  string `json:"link"`
+		Count int    `json:"count"`
+	}
+	read := func(r *Request) (m message) {
+		Check(t, json.Unmarshal([]byte(r.Text), &m))
+		return m
+	}
+	id := Call(t, a.Agent, "pending none wait awaiting_approval", "wire", amount).Id
+	chat.Await("chat", 1)
+	first := read(chat.Requests("chat")[0])
+	Contains(t, first.Text, "Wire 500", first.Link)
+	Must(a.SignIn(OperatorToken))(t).Get(first.Link[strings.Index(first.Link, "/console"):]).Is(t, 200, id)
+
+	for n := range 30 {
+		Call(t, both[n%2].Agent, "pending none wait awaiting_approval", "wire", fmt.Sprintf(`{"amount":%d}`, n))
+	}
+	told := 0
+	Eventually(t, "the flood to be told", func() bool {
+		told = 0
+		for _, request := range chat.Requests("chat")[1:] {
+			told += read(request).Count
+		}
+		return told >= 30
+	})
+	Equal(t, told, 30)
 }
