@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/delivery"
 	"github.com/toolgate/toolgate/gateway/internal/inflight"
 	"github.com/toolgate/toolgate/gateway/internal/jobs"
+	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/limiter"
 	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/gateway/internal/position"
@@ -26,6 +28,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/workers"
 	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/internal/clip"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -193,15 +196,26 @@ func (g *Gateway) enterRefusals(all bool) error {
 }
 
 // Reload takes a new configuration, and rebuilds the registered tools under it. An error changes nothing.
-func (g *Gateway) Reload(ctx context.Context, config settings.Config) error {
+// The changes are for the ledger.
+func (g *Gateway) Reload(ctx context.Context, config settings.Config, changes ...string) error {
 	if err := g.configure(ctx, config); err != nil {
 		return err
 	}
-	reloaded := ledger.Entry{Kind: ledger.Configured, Actor: auth.Self.Name, Action: "config.reload"}
-	g.records.LogError("recording a reload", g.records.Enter(reloaded))
+	g.records.LogError("recording a reload", g.records.Enter(reloadEntry(g.records.Secrets, changes)))
 	g.records.LogError("catching up with the tools", g.background.toolWatcher.RunOnce(ctx))
 	g.background.verifier.Reschedule(true)
 	return nil
+}
+
+// reloadEntry has the first changes as its reason, and all of them as its detail.
+func reloadEntry(secrets *redact.Secrets, changes []string) ledger.Entry {
+	const maxReason, maxDetail = 500, 1 << 20
+	entry := ledger.Entry{Kind: ledger.Configured, Actor: auth.Self.Name, Action: "config.reload", Reason: "no setting changed"}
+	if len(changes) > 0 {
+		detail := label.Text(secrets, strings.Join(changes, "\n"), maxDetail)
+		entry.Reason, entry.Detail = clip.Text(strings.ReplaceAll(detail, "\n", "; "), maxReason), ledger.NewPayload(detail)
+	}
+	return entry
 }
 
 // Ready returns why calls are not accepted, or nil.

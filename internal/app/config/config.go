@@ -37,8 +37,9 @@ type File struct {
 	// Omitted is filled by LoadAvailable alone.
 	Omitted []Omission
 
-	listed map[string]string // the values of Secrets
-	root   *node
+	listed   map[string]string // the values of Secrets
+	resolved map[string]string // the value of each ${reference} in the file
+	root     *node
 }
 
 // Server says which names and web pages may reach the listeners, beyond loopback.
@@ -66,11 +67,11 @@ func parse(path string, data []byte, omit bool) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path, Dir: dir}
+	f := &File{Path: path, Dir: dir, resolved: map[string]string{}}
 	if f.root, err = readDocument(data); err != nil {
 		return nil, f.Locate(err)
 	}
-	d := &decoder{lookup: f.lookup}
+	d := &decoder{lookup: f.lookupAndKeep}
 	read := sections{ReadRetention: defaultReadRetention}
 	d.decode(f.root, reflect.ValueOf(&read).Elem(), nil)
 	f.SecretValues = d.secrets
@@ -85,6 +86,12 @@ func parse(path string, data []byte, omit bool) (*File, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+func (f *File) lookupAndKeep(reference string, path []string) (string, error) {
+	value, err := f.lookup(reference, path)
+	f.resolved["${"+reference+"}"] = value
+	return value, err
 }
 
 // lookup gives the value of a ${reference} in the file.

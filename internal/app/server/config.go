@@ -82,8 +82,9 @@ func (s *server) applyConfig(ctx context.Context) error {
 	}
 	s.certificate.Store(certificate)
 	s.guard.Store(s.guardFor(file))
-	if err := s.gateway.Reload(ctx, core); err != nil {
+	if err := s.gateway.Reload(ctx, core, file.ChangesSince(s.file)...); err != nil {
 		return fmt.Errorf("the tools are new, but the tokens and limits are not, so reload again: %w", err)
 	}
+	s.file = file
 	return nil
 }

@@ -30,6 +30,7 @@ type server struct {
 	monitoring
 
 	// A reload replaces these.
+	file        *config.File
 	guard       atomic.Pointer[browserGuard]
 	certificate atomic.Pointer[tls.Certificate]
 
@@ -85,6 +86,7 @@ func (s *server) start(ctx context.Context) error {
 	if err := s.startGateway(ctx, file); err != nil {
 		return err
 	}
+	s.file = file
 	s.guard.Store(s.guardFor(file))
 	s.startConsole()
 	options := grpcapi.Options{Version: Version(), Problems: s.problems, ConsoleLink: s.console.Link}
