@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,6 +22,8 @@ type Begin struct {
 	Lease string
 	// Definition describes the tool, as JSON. It may be empty if the tool is known already.
 	Definition string
+	// CallerLeft withdraws an earlier begin under the lease, whose caller got no answer and never ran the function.
+	CallerLeft bool
 }
 
 // invocation is what a begin adds to its request.
@@ -29,6 +32,7 @@ type invocation struct {
 	lease     idempotency.IndexKey // zero if it has none
 	// tool is compiled from the request's own definition, under the operator's tool that was listed then.
 	tool, listed *tools.Tool
+	withdraws    bool
 }
 
 // Begin admits a call to a function tool. The answer's verdict is Run if the caller is to run the function now.
@@ -53,7 +57,25 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 	if b.Lease != "" {
 		b.function.lease = idempotency.ByLease(who.Name, b.Lease)
 	}
+	if b.CallerLeft {
+		return f.withdraw(ctx, who, b)
+	}
 	return f.g.Call(ctx, who, b.Request)
+}
+
+// withdraw ends the call that a lease has claimed as not applied. If there is none, it records nothing:
+// an ordinary begin could fetch a lost answer here, which nobody would read.
+func (f *Functions) withdraw(ctx context.Context, who *auth.Principal, b Begin) (Answer, error) {
+	if b.Lease == "" {
+		return Answer{}, fmt.Errorf("%w: caller_left needs the lease of the begin to withdraw", errors.ErrInvalid)
+	}
+	b.function.withdraws = true
+	claimed, err := f.g.Call(ctx, who, b.Request)
+	if err != nil || claimed.ID == "" {
+		return claimed, err
+	}
+	notStarted := &FunctionError{Message: "its caller left before it started", NotApplied: true}
+	return f.Finish(ctx, who, Finish{ID: claimed.ID, Lease: b.Lease, Attempt: 1, Error: notStarted, CallerLeft: true})
 }
 
 // FunctionTool returns the name of the function tool that the request is about, or "" if it is about none.
@@ -74,8 +96,10 @@ func (r *Request) lease() idempotency.IndexKey {
 
 func (r *Request) hasLease() bool { return !r.lease().IsZero() }
 
-// onlyAsks reports whether the request is a begin with no lease.
-func (r *Request) onlyAsks() bool { return r.function != nil && !r.hasLease() }
+// onlyAsks reports whether the request is a begin that claims nothing: it has no lease, or withdraws one.
+func (r *Request) onlyAsks() bool {
+	return r.function != nil && (!r.hasLease() || r.function.withdraws)
+}
 
 // requestedTool returns the tool that the request names, as it is now, or nil.
 // A begin keeps to its own definition, unless the operator's tools have changed since it came.
@@ -106,6 +130,8 @@ func (a *admission) checkLease(tx *txn.Tx) (_ decision, sentBefore bool) {
 	}
 	stored := a.twins.Leased(tx, a.request.lease())
 	switch {
+	case a.request.function.withdraws:
+		return decision{next: answerNow, call: stored}, true
 	case stored == nil:
 		return decision{}, false
 	case stored.HeldBy(a.request.lease()):

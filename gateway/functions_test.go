@@ -403,6 +403,37 @@ func TestAFunctionWhoseCallerLeftLosesItsAnswerAndItsRetries(t *testing.T) {
 	})
 }
 
+func TestAWithdrawnBeginFreesOnlyItsOwnClaim(t *testing.T) {
+	const notApplied = "failed none"
+	with(t, nil, func(r *rig) {
+		f := r.function("charge", `{"effect":"keyed","retry":{"retries":0}}`)
+		withdraw := func(lease, arguments, want string) {
+			r.t.Helper()
+			begin := gateway.Begin{Request: req(f.name, arguments, "run=r"), Lease: lease, CallerLeft: true}
+			r.is(must(r.functions.Begin(r.t.Context(), agent, begin))(r.t), want)
+		}
+		f.begin("a", order, mayRun, "run=r")
+		withdraw("a", order, notApplied)
+		withdraw("a", order, notApplied)
+		f.begin("late", order, mayRun, "run=r")
+		time.Sleep(time.Minute)
+		withdraw("late", order, notApplied)
+
+		granted := f.begin("b", order, mayRun, "run=r")
+		withdraw("other", order, ready)
+		f.finish(granted, "b", timesOut, resumable)
+		f.begin("resend", order, mayRun, "run=r")
+		withdraw("resend", order, resumable) // the first try may still have gone through
+
+		f.finish(f.begin("c", order, mayRun, "run=r"), "c", gateway.Finish{Result: "1", CallerLeft: true}, done)
+		withdraw("d", order, ready)
+		withdraw("e", `{"order":"o_2"}`, ready)
+		f.begin("f", `{"order":"o_2"}`, checkFirst, "run=r") // the lost answer stayed lost
+		r.fails(errorOf(r.functions.Begin(r.t.Context(), agent, gateway.Begin{Request: req(f.name, order), CallerLeft: true})),
+			errors.ErrInvalid)
+	})
+}
+
 func TestABeginWhoseCommitIsInDoubtRunsAtMostOnce(t *testing.T) {
 	with(t, nil, func(r *rig) {
 		f := r.function("refund", `{}`)

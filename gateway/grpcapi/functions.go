@@ -22,6 +22,7 @@ func (s *Service) BeginCall(ctx context.Context, r *v1.BeginCallRequest) (*v1.Be
 		Tool: r.Tool, Arguments: r.Arguments, Key: c.key, Run: c.run, ToolCallID: r.ToolCallId,
 		RepeatOf: r.RepeatOf, Wait: waitOf(r.Wait), TraceParent: c.traceParent,
 	}}
+	begin.CallerLeft = r.CallerLeft
 	answer, err := s.functions.Begin(ctx, c.who, begin)
 	if err != nil {
 		return nil, StatusOf(err)

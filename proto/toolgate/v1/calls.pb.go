@@ -675,7 +675,9 @@ type BeginCallRequest struct {
 	// Random, and made for one invocation. With none, the request claims nothing, and only opens or reports an approval.
 	Lease string `protobuf:"bytes,30,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The tool's settings. It may be left out once the tool is known.
-	Definition    string `protobuf:"bytes,31,opt,name=definition,proto3" json:"definition,omitempty"`
+	Definition string `protobuf:"bytes,31,opt,name=definition,proto3" json:"definition,omitempty"`
+	// Withdraws an earlier request under this lease that got no answer: what it claimed ends as not applied.
+	CallerLeft    bool `protobuf:"varint,32,opt,name=caller_left,json=callerLeft,proto3" json:"caller_left,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -778,6 +780,13 @@ func (x *BeginCallRequest) GetDefinition() string {
 		return x.Definition
 	}
 	return ""
+}
+
+func (x *BeginCallRequest) GetCallerLeft() bool {
+	if x != nil {
+		return x.CallerLeft
+	}
+	return false
 }
 
 type BeginCallResponse struct {
@@ -2562,7 +2571,7 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x04wait\x18\a \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x12\n" +
 	"\x04user\x18\b \x01(\tR\x04user\"9\n" +
 	"\x10CallToolResponse\x12%\n" +
-	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xc3\x02\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xea\x02\n" +
 	"\x10BeginCallRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\"\n" +
 	"\targuments\x18\x02 \x01(\tB\x04\xe0\x84\x1c\x02R\targuments\x12'\n" +
@@ -2576,7 +2585,9 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x05lease\x18\x1e \x01(\tR\x05lease\x12$\n" +
 	"\n" +
 	"definition\x18\x1f \x01(\tB\x04\xe0\x84\x1c\x01R\n" +
-	"definition\":\n" +
+	"definition\x12%\n" +
+	"\vcaller_left\x18  \x01(\bB\x04\xe0\x84\x1c\x04R\n" +
+	"callerLeft\":\n" +
 	"\x11BeginCallResponse\x12%\n" +
 	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"9\n" +
 	"\x11ExtendCallRequest\x12\x0e\n" +

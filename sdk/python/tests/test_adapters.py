@@ -60,6 +60,11 @@ def test_an_id_that_comes_again_is_not_a_replay(framework, gate, model, name, re
     assert paid == [5, 6, 5]
 
 
+def test_a_call_may_have_a_long_id(gate, model, name, refund, paid):
+    model.turns, model.call_id = refunds([5]), lambda _: "call_1__thought__" + "x" * 2000
+    assert (LangChain(gate, model, name, [gate.tool(name=name)(refund)]).start(), paid) == ("finished", [5])
+
+
 @every_framework
 def test_stop_ends_the_loop(framework, gate, model, name, refund, paid):
     model.turns = refunds([13], [14])
@@ -109,6 +114,7 @@ def test_hosted_tools(framework, gate, server, shop, model, name):
     assert (shipped, approved) == (f'{{"shipped": "small{name}"}}', f'{{"shipped": "large{name}"}}')
     assert "already ran" in repeated
     assert "read_result" in catalog and len(catalog) < 100_000 and model.offered("read_result")
+    assert "repeat_of" in model.offered("ship")["parameters"]["properties"]
     assert model.offered("ship")["description"].startswith("Ships an order.")
     assert [shop.count(order["order_id"]) for order in (small, large, lost)] == [1, 1, 1]
 

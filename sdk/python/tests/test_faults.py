@@ -40,6 +40,14 @@ def test_with_the_gateway_away_nothing_runs(own_server, name):
     assert not paid
 
 
+def test_a_grant_that_never_arrives_is_withdrawn(server, name):
+    paid = []
+    with relay(server, lambda path: False) as network:
+        pay = Gateway(network.url, AGENT, patience=0.1).tool(name=name, timeout="1h")(lambda: paid.append(1))
+        assert refusal(pay).next == "retry"
+        assert (server.ended_call(tool=name)["side_effect"], paid) == ("none", [])
+
+
 def test_a_hosted_call_that_is_never_answered_may_have_run(server, name):
     with relay(server, lambda path: False) as network:
         error = refusal(Gateway(network.url, AGENT, patience=0.1).call, "ship", {"order_id": name})

@@ -56,6 +56,8 @@ class Lease:
                 raise
             log.warning("%s was not run: %s", self.request["tool"], error)
             self.answer, self.unreachable = not_run(self.request["tool"]), error
+            if error.maybe_sent:
+                spawn(lambda: self._withdraw(_BACKGROUND_PATIENCE))
 
     def finish(self) -> None:
         """Reports the outcome. The gateway may answer that the function is to run again."""
@@ -80,17 +82,17 @@ class Lease:
         self.caller.leave()
         try:
             if self._begin_is_unanswered:
-                self._recover_grant()
+                self._withdraw(patience=0)
             while self.may_run:
                 self.finish()
         finally:
             self._take({})
 
-    def _recover_grant(self) -> None:
-        """Asks whether a `begin` that was cut off was granted. Left alone, such a call would become unknown."""
-        body = encode(self.request | {"lease": self._secret, "wait": "0s"})
+    def _withdraw(self, patience: float) -> None:
+        """Frees what a `begin` with no answer may have claimed. Left alone, such a call would become unknown."""
+        body = encode(self.request | {"lease": self._secret, "caller_left": True})
         with suppress(GatewayError):
-            self._take(self._transport.request("/v1/calls:begin", body, patience=0))
+            self._transport.request("/v1/calls:begin", body, patience=patience)
 
     def _take(self, answer: JSONObject) -> None:
         self.answer, self.outcome, self._begin_is_unanswered = answer, _NOT_STARTED, False

@@ -11,6 +11,8 @@ from typing import Any
 
 from ._errors import CallError, JSONObject
 
+_LONGEST_LABEL = 255
+
 
 @dataclass(frozen=True)
 class Call:
@@ -114,7 +116,7 @@ def new_request(tool: str, arguments: JSONObject) -> JSONObject:
         "arguments": arguments,
         "run": scope.run or tool_call.run,
         "user": scope.user or tool_call.user,
-        "tool_call_id": tool_call.id,
+        "tool_call_id": tool_call.id and tool_call.id[:_LONGEST_LABEL],  # some providers pack a signature into it
         "repeat_of": scope.repeat_of,
     }
     if tool in scope.inside:
