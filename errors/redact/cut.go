@@ -19,22 +19,49 @@ func (s *Secrets) Quote(text string, limit int) string {
 // SafeHead takes the start of a longer text, and drops as much of its end as could be part of a secret.
 // The secrets in what it returns are whole, and have yet to be scrubbed.
 func (s *Secrets) SafeHead(head string) string {
-	if s == nil {
-		return head
+	matchers := s.matchers()
+	end := max(len(head)-longestEscaped(matchers), 0)
+	for previous := -1; end != previous; { // a cut that suits one matcher may split another's secret
+		previous = end
+		for _, m := range matchers {
+			end, _ = m.around(head, end)
+		}
 	}
-	m := s.matcher(false)
-	end, _ := m.around(head, max(len(head)-m.longestForm*maxEscape, 0))
 	return head[:end]
 }
 
 // SafeTail is SafeHead for the end of a longer text.
 func (s *Secrets) SafeTail(tail string) string {
-	if s == nil {
-		return tail
+	matchers := s.matchers()
+	start := min(longestEscaped(matchers), len(tail))
+	for previous := -1; start != previous; {
+		previous = start
+		for _, m := range matchers {
+			_, start = m.around(tail, start)
+		}
 	}
-	m := s.matcher(false)
-	_, start := m.around(tail, min(m.longestForm*maxEscape, len(tail)))
 	return tail[start:]
+}
+
+func (s *Secrets) matchers() []*secretMatcher {
+	switch {
+	case s == nil:
+		return nil
+	case s.layer == nil:
+		return []*secretMatcher{s.matcher(false)}
+	}
+	all := s.layer.below.matchers()
+	if private := s.layer.matcher(); private != nil {
+		all = append(all, private.long)
+	}
+	return all
+}
+
+func longestEscaped(matchers []*secretMatcher) (size int) {
+	for _, m := range matchers {
+		size = max(size, m.longestForm*maxEscape)
+	}
+	return size
 }
 
 // around returns the places before and after an offset at which a cut splits no match and no character.

@@ -27,22 +27,41 @@ type secretMatcher struct {
 	inPrefix [256]bool
 	// longestForm is the size of the longest encoding of any secret.
 	longestForm int
+	// starts has the forms that only open a secret. All that follows one is taken for the rest of it.
+	starts map[string]bool
 }
 
 func newSecretMatcher(secrets []string) *secretMatcher {
-	m := &secretMatcher{byPrefix: map[uint32][]string{}}
+	m := &secretMatcher{byPrefix: map[uint32][]string{}, starts: map[string]bool{}}
 	for _, secret := range secrets {
-		for _, form := range encodedForms(secret) {
-			m.longestForm = max(m.longestForm, len(form))
-			p := prefix(form)
-			for i := range prefixSize {
-				m.inPrefix[form[i]] = true
-			}
-			m.filter[slot(p)/64] |= 1 << (slot(p) % 64)
-			m.byPrefix[p] = append(m.byPrefix[p], form)
-		}
+		m.add(encodedForms(secret))
 	}
 	return m
+}
+
+func (m *secretMatcher) add(forms []string) {
+	for _, form := range forms {
+		m.longestForm = max(m.longestForm, len(form))
+		p := prefix(form)
+		for i := range prefixSize {
+			m.inPrefix[form[i]] = true
+		}
+		m.filter[slot(p)/64] |= 1 << (slot(p) % 64)
+		m.byPrefix[p] = append(m.byPrefix[p], form)
+	}
+}
+
+// startSize is how many bytes are compared of a secret that is found by its start.
+const startSize = 66
+
+// addByStart adds a secret that is too long to compare wherever a text could hold it.
+func (m *secretMatcher) addByStart(secret string) {
+	forms := encodedForms(secret[:characterStart(secret, startSize)])
+	m.add(forms)
+	for _, form := range forms {
+		m.starts[form] = true
+	}
+	m.longestForm = max(m.longestForm, len(secret))
 }
 
 // encodedForms lists the encodings of a secret. Matching undoes one more layer of escapes on each.
@@ -114,7 +133,11 @@ func (m *secretMatcher) longest(text string, escapedEarly bool) (size int) {
 		}
 		if m.mayStart(p) {
 			for _, form := range m.byPrefix[p] {
-				size = max(size, matchEscaped(text, form, opener))
+				matched := matchEscaped(text, form, opener)
+				if matched > 0 && m.starts[form] {
+					return len(text)
+				}
+				size = max(size, matched)
 			}
 		}
 	}
@@ -124,7 +147,7 @@ func (m *secretMatcher) longest(text string, escapedEarly bool) (size int) {
 // replace covers every match, and overlapping ones as one.
 func (m *secretMatcher) replace(text string) string {
 	c := cover{text: text}
-	for start, end := m.find(text, 0); start >= 0; start, end = m.find(text, start+1) {
+	for start, end := m.find(text, 0); start >= 0 && c.done < len(text); start, end = m.find(text, start+1) {
 		c.hide(start, end)
 	}
 	return c.result()

@@ -32,6 +32,9 @@ type Secrets struct {
 	// Each index is nil from a change until its next use, so that many Adds build it once.
 	// resultIndex has no plain words.
 	index, resultIndex atomic.Pointer[secretMatcher]
+
+	// layer is set if this is another set with some private values on top. It then has no values of its own.
+	layer *layer
 }
 
 // Add keeps the values for good. Past 4,096 of them, further ones are kept as by AddTemporary.
@@ -109,13 +112,24 @@ func (s *Secrets) scrub(text string, forResults bool) (clean string, changed boo
 	if s == nil {
 		return text, false
 	}
+	if s.layer != nil {
+		return s.layer.scrub(text, forResults)
+	}
 	index := s.matcher(forResults)
 	if start, _ := index.find(text, 0); start < 0 {
 		return text, false
 	}
-	clean, ok := scrubJSON(index, text)
+	return scrubTokens(index, text, func(_, token string) string { return index.replace(token) })
+}
+
+// replacer scrubs a text. In JSON that is one token, and name is that of the member whose value it is, or is in.
+type replacer func(name, token string) string
+
+func scrubTokens(index *secretMatcher, text string, replace replacer) (clean string, changed bool) {
+	clean, ok := scrubJSON(text, replace)
 	if !ok {
-		return index.replace(text), true
+		clean = replace("", text)
+		return clean, clean != text
 	}
 	for start, end := index.find(clean, 0); start >= 0; start, end = index.find(clean, start+1) {
 		if strings.ContainsAny(clean[start:end], `",[]{}`) {
@@ -126,26 +140,34 @@ func (s *Secrets) scrub(text string, forResults bool) (clean string, changed boo
 	return clean, clean != text
 }
 
-// scrubJSON scrubs each string and number by itself, so that no replacement cuts an escape or a token in two.
-func scrubJSON(index *secretMatcher, text string) (clean string, ok bool) {
+// scrubJSON scrubs each token by itself, so that no replacement cuts an escape or a token in two.
+func scrubJSON(text string, replace replacer) (clean string, ok bool) {
 	var out strings.Builder
 	decoder := jsontext.NewDecoder(bytes.NewBufferString(text), textutil.LenientJSON)
-	done, names := 0, 0
+	done, names, name := 0, 0, ""
 	for first := true; first || decoder.StackDepth() > 0; first = false {
 		previousEnd := decoder.InputOffset()
 		token, err := decoder.ReadToken()
 		if err != nil {
 			return "", false
 		}
-		if token.Kind() != '"' && token.Kind() != '0' {
+		if !strings.ContainsRune(`"0tf`, rune(token.Kind())) {
 			continue
 		}
 		value := token.String()
-		scrubbed := index.replace(value)
+		container, n := decoder.StackIndex(decoder.StackDepth())
+		isName := container == '{' && n%2 == 1
+		if isName {
+			name = ""
+		}
+		scrubbed := replace(name, value)
+		if isName {
+			name = value
+		}
 		if scrubbed == value {
 			continue
 		}
-		if kind, n := decoder.StackIndex(decoder.StackDepth()); kind == '{' && n%2 == 1 {
+		if isName {
 			names++
 			if names > 1 {
 				scrubbed += "#" + strconv.Itoa(names) // names must stay distinct

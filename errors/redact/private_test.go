@@ -1,0 +1,82 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"pgregory.net/rapid"
+
+	"github.com/toolgate/toolgate/errors/internal/textutil"
+)
+
+func TestPrivateValuesAreScrubbed(t *testing.T) {
+	shared := new(Secrets)
+	shared.Add("sk_live_of_the_gateway")
+	secrets := shared.With(
+		Private{"number", "4242 4242 4242 4242"}, Private{"cvc", "731"}, Private{"surname", "Johnson"},
+		Private{"age", "7"}, Private{"pregnant", "true"}, Private{"email", "Ada@Example.com"}, Private{"", "tok1"},
+		Private{"trap", "live_of"},
+	)
+	for _, c := range []struct{ text, inResult, inFailure string }{
+		{`{"card":4242424242424242}`, `{"card":"[redacted]"}`, ""},
+		{`Ms Johnson, ada%40example.com`, `Ms [redacted], [redacted]`, ""},
+		{`{"amount":731,"CVC":731}`, `{"amount":731,"CVC":"[redacted]"}`, `{"amount":"[redacted]","CVC":"[redacted]"}`},
+		{`{"text":"{\"card_cvc\": \"731\"}"}`, `{"text":"{\"card_cvc\": \"[redacted]\"}"}`, ""},
+		{`731 is wrong, c_731x`, `731 is wrong, c_731x`, `[redacted] is wrong, c_731x`},
+		{`{"age":7,"items":7,"ok":true,"pregnant":true}`, `{"age":"[redacted]","items":7,"ok":true,"pregnant":"[redacted]"}`, ""},
+		{`Bearer%20tok1 tok12`, `Bearer%20[redacted] tok12`, ""},
+		{`key sk_live_of_the_gateway`, `key [redacted]`, ""},
+	} {
+		if got, _ := secrets.ScrubResult(c.text); got != c.inResult {
+			t.Errorf("the result %s became %s", c.text, got)
+		}
+		want := c.inFailure
+		if want == "" {
+			want = c.inResult
+		}
+		if got := secrets.ScrubString(c.text); got != want {
+			t.Errorf("the failure %s became %s", c.text, got)
+		}
+	}
+	if got := shared.ScrubString("Johnson"); got != "Johnson" {
+		t.Errorf("one call's value reached the shared set: %s", got)
+	}
+}
+
+func TestALongPrivateValueIsFoundByItsStart(t *testing.T) {
+	scan := strings.Repeat("passport-", 100_000)
+	got, _ := new(Secrets).With(Private{"scan", scan}).ScrubResult(`{"got":"scan ` + scan + `","id":1}`)
+	if got != `{"got":"scan [redacted]","id":1}` {
+		t.Fatalf("got %.200s", got)
+	}
+}
+
+func TestNoCutSplitsASecretOfEitherKind(t *testing.T) {
+	shared := new(Secrets)
+	shared.Add("SHAREDSECRET")
+	secrets := shared.With(Private{"name", "PRIVATEVALUE"})
+	text := strings.Repeat("SHAREDSECRET.PRIVATEVALUE.", 30)
+	for n := range text {
+		for _, kept := range []string{secrets.SafeHead(text[:n]), secrets.SafeTail(text[n:])} {
+			if clean := secrets.ScrubString(kept); clean != strings.ToLower(clean) {
+				t.Fatalf("a cut at %d left %s", n, clean)
+			}
+		}
+	}
+}
+
+func TestScrubbingPrivateValuesKeepsJSONValid(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		texts := rapid.StringMatching(`[abn12"\\\n,:{ é]{1,9}`)
+		value, other := texts.Draw(t, "value"), texts.Draw(t, "other")
+		text := `{"pin":` + textutil.JSONString(value) + `,"n":[1.2,12,true],"x":` + textutil.JSONString(other) + `}`
+		clean, _ := new(Secrets).With(Private{"pin", value}).ScrubResult(text)
+		if !jsontext.Value(clean).IsValid() {
+			t.Fatalf("%s became %s", text, clean)
+		}
+		if strings.TrimSpace(value) != "" && strings.Contains(clean, `"pin":`+textutil.JSONString(value)) {
+			t.Fatalf("%s became %s", text, clean)
+		}
+	})
+}
