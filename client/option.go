@@ -35,6 +35,17 @@ func User(id string) Option {
 	return func(r *toolgatev1.CallToolRequest) error { r.User = id; return nil }
 }
 
+// Credential carries one of the user's own secrets to the upstream. It needs a User.
+func Credential(name, value string) Option {
+	return func(r *toolgatev1.CallToolRequest) error {
+		if r.Credentials == nil {
+			r.Credentials = map[string]string{}
+		}
+		r.Credentials[name] = value
+		return nil
+	}
+}
+
 // ToolCallID records the model's own id for the call.
 func ToolCallID(id string) Option {
 	return func(r *toolgatev1.CallToolRequest) error { r.ToolCallId = id; return nil }

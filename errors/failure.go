@@ -60,6 +60,8 @@ type Failure struct {
 	AnswerLost bool
 	// Replayed means that the upstream sent its saved answer to an earlier try, so Reach holds for that try too.
 	Replayed bool
+	// OfUser means that the credential which is missing or refused is the user's own, so no operator can mend it.
+	OfUser bool
 	// Rule names the signal that decided.
 	Rule string
 	// Detail is the engineer's version: redacted, bounded, and never shown to a model.
@@ -81,5 +83,5 @@ const MaxWait = 366 * 24 * time.Hour
 
 // Report returns what a message needs to know of the failure.
 func (f *Failure) Report() Report {
-	return Report{Code: f.Code, Cause: f.Cause, Output: f.Output, Hint: f.Hint, Wait: f.Wait}
+	return Report{Code: f.Code, Cause: f.Cause, Output: f.Output, Hint: f.Hint, Wait: f.Wait, OfUser: f.OfUser}
 }

@@ -143,6 +143,8 @@ func (r Report) action() string {
 		return r.twinAction()
 	case r.Code == AwaitingApproval && r.Next == Wait:
 		return r.approvalAction()
+	case r.OfUser && r.Next == Stop:
+		return "Do not call it again yet. Tell the user that they must sign in to that service first."
 	case r.Code == Skipped && r.Next == Replan:
 		return "Follow the answer to that call first."
 	case r.Next == Replan && r.SideEffect == Possible:

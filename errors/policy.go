@@ -153,7 +153,7 @@ var policies = []Policy{
 	{KeyReused, ContextLayer, Stop, HandoverPath, Uncounted, no, no, "The key belongs to a call with another tool or other arguments."},
 	{Running, ContextLayer, Wait, AwaitPath, Uncounted, no, no, "The call is still running."},
 	{AwaitingApproval, ContextLayer, Wait, AwaitPath, Uncounted, no, no, "The call waits for an operator's approval."},
-	{Ready, ContextLayer, Retry, BackoffPath, Uncounted, no, no, "A function may run, once its caller begins it under a lease."},
+	{Ready, ContextLayer, Retry, BackoffPath, Uncounted, no, no, "The call runs once its caller sends it again, under a lease or with its user's credential."},
 	{NotAllowed, ContextLayer, Stop, HandoverPath, Streak, no, no, "A `deny` rule forbids the call, or its tool can't be called in this way."},
 	{Denied, ContextLayer, Stop, HandoverPath, Streak, no, no, "An operator denied the call."},
 	{ApprovalExpired, ContextLayer, Stop, HandoverPath, Streak, no, no, "Nobody approved the call in time, or its request has changed since."},

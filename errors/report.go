@@ -18,6 +18,7 @@ type Report struct {
 	Output string
 	Hint   string
 	Wait   time.Duration
+	OfUser bool // see Failure
 	// Twin is the id of the earlier call for whose sake this one was refused.
 	Twin string
 	// TwinStatus is how that call ended, and TwinAge how long ago. The status is empty if the call is another caller's.

@@ -27,6 +27,7 @@ const (
 	resendCall                // it is unknown, and may be sent again under its upstream key
 	waitForTwin               // it is another call, which must end first
 	waitForHolder             // it is another run's function, which is this job only if its answer is lost
+	askAfter                  // it is an earlier call, whose check or poll has waited for this request's credentials
 	renewLease                // it is claimed under the request's own lease already
 	waitForSlot               // the tool is at its concurrency limit
 	turnAway                  // the gateway is draining, and has no stored answer for the request
@@ -54,7 +55,7 @@ type obstacle struct {
 	twin     *idempotency.Ruling // a twin rule stops it
 	approval string              // why a person must approve it
 	later    *errors.Failure     // a pause, a breaker or a limit, any of which may pass
-	// needsHolder means that it is to a function tool, and no caller offers to run it.
+	// needsHolder means that only a caller can run it, and none offers to.
 	needsHolder bool
 }
 
@@ -109,11 +110,11 @@ func (a *admission) decideOnSoundStore(ctx context.Context) (decision, error) {
 func (a *admission) admitLoneRead() *idempotency.Call {
 	unnamed := a.draft.Key == "" && a.draft.Run == ""
 	standsAlone := a.origin == newCall && a.draft.Effect == errors.Read && unnamed && a.request.Wait == nil &&
-		a.request.function == nil
+		a.request.function == nil && !a.draft.Masked
 	if !standsAlone || a.request.onlyReplays || !a.ownKeys.None() || a.g.records.Failing.Load() {
 		return nil
 	}
-	if a.checkToken() != nil || a.checkRequest() != nil || a.checkPause() != nil {
+	if a.checkToken() != nil || a.checkRequest() != nil || a.checkPause() != nil || a.checkBehalf() != nil {
 		return nil
 	}
 	blocked := a.takeCapacity()
@@ -226,6 +227,9 @@ func (a *admission) decide(tx *txn.Tx, sinceArrival time.Duration) decision {
 	if ruling.Action == idempotency.CheckFirst { // it invites the call to be sent again, so a stop or a pause comes first
 		return a.stopAt(tx, call, &obstacle{twin: &ruling})
 	}
+	if blocked := a.checkBehalf(); blocked != nil {
+		return a.stopAt(tx, call, blocked)
+	}
 	if blocked := a.checkApproval(call, ruling.Repeated); blocked != nil {
 		return a.stopAt(tx, call, blocked)
 	}
@@ -251,7 +255,8 @@ func (a *admission) load(tx *txn.Tx) (call *idempotency.Call, ready bool) {
 	call = loadOrCopy(tx, &a.draft)
 	switch a.origin {
 	case queuedCall:
-		return call, call.State == idempotency.Queued && (a.request.hasLease() || !call.Due.After(tx.Now()))
+		isTaken := a.caller != nil
+		return call, call.State == idempotency.Queued && (isTaken || !call.Due.After(tx.Now()))
 	case resentCall:
 		return call, call.Resumable(tx.Now())
 	}
@@ -377,6 +382,7 @@ func (a *admission) claim(tx *txn.Tx, call *idempotency.Call, repeated []*idempo
 		call.Claim(a.claimFrom(tx.Now()), tx.Now())
 	}
 
+	a.seal(tx, call)
 	detail := a.repairNote()
 	if a.tool.Effect == errors.Read && a.origin == newCall && detail == "" {
 		// A read's claim is no ledger entry, and need not be on disk first, unless another node may finish it.
@@ -427,7 +433,7 @@ func (a *admission) repairNote() string {
 	if len(a.repairs) == 0 || a.origin != newCall {
 		return ""
 	}
-	return label.Text(a.g.records.Secrets, "repaired: "+strings.Join(a.repairs, "; "), label.MaxDetail)
+	return label.Text(a.secrets, "repaired: "+strings.Join(a.repairs, "; "), label.MaxDetail)
 }
 
 // afterStoreError deals with a decision whose commit failed, and which may or may not be in the store.

@@ -172,13 +172,16 @@ func (a *admission) keepOnlyApproval(tx *txn.Tx, decided decision) decision {
 
 // mayTake reports whether the request can run a call that a person has approved.
 func (a *admission) mayTake(call *idempotency.Call) bool {
-	return call.AwaitsCaller() && a.request.hasLease() && !a.request.onlyReplays
+	return call.AwaitsCaller() && !a.request.onlyReplays && (a.request.hasLease() || a.bringsCredentialsFor(call))
 }
 
-// take claims an approved call under the request's lease, with the arguments that were approved.
+// take claims an approved call under the request's lease or with its credentials, and with the arguments that were approved.
 func (a *admission) take(ctx context.Context, approved *idempotency.Call, deadline waitDeadline) (*idempotency.Call, error) {
 	who := a.g.records.Settings.Current().Access.Find(approved.Agent, approved.Held.Token)
-	taker := prepareStored(a.g, queuedCall, approved, who, a.request, a.tool, approved.Arguments.Text)
+	request := heldRequest(approved.Held)
+	request.function, request.credentials = a.request.function, a.request.credentials
+	request.TraceParent, request.OnProgress = a.request.TraceParent, a.request.OnProgress
+	taker := prepareStored(a.g, queuedCall, approved, who, request, a.tool)
 	taker.caller, a.replayed = a.caller, false
 	decided, err := taker.admit(ctx)
 	switch {
@@ -186,7 +189,7 @@ func (a *admission) take(ctx context.Context, approved *idempotency.Call, deadli
 		return nil, err
 	case decided.next == sendCall:
 		return taker.startAndWait(ctx, decided.call, deadline)
-	case decided.call.State.Claimed(): // another begin was first
+	case decided.call.State.Claimed(): // another request was first
 		a.replayed = true
 		return a.join(ctx, decided.call, deadline)
 	}
@@ -206,16 +209,21 @@ func (a *admission) handOver(ctx context.Context, call *idempotency.Call) *idemp
 }
 
 // tellToRun makes an answer the leave to run a call's function.
-func (a *admission) tellToRun(answer *Answer, call *idempotency.Call) {
+func (a *admission) tellToRun(ctx context.Context, answer *Answer, call *idempotency.Call) error {
 	arguments := a.arguments
 	if !a.twins.Matches(call) || arguments == nil { // those that were approved may differ beyond the identity
-		arguments = jsontext.Value(call.Arguments.Text)
+		approved, err := a.g.records.Unseal(ctx, call)
+		if err != nil {
+			return err
+		}
+		arguments = jsontext.Value(approved.Arguments)
 	}
 	if a.tool != nil {
 		arguments = a.tool.Filled(arguments, call.ID)
 	}
 	answer.tellToRun(call)
 	answer.Arguments = string(arguments)
+	return nil
 }
 
 func (a *Answer) tellToRun(call *idempotency.Call) {

@@ -56,7 +56,9 @@ func (g *Gateway) tracedCall(
 	answer = g.AnswerOf(call)
 	answer.Replayed, answer.ToolCallID = a.replayed, a.toolCallID(call)
 	if call.HeldBy(request.lease()) {
-		a.tellToRun(&answer, call)
+		if err := a.tellToRun(ctx, &answer, call); err != nil {
+			return Answer{}, err
+		}
 	}
 	inOwnRun := call.Run == request.Run // a twin that was resent for the request may be from another
 	if call.Next == errors.Stop && inOwnRun && !a.replayed && !a.refusedBefore {
@@ -105,6 +107,9 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 			return nil, inflight.ErrDraining
 		case resendCall:
 			return a.resend(ctx, call, deadline)
+		case askAfter:
+			a.askedAfter = true
+			a.g.background.verifier.AskWith(ctx, call, a.request.credentials)
 		case renewLease:
 			return renew(a.g.records, call, a.request.lease())
 		case waitForTwin, waitForHolder:
@@ -134,6 +139,7 @@ func (a *admission) startAndWait(
 	}
 	waiter := a.g.records.Waiters.Add(call, role, a.request.OnProgress)
 	a.start(call)
+	defer a.followJob(ctx, call)()
 	return a.g.await(ctx, waiter, call, deadline)
 }
 
@@ -144,6 +150,7 @@ func (a *admission) join(ctx context.Context, call *idempotency.Call, deadline w
 		role = waiters.Joiner
 	}
 	a.caller.Attach(call, role == waiters.Maker)
+	defer a.followJob(ctx, call)()
 	call, err := a.g.await(ctx, a.g.records.Waiters.Add(call, role, a.request.OnProgress), call, deadline)
 	if err == nil && call.HeldBy(a.request.lease()) { // an earlier copy of this begin has claimed it meanwhile
 		return renew(a.g.records, call, a.request.lease())

@@ -34,6 +34,10 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 	if !call.State.Pending() {
 		return RecordOf(call), nil
 	}
+	secrets, err := g.records.SecretsOf(ctx, call)
+	if err != nil {
+		return Answer{}, err
+	}
 	if !g.records.Waiters.Stop(id) {
 		call = reread(ctx, g.records, call)
 		if call.State.Pending() {
@@ -43,7 +47,7 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 		return RecordOf(call), nil
 	}
 	entry := call.Entry(ledger.Configured, who.Actor())
-	entry.Action, entry.Reason = "call.cancel", label.Text(g.records.Secrets, reason, label.MaxDetail)
+	entry.Action, entry.Reason = "call.cancel", label.Text(secrets, reason, label.MaxDetail)
 	g.records.LogError("recording a cancellation",
 		g.records.Decide(idempotency.Scope{}, func(tx *txn.Tx) { tx.Enter(entry) }))
 	return g.GetCall(ctx, who, id, cancelWait)

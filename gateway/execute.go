@@ -44,6 +44,7 @@ func (a *admission) start(call *idempotency.Call) {
 		inDoubt: call.State.InDoubt(), sent: call.State.InDoubt(), ctx: context.Background(),
 		attempt: tools.Attempt{
 			Call: call.ID, Caller: tools.Caller{Agent: call.Agent, User: call.User, Client: r.Client, Folder: r.Folder},
+			Behalf: a.behalf(), Secrets: a.secrets,
 			Continuation: r.Continuation, Ask: r.Ask, TraceParent: r.TraceParent,
 		},
 	}
@@ -75,7 +76,7 @@ func (e *execution) run() (out idempotency.Outcome) {
 	}
 	caught.Log(e.g.records.Log.With("call", e.call.ID), "sending a call")
 	out = e.outcomeOf(errors.Fail(errors.Internal, errors.Unsent, ""))
-	out.Failure.Detail, out.InDoubt = label.Text(e.g.records.Secrets, caught.Error(), label.MaxDetail), out.Sent
+	out.Failure.Detail, out.InDoubt = label.Text(e.attempt.Secrets, caught.Error(), label.MaxDetail), out.Sent
 	return out
 }
 
@@ -113,6 +114,9 @@ func (e *execution) mayFallBack(out idempotency.Outcome) bool {
 	if out.Failure == nil || !out.Failure.Code.Policy().Fallback || e.toldUnknown {
 		return false
 	}
+	if out.Failure.OfUser { // a fallback could do, with the gateway's credential, what the user may not
+		return false
+	}
 	return e.call.Effect == errors.Read || !out.InDoubt && !mayHaveApplied(out.Failure)
 }
 
@@ -126,10 +130,11 @@ func (e *execution) fallBack(from target, fallback *tools.Mapping, why *errors.F
 	e.fallbacks = append(e.fallbacks, tool.Name)
 	arguments, err := fallback.Apply(from.arguments)
 	if err != nil {
-		log.Warn("a fallback was passed over", "call", e.call.ID, "fallback", tool.Name, "error", err)
+		log.Warn("a fallback was passed over", "call", e.call.ID, "fallback", tool.Name, "error", e.attempt.Secrets.ScrubError(err))
 		return target{}, false
 	}
-	a := prepareStored(e.g, fallbackCall, e.call, first.who, first.request, tool, string(arguments))
+	given := txn.Unsealed{Call: e.call, Arguments: string(arguments), Secrets: e.attempt.Secrets}
+	a := prepareWith(e.g, fallbackCall, first.who, first.request, tool, given)
 	if a.fault != nil {
 		log.Warn("a fallback was passed over", "call", e.call.ID, "fallback", tool.Name, "error", a.fault.Extra)
 		return target{}, false
@@ -143,6 +148,7 @@ func (e *execution) fallBack(from target, fallback *tools.Mapping, why *errors.F
 		return target{}, false
 	}
 	e.call, e.inDoubt = decided.call, false // only a read falls back while in doubt, and it had no effect
+	e.attempt.Secrets = a.secrets
 	return a.target, true
 }
 

@@ -115,7 +115,16 @@ func (f *Functions) Finish(ctx context.Context, who *auth.Principal, r Finish) (
 	if stored.ClaimUnder(holder) == stored.Claims && r.Attempt > stored.Lease.Finished+1 {
 		return Answer{}, fmt.Errorf("%w: attempt %d of call %s has not begun", errors.ErrConflict, r.Attempt, r.ID)
 	}
-	ending := f.judge(stored, holder, &r)
+	unsealed, err := f.g.records.Unseal(ctx, stored)
+	sealedGone := errors.Is(err, txn.ErrSealedGone)
+	if err != nil && !sealedGone {
+		return Answer{}, err
+	}
+	unsealed.Secrets = unsealed.Secrets.With(who.Credentials.Private()...)
+	ending := f.judge(stored, holder, &r, unsealed)
+	if sealedGone {
+		ending.out = withheld(ending.out)
+	}
 
 	listening, hangUp := context.WithCancel(ctx)
 	defer hangUp()
@@ -186,7 +195,7 @@ type ending struct {
 }
 
 // judge classifies what a holder reports, and decides whether it should try again.
-func (f *Functions) judge(call *idempotency.Call, holder idempotency.IndexKey, r *Finish) *ending {
+func (f *Functions) judge(call *idempotency.Call, holder idempotency.IndexKey, r *Finish, sent txn.Unsealed) *ending {
 	records := f.g.records
 	e := &ending{records: records, tool: f.toolOf(call), holder: holder, attempt: r.Attempt}
 	e.out = idempotency.Outcome{Attempts: 1, Sent: true}
@@ -196,11 +205,11 @@ func (f *Functions) judge(call *idempotency.Call, holder idempotency.IndexKey, r
 	case r.Suspended:
 		e.out.Failure = errors.Fail(errors.Suspended, errors.Reported, "")
 	case r.Error != nil:
-		e.out = r.Error.classify(e.out, e.tool, txn.ForConditions(call, nil), records.Secrets)
+		e.out = r.Error.classify(e.out, e.tool, txn.ForConditions(call, nil), sent.Secrets)
 	default:
-		reply := e.tool.Shaped(jsontext.Value(call.Arguments.Text), returned(r.Result))
+		reply := e.tool.Shaped(jsontext.Value(sent.Arguments), returned(r.Result))
 		reply.To = txn.ForConditions(call, nil)
-		e.out = classifyReply(e.out, e.tool, reply, records.Secrets)
+		e.out = classifyReply(e.out, e.tool, reply, sent.Secrets)
 		e.out.Failure = ofWholeFunction(e.out.Failure, false)
 		checkOutput(f.g.memory, e.tool, &e.out)
 	}

@@ -30,6 +30,8 @@ func (a *admission) checkKey(tx *txn.Tx, call *idempotency.Call) (_ decision, bo
 		return decision{}, false
 	case holder.Resumable(tx.Now()) && a.request.skipped == nil && !a.request.onlyReplays:
 		return decision{next: resendCall, call: holder}, true
+	case a.mayAskAfter(holder):
+		return decision{next: askAfter, call: holder}, true
 	}
 	return a.replay(tx, holder), true
 }

@@ -45,11 +45,13 @@ func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, w
 	if err != nil {
 		return Answer{}, err
 	}
+	call = g.catchUp(ctx, who, call)
 	if call.State.Pending() && wait > 0 {
 		if err := g.enter(); err != nil {
 			return Answer{}, err
 		}
 		defer g.inFlight.Leave()
+		defer g.background.verifier.FollowWith(ctx, call, credentialsFor(call, who))()
 		waiter := g.records.Waiters.Add(call, waiters.Onlooker, nil)
 		call, err = g.await(ctx, waiter, call, deadlineAfter(&wait))
 		if err == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/limiter"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/internal/jsontree"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 	"github.com/toolgate/toolgate/tools/schema"
@@ -62,6 +63,11 @@ type admission struct {
 	denial   string         // the rule that forbids it, for the ledger alone
 	approval string         // why the tool's rule asks for approval, if it does
 
+	// secrets are the request's, with the call's sensitive values on top. Nothing that is stored or shown may hold one.
+	secrets  *redact.Secrets
+	masked   jsontree.Value // the arguments without those values, if they have any
+	unmasked string         // what is sealed then
+
 	storeKeys    *txn.StoreKeys // with which its digests are made
 	twins        idempotency.Candidate
 	ownKeys      idempotency.TwinKeys // those under which later calls find this one
@@ -76,6 +82,7 @@ type admission struct {
 
 	wordings               wordings
 	slotWaited, waitIsOver bool
+	askedAfter             bool // it has run an earlier call's check or poll
 	replayed               bool // it is answered by a call that an earlier request made
 	refusedBefore          bool // it is answered by a refusal that is recorded already
 }
@@ -86,7 +93,9 @@ var errHoldsMarker = errors.New("they hold " + redact.Marker + ", which stands f
 
 // prepareNew reads a caller's request.
 func prepareNew(g *Gateway, who *auth.Principal, r *Request) *admission {
+	r.credentials = who.Credentials
 	a := &admission{g: g, origin: newCall, who: who, request: r, storeKeys: g.records.Keys()}
+	a.secrets = a.requestSecrets()
 	a.draft = idempotency.Call{
 		Agent: who.Name, User: who.User, Key: r.Key, Run: r.Run, Inferred: r.Inferred && r.Run != "",
 		ToolCallID: r.ToolCallID, RepeatOf: r.RepeatOf,
@@ -123,7 +132,7 @@ func (a *admission) findTool() {
 		a.prepareFunction()
 		return
 	}
-	a.draft.Tool = label.Text(a.g.records.Secrets, a.request.Tool, MaxLabel)
+	a.draft.Tool = label.Text(a.secrets, a.request.Tool, MaxLabel)
 	usable := func(name string) bool { return a.g.toolFor(a.who, name) != nil }
 	near := a.g.records.Settings.Registry.Suggest(a.draft.Tool, usable)
 	a.fault = &errors.Report{Code: errors.UnknownTool, Extra: strings.Join(near, ", ")}
@@ -135,6 +144,9 @@ func (a *admission) prepareRequest(received schema.Arguments) (schema.Arguments,
 	repaired, err := a.tool.Check(received)
 	if err != nil {
 		return received, err
+	}
+	if err := a.noteSensitive(repaired); err != nil {
+		return repaired, err
 	}
 	a.arguments, a.repairs = repaired.Text, repaired.Repairs
 	a.prepared, err = a.tool.Executor.Prepare(repaired.Text)
@@ -161,21 +173,29 @@ func (a *admission) applyRules(call *tools.Call) {
 	}
 }
 
+// requestSecrets are those that no argument should hold: the gateway's, the user's credentials,
+// and for a check the sensitive values of the call that it is about.
+func (a *admission) requestSecrets() *redact.Secrets {
+	return cmp.Or(a.request.checking.secrets, a.g.records.Secrets).With(a.request.credentials.Private()...)
+}
+
 var errSecretArgument = errors.New("an argument that holds a configured secret is not valid")
 
 func (a *admission) invalidArguments(text string, err error) *errors.Report {
-	secrets := a.g.records.Secrets
-	if secrets.ScrubString(text) != text {
+	if a.requestSecrets().ScrubString(text) != text {
 		_, err = a.checkScrubbed(text)
 		err = cmp.Or(err, errSecretArgument)
 	}
-	return &errors.Report{Code: errors.InvalidArguments, Extra: secrets.ScrubString(err.Error())}
+	if faults, ok := errors.AsType[*schema.ArgumentError](err); ok && a.mayHoldSensitive() {
+		err = faults.WithoutValues()
+	}
+	return &errors.Report{Code: errors.InvalidArguments, Extra: a.secrets.ScrubString(err.Error())}
 }
 
 // checkScrubbed words the repairs and the fault of arguments again, without their secrets,
 // since those words quote the start of a value, which could end in half of one.
 func (a *admission) checkScrubbed(text string) (repairs []string, err error) {
-	arguments, err := schema.ReadArguments(a.g.records.Secrets.ScrubString(text))
+	arguments, err := schema.ReadArguments(a.requestSecrets().ScrubString(text))
 	if err != nil || a.tool == nil {
 		return nil, err
 	}
@@ -188,20 +208,26 @@ func (a *admission) checkScrubbed(text string) (repairs []string, err error) {
 
 // recordArguments puts a new call's arguments in its record, without any secret that they hold.
 func (a *admission) recordArguments(received, repaired schema.Arguments) {
-	call, secrets := &a.draft, a.g.records.Secrets
+	call, secrets := &a.draft, a.requestSecrets()
 	call.ArgsKey = a.storeKeys.Own().ByArguments(call.Agent, "", call.Tool, repaired.Digest)
 	if received.Digest != repaired.Digest {
 		call.ReceivedKey = a.storeKeys.Own().ByArguments(call.Agent, "", call.Tool, received.Digest)
 	}
-	if repaired.Text == nil { // they are not a JSON object
-		call.Arguments = ledger.NewPayload(tools.JSONString(label.Text(secrets, a.request.Arguments, label.MaxDetail)))
-		return
-	}
 	text := string(repaired.Text)
-	call.Arguments = a.g.records.Payload(text)
-	call.Scrubbed = call.Arguments.Text != text
+	kept := secrets.ScrubString(text)
+	call.Scrubbed = kept != text
+	switch {
+	case a.fault != nil && a.denial == "" && a.mayHoldSensitive():
+		kept = secrets.ScrubString(namesOnly(repaired.Tree()))
+	case repaired.Text == nil: // they are not a JSON object
+		kept = tools.JSONString(label.Text(secrets, a.request.Arguments, label.MaxDetail))
+	case a.masked.Exists():
+		call.Masked, a.unmasked = true, kept
+		kept = a.maskArguments()
+	}
+	call.Arguments = ledger.NewPayload(kept)
 	if call.RepeatOf == "" && repaired.RepeatOf != "" {
-		call.RepeatOf, a.modelRepeats = label.Text(secrets, repaired.RepeatOf, MaxLabel), true
+		call.RepeatOf, a.modelRepeats = label.Text(a.secrets, repaired.RepeatOf, MaxLabel), true
 	}
 }
 
@@ -215,27 +241,36 @@ func (a *admission) prepareAgainIfChanged() {
 	*a = *prepareNew(a.g, a.who, a.request)
 	a.draft.ID, a.draft.Created = before.draft.ID, before.draft.Created
 	a.caller, a.waitIsOver, a.twins.WaitedFor = before.caller, before.waitIsOver, before.twins.WaitedFor
+	a.askedAfter = before.askedAfter
 }
 
-// prepareStored builds the request of a call that is in the store already, for its own tool or for a fallback.
+// prepareStored builds the request of a call that is in the store already, with the arguments that it was made with.
 // The tool and the principal are nil if they are gone. The call may be brief.
 func prepareStored(
-	g *Gateway, from origin, call *idempotency.Call, who *auth.Principal, r *Request, tool *tools.Tool, text string,
+	g *Gateway, from origin, call *idempotency.Call, who *auth.Principal, r *Request, tool *tools.Tool,
 ) *admission {
+	unsealed, err := g.records.Unseal(g.records.Open, call)
+	a := prepareWith(g, from, who, r, tool, unsealed)
+	if errors.Is(err, txn.ErrSealedGone) {
+		a.fault = &errors.Report{Code: errors.Interrupted, Cause: err.Error()}
+	} else {
+		a.unread = err
+	}
+	return a
+}
+
+// prepareWith is prepareStored for given arguments, such as a fallback's.
+func prepareWith(
+	g *Gateway, from origin, who *auth.Principal, r *Request, tool *tools.Tool, given txn.Unsealed,
+) *admission {
+	call, text := given.Call, given.Arguments
 	a := &admission{g: g, origin: from, who: who, request: r, draft: *call, storeKeys: g.records.Keys()}
+	a.secrets = given.Secrets.With(r.credentials.Private()...)
 	if who == nil || tool == nil || !who.MayUse(tool) {
 		a.fault = &errors.Report{Code: errors.UnknownTool}
 		return a
 	}
 	a.tool = tool
-	if from != fallbackCall && call.Arguments.Apart > 0 {
-		whole, err := g.records.Whole(g.records.Open, call)
-		if err != nil {
-			a.unread = err
-			return a
-		}
-		a.draft, text = *whole, whole.Arguments.Text
-	}
 	defer g.memory.StartParsing(len(text))()
 	arguments, err := schema.ReadArguments(text)
 	if err == nil {
@@ -284,7 +319,7 @@ func (g *Gateway) Preview(_ context.Context, who *auth.Principal, request Reques
 		return Preview{Refusal: new(refusalOf(&a.draft, *a.fault))}, nil
 	}
 	return Preview{
-		Request: g.records.Secrets.ScrubString(a.prepared.String()), Arguments: a.draft.Arguments.Text,
+		Request: a.secrets.ScrubString(a.prepared.String()), Arguments: a.draft.Arguments.Text,
 		Repairs: a.repairs, NeedsApproval: a.approval != "",
 	}, nil
 }

@@ -42,10 +42,13 @@ func (s *starter) start(ctx context.Context, queued *idempotency.Call) error {
 
 // prepareQueued rebuilds a call's request from exactly what was recorded.
 func prepareQueued(g *Gateway, call *idempotency.Call) *admission {
-	current, held := g.records.Settings.Current(), call.Held
-	request := &Request{Client: held.Client, Folder: held.Folder, Continuation: jsontext.Value(held.Continuation)}
-	who := current.Access.Find(call.Agent, held.Token)
-	return prepareStored(g, queuedCall, call, who, request, current.ToolOfCall(call), call.Arguments.Text)
+	current := g.records.Settings.Current()
+	who := current.Access.Find(call.Agent, call.Held.Token)
+	return prepareStored(g, queuedCall, call, who, heldRequest(call.Held), current.ToolOfCall(call))
+}
+
+func heldRequest(held idempotency.Held) *Request {
+	return &Request{Client: held.Client, Folder: held.Folder, Continuation: jsontext.Value(held.Continuation)}
 }
 
 // fingerprint stands for the request and for where it goes, which is what an approver agrees to.
@@ -79,7 +82,7 @@ func (a *admission) stopQueued(tx *txn.Tx, call *idempotency.Call, blocked *obst
 		tx.Write(call)
 	}
 	switch {
-	case blocked.needsHolder && call.IsFunction() && waited < time.Duration(a.tool.ApprovalTTL):
+	case blocked.needsHolder && call.NeedsCaller() && waited < time.Duration(a.tool.ApprovalTTL):
 		putOff(time.Duration(a.tool.ApprovalTTL) - waited)
 	case blocked.needsHolder:
 		tx.RefuseHeld(call, errors.Report{Code: errors.ApprovalExpired, Cause: errors.NeverBegun})

@@ -75,6 +75,8 @@ func (p *pageRequest) Send(ctx context.Context, attempt tools.Attempt) (tools.Re
 	case call.Result.Erased():
 		return tools.Reply{}, errors.Fail(errors.NotFound, errors.Rejected, "that call's result has been erased")
 	}
+	who.Credentials = attempt.Behalf.Credentials
+	call = p.g.catchUp(ctx, who, call)
 	p.g.deliveries.Fetched(ctx, call)
 	answer := wholeAnswer(call)
 	whole := cmp.Or(tools.Readable(call.Result.Text, call.IsMCPResult), tools.JSONString(answer.Text()))

@@ -65,7 +65,7 @@ func (a *admission) refuse(tx *txn.Tx, call *idempotency.Call, report errors.Rep
 	entry := call.Entry(ledger.Refused, call.Agent)
 	entry.Arguments, entry.Message = call.Arguments, call.Message
 	if call.Code == errors.NotAllowed {
-		entry.Detail = ledger.NewPayload(label.Text(a.g.records.Secrets, a.denial, label.MaxDetail))
+		entry.Detail = ledger.NewPayload(label.Text(a.secrets, a.denial, label.MaxDetail))
 	}
 	tx.Write(call, entry)
 	return decision{next: answerNow, call: call}
@@ -107,6 +107,8 @@ func (a *admission) stopForTwin(tx *txn.Tx, call *idempotency.Call, ruling idemp
 	case ruling.Action == idempotency.ResendTwin:
 		a.bindKey(tx, call, twin)
 		return decision{next: resendCall, call: twin}
+	case a.mayAskAfter(twin):
+		return decision{next: askAfter, call: twin}
 	case ruling.Action == idempotency.TellFailure:
 		return a.tellFailure(tx, call, twin)
 	case ruling.Action == idempotency.WaitForHolder && !a.waitIsOver:
@@ -115,7 +117,7 @@ func (a *admission) stopForTwin(tx *txn.Tx, call *idempotency.Call, ruling idemp
 		return decision{next: waitForTwin, call: twin}
 	case ruling.Action == idempotency.WaitForTwin && twin.SameCaller(call):
 		a.bindKey(tx, call, twin)
-		if twin.IsFunction() && twin.ForApproval() { // the request may wait for the approval, and then take the call
+		if twin.NeedsCaller() && twin.ForApproval() { // the request may wait for the approval, and then take the call
 			a.replayed = true
 			return decision{next: joinCall, call: twin}
 		}
@@ -201,7 +203,7 @@ func (a *admission) quote(refused, twin *idempotency.Call) string {
 // unkeepable refuses a call that would need approval, since its record could not be run as it was sent.
 var unkeepable = errors.Report{
 	Code:  errors.InvalidArguments,
-	Extra: "the arguments hold one of the gateway's secrets, so they can't be kept for approval",
+	Extra: "the arguments hold one of the gateway's secrets or the user's, so they can't be kept for approval",
 }
 
 // holdForApproval records a call that will run, as exactly this request, only if an operator says so in time.
@@ -210,15 +212,17 @@ func (a *admission) holdForApproval(tx *txn.Tx, call *idempotency.Call, why stri
 		a.fault = &unkeepable
 		return a.refuseFault(tx, call)
 	}
-	secrets := a.g.records.Secrets
+	secrets := a.secrets
 	a.spend(tx, call)
 	call.AwaitApproval(idempotency.Held{
 		Token: a.who.TokenID, Request: a.fingerprint(a.storeKeys.Own()),
 		Client: a.request.Client, Folder: a.request.Folder,
-		Continuation: secrets.ScrubString(string(a.request.Continuation)),
+		Continuation: secrets.ScrubString(string(a.request.Continuation)), NeedsCredential: a.tool.Needs.Credentials(),
 	}, tx.Now().Add(time.Duration(a.tool.ApprovalTTL)))
 	call.Lose(idempotency.ToldToWait, tx.Now()) // until its caller has the answer, which may be days from now
 	call.Message = call.Word(errors.Report{Rejoins: a.twins.Guarded})
+
+	a.seal(tx, call)
 
 	entry := call.Entry(ledger.Held, call.Agent)
 	entry.Arguments, entry.Message = call.Arguments, call.Message

@@ -62,8 +62,10 @@ type Request struct {
 
 	// function is set for a begin.
 	function *invocation
-	// pollsJob means that a reply which tells of a failure is the report that was asked for, and no failure of this call.
-	pollsJob bool
+	// credentials are those of the principal who made it.
+	credentials tools.Credentials
+	// checking is set if it is a verify check, or the poll of a job.
+	checking checking
 
 	// These are set for a call of a batch.
 
@@ -86,6 +88,7 @@ func (r *Request) check(who *auth.Principal, secrets *redact.Secrets) error {
 		return fmt.Errorf("%w: the arguments are over %d bytes", errors.ErrTooLarge, MaxRequest)
 	}
 	return errors.Join(
+		r.checkCredentials(who),
 		label.Check(secrets, "the idempotency key", r.Key),
 		label.Check(secrets, "user", who.User), label.Check(secrets, "run", r.Run),
 		label.Check(secrets, "tool_call_id", r.ToolCallID), label.Check(secrets, "repeat_of", r.RepeatOf),

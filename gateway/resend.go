@@ -2,14 +2,10 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
-	"github.com/toolgate/toolgate/gateway/internal/jobs"
 	"github.com/toolgate/toolgate/idempotency"
 )
 
@@ -39,7 +35,7 @@ func prepareResend(g *Gateway, call *idempotency.Call, who *auth.Principal, r *R
 	if r.FunctionTool() == call.Tool { // the caller runs the version that it described
 		tool = r.function.tool
 	}
-	return prepareStored(g, resentCall, call, who, r, tool, call.Arguments.Text)
+	return prepareStored(g, resentCall, call, who, r, tool)
 }
 
 // upstreamKnowsKey checks the tool as it is now, since the operator may have moved it, or learnt better of its keys.
@@ -53,6 +49,10 @@ func (a *admission) upstreamKnowsKey() bool {
 
 // unresent returns an unknown call as it is told to a caller for whom it could not be resent. That is not stored.
 func unresent(call *idempotency.Call, blocked *obstacle) *idempotency.Call {
+	if blocked.refusal != nil && blocked.refusal.OfUser {
+		call.Message = call.Word(errors.Report{Cause: "only its caller can send it again, with the user's own credential"})
+		return call
+	}
 	if blocked.later == nil || blocked.later.Code == errors.Paused {
 		return withoutRetryAdvice(call)
 	}
@@ -84,30 +84,4 @@ func (g *Gateway) CheckAndResend(
 		return nil, err
 	}
 	return a.withTexts(ctx, call), nil
-}
-
-// readForCheck is the verifier's way to call a read.
-func (g *Gateway) readForCheck(ctx context.Context, q jobs.Question) (string, jsontext.Value, error) {
-	a := prepareNew(g, auth.Self, &Request{Tool: q.Tool, Arguments: string(q.Arguments), pollsJob: q.OfJob})
-	if a.tool != nil && a.tool.Effect != errors.Read {
-		return "", nil, fmt.Errorf("%s is not a read", a.tool.Name)
-	}
-	reply := g.deliveries.NewReply(ctx, nil)
-	defer reply.Close()
-	a.caller = reply.Add(nil)
-	read, err := a.runCall(ctx)
-	if err == nil {
-		read, err = g.records.Whole(ctx, read)
-	}
-	if err != nil {
-		return "", nil, err
-	}
-	answer := wholeAnswer(read)
-	if read.Code == errors.NotFound {
-		return read.ID, jsontext.Value(answer.Result), jobs.FoundNothing(answer.Message)
-	}
-	if read.State != idempotency.Succeeded {
-		return read.ID, nil, errors.New(answer.Message)
-	}
-	return read.ID, jsontext.Value(answer.Result), nil
 }

@@ -24,7 +24,7 @@ import (
 // send makes one attempt and classifies it. After the last attempt at a guarded tool has
 // timed out, the call is recorded as unknown while the attempt listens on for the grace.
 func (e *execution) send(t target, notAfter time.Time, last bool) idempotency.Outcome {
-	began, secrets := time.Now(), e.g.records.Secrets
+	began, secrets := time.Now(), e.attempt.Secrets
 	w := &watchdog.Watchdog{
 		Tool: t.tool, NotAfter: notAfter, Secrets: secrets, OnProgress: e.passOnProgress, Draining: e.g.inFlight.Draining(),
 	}
@@ -42,18 +42,26 @@ func (e *execution) send(t target, notAfter time.Time, last bool) idempotency.Ou
 	if failure != nil {
 		out = e.outcomeOf(scrubbed(secrets, failure))
 	} else {
-		reply.Final = reply.Final || e.admitted.request.pollsJob
-		reply.To = txn.ForConditions(e.call, nil)
-		out = classifyReply(e.outcomeOf(nil), t.tool, reply, secrets)
-		e.checkJob(t, reply, &out)
-		checkOutput(e.g.memory, t.tool, &out)
-		e.keepMiss(reply, &out)
+		out = e.judge(t, reply)
 	}
+	blameUser(t.tool, out.Failure)
 	t.permit.Report(out.Failure)
 	if out.Failure == nil || out.Failure.Code == errors.NotFound {
 		e.g.background.verifier.Answered(t.tool.Name)
 	}
 	e.g.observer.Attempted(t.tool.Name, out.Failure, time.Since(began))
+	return out
+}
+
+// judge gives the outcome of an attempt that has had a whole reply.
+func (e *execution) judge(t target, reply tools.Reply) idempotency.Outcome {
+	reply.To = txn.ForConditions(e.call, nil)
+	if checking := &e.admitted.request.checking; checking.isCheck() {
+		return checking.judge(e.outcomeOf(nil), t.tool, reply, e.attempt.Secrets, e.g.records.Secrets)
+	}
+	out := classifyReply(e.outcomeOf(nil), t.tool, reply, e.attempt.Secrets)
+	e.checkJob(t, reply, &out)
+	checkOutput(e.g.memory, t.tool, &out)
 	return out
 }
 
@@ -71,7 +79,7 @@ func (e *execution) attemptUnder(w *watchdog.Watchdog, t target) (tools.Reply, *
 }
 
 func (e *execution) passOnProgress(progress tools.Progress) {
-	progress.Message = e.g.records.Secrets.ScrubString(progress.Message)
+	progress.Message = e.attempt.Secrets.ScrubString(progress.Message)
 	e.g.records.Waiters.Progress(e.attempt.Call, progress)
 }
 
@@ -97,14 +105,6 @@ func checkOutput(budget *memory.Budget, tool *tools.Tool, out *idempotency.Outco
 
 func checkAgainstSchema(tool *tools.Tool, out *idempotency.Outcome) {
 	out.Warning = strings.TrimSpace(out.Warning + " " + tool.CheckOutput(plainResult(out.Result.Text, out.IsMCPResult)))
-}
-
-// keepMiss keeps the body of a 404 that answers a verify check, whose rule may read it.
-func (e *execution) keepMiss(reply tools.Reply, out *idempotency.Outcome) {
-	notFound := out.Failure != nil && out.Failure.Code == errors.NotFound
-	if e.call.Agent == auth.Self.Name && notFound && out.Result.Text == "" {
-		out.Result = e.g.records.Payload(reply.JSON())
-	}
 }
 
 const redactedNote = "NOTE: a secret in this result was replaced by " + redact.Marker + ". Do not save that text."

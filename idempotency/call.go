@@ -95,6 +95,8 @@ type Held struct {
 	Request IndexKey
 	// Client, Folder and Continuation let it run as its caller would have run it.
 	Client, Folder, Continuation string
+	// NeedsCredential means that it is sent with its user's own credential, which is not kept.
+	NeedsCredential bool
 }
 
 // Status is the call's state as the API shows it.
@@ -122,6 +124,13 @@ func (c *Call) ForApproval() bool {
 
 // IsGathered reports whether the call is an escalation that waits to be worded.
 func (c *Call) IsGathered() bool { return c.State == Queued && c.Gathered }
+
+// NeedsCaller reports whether no node can start the call once it is approved: only its caller has its function,
+// or its user's credential.
+func (c *Call) NeedsCaller() bool { return c.IsFunction() || c.Held.NeedsCredential }
+
+// AwaitsCaller reports whether the call is approved, and only needs its caller to send it again.
+func (c *Call) AwaitsCaller() bool { return c.State == Queued && c.NeedsCaller() }
 
 // Expired reports whether the call's claim has run out with no answer recorded.
 func (c *Call) Expired(now time.Time) bool { return c.State.Claimed() && now.After(c.Due) }
@@ -159,5 +168,8 @@ func (c *Call) Word(report errors.Report) ledger.Payload {
 	report.Tool, report.Call, report.Twin = c.Tool, c.ID, c.Twin
 	report.Status, report.SideEffect, report.Next, report.Code = c.Status(), c.SideEffect, c.Next, c.Code
 	report.Wait = c.RetryAfter
+	if c.State == Queued && c.Held.NeedsCredential {
+		report.Cause = "it is approved, and runs when it is sent again with the user's own credential"
+	}
 	return ledger.NewPayload(report.Message())
 }

@@ -28,9 +28,6 @@ func ByLease(agent, lease string) IndexKey { return newKey('l', IndexKey{}, agen
 // IsFunction reports whether the call is to a function tool.
 func (c *Call) IsFunction() bool { return c.Lease.Timeout != 0 }
 
-// AwaitsCaller reports whether the call is approved, and only needs a caller to run its function.
-func (c *Call) AwaitsCaller() bool { return c.State == Queued && c.IsFunction() }
-
 // HeldBy reports whether the call is running under a lease.
 func (c *Call) HeldBy(lease IndexKey) bool {
 	return c.IsFunction() && c.State.Claimed() && c.ClaimUnder(lease) == c.Claims

@@ -19,7 +19,7 @@ const (
 	New State = iota
 	// Awaiting needs an operator's approval. At Due it expires.
 	Awaiting
-	// Queued may be claimed by any node, from Due on. A function is claimed by its next caller, whatever Due is.
+	// Queued may be claimed by any node, from Due on. One that NeedsCaller is claimed by its next caller, whatever Due is.
 	Queued
 	// Running is claimed by a node, which sends it, or by a caller, which runs its function. At Due the claim runs out.
 	Running

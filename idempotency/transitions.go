@@ -32,7 +32,7 @@ func (c *Call) AwaitApproval(held Held, until time.Time) {
 // Approve queues a call that awaits approval.
 func (c *Call) Approve(by string, now time.Time) {
 	c.DecidedBy = by
-	if c.IsFunction() {
+	if c.NeedsCaller() {
 		c.MakeReady(now)
 		return
 	}
@@ -47,7 +47,7 @@ func (c *Call) Release(arguments ledger.Payload, now time.Time) {
 	c.Gathered, c.Arguments, c.Due = false, arguments, now
 }
 
-// MakeReady queues a call to a function tool, which runs only when a caller asks again.
+// MakeReady queues a call that NeedsCaller, which runs only when a caller asks again.
 func (c *Call) MakeReady(now time.Time) {
 	c.pend(Queued, errors.Ready, now)
 	c.Next = errors.Retry

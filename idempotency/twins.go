@@ -171,10 +171,10 @@ func ruleOnLeased(equals []*Call) Ruling {
 	return Ruling{}
 }
 
-// ruleOnUnguarded lets a call find the approval of its function, which only it can run, or else tells it of a denial.
+// ruleOnUnguarded lets a call find its approval, if only its caller can run it, or else tells it of a denial.
 func (c *Candidate) ruleOnUnguarded(equals []*Call, now time.Time) Ruling {
 	for _, twin := range equals {
-		if c.Call.State == New && twin.IsFunction() && twin.ForApproval() && twin.SameCaller(c.Call) {
+		if c.Call.State == New && twin.NeedsCaller() && twin.ForApproval() && twin.SameCaller(c.Call) {
 			return Ruling{Action: WaitForTwin, Twin: twin}
 		}
 	}

@@ -21,6 +21,8 @@ type Definition struct {
 	// KeyArgument names an argument that the gateway fills with the call's key.
 	KeyArgument string    `json:"key_argument,omitzero"`
 	KeyFormat   KeyFormat `json:"key_format,omitzero"`
+	// Sensitive has the paths of the arguments that are sent and compared, but never shown.
+	Sensitive []string `json:"sensitive,omitzero"`
 	// Result is CEL over result and args, whose value replaces the result of a success.
 	Result string `json:"result,omitzero"`
 

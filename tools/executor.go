@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/errors/redact"
 )
 
 // MaxReply is the most bytes of one reply that an executor reads.
@@ -34,6 +35,9 @@ type Attempt struct {
 	// Call is the call's id, which is the key that a keyed upstream deduplicates on.
 	Call   string
 	Caller Caller
+	Behalf Behalf
+	// Secrets, if set, are the gateway's with the call's own on top. Whatever is cut must be scrubbed of them first.
+	Secrets *redact.Secrets
 	// Continuation holds an MCP caller's reply to an earlier input_required, and what that caller supports.
 	Continuation jsontext.Value
 	// Ask, if set, reaches the caller while the call runs.

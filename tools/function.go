@@ -33,6 +33,7 @@ type declaration struct {
 	OutputSchema   jsontext.Value `json:"output_schema"`
 	Identity       []string       `json:"identity"`
 	IdentityScope  IdentityScope  `json:"identity_scope"`
+	Sensitive      []string       `json:"sensitive"`
 	RepeatWindow   *Duration      `json:"repeat_window"`
 	Twins          string         `json:"twins"`
 	Timeout        Duration       `json:"timeout"`
@@ -78,7 +79,7 @@ func readDeclaration(text string) (Definition, error) {
 	def := Definition{
 		Description: d.Description, Effect: d.Effect,
 		InputSchema: unlessNull(d.InputSchema), OutputSchema: unlessNull(d.OutputSchema),
-		Identity: d.Identity, IdentityScope: d.IdentityScope, Twins: d.Twins,
+		Identity: d.Identity, IdentityScope: d.IdentityScope, Twins: d.Twins, Sensitive: d.Sensitive,
 		Timeout: d.Timeout, KeyTTL: d.KeyTTL, Retry: d.Retry, Breaker: d.Breaker, Concurrency: int(d.Concurrency),
 		Poll: d.Poll, MaxCallsPerRun: int(d.MaxCallsPerRun), Approval: d.Approval, ApprovalTTL: d.ApprovalTTL,
 		Deny: d.Deny, Errors: d.Errors, Function: &Function{PausesFirst: d.PausesFirst},
@@ -136,6 +137,7 @@ func (d Definition) over(declared Definition) Definition {
 	if len(d.Identity) > 0 {
 		declared.IdentityScope = ""
 	}
+	d.Sensitive = union(d.Sensitive, declared.Sensitive)
 	d.Function = &Function{PausesFirst: d.Function.PausesFirst || declared.Function.PausesFirst}
 	merged, fallback := reflect.ValueOf(&d).Elem(), reflect.ValueOf(declared)
 	for i := range merged.NumField() {

@@ -107,6 +107,9 @@ func (t *Tool) takeOutHidden(a schema.Arguments) (schema.Arguments, error) {
 // SetExecutor gives the tool its executor, with whatever the definition adds to a request or takes from a reply.
 func (t *Tool) SetExecutor(executor Executor) {
 	t.Executor = executor
+	if personal, ok := executor.(Personal); ok {
+		t.Needs = personal.Needs()
+	}
 	if executor != nil && (len(t.hidden) > 0 || t.KeyFormat == UUIDKeys) {
 		t.Executor = &filler{t.Executor, t}
 	}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Placeholder matches a {placeholder} in a URL or a header's value. Other braces, such as those of JSON, are plain text.
@@ -18,6 +19,17 @@ func Placeholders(source string) []string {
 	return names
 }
 
+// HeaderDelimiters returns the characters with which a value could leave its place in a header's template.
+func HeaderDelimiters(template string) (delimiters string) {
+	if strings.Contains(template, `"`) {
+		delimiters += `"\`
+	}
+	if strings.Contains(template, "=") {
+		delimiters += ";,"
+	}
+	return delimiters
+}
+
 // placeholders lists the arguments without which an HTTP tool's request can't be built.
 func (d *Definition) placeholders() []string {
 	if d.HTTP == nil {
@@ -27,5 +39,5 @@ func (d *Definition) placeholders() []string {
 	for _, header := range slices.Sorted(maps.Keys(d.HTTP.Headers)) {
 		names = append(names, Placeholders(d.HTTP.Headers[header])...)
 	}
-	return names
+	return slices.DeleteFunc(names, IsFromCaller)
 }

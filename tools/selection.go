@@ -117,6 +117,7 @@ func (s Selection) compile(source string, offer Offer) (*Tool, error) {
 		def.RepeatWindow = 0 // only the tool's own window shortens that of its identity
 	}
 	overlay(reflect.ValueOf(&def).Elem(), reflect.ValueOf(override))
+	def.Sensitive = union(defaults.Sensitive, override.Sensitive)
 	if len(defaults.Fixed) > 0 {
 		def.Fixed = defaults.Fixed
 		maps.Copy(def.Fixed, override.Fixed)
@@ -133,13 +134,16 @@ func (s Selection) compile(source string, offer Offer) (*Tool, error) {
 	return t, err
 }
 
-// defaultsFor leaves out the fixed arguments, and the key argument, that an offer does not take.
+// defaultsFor leaves out the fixed and sensitive arguments, and the key argument, that an offer does not take.
 func (s Selection) defaultsFor(offer Offer) Definition {
 	defaults := s.Defaults
-	if len(defaults.hiddenArguments()) == 0 {
+	if len(defaults.hiddenArguments())+len(defaults.Sensitive) == 0 {
 		return defaults
 	}
 	declared := offer.Definition.flatInput().Get("properties")
+	defaults.Sensitive = slices.DeleteFunc(slices.Clone(defaults.Sensitive), func(path string) bool {
+		return !offer.Definition.hasPath(path)
+	})
 	defaults.Fixed = maps.Clone(defaults.Fixed)
 	maps.DeleteFunc(defaults.Fixed, func(name string, _ jsontext.Value) bool { return !declared.Has(name) })
 	for name, value := range maps.Clone(defaults.Fixed) {
@@ -156,13 +160,19 @@ func (s Selection) defaultsFor(offer Offer) Definition {
 	return defaults
 }
 
-// unusedDefault reports a hidden argument in the defaults that no offer takes. If it is a slip,
-// the real argument would be the model's to set.
+// unusedDefault reports a hidden or sensitive argument in the defaults that no offer takes. If it is a slip,
+// the real argument would be the model's to set, or be shown.
 func (s Selection) unusedDefault(offers []Offer) error {
 	for _, name := range s.Defaults.hiddenArguments() {
 		takes := func(offer Offer) bool { return offer.Definition.flatInput().Get("properties").Has(name) }
 		if len(offers) > 0 && !slices.ContainsFunc(offers, takes) {
 			return Under(fmt.Errorf("no tool of this upstream has the argument %q", name), "defaults")
+		}
+	}
+	for _, path := range s.Defaults.Sensitive {
+		takes := func(offer Offer) bool { return offer.Definition.hasPath(path) }
+		if len(offers) > 0 && !slices.ContainsFunc(offers, takes) {
+			return Under(fmt.Errorf("no tool of this upstream has the argument %q", path), "defaults", "sensitive")
 		}
 	}
 	return nil

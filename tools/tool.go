@@ -50,6 +50,8 @@ type Tool struct {
 	// DestinationDigest stands for Destination, once the tool is in a Registry.
 	DestinationDigest [16]byte
 	Executor          Executor
+	// Needs is what the executor must be told of a caller.
+	Needs Needs
 
 	input, output                            *schema.Schema
 	originalNames                            func() map[string]string // see providers.OriginalNames
@@ -86,7 +88,7 @@ func Compile(name string, def Definition, executor Executor) (*Tool, error) {
 func (t *Tool) compile() error {
 	err := cmp.Or(
 		t.checkValues(), t.checkEffect(), t.checkFunction(),
-		t.checkHidden(), t.checkTwinSettings(), t.checkOnCancel(), t.compileExpressions(),
+		t.checkHidden(), t.checkSensitive(), t.checkTwinSettings(), t.checkOnCancel(), t.compileExpressions(),
 	)
 	if err != nil {
 		return err

@@ -68,6 +68,11 @@ func (a *Admin) beginOn(
 		return nil, "", err
 	}
 	call, err := a.gateway.Find(ctx, who, id)
+	if err != nil {
+		return nil, "", err
+	}
+	secrets, err := a.parts.Records.SecretsOf(ctx, call)
+	reason, _ = secrets.ScrubResult(reason)
 	return call, reason, err
 }
 

@@ -58,7 +58,7 @@ func (a *Admin) Resolve(
 	if err != nil {
 		return gateway.Answer{}, false, err
 	}
-	out, err := a.outcomeOf(r)
+	out, err := a.outcomeOf(ctx, call, r)
 	if err != nil {
 		return gateway.Answer{}, false, err
 	}
@@ -81,7 +81,7 @@ func (a *Admin) Resolve(
 	return gateway.RecordOf(call), changed, nil
 }
 
-func (a *Admin) outcomeOf(r Resolution) (idempotency.Outcome, error) {
+func (a *Admin) outcomeOf(ctx context.Context, call *idempotency.Call, r Resolution) (idempotency.Outcome, error) {
 	result := jsontext.Value(r.Result)
 	switch {
 	case !r.Applied && r.Result != "" && r.Result != "null":
@@ -94,7 +94,13 @@ func (a *Admin) outcomeOf(r Resolution) (idempotency.Outcome, error) {
 	if err := result.Compact(); err != nil || !result.IsValid() {
 		return idempotency.Outcome{}, fmt.Errorf("%w: result is not valid JSON", errors.ErrInvalid)
 	}
-	return idempotency.Outcome{Result: a.parts.Records.Payload(string(result))}, nil
+	text := a.parts.Records.Secrets.ScrubString(string(result))
+	if r.DryRun { // it leaves no trace, so it must confirm no guess at a sensitive value
+		return idempotency.Outcome{Result: ledger.NewPayload(text)}, nil
+	}
+	secrets, err := a.parts.Records.SecretsOf(ctx, call)
+	text, _ = secrets.ScrubResult(text)
+	return idempotency.Outcome{Result: ledger.NewPayload(text)}, err
 }
 
 // Reconcile runs an unknown call's verify check now, and if that does not settle it, its keyed resend.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/runs"
+	"github.com/toolgate/toolgate/tools"
 )
 
 // Role is what a token may do.
@@ -34,6 +35,8 @@ type Principal struct {
 	Expires time.Time
 	// User is the person or tenant for whom one request is made, or empty.
 	User string
+	// Credentials are that user's own, for this request alone.
+	Credentials tools.Credentials
 	// Person is set if the identity provider vouches for the principal. Its name is then that of the rule that fits.
 	Person *Person
 
@@ -73,6 +76,21 @@ func (p *Principal) As(person *Person) *Principal {
 	who := *p
 	who.Person, who.User, who.userImplied = person, person.Subject, true
 	return &who
+}
+
+// WithCredentials returns the principal with more of its user's own credentials, which must agree with those it has.
+func (p *Principal) WithCredentials(byName map[string]string) (_ *Principal, err error) {
+	if len(byName) == 0 {
+		return p, nil
+	}
+	with := *p
+	for name, value := range byName {
+		with.Credentials, err = with.Credentials.With(name, value)
+		if err != nil {
+			return p, err
+		}
+	}
+	return &with, nil
 }
 
 // Actor is what the ledger calls the principal when it decides or changes something.

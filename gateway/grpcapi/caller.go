@@ -18,15 +18,37 @@ const (
 	RunHeader  = "Toolgate-Run"
 )
 
+// credentialHeader opens the name of each header that holds one of the user's own credentials.
+const credentialHeader = "Toolgate-Credential-"
+
+// WithCredentials returns the principal with the credentials among a request's headers, or its gRPC metadata.
+func WithCredentials(who *auth.Principal, headers map[string][]string) (_ *auth.Principal, err error) {
+	const n = len(credentialHeader)
+	for name, values := range headers {
+		if len(name) < n || !strings.EqualFold(name[:n], credentialHeader) {
+			continue
+		}
+		for _, value := range values {
+			who, err = who.WithCredentials(map[string]string{name[n:]: value})
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return who, nil
+}
+
 // Headers are the values of the request headers, or of the gRPC metadata, that the API reads.
 type Headers struct {
 	Authorization, IdempotencyKey, TraceParent, User, Run []string
+	// All has every one, for those whose names are not fixed.
+	All map[string][]string
 }
 
 func headersOf(md metadata.MD) Headers {
 	return Headers{
 		Authorization: md["authorization"], IdempotencyKey: append(md["idempotency-key"], md["x-idempotency-key"]...),
-		TraceParent: md["traceparent"], User: md.Get(UserHeader), Run: md.Get(RunHeader),
+		TraceParent: md["traceparent"], User: md.Get(UserHeader), Run: md.Get(RunHeader), All: md,
 	}
 }
 
@@ -57,6 +79,10 @@ func (s *Service) Admit(ctx context.Context, headers Headers) (context.Context, 
 
 func (s *Service) admit(ctx context.Context, headers Headers) (*caller, error) {
 	who, err := s.gateway.Authenticate(Bearer(headers.Authorization))
+	if err != nil {
+		return nil, StatusOf(err)
+	}
+	who, err = WithCredentials(who, headers.All)
 	if err != nil {
 		return nil, StatusOf(err)
 	}
@@ -114,6 +140,11 @@ func (s *Service) callContext(ctx context.Context, r callFields) (call callConte
 	}
 	if call.who, err = c.actingFor(r.GetUser()); err != nil {
 		return call, err
+	}
+	if r, ok := r.(interface{ GetCredentials() map[string]string }); ok {
+		if call.who, err = call.who.WithCredentials(r.GetCredentials()); err != nil {
+			return call, StatusOf(err)
+		}
 	}
 	if call.key, err = c.key(r.GetIdempotencyKey()); err != nil {
 		return call, err

@@ -78,6 +78,9 @@ func (h *Handler) identify(r *http.Request) (c *client, err error) {
 	if c.who, err = h.gateway.Authenticate(c.secret); err != nil {
 		return nil, err
 	}
+	if c.who, err = grpcapi.WithCredentials(c.who, r.Header); err != nil {
+		return nil, err
+	}
 	if _, encoded, ok := strings.Cut(c.session, "."); ok {
 		decoded, _ := base64.RawURLEncoding.DecodeString(encoded)
 		c.clientFeatures = mcpwire.Decode[clientFeatures](decoded)
@@ -152,5 +155,9 @@ func (c *client) attempt(input mcpwire.Input) tools.Attempt {
 	continuation := mcpwire.Continuation{
 		Input: input, Capabilities: c.Capabilities, Legacy: !c.modern, Meta: c.passedMeta, LogLevel: c.logLevel,
 	}
-	return tools.Attempt{Caller: c.caller, Continuation: mcpwire.Encode(continuation)}
+	behalf := tools.Behalf{Agent: c.who.Name, User: c.who.User}
+	if behalf.User != "" { // a session with no user may be anybody's
+		behalf.Credentials = c.who.Credentials
+	}
+	return tools.Attempt{Caller: c.caller, Behalf: behalf, Continuation: mcpwire.Encode(continuation)}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 )
 
@@ -23,7 +24,7 @@ type exchange struct {
 	params
 	// fault says why the params could not be read.
 	fault error
-	// disagreement says that _meta names another user or run than the headers or the address.
+	// disagreement says that _meta names another user, run or credential than the headers or the address.
 	disagreement error
 	out          *reply
 }
@@ -41,6 +42,8 @@ type meta struct {
 	Key  string `json:"toolgate/idempotency-key"`
 	Run  string `json:"toolgate/run"`
 	User string `json:"toolgate/user"`
+	// Credentials is read apart, since the reader's errors quote what they can't read.
+	Credentials jsontext.Value `json:"toolgate/credentials"`
 	// Other programs define these, so a value of an unexpected type is ignored.
 	ProgressToken jsontext.Value `json:"progressToken"`
 	TraceParent   jsontext.Value `json:"traceparent"`
@@ -91,7 +94,7 @@ func (h *Handler) newExchange(r *http.Request, c *client, m *mcpwire.Message, ou
 	if c.modern && x.fault == nil {
 		c.clientFeatures = featuresOf(x.Meta.Info, *x.Meta.Capabilities)
 	}
-	x.disagreement = c.nameUserAndRun([]string{x.Meta.User}, []string{x.Meta.Run})
+	x.disagreement = cmp.Or(c.nameUserAndRun([]string{x.Meta.User}, []string{x.Meta.Run}), x.takeCredentials())
 	x.passedMeta, x.logLevel = x.Meta.forServer(), x.Meta.LogLevel
 	if !c.modern && c.upstream != nil {
 		x.logLevel = h.clients.Get(c.id()).LogLevel
@@ -100,6 +103,15 @@ func (h *Handler) newExchange(r *http.Request, c *client, m *mcpwire.Message, ou
 		x.Meta.TraceParent = mcpwire.Encode(traceParent)
 	}
 	return x
+}
+
+func (x *exchange) takeCredentials() (err error) {
+	var byName map[string]string
+	if x.Meta.Credentials != nil && json.Unmarshal(x.Meta.Credentials, &byName) != nil {
+		return errors.New("toolgate/credentials must be an object of strings")
+	}
+	x.who, err = x.who.WithCredentials(byName)
+	return err
 }
 
 func (x *exchange) agreesWith(header http.Header) bool {

@@ -84,6 +84,7 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 		TraceParent:    r.Header["Traceparent"],
 		User:           r.Header[grpcapi.UserHeader],
 		Run:            r.Header[grpcapi.RunHeader],
+		All:            r.Header,
 	})
 	if err != nil {
 		return err

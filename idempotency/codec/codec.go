@@ -134,6 +134,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.flag(74, &c.Lease.InDoubt, base.Lease.InDoubt)
 	w.flag(75, &c.Lease.PartDone, base.Lease.PartDone)
 	w.flag(80, &c.Masked, base.Masked)
+	w.flag(81, &c.Held.NeedsCredential, base.Held.NeedsCredential)
 	number(w, 90, &c.Arguments.Apart, base.Arguments.Apart)
 	number(w, 91, &c.Result.Apart, base.Result.Apart)
 	number(w, 92, &c.Message.Apart, base.Message.Apart)

@@ -121,18 +121,26 @@ func (d *decoder) item(list protoreflect.List, f *field) error {
 	return err
 }
 
-// stringMap reads HTTP headers, in each form that libraries give them.
+// stringMap reads credentials, or HTTP headers in each form that libraries give them. No error quotes a value.
 func (d *decoder) stringMap(m protoreflect.Map) error {
-	return d.members(func(name []byte) error {
+	fault := errNoStringMap
+	err := d.members(func(name []byte) error {
 		key := protoreflect.ValueOfString(string(name)).MapKey()
 		if m.Has(key) {
-			return fmt.Errorf("%.60q is given twice", name)
+			fault = fmt.Errorf("%.60q is given twice", name)
+			return fault
 		}
 		value, err := d.headerValue()
 		m.Set(key, protoreflect.ValueOfString(string(value)))
 		return err
 	})
+	if err != nil && !errors.Is(err, errCutOff) {
+		return fault
+	}
+	return err
 }
+
+var errNoStringMap = errors.New("expected an object of strings")
 
 // headerValue reads a string, a number, null, or a list of strings, which it joins as HTTP does.
 func (d *decoder) headerValue() ([]byte, error) {

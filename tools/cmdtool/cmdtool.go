@@ -2,10 +2,10 @@
 package cmdtool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -33,15 +33,19 @@ type executor struct {
 	command tools.Command
 	words   []word
 	secrets *redact.Secrets
+	needs   tools.Needs
 }
+
+// Needs implements tools.Personal.
+func (e *executor) Needs() tools.Needs { return e.needs }
 
 // New returns the executor of a command. The secrets are taken out of a failure's output before it is cut.
 func New(command tools.Command, secrets *redact.Secrets) (tools.Executor, error) {
 	words, err := parseArgv(command.Argv)
-	if err != nil {
+	if err := cmp.Or(err, tools.NeedsOf(command.Argv...).Misplaced("env")); err != nil {
 		return nil, tools.Under(err, "argv")
 	}
-	return &executor{command, words, secrets}, nil
+	return &executor{command, words, secrets, tools.NeedsIn(command.Env)}, nil
 }
 
 func (e *executor) Prepare(arguments jsontext.Value) (tools.Request, error) {
@@ -85,7 +89,7 @@ func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply,
 	}()
 	select {
 	case <-program.Done():
-		return r.reply(program.Wait(), stdout, stderr)
+		return reply(program.Wait(), stdout, stderr, cmp.Or(attempt.Secrets, r.secrets))
 	case <-ctx.Done():
 		program.Terminate(killAfter) // however it exits now, that is no report on its work
 		return tools.Reply{}, context.Cause(ctx)
@@ -97,7 +101,9 @@ func (r *request) environment(attempt tools.Attempt) map[string]string {
 	if attempt.TraceParent != "" {
 		env["TRACEPARENT"] = attempt.TraceParent
 	}
-	maps.Copy(env, r.command.Env)
+	for name, value := range r.command.Env {
+		env[name] = attempt.Behalf.Fill(value)
+	}
 	return env
 }
 
@@ -110,7 +116,7 @@ func notStarted(err error) *errors.Failure {
 	return failure
 }
 
-func (r *request) reply(state *os.ProcessState, stdout, stderr *output) (tools.Reply, error) {
+func reply(state *os.ProcessState, stdout, stderr *output, secrets *redact.Secrets) (tools.Reply, error) {
 	reply := tools.Reply{Response: errors.Response{
 		Status: http.StatusOK, Final: true, Program: true, Header: http.Header{"Exit-Code": {strconv.Itoa(state.ExitCode())}},
 	}}
@@ -121,8 +127,8 @@ func (r *request) reply(state *os.ProcessState, stdout, stderr *output) (tools.R
 		reply.Body, reply.Cut = stdout.head, stdout.dropped > 0
 		return reply, nil
 	}
-	whole := joinLines(stdout.text(r.secrets), stderr.text(r.secrets))
-	whole = r.secrets.ScrubString(strings.ToValidUTF8(whole, "\uFFFD"))
+	whole := joinLines(stdout.text(secrets), stderr.text(secrets))
+	whole = secrets.ScrubString(strings.ToValidUTF8(whole, "\uFFFD"))
 	faults := joinLines(redact.ErrorLines(whole, faultChars), state.String())
 	if !state.Exited() {
 		failure := errors.Fail(errors.UpstreamError, errors.Unclear, "its program was ended by a "+state.String())

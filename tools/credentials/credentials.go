@@ -3,6 +3,7 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -57,7 +58,9 @@ func New(auth *tools.Auth, settings *tools.TLS, secrets *redact.Secrets) (*Sourc
 	}
 	var err error
 	ways := []bool{auth.Bearer != "", auth.Basic != nil, auth.APIKey != nil, auth.OAuth2 != nil}
-	switch {
+	switch misplaced := needsOf(auth).Misplaced("headers, or metadata for gRPC"); {
+	case misplaced != nil:
+		err = misplaced
 	case len(slices.DeleteFunc(ways, func(set bool) bool { return !set })) != 1:
 		err = errors.New("set exactly one of bearer, basic, api_key and oauth2, and not to an empty value")
 	case auth.Basic != nil:
@@ -74,6 +77,12 @@ func New(auth *tools.Auth, settings *tools.TLS, secrets *redact.Secrets) (*Sourc
 		return nil, tools.Under(err, "auth")
 	}
 	return s, nil
+}
+
+// needsOf finds the caller's placeholders in auth, which is the gateway's own and never fills them.
+func needsOf(auth *tools.Auth) tools.Needs {
+	basic, key := cmp.Or(auth.Basic, new(tools.Basic)), cmp.Or(auth.APIKey, new(tools.APIKey))
+	return tools.NeedsOf(auth.Bearer, basic.Username, basic.Password, key.Value)
 }
 
 // Place names the header or the query parameter that the credential goes in.

@@ -1,6 +1,7 @@
 package grpctool
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -40,6 +41,9 @@ func (m *method) executor(definition tools.Definition) (tools.Executor, error) {
 	return m, nil
 }
 
+// Needs implements tools.Personal.
+func (m *method) Needs() tools.Needs { return m.server.needs }
+
 func (m *method) path() string {
 	return "/" + string(m.descriptor.Parent().FullName()) + "/" + string(m.descriptor.Name())
 }
@@ -73,7 +77,7 @@ type request struct {
 func (r *request) String() string { return fmt.Sprintf("gRPC %s %s", r.path(), r.arguments) }
 
 func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
-	md, credential, err := r.server.outgoing(ctx)
+	md, credential, err := r.server.outgoing(ctx, &attempt.Behalf)
 	if err != nil {
 		return tools.Reply{}, err
 	}
@@ -99,8 +103,8 @@ func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply,
 	case oversized(err):
 		return tools.Reply{}, tooLarge(err)
 	case !answered.Load():
-		return tools.Reply{}, classify.Transport(r.server.secrets.ScrubError(err), true)
-	case status.Code(err) == codes.Unauthenticated && !received:
+		return tools.Reply{}, classify.Transport(cmp.Or(attempt.Secrets, r.server.secrets).ScrubError(err), true)
+	case status.Code(err) == codes.Unauthenticated && !received && credential.Value != "":
 		if lapsed := r.server.credentials.Refused(credential); lapsed != nil {
 			return tools.Reply{}, lapsed
 		}

@@ -27,7 +27,7 @@ var reflectionMethods = []string{
 
 // Reflect asks the server for its services.
 func (s *Server) Reflect(ctx context.Context) (*API, error) {
-	md, credential, err := s.outgoing(ctx)
+	md, credential, err := s.outgoing(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ type Server struct {
 	conn        *grpc.ClientConn
 	credentials *credentials.Source
 	metadata    metadata.MD
+	needs       tools.Needs
 	keyHeader   string
 	secrets     *redact.Secrets
 }
@@ -44,7 +45,7 @@ func New(settings tools.GRPCServer, secrets *redact.Secrets) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{credentials: source, metadata: metadata.New(settings.Metadata), secrets: secrets}
-	s.keyHeader = strings.ToLower(settings.KeyHeader)
+	s.keyHeader, s.needs = strings.ToLower(settings.KeyHeader), tools.NeedsIn(settings.Metadata)
 	if err := cmp.Or(checkAddress(settings.Address), s.checkMetadata()); err != nil {
 		return nil, err
 	}
@@ -104,10 +105,30 @@ func transportSecurity(settings tools.GRPCServer) (grpccredentials.TransportCred
 	return grpccredentials.NewTLS(config), err
 }
 
-// outgoing returns the metadata that every call carries, and the credential in it.
-func (s *Server) outgoing(ctx context.Context) (metadata.MD, credentials.Credential, error) {
-	credential, err := s.credentials.Get(ctx)
+// outgoing returns the metadata that every call carries, and the gateway's own credential if that is in it.
+// A caller's value takes that credential's place. Reflection has no caller, and goes without such values.
+func (s *Server) outgoing(ctx context.Context, behalf *tools.Behalf) (metadata.MD, credentials.Credential, error) {
 	md := s.metadata.Copy()
+	place, _ := s.credentials.Place()
+	replacesOwn := false
+	for name, values := range s.metadata {
+		switch {
+		case len(s.needs) == 0 || len(tools.NeedsOf(values[0])) == 0:
+		case behalf == nil:
+			md.Delete(name)
+		default:
+			filled, err := behalf.FillHeader(values[0])
+			if err != nil {
+				return nil, credentials.Credential{}, err
+			}
+			md.Set(name, filled)
+			replacesOwn = replacesOwn || strings.EqualFold(name, place)
+		}
+	}
+	if replacesOwn {
+		return md, credentials.Credential{}, nil
+	}
+	credential, err := s.credentials.Get(ctx)
 	if credential.Header != "" {
 		md.Set(credential.Header, credential.Value)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/jsontree"
+	"github.com/toolgate/toolgate/tools"
 )
 
 // oneLevel reads only the members or items of a value, and leaves each as it was written.
@@ -37,14 +38,16 @@ type arguments struct {
 	whole   jsontext.Value
 	members []jsontree.Value
 	placed  []bool
+	// behalf is nil until the request is sent, and each of its placeholders then stands for itself.
+	behalf *tools.Behalf
 }
 
-func parseArguments(object jsontext.Value) (*arguments, error) {
+func parseArguments(object jsontext.Value, behalf *tools.Behalf) (*arguments, error) {
 	if object.Kind() != '{' {
 		return nil, errors.New("the arguments must be a JSON object")
 	}
 	members, err := split(string(object))
-	return &arguments{object, members, make([]bool, len(members))}, err
+	return &arguments{object, members, make([]bool, len(members)), behalf}, err
 }
 
 // take marks an argument as placed and returns it, or the zero Value if it is absent or null.
@@ -58,6 +61,14 @@ func (a *arguments) take(name string) jsontree.Value {
 		}
 	}
 	return jsontree.Value{}
+}
+
+// fromCaller returns what fills a placeholder that no argument may.
+func (a *arguments) fromCaller(placeholder string) jsontree.Value {
+	if a.behalf == nil {
+		return jsontree.String("{" + placeholder + "}")
+	}
+	return jsontree.String(a.behalf.Value(placeholder))
 }
 
 // rest returns the arguments that nothing has taken.

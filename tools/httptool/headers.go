@@ -77,7 +77,7 @@ func parseHeaders(op Operation) (headers, error) {
 }
 
 func (h *headers) add(name, value string) error {
-	t := headerTemplate{name, parseTemplate(value, InHeader, nil), controls}
+	t := headerTemplate{name, parseTemplate(value, InHeader, nil), controls + tools.HeaderDelimiters(value)}
 	switch {
 	case strings.ContainsAny(value, controls):
 		return errors.New("holds a line break or another control character")
@@ -90,12 +90,6 @@ func (h *headers) add(name, value string) error {
 		return nil
 	case name == "Host":
 		return errors.New("can't have a placeholder: an argument must not choose where a request goes")
-	}
-	if strings.Contains(value, `"`) {
-		t.forbidden += `"\`
-	}
-	if strings.Contains(value, "=") {
-		t.forbidden += ";,"
 	}
 	h.templates = append(h.templates, t)
 	return nil

@@ -4,6 +4,7 @@ package httptool
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -112,7 +113,7 @@ func (c *Client) Executor(op Operation, effect errors.Effect) (tools.Executor, e
 		return nil, err
 	}
 	op.KeyHeader = http.CanonicalHeaderKey(op.KeyHeader)
-	e := &executor{c, op, effect, target, headers}
+	e := &executor{c, op, effect, target, headers, slices.Concat(tools.NeedsOf(op.URL), tools.NeedsIn(op.Headers))}
 	if err := e.placeCredentials(); err != nil {
 		return nil, err
 	}
@@ -134,7 +135,11 @@ func (e *executor) placeCredentials() error {
 		e.target.origin.User, e.headers.fixed[basic.Header] = nil, []string{basic.Value}
 	}
 	header, query := e.credentials.Place()
-	if header != "" && (e.headers.fixed[header] != nil || header == e.op.KeyHeader) {
+	isPersonal := func(name string) bool {
+		return strings.EqualFold(name, header) && len(tools.NeedsOf(e.op.Headers[name])) > 0
+	}
+	isTaken := e.headers.fixed[header] != nil || slices.ContainsFunc(slices.Collect(maps.Keys(e.op.Headers)), isPersonal)
+	if header != "" && (isTaken || header == e.op.KeyHeader) {
 		return tools.Under(fmt.Errorf("sets the header %s, which another setting sets too", header), "auth")
 	}
 	if query != "" {

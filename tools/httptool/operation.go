@@ -29,6 +29,8 @@ type Param struct {
 	Format
 	// Taken lists the values with which the path would be another operation's. With Reserved they are globs.
 	Taken []string
+
+	fromCaller bool // it is a placeholder that a tools.Behalf fills
 }
 
 // Place is a part of a request, by its name in OpenAPI.

@@ -19,7 +19,11 @@ type executor struct {
 	effect  errors.Effect
 	target  *target
 	headers headers
+	needs   tools.Needs
 }
+
+// Needs implements tools.Personal.
+func (e *executor) Needs() tools.Needs { return e.needs }
 
 // request is a prepared call. Sending never changes it, so every attempt sends the same.
 type request struct {
@@ -29,14 +33,36 @@ type request struct {
 	// header holds the headers that came from arguments.
 	header http.Header
 	body   payload
+	// arguments are kept for building it again, with what its caller adds.
+	arguments jsontext.Value
 }
 
 func (e *executor) Prepare(object jsontext.Value) (tools.Request, error) {
-	args, err := parseArguments(object)
+	r, err := e.prepare(object, nil)
 	if err != nil {
 		return nil, err
 	}
-	r := &request{executor: e, method: e.op.Method}
+	return r, nil
+}
+
+// onBehalf returns the request with its caller's values in their places.
+func (r *request) onBehalf(behalf tools.Behalf) (*request, error) {
+	if lacking := behalf.Lacks(r.needs); lacking != nil {
+		return nil, lacking
+	}
+	filled, err := r.prepare(r.arguments, &behalf)
+	if err != nil {
+		return nil, tools.Unfit(err)
+	}
+	return filled, nil
+}
+
+func (e *executor) prepare(object jsontext.Value, behalf *tools.Behalf) (*request, error) {
+	args, err := parseArguments(object, behalf)
+	if err != nil {
+		return nil, err
+	}
+	r := &request{executor: e, method: e.op.Method, arguments: object}
 	if r.url, err = e.target.fill(args); err != nil {
 		return nil, err
 	}

@@ -100,7 +100,7 @@ func TestStyles(t *testing.T) {
 		{InHeader, Format{AsJSON, false, false}, `"a"`, `["a","b"]`, `{"R":1,"G":2}`},
 		{InCookie, Format{"", false, false}, "c=a", "c=a,b", "c=R,1,G,2"},
 	} {
-		op := Operation{Method: "GET", URL: origin + "/", Params: []Param{{"color", "c", c.in, c.Format, nil}}}
+		op := Operation{Method: "GET", URL: origin + "/", Params: []Param{{Argument: "color", Name: "c", In: c.in, Format: c.Format}}}
 		if c.in == InPath {
 			op.URL += "{c}"
 		}
@@ -114,7 +114,8 @@ func TestStyles(t *testing.T) {
 
 func TestStylesThatWouldBeAmbiguous(t *testing.T) {
 	executor := e2e.Must(e2e.Must(NewClient(nil, nil, nil))(t).Executor(Operation{Method: "GET", URL: origin, Params: []Param{
-		{"pipes", "pipes", InQuery, Format{Style: PipeDelimited}, nil}, {"filter", "filter", InQuery, Format{Explode: true}, nil},
+		{Argument: "pipes", Name: "pipes", In: InQuery, Format: Format{Style: PipeDelimited}},
+		{Argument: "filter", Name: "filter", In: InQuery, Format: Format{Explode: true}},
 	}}, errors.Read))(t)
 	for arguments, want := range map[string]string{`{"pipes":["a|b"]}`: "separates its items", `{"filter":{"pipes":1}}`: "an argument of its own"} {
 		_, err := executor.Prepare(jsontext.Value(arguments))

@@ -18,6 +18,17 @@ import (
 const maxRedirects = 5
 
 func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
+	if len(r.needs) == 0 {
+		return r.send(ctx, attempt)
+	}
+	filled, err := r.onBehalf(attempt.Behalf)
+	if err != nil {
+		return tools.Reply{}, err
+	}
+	return filled.send(ctx, attempt)
+}
+
+func (r *request) send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
 	credential, err := r.credentials.Get(ctx)
 	if err != nil {
 		return tools.Reply{}, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolgate/toolgate/internal/jsontree"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -15,11 +16,11 @@ type template struct {
 	slots    []Param
 }
 
-// parseTemplate finds the placeholders. One that no param describes is the argument of its own name.
+// parseTemplate finds the placeholders. One that no param describes is the caller's, or the argument of its own name.
 func parseTemplate(source string, in Place, params []Param) template {
 	t := template{literals: tools.Placeholder.Split(source, -1)}
 	for _, name := range tools.Placeholders(source) {
-		slot := Param{Argument: name, Name: name, In: in}
+		slot := Param{Argument: name, Name: name, In: in, fromCaller: tools.IsFromCaller(name)}
 		for _, p := range params {
 			if p.In == in && p.Name == name {
 				slot = p
@@ -38,7 +39,7 @@ func (t template) fill(args *arguments, escape func(string) string, forbidden st
 	var filled strings.Builder
 	filled.WriteString(t.literals[0])
 	for i, slot := range t.slots {
-		value := args.take(slot.Argument)
+		value := slot.valueIn(args)
 		if !value.Exists() {
 			return "", fmt.Errorf("%q is missing", slot.Argument)
 		}
@@ -56,6 +57,14 @@ func (t template) fill(args *arguments, escape func(string) string, forbidden st
 		filled.WriteString(t.literals[i+1])
 	}
 	return filled.String(), nil
+}
+
+// valueIn returns what fills a slot.
+func (p Param) valueIn(args *arguments) jsontree.Value {
+	if p.fromCaller {
+		return args.fromCaller(p.Name)
+	}
+	return args.take(p.Argument)
 }
 
 // isTaken reports whether a path with this value in it is another operation's.

@@ -80,7 +80,7 @@ func (n *session) list() error {
 	before := n.tools
 	n.tools, n.listedAt, n.ttl = found, time.Now(), ttl
 	n.mu.Unlock()
-	announced := n.server.publish(n)
+	announced := !n.hasCredentials() && n.server.publish(n)
 	sameNames := maps.EqualFunc(before, found, func(listing, listing) bool { return true })
 	if before != nil && !sameNames && !announced { // Other sessions had these tools already.
 		n.broadcast(&mcpwire.Message{Method: mcpwire.ToolsChanged})
@@ -143,7 +143,7 @@ func (s *Server) publish(latest *session) bool {
 		s.expires = listedAt.Add(ttl)
 		all := map[string]listing{}
 		for _, slot := range s.slots {
-			if slot.session.ctx.Err() == nil {
+			if slot.session.ctx.Err() == nil && !slot.session.hasCredentials() {
 				maps.Copy(all, slot.session.listed())
 			}
 		}
@@ -180,7 +180,7 @@ func (s *Server) updateCatalogue(change func(*catalogue)) (changed bool) {
 // digestSettings leaves out the secrets, so that rotating one changes nothing and the digest can't be used to guess one.
 func (s *Server) digestSettings() string {
 	c := s.Config
-	digest := sha256.Sum256(s.scrub(mcpwire.Encode([][]string{
+	digest := sha256.Sum256(s.Secrets.Scrub(mcpwire.Encode([][]string{
 		{c.Command, c.Dir, c.URL}, c.Args, pairs(c.Env), pairs(c.Headers),
 	})))
 	return hex.EncodeToString(digest[:8])

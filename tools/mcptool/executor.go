@@ -60,6 +60,9 @@ type executor struct {
 	mirrored []mirror
 }
 
+// Needs implements tools.Personal.
+func (e *executor) Needs() tools.Needs { return e.server.needs }
+
 func (e *executor) Prepare(arguments jsontext.Value) (tools.Request, error) {
 	return &request{e, arguments}, nil
 }

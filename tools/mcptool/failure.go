@@ -37,7 +37,7 @@ func (n *session) serverFault(what string) *serverFault {
 
 // faultFrom is a breakdown that quotes its cause.
 func (n *session) faultFrom(what string, cause error) *serverFault {
-	b := n.serverFault(what + ": " + n.server.Secrets.Quote(cause.Error(), 160))
+	b := n.serverFault(what + ": " + n.secrets.Quote(cause.Error(), 160))
 	b.cause = cause
 	return b
 }

@@ -66,7 +66,7 @@ func (n *session) initialize(ctx context.Context) error {
 		return err
 	}
 	if result.Version >= mcpwire.Modern || !slices.Contains(mcp.SupportedProtocolVersions(), result.Version) {
-		return n.serverFault("speaks the unknown revision " + n.server.Secrets.Quote(result.Version, 40))
+		return n.serverFault("speaks the unknown revision " + n.secrets.Quote(result.Version, 40))
 	}
 	n.adopt(result.Version, result.Greeting)
 	return n.link.post(ctx, &mcpwire.Message{Method: "notifications/initialized"})
@@ -110,7 +110,7 @@ func ask[Result any](ctx context.Context, n *session, method string, params mcpw
 	if fault := response.Fault(); fault != nil {
 		return result, n.faultFrom("refused "+method, fault)
 	}
-	if err := json.Unmarshal(n.server.scrubResult(fixEncoding(response.Result)), &result, mcpwire.Lenient); err != nil {
+	if err := json.Unmarshal(n.scrubResult(fixEncoding(response.Result)), &result, mcpwire.Lenient); err != nil {
 		return result, n.faultFrom(fmt.Sprintf("gave an answer to %s that is not valid", method), err)
 	}
 	return result, nil

@@ -64,7 +64,7 @@ func (l *httpLink) send(ctx context.Context, verb string, c *call, body []byte) 
 		return response, err
 	}
 	defer response.Body.Close()
-	if account := l.session.server.account; account != nil {
+	if account := l.session.server.account; account != nil && !l.session.replaces("Authorization") {
 		refusal := account.Refused(ctx, token, response)
 		if refusal != nil && refusal.Verdict == errors.Retry && c.attempt.Monitor == nil && !c.renewed {
 			c.renewed = true // It is not a tool call, so it can go again with the new token.
@@ -74,7 +74,7 @@ func (l *httpLink) send(ctx context.Context, verb string, c *call, body []byte) 
 			return nil, refusal
 		}
 	}
-	if response.StatusCode == http.StatusUnauthorized {
+	if response.StatusCode == http.StatusUnauthorized && credential.Value != "" {
 		if lapsed := l.credentials.Refused(credential); lapsed != nil {
 			return nil, lapsed
 		}
@@ -88,13 +88,16 @@ func (l *httpLink) send(ctx context.Context, verb string, c *call, body []byte) 
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBody))
 	reply := tools.Reply{Cut: err != nil || len(text) == maxErrorBody}
 	reply.Response = errors.Response{Status: response.StatusCode, Header: response.Header, Body: text}
-	secrets := l.session.server.Secrets
+	secrets := l.session.secrets
 	reply, _ = reply.CutSafely(secrets).Scrubbed(secrets)
 	return nil, &statusError{reply.Response}
 }
 
 // credential returns the server's own credential, or else that of a login, with the login's token.
 func (l *httpLink) credential(ctx context.Context) (_ credentials.Credential, token string, err error) {
+	if place, _ := l.credentials.Place(); l.session.replaces(place) {
+		return credentials.Credential{}, "", nil
+	}
 	account := l.session.server.account
 	if account == nil || l.header["Authorization"] != nil {
 		own, err := l.credentials.Get(ctx)

@@ -26,7 +26,7 @@ func (n *session) clients() []mcpwire.Client {
 func (n *session) broadcast(m *mcpwire.Message) {
 	clean := &mcpwire.Message{Method: m.Method}
 	if m.Params != nil {
-		clean.Params = mcpwire.WithSubscription(n.server.scrub(fixEncoding(m.Params)), nil)
+		clean.Params = mcpwire.WithSubscription(n.scrub(fixEncoding(m.Params)), nil)
 	}
 	for _, client := range n.clients() {
 		if client.Stream != nil {
@@ -42,7 +42,7 @@ func (n *session) tellCaller(m *mcpwire.Message, c *call) {
 		c = n.soleCaller()
 	}
 	if c != nil && c.attempt.Ask != nil {
-		_, _ = c.attempt.Ask(c.ctx, m.Method, n.server.scrub(fixEncoding(m.Params)))
+		_, _ = c.attempt.Ask(c.ctx, m.Method, n.scrub(fixEncoding(m.Params)))
 	} else if n.caller.Client != "" {
 		n.broadcast(m)
 	}

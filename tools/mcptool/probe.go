@@ -33,7 +33,7 @@ func Probe(ctx context.Context, options Options) (Report, error) {
 	}
 	defer s.Close()
 	began := time.Now()
-	err = s.open(tools.Caller{}, mcpwire.Continuation{}, 0).await(ctx)
+	err = s.open(tools.Caller{}, nil, mcpwire.Continuation{}, 0).await(ctx)
 	report := Report{Took: time.Since(began), Offers: s.Offers()}
 	if err != nil {
 		report.Failure = s.failure(err, false)
@@ -51,7 +51,7 @@ func Probe(ctx context.Context, options Options) (Report, error) {
 // discoverTools learns the catalogue in a session that serves no caller.
 // That makes it the place to try server/discover, which crashes some legacy servers.
 func (s *Server) discoverTools(ctx context.Context) error {
-	n := s.open(tools.Caller{}, mcpwire.Continuation{}, 0)
+	n := s.open(tools.Caller{}, nil, mcpwire.Continuation{}, 0)
 	defer n.end(errNotNeeded)
 	if err := n.await(ctx); err != nil {
 		return err

@@ -21,7 +21,7 @@ func (n *session) fail(err error) {
 		n.served.Store(true) // No backoff, so that the first call after a login works.
 	}
 	n.end(err)
-	if cause := context.Cause(n.ctx); !errors.Is(cause, errNotNeeded) {
+	if cause := context.Cause(n.ctx); !errors.Is(cause, errNotNeeded) && !n.hasCredentials() {
 		n.server.problem.Store(&n.server.failure(cause, false).Cause)
 	}
 }

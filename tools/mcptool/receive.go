@@ -34,8 +34,8 @@ func (n *session) receive(m *mcpwire.Message, during *call) {
 	case m.Method == "notifications/progress":
 		p := mcpwire.Decode[mcpwire.Progress](m.Params)
 		if c := n.call(p.Token); c != nil {
-			done, total := n.server.number(p.Progress, jsontext.Value("0")), n.server.number(p.Total, nil)
-			c.alive(&tools.Progress{Done: done, Total: total, Message: n.server.Secrets.ScrubString(p.Message)})
+			done, total := n.number(p.Progress, jsontext.Value("0")), n.number(p.Total, nil)
+			c.alive(&tools.Progress{Done: done, Total: total, Message: n.secrets.ScrubString(p.Message)})
 		}
 	case m.Method == mcpwire.ToolsChanged:
 		signal(n.stale)
@@ -51,8 +51,8 @@ func (n *session) receive(m *mcpwire.Message, during *call) {
 }
 
 // number returns a value that is a number, and no secret. Clients refuse progress with anything else.
-func (s *Server) number(value, otherwise jsontext.Value) jsontext.Value {
-	if s.scrub(value).Kind() != '0' {
+func (n *session) number(value, otherwise jsontext.Value) jsontext.Value {
+	if n.scrub(value).Kind() != '0' {
 		return otherwise
 	}
 	return value
@@ -89,7 +89,7 @@ func (n *session) answer(request *mcpwire.Message, c *call) *mcpwire.Message {
 		return mcpwire.Fail(request.ID, jsonrpc.CodeMethodNotFound,
 			"the gateway has no client that can answer this request")
 	}
-	result, err := ask(ctx, request.Method, n.server.scrub(request.Params))
+	result, err := ask(ctx, request.Method, n.scrub(request.Params))
 	if err != nil {
 		return mcpwire.Fail(request.ID, jsonrpc.CodeInternalError, err.Error())
 	}

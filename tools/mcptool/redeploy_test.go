@@ -85,7 +85,7 @@ func TestASessionOutlastsAnOutage(t *testing.T) {
 	d := deploy(up)
 	f := start(t, serve(t, d))
 	f.call("a", `{}`, anyone)
-	session := f.slots[tools.Caller{Agent: "agent"}].session
+	session := f.slots[slotKey{caller: tools.Caller{Agent: "agent"}}].session
 	d.Store(new(http.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))))
 	f.call("a", `{}`, anyone)
 	f.call("a", `{}`, anyone)

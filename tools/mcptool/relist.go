@@ -94,7 +94,7 @@ func (s *Server) revive(ctx context.Context, slot *slot, old *session) *session 
 		s.mu.Unlock()
 		return old
 	}
-	fresh := s.open(old.caller, old.firstCaller, 0)
+	fresh := s.open(old.caller, old.behalf, old.firstCaller, 0)
 	s.mu.Unlock()
 	if fresh.await(ctx) != nil { // The server is in trouble, and may yet remember the old session.
 		fresh.end(errNotNeeded)

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/time/rate"
 
 	"github.com/toolgate/toolgate/errors"
@@ -52,7 +51,8 @@ type Server struct {
 	Options
 	endpoint *endpoint      // nil for stdio
 	account  *login.Account // nil unless it may take a login
-	source   string         // see catalogue.Source
+	needs    tools.Needs
+	source   string // see catalogue.Source
 	created  time.Time
 	// writeStall is how long an otherwise idle server may take no byte of its stdin.
 	writeStall time.Duration
@@ -71,7 +71,7 @@ type Server struct {
 
 	mu        sync.Mutex
 	catalogue catalogue
-	slots     map[tools.Caller]*slot
+	slots     map[slotKey]*slot
 	retired   bool
 	// expires is when the catalogue goes out of date. It is zero until the server has been listed in this process.
 	expires time.Time
@@ -79,7 +79,7 @@ type Server struct {
 
 // New checks the options and reads the last known catalogue. It starts nothing.
 func New(options Options) (*Server, error) {
-	s := &Server{Options: options, ready: make(chan struct{}), slots: map[tools.Caller]*slot{}}
+	s := &Server{Options: options, ready: make(chan struct{}), slots: map[slotKey]*slot{}}
 	s.writeStall, s.pingTimeout = 10*time.Second, time.Minute
 	s.relisting = rate.NewLimiter(5, 20)
 	if s.Log == nil {
@@ -101,7 +101,7 @@ func New(options Options) (*Server, error) {
 	if err == nil {
 		s.account, err = login.Open(s.Logins, s.Name, s.Config, s.Secrets)
 	}
-	if err := cmp.Or(err, checkFromEditor(s.Config)); err != nil {
+	if err := cmp.Or(err, checkFromEditor(s.Config), s.findNeeds()); err != nil {
 		return nil, err
 	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
@@ -198,14 +198,17 @@ func (s *Server) Forward(
 	if err != nil {
 		return nil, s.failure(err, c.sent.Load())
 	}
-	return &mcpwire.Message{Result: s.scrubResult(response.Result), Error: s.scrub(response.Error)}, nil
+	return &mcpwire.Message{Result: session.scrubResult(response.Result), Error: session.scrub(response.Error)}, nil
 }
 
 // RootsChanged tells the caller's session, if it has one, that the caller's roots have changed.
 func (s *Server) RootsChanged(caller tools.Caller) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if slot := s.slots[caller]; slot != nil && slot.session.firstCaller.Capabilities.Roots != nil {
+	for key, slot := range s.slots {
+		if key.caller != caller || slot.session.firstCaller.Capabilities.Roots == nil {
+			continue
+		}
 		go func(n *session) {
 			if n.await(n.ctx) == nil && !n.modern() {
 				n.post(&mcpwire.Message{Method: "notifications/roots/list_changed"})
@@ -224,23 +227,14 @@ func (s *Server) continuationOf(attempt tools.Attempt) mcpwire.Continuation {
 	return c
 }
 
-func (s *Server) scrubResult(value jsontext.Value) jsontext.Value {
-	if clean, changed := s.Secrets.ScrubResult(string(value)); changed {
-		return jsontext.Value(clean)
-	}
-	return value
-}
-
-func (s *Server) scrub(value jsontext.Value) jsontext.Value { return s.Secrets.Scrub(value) }
-
 // Retire closes each session once its running calls have ended.
 // A call that was admitted before still gets a session, for as long as it needs one.
 func (s *Server) Retire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.retired = true
-	for caller := range s.slots {
-		s.closeSlot(caller)
+	for key := range s.slots {
+		s.closeSlot(key)
 	}
 }
 

@@ -6,6 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 	"github.com/toolgate/toolgate/internal/sleep"
 	"github.com/toolgate/toolgate/tools"
@@ -27,6 +30,10 @@ type session struct {
 	server *Server
 	// caller is whose session it is. It is zero if the session is shared, or only lists the tools.
 	caller tools.Caller
+	// behalf fills the placeholders in the server's settings. It is nil if the session only lists the tools.
+	behalf *tools.Behalf
+	// secrets has those of the session's latest calls too, which the server may echo at any time.
+	secrets *redact.Secrets
 	// firstCaller is the caller whose capabilities a legacy server was told.
 	firstCaller mcpwire.Continuation
 	link        link
@@ -61,10 +68,16 @@ type session struct {
 }
 
 // open starts a session after a delay. It goes on starting even if the call that wanted it gives up.
-func (s *Server) open(caller tools.Caller, firstCaller mcpwire.Continuation, delay time.Duration) *session {
+func (s *Server) open(
+	caller tools.Caller, behalf *tools.Behalf, firstCaller mcpwire.Continuation, delay time.Duration,
+) *session {
 	n := &session{
-		server: s, caller: caller, firstCaller: firstCaller, calls: map[string]*call{},
+		server: s, caller: caller, behalf: behalf, secrets: s.Secrets.NewLayer(),
+		firstCaller: firstCaller, calls: map[string]*call{},
 		opened: make(chan struct{}), stale: make(chan struct{}, 1), resubscribe: make(chan struct{}, 1),
+	}
+	if behalf != nil {
+		n.secrets.AddPrivate(behalf.Credentials.Private()...)
 	}
 	n.ctx, n.cancel = context.WithCancelCause(s.ctx)
 	s.running.Go(func() {
@@ -152,6 +165,15 @@ func (n *session) end(cause error) {
 	}
 	n.cancel(cause)
 }
+
+func (n *session) scrubResult(value jsontext.Value) jsontext.Value {
+	if clean, changed := n.secrets.ScrubResult(string(value)); changed {
+		return jsontext.Value(clean)
+	}
+	return value
+}
+
+func (n *session) scrub(value jsontext.Value) jsontext.Value { return n.secrets.Scrub(value) }
 
 func (n *session) endedAt() time.Time {
 	n.mu.Lock()

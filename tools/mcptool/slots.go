@@ -22,6 +22,13 @@ const (
 	maxBackoffWait = 2 * time.Second
 )
 
+// slotKey says whose a slot is.
+type slotKey struct {
+	caller tools.Caller
+	// filled has the values of the server's placeholders, since a session keeps those that it began with.
+	filled string
+}
+
 // slot holds one caller's session with a server. Its session is replaced when it ends. Server.mu guards it.
 type slot struct {
 	session *session
@@ -35,15 +42,15 @@ type slot struct {
 
 // acquire returns the caller's session, started if need be, and keeps it open until release.
 func (s *Server) acquire(ctx context.Context, attempt tools.Attempt) (_ *session, release func(), _ error) {
-	caller := attempt.Caller
-	if s.Config.Shared {
-		caller = tools.Caller{}
+	if lacking := attempt.Behalf.Lacks(s.needs); lacking != nil {
+		return nil, nil, lacking
 	}
-	slot, session, err := s.reserveSlot(caller, attempt)
+	key := s.keyOf(attempt)
+	slot, session, err := s.reserveSlot(key, attempt)
 	if err != nil {
 		return nil, nil, err
 	}
-	release = func() { s.release(caller, slot) }
+	release = func() { s.release(key, slot) }
 	if err := session.await(ctx); err != nil {
 		release()
 		return nil, nil, err
@@ -53,16 +60,17 @@ func (s *Server) acquire(ctx context.Context, attempt tools.Attempt) (_ *session
 	} else if listedAt, ttl := session.freshness(); s.endpoint != nil && time.Since(listedAt) > max(ttl, usualTTL) {
 		signal(session.stale)
 	}
+	session.secrets.AddPrivate(attempt.Secrets.Private()...)
 	return session, release, nil
 }
 
-func (s *Server) reserveSlot(caller tools.Caller, attempt tools.Attempt) (*slot, *session, error) {
+func (s *Server) reserveSlot(key slotKey, attempt tools.Attempt) (*slot, *session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
 		return nil, nil, context.Cause(s.ctx)
 	}
-	slot, err := s.slotFor(caller)
+	slot, err := s.slotFor(key)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,16 +82,19 @@ func (s *Server) reserveSlot(caller tools.Caller, attempt tools.Attempt) (*slot,
 			return nil, nil, &failure
 		}
 		slot.failedStarts = slot.failedStartsNow()
-		slot.session = s.open(caller, s.continuationOf(attempt), wait)
+		slot.session = s.open(key.caller, s.keptBehalf(attempt), s.continuationOf(attempt), wait)
 	}
 	slot.users++
 	slot.leaving = s.retired
 	return slot, slot.session, nil
 }
 
-func (s *Server) slotFor(caller tools.Caller) (*slot, error) {
-	if slot := s.slots[caller]; slot != nil {
+func (s *Server) slotFor(key slotKey) (*slot, error) {
+	if slot := s.slots[key]; slot != nil {
 		return slot, nil
+	}
+	if s.needs.Credentials() {
+		s.closeSlotsOf(key.caller) // they hold credentials that the user has replaced
 	}
 	limit := maxProcesses
 	if s.endpoint != nil {
@@ -93,16 +104,16 @@ func (s *Server) slotFor(caller tools.Caller) (*slot, error) {
 		return nil, errors.Fail(errors.Busy, errors.Unsent,
 			fmt.Sprintf("all %d sessions with its MCP server are in use", limit))
 	}
-	s.slots[caller] = &slot{idle: time.AfterFunc(idleLimit, func() { s.Leave(caller) })}
-	return s.slots[caller], nil
+	s.slots[key] = &slot{idle: time.AfterFunc(idleLimit, func() { s.Leave(key.caller) })}
+	return s.slots[key], nil
 }
 
 func (s *Server) evict() bool {
 	var oldest *slot
-	var whose tools.Caller
-	for caller, slot := range s.slots {
+	var whose slotKey
+	for key, slot := range s.slots {
 		if slot.users == 0 && (oldest == nil || slot.lastUsed.Before(oldest.lastUsed)) {
-			oldest, whose = slot, caller
+			oldest, whose = slot, key
 		}
 	}
 	if oldest != nil {
@@ -127,7 +138,7 @@ func (t *slot) backoff() time.Duration {
 	return min(firstBackoff<<min(failedStarts-1, 10), maxBackoff) - time.Since(t.session.endedAt())
 }
 
-func (s *Server) release(caller tools.Caller, slot *slot) {
+func (s *Server) release(key slotKey, slot *slot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	slot.users--
@@ -137,7 +148,7 @@ func (s *Server) release(caller tools.Caller, slot *slot) {
 	slot.lastUsed = time.Now()
 	slot.idle.Reset(idleLimit)
 	if slot.leaving {
-		s.closeSlot(caller)
+		s.closeSlot(key)
 	}
 }
 
@@ -145,17 +156,25 @@ func (s *Server) release(caller tools.Caller, slot *slot) {
 func (s *Server) Leave(caller tools.Caller) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closeSlot(caller)
+	s.closeSlotsOf(caller)
 }
 
-func (s *Server) closeSlot(caller tools.Caller) {
-	slot := s.slots[caller]
+func (s *Server) closeSlotsOf(caller tools.Caller) {
+	for key := range s.slots {
+		if key.caller == caller {
+			s.closeSlot(key)
+		}
+	}
+}
+
+func (s *Server) closeSlot(key slotKey) {
+	slot := s.slots[key]
 	if slot == nil {
 		return
 	}
 	slot.leaving = true
 	if slot.users == 0 {
-		delete(s.slots, caller)
+		delete(s.slots, key)
 		slot.idle.Stop()
 		slot.session.end(errNotNeeded)
 	}

@@ -79,7 +79,7 @@ func (l *stdioLink) quote(line mcpwire.Line) string {
 	if line.Cut {
 		return fmt.Sprintf("(over %d MiB)", tools.MaxReply>>20)
 	}
-	return l.session.server.Secrets.Quote(string(line.Text), 200)
+	return l.session.secrets.Quote(string(line.Text), 200)
 }
 
 func (l *stdioLink) deliver(line mcpwire.Line) bool {
@@ -171,7 +171,7 @@ func (l *stdioLink) close() { l.process.Stop(stopGrace) }
 
 // tail returns the end of the server's stderr, scrubbed.
 func (l *stdioLink) tail() string {
-	text := redact.Text(l.stderr.Scrubbed(l.session.server.Secrets))
+	text := redact.Text(l.stderr.Scrubbed(l.session.secrets))
 	return strings.TrimSpace(strings.ToValidUTF8(text[max(0, len(text)-stderrShown):], ""))
 }
 

@@ -235,13 +235,13 @@ func TestSessionsAreBounded(t *testing.T) {
 	f := start(t, fakeOptions(t, "sdk"))
 	f.mu.Lock()
 	for i := range maxProcesses { // These stand for sessions with a call running.
-		slot, _ := f.slotFor(tools.Caller{Client: fmt.Sprint(i)})
-		slot.session, slot.users = f.open(tools.Caller{}, mcpwire.Continuation{}, time.Hour), 1
+		slot, _ := f.slotFor(slotKey{caller: tools.Caller{Client: fmt.Sprint(i)}})
+		slot.session, slot.users = f.open(tools.Caller{}, nil, mcpwire.Continuation{}, time.Hour), 1
 	}
-	first := f.slots[tools.Caller{Client: "0"}]
+	first := f.slots[slotKey{caller: tools.Caller{Client: "0"}}]
 	f.mu.Unlock()
 	f.fail("grow", `{}`, errors.Unsent, "64 sessions")
-	f.release(tools.Caller{Client: "0"}, first)
+	f.release(slotKey{caller: tools.Caller{Client: "0"}}, first)
 	if f.call("grow", `{}`, anyone); first.session.ctx.Err() == nil {
 		t.Fatal("the idle session was not closed")
 	}
@@ -253,7 +253,7 @@ func TestStderrShowsNoPartOfASecret(t *testing.T) {
 	secrets := new(redact.Secrets)
 	secrets.Add(long)
 	for lines := 0; lines < 120; lines += 4 { // past what is kept
-		l := newStdioLink(&session{server: &Server{Options: Options{Secrets: secrets}}})
+		l := newStdioLink(&session{secrets: secrets})
 		fmt.Fprint(&l.stderr, strings.Repeat("sending "+long+"\n", lines)+"it broke")
 		if tail := l.tail(); strings.Contains(tail, "wombat") || !strings.HasSuffix(tail, "it broke") {
 			t.Fatalf("after %d lines the tail is %q", lines, tail)

@@ -59,6 +59,9 @@ func set(config *tools.MCPServer, setting, value string) bool {
 // settings returns the server's settings for this session, with the variables of its editor filled in.
 func (n *session) settings() (*tools.MCPServer, error) {
 	config := cloned(n.server.Config)
+	if err := n.fillFromCaller(config); err != nil {
+		return nil, err
+	}
 	if n.caller.Folder == "" { // Only a bridge on this machine has a say.
 		return config, nil
 	}

@@ -84,8 +84,8 @@ func checkSettings(api tools.OpenAPI, client *httptool.Client) error {
 		return tools.Under(errors.New("can't have a placeholder"), "base_url")
 	}
 	for name, value := range api.Headers {
-		if len(tools.Placeholders(value)) > 0 {
-			return tools.Under(errors.New("can't have a placeholder, since the spec names the arguments"), "headers", name)
+		if len(slices.DeleteFunc(tools.Placeholders(value), tools.IsFromCaller)) > 0 {
+			return tools.Under(errors.New("can't have an argument's placeholder, since the spec names the arguments"), "headers", name)
 		}
 	}
 	probe := httptool.Operation{Method: http.MethodGet, URL: cmp.Or(api.BaseURL, "http://localhost"),

@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -116,6 +117,9 @@ func (a Arguments) Without(name, note string) Arguments {
 	return a.withRoot(a.object().Without(name))
 }
 
+// Tree returns the parsed arguments, which are absent if they could not be read. The caller must not change them.
+func (a Arguments) Tree() jsontree.Value { return a.object() }
+
 // object returns the parsed arguments, also for a value that was built from Text alone.
 func (a Arguments) object() jsontree.Value {
 	if a.root.Kind == 0 {
@@ -172,6 +176,18 @@ func (e *ArgumentError) Error() string {
 		return all
 	}
 	return listWithin(e.Faults, maxArgumentError-len(shape)) + shape
+}
+
+// quotedValue is how a fault ends that repeats the caller's text.
+var quotedValue = regexp.MustCompile(`(?s) \(got .*\)$| at ".*"$`)
+
+// WithoutValues returns the error with nothing of what the caller sent but names.
+func (e *ArgumentError) WithoutValues() *ArgumentError {
+	bare := &ArgumentError{Shape: e.Shape}
+	for _, fault := range e.Faults {
+		bare.Faults = append(bare.Faults, quotedValue.ReplaceAllString(fault, ""))
+	}
+	return bare
 }
 
 // Differences lists, sorted, the top-level names whose values differ between two JSON objects.

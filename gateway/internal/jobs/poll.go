@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,11 +29,12 @@ func nextPoll(call *idempotency.Call, now time.Time) time.Time {
 }
 
 // poll asks after a call's job, and ends the call if the job has ended or its time is up.
-func (v *Verifier) poll(ctx context.Context, due *idempotency.Call) error {
+// A caller who brings credentials need not wait until the call is due.
+func (v *Verifier) poll(ctx context.Context, due *idempotency.Call, credentials tools.Credentials) error {
 	var began time.Time
 	call, err := v.records.Revise(due, func(tx *txn.Tx, call *idempotency.Call) {
 		began = time.Time{}
-		if call.State == idempotency.Following && !call.Due.After(tx.Now()) {
+		if call.State == idempotency.Following && (credentials != nil || !call.Due.After(tx.Now())) {
 			began = tx.Now()
 			call.BeginCheck(began.Add(pollTime))
 			tx.Write(call)
@@ -51,7 +51,7 @@ func (v *Verifier) poll(ctx context.Context, due *idempotency.Call) error {
 	if tool != nil && tool.Job != nil {
 		timeout = time.Duration(tool.Job.Timeout)
 	}
-	out, ended, failure := v.askAfterJob(ctx, tool, call)
+	out, ended, failure := v.askAfterJob(ctx, tool, call, credentials)
 	if ctx.Err() != nil {
 		return nil // the gateway is stopping, and its next life polls again
 	}
@@ -65,9 +65,13 @@ func (v *Verifier) poll(ctx context.Context, due *idempotency.Call) error {
 		case ended:
 			tx.EndJob(now, out)
 		default:
-			now.PutOff(slices.MinFunc([]time.Time{nextPoll(now, tx.Now()), deadline}, time.Time.Compare))
+			next := nextPoll(now, tx.Now())
+			if v.waitsForCaller(now) || next.After(deadline) {
+				next = deadline
+			}
+			now.PutOff(next)
 			tx.Write(now)
-			if failure != nil && call.Checks&(call.Checks-1) == 0 { // the 1st, 2nd, 4th and so on
+			if failure != nil && !errors.Is(failure, errWaitsForCaller) && call.Checks&(call.Checks-1) == 0 { // the 1st, 2nd, 4th and so on
 				entry := now.Entry(ledger.Checked, auth.Self.Name)
 				entry.Detail = ledger.NewPayload(v.describeFailedPoll(failure))
 				tx.Enter(entry)
@@ -79,27 +83,36 @@ func (v *Verifier) poll(ctx context.Context, due *idempotency.Call) error {
 
 // askAfterJob makes one poll. An error says nothing of the job, which may well be running.
 func (v *Verifier) askAfterJob(
-	ctx context.Context, tool *tools.Tool, call *idempotency.Call,
+	ctx context.Context, tool *tools.Tool, call *idempotency.Call, credentials tools.Credentials,
 ) (out idempotency.Outcome, ended bool, err error) {
 	if tool == nil || tool.Job == nil || tool.Job.Tool == "" {
 		return out, false, errors.New("its tool is gone, or has no job that can be followed")
 	}
-	arguments, accepted := jsontext.Value(call.Arguments.Text), call.Result.Text
+	if credentials == nil && v.waitsForCaller(call) {
+		return out, false, errWaitsForCaller
+	}
+	sent, err := v.records.Unseal(ctx, call)
+	if err != nil {
+		return out, false, err
+	}
+	arguments, accepted := jsontext.Value(sent.Arguments), call.Result.Text
 	if call.IsMCPResult {
 		accepted = tools.Plain(accepted)
 	}
 	question, err := tool.JobArguments(arguments, jsontext.Value(accepted), call.Headers)
 	if err != nil {
-		return out, false, fmt.Errorf("job.arguments: %w", err)
+		return out, false, fmt.Errorf("job.arguments: %w", sent.Secrets.ScrubError(err))
 	}
-	_, report, err := v.read(ctx, Question{Tool: tool.Job.Tool, Arguments: question, OfJob: true})
+	_, report, err := v.read(ctx, Question{
+		Tool: tool.Job.Tool, Arguments: question, OfJob: true, About: call, Secrets: sent.Secrets, Credentials: credentials,
+	})
 	if err != nil {
 		return out, false, err
 	}
 	out.Result = ledger.NewPayload(string(report))
 	ended, out.Failure, err = tool.JudgeJob(txn.ForConditions(call, arguments), report, time.Now())
 	if err != nil {
-		return out, false, fmt.Errorf("job.done: %w", err)
+		return out, false, fmt.Errorf("job.done: %w", sent.Secrets.ScrubError(err))
 	}
 	return out, ended, nil
 }

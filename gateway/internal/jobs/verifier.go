@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
@@ -28,6 +29,7 @@ const (
 )
 
 // Read makes a call of the gateway's own to a read, and returns its id and its result. A failure is an error.
+// Unless it is about a job, the result still has any sensitive values, since a rule may compare them.
 type Read func(ctx context.Context, q Question) (id string, result jsontext.Value, err error)
 
 // FoundNothing is the error of a Read whose upstream has no such thing. The result is then what it said.
@@ -39,6 +41,11 @@ func (e FoundNothing) Error() string { return string(e) }
 type Question struct {
 	Tool      string
 	Arguments jsontext.Value
+	// About is the call that it asks after, and Secrets has that call's sensitive values.
+	About   *idempotency.Call
+	Secrets *redact.Secrets
+	// Credentials are those of the request that asks, if one does.
+	Credentials tools.Credentials
 	// OfJob means that it asks after a job, so that a reply which tells of a failure is still an answer.
 	OfJob bool
 }
@@ -97,7 +104,7 @@ func (v *Verifier) Run(ctx context.Context) {
 func (v *Verifier) schedule(ctx context.Context, afresh bool) error {
 	needsCheck := func(call *idempotency.Call) bool {
 		waitsLong := call.Due.IsZero() || afresh && call.Checks > 0
-		return call.State == idempotency.Unknown && waitsLong && v.records.Verifiable(call) != nil
+		return call.State == idempotency.Unknown && waitsLong && v.records.Verifiable(call) != nil && !v.waitsForCaller(call)
 	}
 	startChecks := func(tx *txn.Tx, call *idempotency.Call) {
 		call.StartChecks(tx.Now())
@@ -142,14 +149,20 @@ func (v *Verifier) CheckAsync(ctx context.Context, due *idempotency.Call) {
 
 func (v *Verifier) checkDue(ctx context.Context, due *idempotency.Call) error {
 	if due.State == idempotency.Following {
-		return v.poll(ctx, due)
+		return v.poll(ctx, due, nil)
 	}
-	return v.check(ctx, due, false, auth.Self.Name, "")
+	return v.check(ctx, due, asker{actor: auth.Self.Name})
 }
 
 // CheckNow checks a call for an operator, whether or not it is due. It does nothing if the call has no check.
 func (v *Verifier) CheckNow(ctx context.Context, call *idempotency.Call, actor, reason string) error {
-	return v.check(ctx, call, true, actor, reason)
+	return v.check(ctx, call, asker{actor: actor, reason: reason})
+}
+
+// asker is who has a check made. Only the gateway itself waits until one is due.
+type asker struct {
+	actor, reason string
+	credentials   tools.Credentials
 }
 
 // check is one verify check of an unknown call.
@@ -157,15 +170,18 @@ type check struct {
 	call  *idempotency.Call // as the check began
 	tool  *tools.Tool
 	began time.Time // on the store's clock
+	asker
+	waitsForCaller bool
 
+	secrets  *redact.Secrets
 	applied  bool
 	evidence string // the id of the read
 	failure  error
 }
 
 // check asks the upstream, and settles the call if the answer is proof.
-func (v *Verifier) check(ctx context.Context, call *idempotency.Call, evenIfEarly bool, actor, reason string) error {
-	c, err := v.begin(call, evenIfEarly)
+func (v *Verifier) check(ctx context.Context, call *idempotency.Call, by asker) error {
+	c, err := v.begin(call, by)
 	if err != nil || c == nil {
 		return err
 	}
@@ -175,17 +191,16 @@ func (v *Verifier) check(ctx context.Context, call *idempotency.Call, evenIfEarl
 	}
 	finding := fmt.Sprintf("%s does not show it applied (call %s)", c.tool.Verify.Tool, c.evidence)
 	if c.failure != nil {
-		finding = label.Text(v.records.Secrets, "the check failed: "+c.failure.Error(), label.MaxDetail)
+		finding = label.Text(c.secrets, "the check failed: "+c.failure.Error(), label.MaxDetail)
 	}
-	_, err = v.records.Revise(c.call, func(tx *txn.Tx, call *idempotency.Call) {
-		c.record(tx, call, finding, actor, reason)
-	})
+	_, err = v.records.Revise(c.call, func(tx *txn.Tx, call *idempotency.Call) { c.record(tx, call, finding) })
 	return err
 }
 
 // begin puts the call off for as long as its check can take, which keeps every node from starting another.
 // It returns nil if there is nothing to check.
-func (v *Verifier) begin(call *idempotency.Call, evenIfEarly bool) (c *check, err error) {
+func (v *Verifier) begin(call *idempotency.Call, by asker) (c *check, err error) {
+	evenIfEarly := by.actor != auth.Self.Name
 	_, err = v.records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 		c = nil
 		if call.State != idempotency.Unknown || call.Due.After(tx.Now()) && !evenIfEarly {
@@ -194,7 +209,7 @@ func (v *Verifier) begin(call *idempotency.Call, evenIfEarly bool) (c *check, er
 		call.PutOff(time.Time{})
 		if tool := v.records.Verifiable(call); tool != nil {
 			call.BeginCheck(tx.Now().Add(v.longestCheck(tool)))
-			c = &check{call: call, tool: tool, began: tx.Now()}
+			c = &check{call: call, tool: tool, began: tx.Now(), asker: by, waitsForCaller: v.waitsForCaller(call)}
 		}
 		tx.Write(call)
 	})
@@ -209,20 +224,28 @@ func (v *Verifier) longestCheck(tool *tools.Tool) time.Duration {
 }
 
 func (v *Verifier) ask(ctx context.Context, c *check) error {
-	whole, err := v.records.Whole(ctx, c.call)
+	if c.waitsForCaller && c.credentials == nil {
+		return errWaitsForCaller
+	}
+	sent, err := v.records.Unseal(ctx, c.call)
+	c.secrets = sent.Secrets.With(c.credentials.Private()...)
 	if err != nil {
 		return err
 	}
-	call := txn.ForConditions(whole, jsontext.Value(whole.Arguments.Text))
+	call := txn.ForConditions(sent.Call, jsontext.Value(sent.Arguments))
 	question, err := c.tool.VerifyArguments(call)
 	if err != nil {
 		return err
 	}
 	var result jsontext.Value
-	c.evidence, result, err = v.read(ctx, Question{Tool: c.tool.Verify.Tool, Arguments: question})
+	c.evidence, result, err = v.read(ctx, Question{
+		Tool: c.tool.Verify.Tool, Arguments: question, About: c.call, Secrets: sent.Secrets, Credentials: c.credentials,
+	})
 	_, foundNothing := errors.AsType[FoundNothing](err)
 	if err != nil && !foundNothing {
-		v.stalled.add(c.call.ID, c.tool)
+		if !c.waitsForCaller {
+			v.stalled.add(c.call.ID, c.tool)
+		}
 		return err
 	}
 	v.stalled.remove(c.call.ID)
@@ -238,7 +261,7 @@ func (v *Verifier) ask(ctx context.Context, c *check) error {
 	return nil
 }
 
-func (c *check) record(tx *txn.Tx, call *idempotency.Call, finding, actor, reason string) {
+func (c *check) record(tx *txn.Tx, call *idempotency.Call, finding string) {
 	const by = "verify"
 	read, absentFrom := c.tool.Verify.Tool, c.absentFrom()
 	believedAbsent := call.Claims == c.call.Claims && !absentFrom.IsZero() && !c.began.Before(absentFrom)
@@ -251,8 +274,8 @@ func (c *check) record(tx *txn.Tx, call *idempotency.Call, finding, actor, reaso
 	case c.failure == nil && believedAbsent:
 		tx.Settle(call, txn.NotApplied(), by, finding+", and absent_after has passed")
 	default:
-		entry := call.Entry(ledger.Checked, actor)
-		entry.Detail, entry.Reason = ledger.NewPayload(finding), reason
+		entry := call.Entry(ledger.Checked, c.actor)
+		entry.Detail, entry.Reason = ledger.NewPayload(finding), c.reason
 		if call.Due.Equal(c.call.Due) { // else it has been scheduled anew
 			call.PutOff(c.next())
 		}
@@ -270,6 +293,9 @@ func (c *check) absentFrom() time.Time {
 
 // next is when to check again, after this check has settled nothing.
 func (c *check) next() time.Time {
+	if c.waitsForCaller {
+		return time.Time{}
+	}
 	next := c.began.Add(min(time.Second<<min(c.call.Checks-1, 20), longestCheckPause))
 	if absentFrom := c.absentFrom(); absentFrom.After(c.began) && absentFrom.Before(next) {
 		return absentFrom

@@ -526,7 +526,9 @@ type CallToolRequest struct {
 	// Unset, the answer comes when the call ends or needs approval.
 	Wait *durationpb.Duration `protobuf:"bytes,7,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The person or tenant for whom the agent acts. The same as the Toolgate-User header.
-	User          string `protobuf:"bytes,8,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,8,opt,name=user,proto3" json:"user,omitempty"`
+	// The user's own secrets for upstreams, by name. They are never stored. The same as the Toolgate-Credential-NAME headers.
+	Credentials   map[string]string `protobuf:"bytes,20,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -615,6 +617,13 @@ func (x *CallToolRequest) GetUser() string {
 		return x.User
 	}
 	return ""
+}
+
+func (x *CallToolRequest) GetCredentials() map[string]string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
 }
 
 type CallToolResponse struct {
@@ -1301,6 +1310,8 @@ type CallBatchRequest struct {
 	User string `protobuf:"bytes,5,opt,name=user,proto3" json:"user,omitempty"`
 	// Skip all later calls once a required one has failed.
 	StopOnFailure bool `protobuf:"varint,6,opt,name=stop_on_failure,json=stopOnFailure,proto3" json:"stop_on_failure,omitempty"`
+	// The user's own secrets for upstreams, by name. They are never stored. The same as the Toolgate-Credential-NAME headers.
+	Credentials   map[string]string `protobuf:"bytes,20,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1375,6 +1386,13 @@ func (x *CallBatchRequest) GetStopOnFailure() bool {
 		return x.StopOnFailure
 	}
 	return false
+}
+
+func (x *CallBatchRequest) GetCredentials() map[string]string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
 }
 
 // One call of a batch.
@@ -2559,7 +2577,7 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\rdenial_stands\x18\x1c \x01(\bB\x04\xe0\x84\x1c\x04R\fdenialStands\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x86\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9d\x03\n" +
 	"\x0fCallToolRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\"\n" +
 	"\targuments\x18\x02 \x01(\tB\x04\xe0\x84\x1c\x02R\targuments\x12'\n" +
@@ -2569,7 +2587,11 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"toolCallId\x12\x1b\n" +
 	"\trepeat_of\x18\x06 \x01(\tR\brepeatOf\x12-\n" +
 	"\x04wait\x18\a \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x12\n" +
-	"\x04user\x18\b \x01(\tR\x04user\"9\n" +
+	"\x04user\x18\b \x01(\tR\x04user\x12U\n" +
+	"\vcredentials\x18\x14 \x03(\v2-.toolgate.v1.CallToolRequest.CredentialsEntryB\x04\xe0\x84\x1c\x04R\vcredentials\x1a>\n" +
+	"\x10CredentialsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"9\n" +
 	"\x10CallToolResponse\x12%\n" +
 	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xea\x02\n" +
 	"\x10BeginCallRequest\x12\x12\n" +
@@ -2627,14 +2649,18 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\targuments\x18\x02 \x01(\tB\x04\xe0\x84\x1c\x02R\targuments\x12\x18\n" +
 	"\arepairs\x18\x03 \x03(\tR\arepairs\x12%\n" +
 	"\x0eneeds_approval\x18\x04 \x01(\bR\rneedsApproval\x12+\n" +
-	"\arefusal\x18\x05 \x01(\v2\x11.toolgate.v1.CallR\arefusal\"\xec\x01\n" +
+	"\arefusal\x18\x05 \x01(\v2\x11.toolgate.v1.CallR\arefusal\"\x84\x03\n" +
 	"\x10CallBatchRequest\x12,\n" +
 	"\x05calls\x18\x01 \x03(\v2\x16.toolgate.v1.BatchCallR\x05calls\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x10\n" +
 	"\x03run\x18\x03 \x01(\tR\x03run\x12-\n" +
 	"\x04wait\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x12\n" +
 	"\x04user\x18\x05 \x01(\tR\x04user\x12,\n" +
-	"\x0fstop_on_failure\x18\x06 \x01(\bB\x04\xe0\x84\x1c\x04R\rstopOnFailure\"\xcd\x01\n" +
+	"\x0fstop_on_failure\x18\x06 \x01(\bB\x04\xe0\x84\x1c\x04R\rstopOnFailure\x12V\n" +
+	"\vcredentials\x18\x14 \x03(\v2..toolgate.v1.CallBatchRequest.CredentialsEntryB\x04\xe0\x84\x1c\x04R\vcredentials\x1a>\n" +
+	"\x10CredentialsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x01\n" +
 	"\tBatchCall\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\"\n" +
 	"\targuments\x18\x02 \x01(\tB\x04\xe0\x84\x1c\x02R\targuments\x12 \n" +
@@ -2765,7 +2791,7 @@ func file_toolgate_v1_calls_proto_rawDescGZIP() []byte {
 }
 
 var file_toolgate_v1_calls_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_toolgate_v1_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_toolgate_v1_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_toolgate_v1_calls_proto_goTypes = []any{
 	(Status)(0),                   // 0: toolgate.v1.Status
 	(SideEffect)(0),               // 1: toolgate.v1.SideEffect
@@ -2804,80 +2830,84 @@ var file_toolgate_v1_calls_proto_goTypes = []any{
 	(*EraseCallRequest)(nil),      // 34: toolgate.v1.EraseCallRequest
 	(*EraseCallResponse)(nil),     // 35: toolgate.v1.EraseCallResponse
 	nil,                           // 36: toolgate.v1.Call.HeadersEntry
-	nil,                           // 37: toolgate.v1.FunctionError.HeadersEntry
-	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 39: google.protobuf.Timestamp
+	nil,                           // 37: toolgate.v1.CallToolRequest.CredentialsEntry
+	nil,                           // 38: toolgate.v1.FunctionError.HeadersEntry
+	nil,                           // 39: toolgate.v1.CallBatchRequest.CredentialsEntry
+	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
 }
 var file_toolgate_v1_calls_proto_depIdxs = []int32{
 	0,  // 0: toolgate.v1.Call.status:type_name -> toolgate.v1.Status
 	1,  // 1: toolgate.v1.Call.side_effect:type_name -> toolgate.v1.SideEffect
 	2,  // 2: toolgate.v1.Call.next:type_name -> toolgate.v1.Verdict
-	38, // 3: toolgate.v1.Call.retry_after:type_name -> google.protobuf.Duration
+	40, // 3: toolgate.v1.Call.retry_after:type_name -> google.protobuf.Duration
 	36, // 4: toolgate.v1.Call.headers:type_name -> toolgate.v1.Call.HeadersEntry
-	38, // 5: toolgate.v1.Call.timeout:type_name -> google.protobuf.Duration
-	39, // 6: toolgate.v1.Call.created:type_name -> google.protobuf.Timestamp
-	39, // 7: toolgate.v1.Call.ended:type_name -> google.protobuf.Timestamp
-	38, // 8: toolgate.v1.CallToolRequest.wait:type_name -> google.protobuf.Duration
-	3,  // 9: toolgate.v1.CallToolResponse.call:type_name -> toolgate.v1.Call
-	38, // 10: toolgate.v1.BeginCallRequest.wait:type_name -> google.protobuf.Duration
-	3,  // 11: toolgate.v1.BeginCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 12: toolgate.v1.ExtendCallResponse.call:type_name -> toolgate.v1.Call
-	11, // 13: toolgate.v1.FinishCallRequest.error:type_name -> toolgate.v1.FunctionError
-	37, // 14: toolgate.v1.FunctionError.headers:type_name -> toolgate.v1.FunctionError.HeadersEntry
-	1,  // 15: toolgate.v1.FunctionError.side_effect:type_name -> toolgate.v1.SideEffect
-	3,  // 16: toolgate.v1.FinishCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 17: toolgate.v1.PreviewCallResponse.refusal:type_name -> toolgate.v1.Call
-	16, // 18: toolgate.v1.CallBatchRequest.calls:type_name -> toolgate.v1.BatchCall
-	38, // 19: toolgate.v1.CallBatchRequest.wait:type_name -> google.protobuf.Duration
-	3,  // 20: toolgate.v1.CallBatchResponse.calls:type_name -> toolgate.v1.Call
-	2,  // 21: toolgate.v1.CallBatchResponse.next:type_name -> toolgate.v1.Verdict
-	38, // 22: toolgate.v1.GetCallRequest.wait:type_name -> google.protobuf.Duration
-	3,  // 23: toolgate.v1.GetCallResponse.call:type_name -> toolgate.v1.Call
-	0,  // 24: toolgate.v1.ListCallsRequest.status:type_name -> toolgate.v1.Status
-	39, // 25: toolgate.v1.ListCallsRequest.since:type_name -> google.protobuf.Timestamp
-	39, // 26: toolgate.v1.ListCallsRequest.until:type_name -> google.protobuf.Timestamp
-	3,  // 27: toolgate.v1.ListCallsResponse.calls:type_name -> toolgate.v1.Call
-	3,  // 28: toolgate.v1.ResolveCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 29: toolgate.v1.ReconcileCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 30: toolgate.v1.CancelCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 31: toolgate.v1.ApproveCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 32: toolgate.v1.DenyCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 33: toolgate.v1.LiftDenialResponse.call:type_name -> toolgate.v1.Call
-	18, // 34: toolgate.v1.CallService.GetCall:input_type -> toolgate.v1.GetCallRequest
-	20, // 35: toolgate.v1.CallService.ListCalls:input_type -> toolgate.v1.ListCallsRequest
-	22, // 36: toolgate.v1.CallService.ResolveCall:input_type -> toolgate.v1.ResolveCallRequest
-	24, // 37: toolgate.v1.CallService.ReconcileCall:input_type -> toolgate.v1.ReconcileCallRequest
-	26, // 38: toolgate.v1.CallService.CancelCall:input_type -> toolgate.v1.CancelCallRequest
-	28, // 39: toolgate.v1.CallService.ApproveCall:input_type -> toolgate.v1.ApproveCallRequest
-	30, // 40: toolgate.v1.CallService.DenyCall:input_type -> toolgate.v1.DenyCallRequest
-	32, // 41: toolgate.v1.CallService.LiftDenial:input_type -> toolgate.v1.LiftDenialRequest
-	34, // 42: toolgate.v1.CallService.EraseCall:input_type -> toolgate.v1.EraseCallRequest
-	13, // 43: toolgate.v1.CallService.PreviewCall:input_type -> toolgate.v1.PreviewCallRequest
-	8,  // 44: toolgate.v1.CallService.ExtendCall:input_type -> toolgate.v1.ExtendCallRequest
-	10, // 45: toolgate.v1.CallService.FinishCall:input_type -> toolgate.v1.FinishCallRequest
-	6,  // 46: toolgate.v1.CallService.BeginCall:input_type -> toolgate.v1.BeginCallRequest
-	15, // 47: toolgate.v1.CallService.CallBatch:input_type -> toolgate.v1.CallBatchRequest
-	4,  // 48: toolgate.v1.CallService.CallTool:input_type -> toolgate.v1.CallToolRequest
-	19, // 49: toolgate.v1.CallService.GetCall:output_type -> toolgate.v1.GetCallResponse
-	21, // 50: toolgate.v1.CallService.ListCalls:output_type -> toolgate.v1.ListCallsResponse
-	23, // 51: toolgate.v1.CallService.ResolveCall:output_type -> toolgate.v1.ResolveCallResponse
-	25, // 52: toolgate.v1.CallService.ReconcileCall:output_type -> toolgate.v1.ReconcileCallResponse
-	27, // 53: toolgate.v1.CallService.CancelCall:output_type -> toolgate.v1.CancelCallResponse
-	29, // 54: toolgate.v1.CallService.ApproveCall:output_type -> toolgate.v1.ApproveCallResponse
-	31, // 55: toolgate.v1.CallService.DenyCall:output_type -> toolgate.v1.DenyCallResponse
-	33, // 56: toolgate.v1.CallService.LiftDenial:output_type -> toolgate.v1.LiftDenialResponse
-	35, // 57: toolgate.v1.CallService.EraseCall:output_type -> toolgate.v1.EraseCallResponse
-	14, // 58: toolgate.v1.CallService.PreviewCall:output_type -> toolgate.v1.PreviewCallResponse
-	9,  // 59: toolgate.v1.CallService.ExtendCall:output_type -> toolgate.v1.ExtendCallResponse
-	12, // 60: toolgate.v1.CallService.FinishCall:output_type -> toolgate.v1.FinishCallResponse
-	7,  // 61: toolgate.v1.CallService.BeginCall:output_type -> toolgate.v1.BeginCallResponse
-	17, // 62: toolgate.v1.CallService.CallBatch:output_type -> toolgate.v1.CallBatchResponse
-	5,  // 63: toolgate.v1.CallService.CallTool:output_type -> toolgate.v1.CallToolResponse
-	49, // [49:64] is the sub-list for method output_type
-	34, // [34:49] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	40, // 5: toolgate.v1.Call.timeout:type_name -> google.protobuf.Duration
+	41, // 6: toolgate.v1.Call.created:type_name -> google.protobuf.Timestamp
+	41, // 7: toolgate.v1.Call.ended:type_name -> google.protobuf.Timestamp
+	40, // 8: toolgate.v1.CallToolRequest.wait:type_name -> google.protobuf.Duration
+	37, // 9: toolgate.v1.CallToolRequest.credentials:type_name -> toolgate.v1.CallToolRequest.CredentialsEntry
+	3,  // 10: toolgate.v1.CallToolResponse.call:type_name -> toolgate.v1.Call
+	40, // 11: toolgate.v1.BeginCallRequest.wait:type_name -> google.protobuf.Duration
+	3,  // 12: toolgate.v1.BeginCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 13: toolgate.v1.ExtendCallResponse.call:type_name -> toolgate.v1.Call
+	11, // 14: toolgate.v1.FinishCallRequest.error:type_name -> toolgate.v1.FunctionError
+	38, // 15: toolgate.v1.FunctionError.headers:type_name -> toolgate.v1.FunctionError.HeadersEntry
+	1,  // 16: toolgate.v1.FunctionError.side_effect:type_name -> toolgate.v1.SideEffect
+	3,  // 17: toolgate.v1.FinishCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 18: toolgate.v1.PreviewCallResponse.refusal:type_name -> toolgate.v1.Call
+	16, // 19: toolgate.v1.CallBatchRequest.calls:type_name -> toolgate.v1.BatchCall
+	40, // 20: toolgate.v1.CallBatchRequest.wait:type_name -> google.protobuf.Duration
+	39, // 21: toolgate.v1.CallBatchRequest.credentials:type_name -> toolgate.v1.CallBatchRequest.CredentialsEntry
+	3,  // 22: toolgate.v1.CallBatchResponse.calls:type_name -> toolgate.v1.Call
+	2,  // 23: toolgate.v1.CallBatchResponse.next:type_name -> toolgate.v1.Verdict
+	40, // 24: toolgate.v1.GetCallRequest.wait:type_name -> google.protobuf.Duration
+	3,  // 25: toolgate.v1.GetCallResponse.call:type_name -> toolgate.v1.Call
+	0,  // 26: toolgate.v1.ListCallsRequest.status:type_name -> toolgate.v1.Status
+	41, // 27: toolgate.v1.ListCallsRequest.since:type_name -> google.protobuf.Timestamp
+	41, // 28: toolgate.v1.ListCallsRequest.until:type_name -> google.protobuf.Timestamp
+	3,  // 29: toolgate.v1.ListCallsResponse.calls:type_name -> toolgate.v1.Call
+	3,  // 30: toolgate.v1.ResolveCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 31: toolgate.v1.ReconcileCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 32: toolgate.v1.CancelCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 33: toolgate.v1.ApproveCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 34: toolgate.v1.DenyCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 35: toolgate.v1.LiftDenialResponse.call:type_name -> toolgate.v1.Call
+	18, // 36: toolgate.v1.CallService.GetCall:input_type -> toolgate.v1.GetCallRequest
+	20, // 37: toolgate.v1.CallService.ListCalls:input_type -> toolgate.v1.ListCallsRequest
+	22, // 38: toolgate.v1.CallService.ResolveCall:input_type -> toolgate.v1.ResolveCallRequest
+	24, // 39: toolgate.v1.CallService.ReconcileCall:input_type -> toolgate.v1.ReconcileCallRequest
+	26, // 40: toolgate.v1.CallService.CancelCall:input_type -> toolgate.v1.CancelCallRequest
+	28, // 41: toolgate.v1.CallService.ApproveCall:input_type -> toolgate.v1.ApproveCallRequest
+	30, // 42: toolgate.v1.CallService.DenyCall:input_type -> toolgate.v1.DenyCallRequest
+	32, // 43: toolgate.v1.CallService.LiftDenial:input_type -> toolgate.v1.LiftDenialRequest
+	34, // 44: toolgate.v1.CallService.EraseCall:input_type -> toolgate.v1.EraseCallRequest
+	13, // 45: toolgate.v1.CallService.PreviewCall:input_type -> toolgate.v1.PreviewCallRequest
+	8,  // 46: toolgate.v1.CallService.ExtendCall:input_type -> toolgate.v1.ExtendCallRequest
+	10, // 47: toolgate.v1.CallService.FinishCall:input_type -> toolgate.v1.FinishCallRequest
+	6,  // 48: toolgate.v1.CallService.BeginCall:input_type -> toolgate.v1.BeginCallRequest
+	15, // 49: toolgate.v1.CallService.CallBatch:input_type -> toolgate.v1.CallBatchRequest
+	4,  // 50: toolgate.v1.CallService.CallTool:input_type -> toolgate.v1.CallToolRequest
+	19, // 51: toolgate.v1.CallService.GetCall:output_type -> toolgate.v1.GetCallResponse
+	21, // 52: toolgate.v1.CallService.ListCalls:output_type -> toolgate.v1.ListCallsResponse
+	23, // 53: toolgate.v1.CallService.ResolveCall:output_type -> toolgate.v1.ResolveCallResponse
+	25, // 54: toolgate.v1.CallService.ReconcileCall:output_type -> toolgate.v1.ReconcileCallResponse
+	27, // 55: toolgate.v1.CallService.CancelCall:output_type -> toolgate.v1.CancelCallResponse
+	29, // 56: toolgate.v1.CallService.ApproveCall:output_type -> toolgate.v1.ApproveCallResponse
+	31, // 57: toolgate.v1.CallService.DenyCall:output_type -> toolgate.v1.DenyCallResponse
+	33, // 58: toolgate.v1.CallService.LiftDenial:output_type -> toolgate.v1.LiftDenialResponse
+	35, // 59: toolgate.v1.CallService.EraseCall:output_type -> toolgate.v1.EraseCallResponse
+	14, // 60: toolgate.v1.CallService.PreviewCall:output_type -> toolgate.v1.PreviewCallResponse
+	9,  // 61: toolgate.v1.CallService.ExtendCall:output_type -> toolgate.v1.ExtendCallResponse
+	12, // 62: toolgate.v1.CallService.FinishCall:output_type -> toolgate.v1.FinishCallResponse
+	7,  // 63: toolgate.v1.CallService.BeginCall:output_type -> toolgate.v1.BeginCallResponse
+	17, // 64: toolgate.v1.CallService.CallBatch:output_type -> toolgate.v1.CallBatchResponse
+	5,  // 65: toolgate.v1.CallService.CallTool:output_type -> toolgate.v1.CallToolResponse
+	51, // [51:66] is the sub-list for method output_type
+	36, // [36:51] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_calls_proto_init() }
@@ -2894,7 +2924,7 @@ func file_toolgate_v1_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolgate_v1_calls_proto_rawDesc), len(file_toolgate_v1_calls_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -97,6 +97,8 @@ type ExecuteTurnRequest struct {
 	User string `protobuf:"bytes,7,opt,name=user,proto3" json:"user,omitempty"`
 	// Skip all later calls once one has failed.
 	StopOnFailure bool `protobuf:"varint,8,opt,name=stop_on_failure,json=stopOnFailure,proto3" json:"stop_on_failure,omitempty"`
+	// The user's own secrets for upstreams, by name. They are never stored. The same as the Toolgate-Credential-NAME headers.
+	Credentials   map[string]string `protobuf:"bytes,20,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +187,13 @@ func (x *ExecuteTurnRequest) GetStopOnFailure() bool {
 		return x.StopOnFailure
 	}
 	return false
+}
+
+func (x *ExecuteTurnRequest) GetCredentials() map[string]string {
+	if x != nil {
+		return x.Credentials
+	}
+	return nil
 }
 
 type ExecuteTurnResponse struct {
@@ -515,7 +524,7 @@ var File_toolgate_v1_turns_proto protoreflect.FileDescriptor
 
 const file_toolgate_v1_turns_proto_rawDesc = "" +
 	"\n" +
-	"\x17toolgate/v1/turns.proto\x12\vtoolgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17toolgate/v1/calls.proto\x1a\x16toolgate/v1/rest.proto\"\x99\x02\n" +
+	"\x17toolgate/v1/turns.proto\x12\vtoolgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17toolgate/v1/calls.proto\x1a\x16toolgate/v1/rest.proto\"\xb3\x03\n" +
 	"\x12ExecuteTurnRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x16\n" +
 	"\x06format\x18\x02 \x01(\tR\x06format\x12\x1e\n" +
@@ -525,7 +534,11 @@ const file_toolgate_v1_turns_proto_rawDesc = "" +
 	"\vstop_reason\x18\x06 \x01(\tR\n" +
 	"stopReason\x12\x12\n" +
 	"\x04user\x18\a \x01(\tR\x04user\x12,\n" +
-	"\x0fstop_on_failure\x18\b \x01(\bB\x04\xe0\x84\x1c\x04R\rstopOnFailure\"\xc0\x01\n" +
+	"\x0fstop_on_failure\x18\b \x01(\bB\x04\xe0\x84\x1c\x04R\rstopOnFailure\x12X\n" +
+	"\vcredentials\x18\x14 \x03(\v20.toolgate.v1.ExecuteTurnRequest.CredentialsEntryB\x04\xe0\x84\x1c\x04R\vcredentials\x1a>\n" +
+	"\x10CredentialsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc0\x01\n" +
 	"\x13ExecuteTurnResponse\x12 \n" +
 	"\bmessages\x18\x01 \x03(\tB\x04\xe0\x84\x1c\x01R\bmessages\x12(\n" +
 	"\x04next\x18\x02 \x01(\x0e2\x14.toolgate.v1.VerdictR\x04next\x12'\n" +
@@ -581,7 +594,7 @@ func file_toolgate_v1_turns_proto_rawDescGZIP() []byte {
 }
 
 var file_toolgate_v1_turns_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_toolgate_v1_turns_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_toolgate_v1_turns_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_toolgate_v1_turns_proto_goTypes = []any{
 	(Action)(0),                 // 0: toolgate.v1.Action
 	(*ExecuteTurnRequest)(nil),  // 1: toolgate.v1.ExecuteTurnRequest
@@ -589,28 +602,30 @@ var file_toolgate_v1_turns_proto_goTypes = []any{
 	(*RecoverTurnRequest)(nil),  // 3: toolgate.v1.RecoverTurnRequest
 	(*ModelError)(nil),          // 4: toolgate.v1.ModelError
 	(*RecoverTurnResponse)(nil), // 5: toolgate.v1.RecoverTurnResponse
-	nil,                         // 6: toolgate.v1.ModelError.HeadersEntry
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
-	(Verdict)(0),                // 8: toolgate.v1.Verdict
-	(*Call)(nil),                // 9: toolgate.v1.Call
+	nil,                         // 6: toolgate.v1.ExecuteTurnRequest.CredentialsEntry
+	nil,                         // 7: toolgate.v1.ModelError.HeadersEntry
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
+	(Verdict)(0),                // 9: toolgate.v1.Verdict
+	(*Call)(nil),                // 10: toolgate.v1.Call
 }
 var file_toolgate_v1_turns_proto_depIdxs = []int32{
-	7, // 0: toolgate.v1.ExecuteTurnRequest.wait:type_name -> google.protobuf.Duration
-	8, // 1: toolgate.v1.ExecuteTurnResponse.next:type_name -> toolgate.v1.Verdict
-	9, // 2: toolgate.v1.ExecuteTurnResponse.calls:type_name -> toolgate.v1.Call
-	4, // 3: toolgate.v1.RecoverTurnRequest.error:type_name -> toolgate.v1.ModelError
-	6, // 4: toolgate.v1.ModelError.headers:type_name -> toolgate.v1.ModelError.HeadersEntry
-	0, // 5: toolgate.v1.RecoverTurnResponse.action:type_name -> toolgate.v1.Action
-	7, // 6: toolgate.v1.RecoverTurnResponse.retry_after:type_name -> google.protobuf.Duration
-	3, // 7: toolgate.v1.TurnService.RecoverTurn:input_type -> toolgate.v1.RecoverTurnRequest
-	1, // 8: toolgate.v1.TurnService.ExecuteTurn:input_type -> toolgate.v1.ExecuteTurnRequest
-	5, // 9: toolgate.v1.TurnService.RecoverTurn:output_type -> toolgate.v1.RecoverTurnResponse
-	2, // 10: toolgate.v1.TurnService.ExecuteTurn:output_type -> toolgate.v1.ExecuteTurnResponse
-	9, // [9:11] is the sub-list for method output_type
-	7, // [7:9] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8,  // 0: toolgate.v1.ExecuteTurnRequest.wait:type_name -> google.protobuf.Duration
+	6,  // 1: toolgate.v1.ExecuteTurnRequest.credentials:type_name -> toolgate.v1.ExecuteTurnRequest.CredentialsEntry
+	9,  // 2: toolgate.v1.ExecuteTurnResponse.next:type_name -> toolgate.v1.Verdict
+	10, // 3: toolgate.v1.ExecuteTurnResponse.calls:type_name -> toolgate.v1.Call
+	4,  // 4: toolgate.v1.RecoverTurnRequest.error:type_name -> toolgate.v1.ModelError
+	7,  // 5: toolgate.v1.ModelError.headers:type_name -> toolgate.v1.ModelError.HeadersEntry
+	0,  // 6: toolgate.v1.RecoverTurnResponse.action:type_name -> toolgate.v1.Action
+	8,  // 7: toolgate.v1.RecoverTurnResponse.retry_after:type_name -> google.protobuf.Duration
+	3,  // 8: toolgate.v1.TurnService.RecoverTurn:input_type -> toolgate.v1.RecoverTurnRequest
+	1,  // 9: toolgate.v1.TurnService.ExecuteTurn:input_type -> toolgate.v1.ExecuteTurnRequest
+	5,  // 10: toolgate.v1.TurnService.RecoverTurn:output_type -> toolgate.v1.RecoverTurnResponse
+	2,  // 11: toolgate.v1.TurnService.ExecuteTurn:output_type -> toolgate.v1.ExecuteTurnResponse
+	10, // [10:12] is the sub-list for method output_type
+	8,  // [8:10] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_turns_proto_init() }
@@ -626,7 +641,7 @@ func file_toolgate_v1_turns_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolgate_v1_turns_proto_rawDesc), len(file_toolgate_v1_turns_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

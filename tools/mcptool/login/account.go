@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -86,6 +87,9 @@ type Account struct {
 // credentials of its own.
 func Open(folder, name string, server tools.MCPServer, secrets *redact.Secrets) (*Account, error) {
 	hasOwn := server.Auth != nil
+	// The login is the gateway's own, so it goes without the headers that a caller fills.
+	server.Headers = maps.Clone(server.Headers)
+	maps.DeleteFunc(server.Headers, func(_, value string) bool { return len(tools.NeedsOf(value)) > 0 })
 	for header := range server.Headers {
 		hasOwn = hasOwn || strings.EqualFold(header, "Authorization")
 	}

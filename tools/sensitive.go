@@ -1,0 +1,136 @@
+package tools
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolgate/toolgate/errors/redact"
+	"github.com/toolgate/toolgate/internal/jsontree"
+	"github.com/toolgate/toolgate/internal/spelling"
+	"github.com/toolgate/toolgate/tools/schema"
+)
+
+// MaxSensitive is the most values that one call's sensitive arguments may hold.
+const MaxSensitive = 256
+
+// Mask returns arguments with a mask in the place of each sensitive one, and the values that it took out.
+// A path reaches inside objects, and through lists to each of their items.
+func Mask(arguments jsontree.Value, paths []string) (jsontree.Value, []redact.Private) {
+	var m masker
+	for _, path := range paths {
+		arguments = m.maskAt(arguments, path)
+	}
+	return arguments, m.taken
+}
+
+// MaskAll returns arguments with only their names left.
+func MaskAll(arguments jsontree.Value) jsontree.Value {
+	if !arguments.IsContainer() {
+		return maskOf(arguments)
+	}
+	return withChildren(arguments, MaskAll)
+}
+
+type masker struct{ taken []redact.Private }
+
+func (m *masker) maskAt(v jsontree.Value, path string) jsontree.Value {
+	switch v.Kind {
+	case '[':
+		return withChildren(v, func(item jsontree.Value) jsontree.Value { return m.maskAt(item, path) })
+	case '{':
+		return withChildren(v, func(member jsontree.Value) jsontree.Value { return m.maskMember(member, path) })
+	}
+	return m.mask(v, path) // it may be the expected object, written as a string
+}
+
+// maskMember goes by a name in any letter case and punctuation, since an open schema lets a model write cardNumber.
+func (m *masker) maskMember(member jsontree.Value, path string) jsontree.Value {
+	first, rest, dotted := strings.Cut(path, ".")
+	switch {
+	case spelling.Alike(member.Name, path):
+		return m.mask(member, member.Name)
+	case dotted && spelling.Alike(member.Name, first):
+		return m.maskAt(member, rest)
+	}
+	return member
+}
+
+func (m *masker) mask(v jsontree.Value, name string) jsontree.Value {
+	if !v.Given() {
+		return v
+	}
+	m.take(v, name)
+	return maskOf(v)
+}
+
+func (m *masker) take(v jsontree.Value, name string) {
+	for _, item := range v.Items() {
+		m.take(item, name)
+	}
+	for _, member := range v.Members() {
+		m.take(member, member.Name)
+	}
+	if value := v.Plain(); !v.IsContainer() && value != "" && value != Masked {
+		m.taken = append(m.taken, redact.Private{Name: name, Value: value})
+	}
+}
+
+func maskOf(v jsontree.Value) jsontree.Value { return jsontree.String(Masked).Named(v.Name) }
+
+func withChildren(v jsontree.Value, change func(jsontree.Value) jsontree.Value) jsontree.Value {
+	changed := jsontree.Value{Kind: v.Kind, Name: v.Name, Children: make([]jsontree.Value, len(v.Children))}
+	for i, child := range v.Children {
+		changed.Children[i] = change(child)
+	}
+	return changed
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// checkSensitive refuses a misspelt name, which would leave the real argument in plain view.
+func (d *Definition) checkSensitive() error {
+	for i, path := range d.Sensitive {
+		at := "sensitive." + strconv.Itoa(i)
+		if slices.Contains(strings.Split(path, "."), "") {
+			return settingf(at, "must be the name of an argument, or a dotted path to one")
+		}
+		parent, name, declared := d.follow(path)
+		if declared {
+			continue
+		}
+		isListed := func(other string) bool { return slices.Contains(d.Sensitive, strings.TrimSuffix(path, name)+other) }
+		guess := spelling.DidYouMean(name, slices.DeleteFunc(parent.Get("properties").Names(), isListed))
+		if guess != "" || parent.Get("additionalProperties").Kind == 'f' {
+			return settingf(at, "the input schema has no argument %q%s", path, guess)
+		}
+	}
+	return nil
+}
+
+// hasPath reports whether the input schema declares a path, or lets a declared object hold it.
+func (d *Definition) hasPath(path string) bool {
+	parent, name, declared := d.follow(path)
+	isInsideOpenObject := name != path && !parent.Has("properties") && parent.Get("additionalProperties").Kind != 'f'
+	return declared || isInsideOpenObject
+}
+
+// follow goes along a path for as far as the input schema declares it. It returns the schema of the last object
+// on the way, and what is left of the path there.
+func (d *Definition) follow(path string) (parent jsontree.Value, rest string, declared bool) {
+	root, _ := jsontree.Parse(string(d.InputSchema))
+	for parent = root; ; {
+		parent = schema.Flatten(root, parent)
+		if items := parent.Get("items"); items.Kind == '{' {
+			parent = schema.Flatten(root, items)
+		}
+		properties := parent.Get("properties")
+		first, rest, dotted := strings.Cut(path, ".")
+		if properties.Has(path) || !dotted || !properties.Has(first) {
+			return parent, path, properties.Has(path)
+		}
+		parent, path = properties.Get(first), rest
+	}
+}
