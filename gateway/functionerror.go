@@ -87,11 +87,14 @@ func ofWholeFunction(failure *errors.Failure, notApplied bool) *errors.Failure {
 	return &whole
 }
 
+// text is the message without the queries of its URLs. HTTP clients quote those, with whatever keys they hold.
+func (e *FunctionError) text() string { return redact.WithoutQueries(e.Message) }
+
 func (e *FunctionError) cause(secrets *redact.Secrets) string {
 	if e.Message == "" {
 		return ""
 	}
-	return redact.QuoteUntrusted(secrets.ScrubString(e.Message), 200)
+	return redact.QuoteUntrusted(secrets.ScrubString(e.text()), 200)
 }
 
 // reply is the response that the error carries, or else its message as the tool's own report.
@@ -101,10 +104,10 @@ func (e *FunctionError) reply() tools.Reply {
 		if e.Body == "null" {
 			body = ""
 		}
-		return tools.Reply{Response: errors.Response{Status: e.Status, Header: e.Header, Body: []byte(cmp.Or(body, e.Message))}}
+		return tools.Reply{Response: errors.Response{Status: e.Status, Header: e.Header, Body: []byte(cmp.Or(body, e.text()))}}
 	}
 	return tools.Reply{
-		Response: errors.Response{Status: http.StatusOK, Header: e.Header, Body: []byte(e.Message), Final: true, Reported: true},
-		Result:   jsontext.Value(tools.JSONString(e.Message)),
+		Response: errors.Response{Status: http.StatusOK, Header: e.Header, Body: []byte(e.text()), Final: true, Reported: true},
+		Result:   jsontext.Value(tools.JSONString(e.text())),
 	}
 }

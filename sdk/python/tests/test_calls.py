@@ -6,9 +6,11 @@ import datetime
 import enum
 import inspect
 import pickle
+import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from typing import Annotated
 
 import pydantic
 import pytest
@@ -113,11 +115,39 @@ def test_typed_arguments_reach_the_function_and_a_replay_has_its_type(gate, name
     assert len(got) == 1 and got[0] is address
 
 
+class Charge(pydantic.BaseModel, extra="forbid"):
+    cents: Annotated[int, pydantic.AfterValidator(lambda pounds: 100 * pounds)] = pydantic.Field(validation_alias="sum")
+    card: str = pydantic.Field("visa", serialization_alias="Card")
+
+    @pydantic.computed_field
+    def nonce(self) -> str:
+        return secrets.token_hex()
+
+
+def test_a_model_may_be_written_otherwise_than_it_is_read(gate, name):
+    @gate.tool(name=name)
+    def pay(charge: Charge):
+        return charge.cents
+
+    assert pay(Charge(sum=5)) == 500
+    assert refusal(pay, Charge(sum=5)).code == "duplicate"
+
+
+def test_approved_arguments_are_not_converted_twice(gate, server, name):
+    @gate.tool(name=name, identity=["order_id"], approval="true")
+    def pay(order_id: str, cents: Annotated[int, pydantic.AfterValidator(lambda pounds: 100 * pounds)]):
+        return cents
+
+    refusal(pay, "o_1", 500)
+    server.decide("approve", tool=name)
+    assert refusal(pay, "o_1", 700).side_effect == "none"
+
+
 def test_arguments_are_repaired_or_refused_before_the_function_runs(gate, name):
     got = []
 
     @gate.tool(name=name)
-    def pay(amount: int, memo: str = "", **more):
+    def pay(amount: int, memo: str = None, fee: Decimal = 0, **more):  # noqa: RUF013 (people write this)
         got.append((amount, more))
 
     pay("500", schema=1)
@@ -160,9 +190,7 @@ def circular():
     return value
 
 
-@pytest.mark.parametrize(
-    "make", [object, circular, lambda: iter([1]), lambda: float("nan"), lambda: "\udc80", lambda: "x" * 5_000_000]
-)
+@pytest.mark.parametrize("make", [object, circular, lambda: iter([1]), lambda: "\udc80", lambda: "x" * 5_000_000])
 def test_a_result_that_cannot_be_stored_is_still_a_success(gate, server, name, make):
     made = []
 
@@ -176,6 +204,15 @@ def test_a_result_that_cannot_be_stored_is_still_a_success(gate, server, name, m
         assert isinstance(act(), str)
     assert len(made) == 1
     assert server.ended_call(tool=name)["status"] == "succeeded"
+
+
+def test_a_number_that_json_lacks_is_replayed(gate, name):
+    @gate.tool(name=name)
+    def measure() -> list[float]:
+        return [1.5, float("inf")]
+
+    with gate.options(key=name):
+        assert measure() == measure()
 
 
 def test_a_large_result_is_replayed_whole(gate, name):
@@ -192,7 +229,7 @@ def test_a_result_that_reports_a_failure_is_one(gate, name):
 def test_a_keyed_function_is_retried_under_one_id(gate, name):
     attempts = []
 
-    @gate.tool(name=name, effect="keyed", key_ttl="1h")
+    @gate.tool(name=name, effect="keyed", key_ttl=datetime.timedelta(hours=1))
     def charge():
         attempts.append(current_call())
         if len(attempts) == 1:

@@ -1,6 +1,7 @@
 """What the gateway makes of the exceptions of real HTTP clients."""
 
 import json
+import socket
 import threading
 import urllib.request
 
@@ -57,7 +58,7 @@ def bank():
 def test_the_response_or_its_absence_gives_the_verdict(gate, server, name, bank, post):
     def fail(path, effect="write", timeout=PATIENCE):
         guard = gate.tool(name=name + path, effect=effect, retry={"retries": 0})
-        error = refusal(guard(lambda: post(f"{bank}/{path}?sig=hunter22", timeout)))
+        error = refusal(guard(lambda: post(f"{bank}/{path}?appid=hunter22", timeout)))
         assert "hunter22" not in error.message + json.dumps(server.operate("GET", "/v1/calls/" + error.id))
         return error
 
@@ -67,6 +68,14 @@ def test_the_response_or_its_absence_gives_the_verdict(gate, server, name, bank,
     assert "over the balance" in invalid.message
     for error in (fail("broken"), fail("cut"), fail("silent", timeout=0.05)):
         assert (error.status, error.next) == ("unknown", "stop")
+
+
+def test_a_key_in_the_query_of_a_path_is_not_shown(gate, name):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}/refunds?appid=hunter22"
+        error = refusal(gate.tool(name=name)(lambda: with_requests(url, PATIENCE)))
+    assert "/refunds" in error.message and "hunter22" not in error.message
 
 
 class Unprintable(Exception):

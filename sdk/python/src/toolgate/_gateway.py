@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
+from datetime import timedelta
 from typing import Any, Literal, TypeVar, cast, overload
 
 from . import _hosted
@@ -52,7 +53,7 @@ class Gateway:
         name: str | None = None,
         effect: _Effect = "write",
         identity: Sequence[str] | None = None,
-        timeout: float | str | None = None,
+        timeout: float | timedelta | str | None = None,
         pauses_first: bool | None = None,
         ignore: Collection[str] = (),
         **settings: Any,
@@ -66,7 +67,7 @@ class Gateway:
         name: str | None = None,
         effect: _Effect = "write",
         identity: Sequence[str] | None = None,
-        timeout: float | str | None = None,
+        timeout: float | timedelta | str | None = None,
         pauses_first: bool | None = None,
         ignore: Collection[str] = (),
         **settings: Any,
@@ -87,10 +88,14 @@ class Gateway:
         settings |= {
             "effect": effect,
             "identity": identity and list(identity),
-            "timeout": f"{timeout:f}s" if isinstance(timeout, int | float) else timeout,
+            "timeout": timedelta(seconds=timeout) if isinstance(timeout, int | float) else timeout,
             "pauses_first": pauses_first,
         }
-        given = {setting: value for setting, value in settings.items() if value is not None}
+        given = {
+            setting: f"{value.total_seconds():f}s" if isinstance(value, timedelta) else value
+            for setting, value in settings.items()
+            if value is not None
+        }
 
         def decorate(function: _Function) -> _Function:
             if not (inspect.isfunction(function) or inspect.ismethod(function)):

@@ -1,6 +1,7 @@
 """Translates between a function's signature and JSON: its schema, its arguments and its result."""
 
 import inspect
+import math
 import typing
 from collections.abc import Callable, Collection, Iterator
 from decimal import Decimal
@@ -10,9 +11,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
-from pydantic_core import to_jsonable_python
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema, to_jsonable_python
 
-from ._errors import JSONObject
+from ._errors import JSONObject, NotApplied
 from ._failure import class_names
 
 _EMPTY = inspect.Parameter.empty
@@ -35,7 +37,7 @@ def to_json(value: object, fallback: Callable[[Any], Any] | None = None) -> Any:
     if value is None or type(value) in (str, int, bool):
         return value
     dumped = _ANY.dump_python(value, by_alias=True, round_trip=True, warnings=False)
-    return to_jsonable_python(_canonical(dumped), bytes_mode="base64", inf_nan_mode="strings", fallback=fallback)
+    return to_jsonable_python(_canonical(dumped), bytes_mode="base64", fallback=fallback)
 
 
 def _canonical(value: object) -> object:
@@ -48,9 +50,24 @@ def _canonical(value: object) -> object:
     if isinstance(value, Decimal) and abs(value.adjusted()) < 100:  # 5, 5.0 and 5.00 are one amount
         digits = f"{value:f}"
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
     if isinstance(value, Iterator):
         raise ValueError("reading an iterator or a file would use it up")
     return value
+
+
+class _SchemaOfDump(GenerateJsonSchema):
+    """Describes what `to_json` writes, which has no computed fields."""
+
+    def model_fields_schema(self, schema: core_schema.ModelFieldsSchema) -> JSONObject:
+        return super().model_fields_schema({**schema, "computed_fields": []})
+
+    def dataclass_args_schema(self, schema: core_schema.DataclassArgsSchema) -> JSONObject:
+        return super().dataclass_args_schema({**schema, "computed_fields": []})
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JSONObject:
+        return self.get_flattened_anyof([super().decimal_schema(schema), {"type": "number"}])  # a caller may pass 5
 
 
 class Signature:
@@ -105,7 +122,7 @@ class Signature:
             raise TypeError(f"{self._name} has a parameter with no JSON schema; {hint}") from error
 
     def schema(self) -> JSONObject:
-        return self._model.model_json_schema()
+        return self._model.model_json_schema(mode="serialization", schema_generator=_SchemaOfDump)
 
     def arguments(self, bound: inspect.BoundArguments) -> JSONObject:
         """Returns a call's arguments as JSON. Defaults are filled in, so that leaving one out makes no new call."""
@@ -131,7 +148,13 @@ class Signature:
         if granted == sent:
             return
         values, given = self.parse(granted), self._values(bound)
-        values |= {name: given[name] for name in sent.keys() & granted.keys() if sent[name] == granted[name]}
+        unchanged = {name for name in sent.keys() & granted.keys() if sent[name] == granted[name]}
+        # An approved value has been through its validator once, and one that converts it must not do so again.
+        reparsed = self.parse({name: to_json(values[name]) for name in granted})
+        for name in granted.keys() - unchanged:
+            if to_json(reparsed[name]) != to_json(values[name]):
+                raise NotApplied(f"a validator would change the {name} that was granted")
+        values |= {name: given[name] for name in unchanged}
         for name in self._named:
             bound.arguments[name] = values.pop(name)
         if self._rest:
