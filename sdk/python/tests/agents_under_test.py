@@ -93,11 +93,11 @@ class OpenAIAgents:
     def start(self):
         return asyncio.run(self.play("go"))
 
-    def resume(self):
+    def resume(self, **options):
         async def resume():
             state = await agents.RunState.from_string(self.agent, self.result.to_state().to_string())
             for interruption in state.get_interruptions():
-                state.approve(interruption)
+                state.approve(interruption, **options)
             return await self.play(state)
 
         return asyncio.run(resume())

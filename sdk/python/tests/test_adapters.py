@@ -1,5 +1,6 @@
 """The real frameworks against a scripted model. `bench/frameworks` also kills and resumes them."""
 
+import contextlib
 import threading
 
 import agents
@@ -11,7 +12,7 @@ from langchain.tools import ToolRuntime
 from langgraph.types import Command, interrupt
 from rig import PATIENCE, refusal
 
-from toolgate import GatewayError
+from toolgate import CallError, GatewayError
 
 every_framework = pytest.mark.parametrize("framework", [LangChain, LangGraph, AsyncLangGraph, OpenAIAgents, PydanticAI])
 
@@ -70,6 +71,21 @@ def test_stop_ends_the_loop(framework, gate, model, name, refund, paid):
     model.turns = refunds([13], [14])
     assert framework(gate, model, name, [gate.tool(name=name)(refund)]).start() == "stopped"
     assert (paid, len(model.requests)) == ([13], 1)
+
+
+@every_framework
+@pytest.mark.parametrize(("handles", "end"), [(False, "stopped"), (True, "finished")])
+def test_a_tool_may_call_a_guarded_function(framework, gate, model, name, refund, paid, handles, end):
+    pay = gate.tool(name=name)(refund)
+
+    def settle(amount: int) -> str:
+        """Settles a claim."""
+        with contextlib.suppress(CallError if handles else ()):
+            pay(amount)
+        return "settled"
+
+    model.turns = [[("settle", {"amount": 13})]]
+    assert (framework(gate, model, name, [settle]).start(), paid) == (end, [13])
 
 
 @every_framework
@@ -207,6 +223,16 @@ def test_an_answer_after_the_frameworks_timeout_is_lost(gate, server, model, nam
     with gate.run(name):
         assert refusal(refund, 6).code == "check_first"
     assert paid == [5]
+
+
+def test_openai_agents_always_approve_gives_no_call_a_key(gate, server, model, name):
+    model.turns = [[("ship", {"order_id": "large" + name})], [("ship", {"order_id": name})]]
+    agent = OpenAIAgents(gate, model, name, OpenAIAgents.hosted_tools(gate, ["ship"]))
+    agent.start()
+    server.decide("approve", run=name)
+    assert agent.resume(always_approve=True) == "finished"
+    assert "shipped" in model.told[0] and "shipped" in model.told[1]
+    assert not server.calls(run=name)[0]["idempotency_key"].endswith("-1")
 
 
 def test_an_openai_agents_own_rules_still_hold(gate, model, name, refund, paid):

@@ -15,6 +15,7 @@ from collections.abc import Awaitable, Callable, Collection
 from typing import Any, TypeVar
 
 from agents import Agent, FunctionTool, FunctionToolResult, RunContextWrapper, ToolsToFinalOutputResult
+from agents.tool import default_tool_error_function
 from agents.tool_context import ToolContext
 
 from ._errors import CallError, JSONObject
@@ -65,10 +66,30 @@ def hosted_tools(gate: Gateway, names: Collection[str] | None = None) -> list[Fu
 
 
 def _adapt(tool: FunctionTool) -> FunctionTool:
-    guard: Guard | None = getattr(getattr(tool, "__wrapped__", None), "__toolgate__", None)
-    if guard is None:
-        return tool
+    function: Any = getattr(tool, "__wrapped__", None)
+    if hasattr(function, "__toolgate__"):
+        return _adapt_guarded(tool, function.__toolgate__)
+    # The framework checks the arguments for a rule of approval only while a tool has its own invoker.
+    return tool if function is None or callable(tool.needs_approval) else _adapt_unguarded(tool)
 
+
+def _adapt_unguarded(tool: FunctionTool) -> FunctionTool:
+    """Adapts a tool that may call guarded functions. If it handles their errors itself, its own output stands."""
+
+    async def invoke(context: ToolContext[Any], text: str) -> Any:
+        call = ToolCall(context.tool_call_id)
+        with call.running():
+            output = await tool.on_invoke_tool(context, text)
+        if call.error is None or not isinstance(output, str):
+            return output
+        return _message(call.error) if output == default_tool_error_function(context, call.error) else output
+
+    adapted = copy.copy(tool)
+    adapted.on_invoke_tool = invoke
+    return adapted
+
+
+def _adapt_guarded(tool: FunctionTool, guard: Guard) -> FunctionTool:
     async def invoke(context: ToolContext[Any], text: str) -> Any:
         return await _for_model(ToolCall(context.tool_call_id), lambda: tool.on_invoke_tool(context, text))
 
@@ -99,7 +120,8 @@ def _hosted(tool: HostedTool) -> FunctionTool:
             arguments = dict(json.loads(text or "{}"))
         except (ValueError, TypeError):
             return f"REPLAN: {tool.name} was not run, because its arguments are not a JSON object."
-        was_paused = context.is_tool_approved(tool.name, context.tool_call_id)
+        is_always_approved = context.is_tool_approved(tool.name, "the id of no call")
+        was_paused = context.is_tool_approved(tool.name, context.tool_call_id) and not is_always_approved
         call = ToolCall(context.tool_call_id, step=str(context.usage.requests) if was_paused else None)
         return await _for_model(call, lambda: tool.acall_for_model(**arguments))
 
@@ -121,8 +143,12 @@ async def _for_model(call: ToolCall, invoke: Callable[[], Awaitable[Any]]) -> An
     except CallError as error:
         call.error = error
     if call.error is not None:
-        return Stop(call.error.message) if call.error.next == "stop" else call.error.message
+        return _message(call.error)
     return f"{output}\n\n{call.warning}" if call.warning else output
+
+
+def _message(error: CallError) -> str:
+    return Stop(error.message) if error.next == "stop" else error.message
 
 
 async def _resolved(value: Any) -> Any:
