@@ -210,7 +210,7 @@ func TestHowAFunctionEndsDecidesItsEffect(t *testing.T) {
 func TestAFunctionThatPausesFirstRunsAgain(t *testing.T) {
 	with(t, nil, func(r *rig) {
 		f := r.function("refund", `{"pauses_first":true}`)
-		for _, lease := range strings.Fields("a b c d e f") { // pauses are no loop, and no trouble for the breaker
+		for lease := range strings.FieldsSeq("a b c d e f") { // pauses are no loop, and no trouble for the breaker
 			f.finish(f.begin(lease, order, mayRun, "key=k", "run=r"), lease, suspends, "failed none retry suspended")
 		}
 		f.finish(f.begin("g", order, mayRun, "key=k", "run=r"), "g", returns, done)

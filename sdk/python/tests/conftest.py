@@ -22,6 +22,9 @@ tools:
     approval: "args.order_id.startsWith('large')"
     input_schema: {type: object, properties: {order_id: {type: string}}, required: [order_id]}
     http: {url: "<shop>/ship"}
+  own:
+    approval: "args.order_id.startsWith('large')"
+    http: {url: "<shop>/own", headers: {Authorization: "Bearer {credentials.shop}"}}
   slow: {http: {url: "<shop>/slow"}}
   lossy: {http: {url: "<shop>/lossy"}}
   catalog: {effect: read, http: {method: POST, url: "<shop>/catalog"}}

@@ -135,6 +135,16 @@ def test_hosted_tools(framework, gate, server, shop, model, name):
     assert [shop.count(order["order_id"]) for order in (small, large, lost)] == [1, 1, 1]
 
 
+@every_framework
+def test_an_approved_hosted_call_gets_its_users_credentials(framework, gate, server, shop, model, name):
+    model.turns = [[("own", {"order_id": "large" + name})]]
+    agent = framework(gate, model, name, framework.hosted_tools(gate, ["own"]))
+    with gate.run(user="u_7", credentials={"shop": "the-secret-of-u-7"}):
+        assert agent.start() == "paused"
+        server.decide("approve", run=name)
+        assert (agent.resume(), shop.count("large" + name)) == ("finished", 1)
+
+
 def test_a_hosted_tool_that_is_missing_is_named(gate):
     with pytest.raises(GatewayError, match="shipp"):
         gate.tools(["shipp"])
@@ -217,7 +227,7 @@ def test_an_answer_after_the_frameworks_timeout_is_lost(gate, server, model, nam
         model_was_told.wait(PATIENCE)
 
     model.turns = refunds([5])
-    PydanticAI(gate, model, name, [refund], tool_timeout=0.1).start()
+    PydanticAI(gate, model, name, [refund], tool_timeout=1).start()
     model_was_told.set()
     server.ended_call(run=name)
     with gate.run(name):

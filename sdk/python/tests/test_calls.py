@@ -277,6 +277,25 @@ def test_a_function_may_call_guarded_functions_and_never_waits_for_itself(gate, 
         assert refund() == ["told", "wait"]
 
 
+def test_a_sensitive_argument_reaches_only_the_function(gate, server, name):
+    charge = gate.tool(name=name, sensitive=["card"], approval="true")(lambda card: card == "4242424242424242")
+    refusal(charge, "4242424242424242")
+    assert "42424242" not in str(server.calls(tool=name))
+    server.decide("approve", tool=name)
+    assert charge("4242424242424242") is True
+
+
+def test_credentials_stay_with_their_user(gate, shop, name):
+    with gate.run(user="u_7", credentials={"shop": "the-secret-of-u-7"}):
+        with gate.run(name):
+            gate.call("own", {"order_id": name})
+        with gate.run(user="u_8"):
+            assert refusal(gate.call, "own", {"order_id": name}).side_effect == "none"
+    assert shop.count(name) == 1
+    with pytest.raises(TypeError, match="user"):
+        gate.run(credentials={"shop": "the-secret-of-nobody"})
+
+
 def test_a_fault_of_the_program_is_not_for_the_model(gate, server, name):
     ran = []
     for guard, cause in [

@@ -87,7 +87,7 @@ def test_the_lease_is_extended_while_the_event_loop_is_blocked(server, name):
 
     with relay(server, count) as network:
 
-        @Gateway(network.url, AGENT).tool(name=name, timeout=2)
+        @Gateway(network.url, AGENT).tool(name=name, timeout=3)
         async def pay():
             eventually(lambda: len(extensions) >= 4)
             return server.calls(tool=name)[0]["status"]

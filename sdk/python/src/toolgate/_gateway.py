@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any, Literal, TypeVar, cast, overload
@@ -108,10 +108,20 @@ class Gateway:
 
         return decorate if function is None else decorate(function)
 
-    def run(self, name: str | None = None, *, user: str | None = None) -> AbstractContextManager[None]:
-        """Names the conversation or job of the calls in a `with` block, and the person for whom they are made."""
+    def run(
+        self, name: str | None = None, *, user: str | None = None, credentials: Mapping[str, str] | None = None
+    ) -> AbstractContextManager[None]:
+        """Names the conversation or job of the calls in a `with` block, and the person for whom they are made.
+
+        `credentials` are that person's own secrets, for the tools that the gateway hosts.
+        """
         outer = current_scope()
-        return scoped(run=name or outer.run, user=user or outer.user)
+        user = user or outer.user
+        if credentials and not user:
+            raise TypeError("credentials need a user")
+        if credentials is None and user == outer.user:
+            credentials = outer.credentials
+        return scoped(run=name or outer.run, user=user, credentials=credentials)
 
     def options(self, *, key: str | None = None, repeat_of: str | None = None) -> AbstractContextManager[None]:
         """Gives the call in a `with` block an idempotency key, or the id of a twin to repeat on purpose."""

@@ -13,7 +13,7 @@ from ._background import threads
 from ._connections import Caller
 from ._errors import GatewayError, JSONObject, Unreachable, may_have_run, not_run
 from ._lease import open_approval, whole
-from ._scope import new_request, require_success
+from ._scope import current_scope, new_request, require_success
 from ._signature import to_json
 from ._transport import Transport, encode
 
@@ -73,6 +73,9 @@ def _send(
 ) -> JSONObject:
     request = new_request(tool, to_json(arguments))
     request.setdefault("idempotency_key", secrets.token_hex(16))  # only a key makes it safe to resend
+    credentials = current_scope().credentials
+    if credentials:
+        request["credentials"] = dict(credentials)
     answer, cause = None, None
     try:
         answer = transport.request("/v1/calls", encode(request), hold=_LONGEST_CALL, caller=caller)

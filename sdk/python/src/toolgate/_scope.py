@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -74,6 +74,7 @@ class ToolCall:
 class Scope:
     run: str | None = None
     user: str | None = None
+    credentials: Mapping[str, str] | None = field(default=None, repr=False)
     key: str | None = None
     repeat_of: str | None = None
     tool_call: ToolCall | None = None
