@@ -42,6 +42,7 @@ type validator struct {
 	hasRefs bool
 	// hasPatterns and backtracks say whether there is any pattern, and any that can be slow on a short text.
 	hasPatterns, backtracks bool
+	plain                   *plainSchema // nil if it is not plain
 }
 
 // schemaURL is the base of every schema. A reference that leaves it is refused.
@@ -89,6 +90,7 @@ func (s *Schema) compile() (*validator, error) {
 	if v.Schema, err = compiler.Compile(schemaURL); err != nil {
 		return nil, schemaFault(root, err)
 	}
+	v.plain = readPlain(root.Without("$schema")) // its keywords mean the same in every draft
 	return v, nil
 }
 
@@ -165,6 +167,9 @@ func (s *Schema) Declares(name string) bool {
 func (s *Schema) faults(v *validator, root *jsontree.Value, size int) []fault {
 	if path, found := pathTo(root, isHugeNumber); found {
 		return []fault{{path: path, problem: fmt.Sprintf("must have at most %d digits", jsontree.MaxDigits)}}
+	}
+	if v.plain.accepts(root) {
+		return nil
 	}
 	if v.hasRefs && !cheapToValidate(v.Schema, root) {
 		return []fault{{problem: "must be nested less deeply to be checked against this tool's schema"}}
