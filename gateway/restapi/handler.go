@@ -57,7 +57,7 @@ func New(service Service) (http.Handler, error) {
 		runtime.WithRoutingErrorHandler(handleRoutingError),
 	)
 	// The mux tries the newest route first, so the busiest, CallTool, is registered last.
-	ctx := context.Background()
+	ctx, h := context.Background(), &handler{service, mux}
 	err := errors.Join(
 		toolgatev1.RegisterAdminServiceHandlerServer(ctx, mux, service),
 		toolgatev1.RegisterLedgerServiceHandlerServer(ctx, mux, service),
@@ -67,8 +67,9 @@ func New(service Service) (http.Handler, error) {
 		toolgatev1.RegisterRunServiceHandlerServer(ctx, mux, service),
 		toolgatev1.RegisterTurnServiceHandlerServer(ctx, mux, service),
 		toolgatev1.RegisterCallServiceHandlerServer(ctx, mux, service),
+		mux.HandlePath(http.MethodPost, "/v1/calls", h.callTool),
 	)
-	return &handler{service, mux}, err
+	return h, err
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -103,8 +104,6 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 // markReply adds what the Idempotency-Key draft asks for: a header on a replay, and 422 for a reused key.
 func markReply(_ context.Context, w http.ResponseWriter, reply proto.Message) error {
 	switch reply := reply.ProtoReflect().Interface().(type) { // which unwraps a route's response_body
-	case *toolgatev1.CallToolResponse:
-		markCall(w, reply.Call)
 	case *toolgatev1.BeginCallResponse:
 		markCall(w, reply.Call)
 	case *toolgatev1.CallBatchResponse:
