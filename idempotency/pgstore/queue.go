@@ -37,6 +37,7 @@ type queue struct {
 	waiting []*update
 	closed  bool
 	wake    chan struct{}
+	writer  *writer
 }
 
 // submit returns u's result. It gives up with ctx only while u is still waiting.
@@ -45,6 +46,9 @@ func (q *queue) submit(ctx context.Context, u *update) error {
 		return err
 	}
 	u.done = make(chan struct{})
+	if q.writer.commitAlone(q, u) {
+		return u.err
+	}
 	if !q.add(u) {
 		return errClosed
 	}
@@ -57,6 +61,12 @@ func (q *queue) submit(ctx context.Context, u *update) error {
 		<-u.done
 	}
 	return u.err
+}
+
+func (q *queue) isIdle() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting) == 0 && !q.closed
 }
 
 func (q *queue) add(u *update) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -41,6 +42,10 @@ type session struct {
 }
 
 type writer struct {
+	// turn is held by whoever commits, and guards the rest.
+	turn sync.Mutex
+	busy bool // the last batch had several updates
+
 	session
 	config *pgx.ConnConfig
 	// name is unique to this process, so that it ends its own stale sessions and never those of a second process.

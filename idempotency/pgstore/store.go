@@ -72,7 +72,8 @@ func OpenWithClock(ctx context.Context, url, dataDir string, now func() time.Tim
 	if err := w.start(ctx); err != nil {
 		return nil, wrapError(err)
 	}
-	s := &Store{node: node, clock: now, changed: make(chan string, 1024), queue: queue{wake: make(chan struct{}, 1)}}
+	s := &Store{node: node, clock: now, changed: make(chan string, 1024)}
+	s.queue = queue{wake: make(chan struct{}, 1), writer: w}
 	s.continuity = &w.continuity
 	if isNew {
 		err = writeNode(dataDir, node)

@@ -17,30 +17,64 @@ const (
 
 // serve commits what is queued, with no timer, until the queue is closed and empty.
 func (w *writer) serve(q *queue) {
-	defer w.leave()
 	idle := time.NewTimer(heartbeat)
 	defer idle.Stop()
-	for {
-		updates, open := q.take(maxBatch)
-		if len(updates) == 0 {
-			if !open {
-				return
-			}
-			idle.Reset(heartbeat)
-			if w.clock != nil { // a simulated day must not take 86,400 round trips
-				idle.Stop()
-			}
-			select {
-			case <-q.wake:
-				continue
-			case <-idle.C:
-			}
+	for open := true; open; {
+		idle.Reset(heartbeat)
+		if w.clock != nil { // a simulated day must not take 86,400 round trips
+			idle.Stop()
 		}
-		if err := w.commit(updates); err != nil && w.conn == nil {
-			// Fail those that queued meanwhile too, or each batch of them would wait for the same timeout.
-			waiting, _ := q.take(math.MaxInt)
-			_ = fail(waiting, err)
+		select {
+		case <-q.wake:
+			open = w.commitQueued(q)
+		case <-idle.C:
+			w.checkConnection(q)
 		}
+	}
+}
+
+// commitQueued empties the queue, and reports whether more may come. If not, it hangs up.
+func (w *writer) commitQueued(q *queue) (open bool) {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	updates, open := q.take(maxBatch)
+	for len(updates) > 0 {
+		w.commitBatch(q, updates)
+		updates, open = q.take(maxBatch)
+	}
+	if !open {
+		w.leave()
+	}
+	return open
+}
+
+func (w *writer) checkConnection(q *queue) {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	w.commitBatch(q, nil)
+}
+
+// commitAlone commits a lone caller's update on its own goroutine, which saves two switches.
+// It reports false, and does nothing, if the writer has other work.
+func (w *writer) commitAlone(q *queue, u *update) bool {
+	if !w.turn.TryLock() {
+		return false
+	}
+	defer w.turn.Unlock()
+	if w.busy || !q.isIdle() {
+		return false
+	}
+	w.commitBatch(q, []*update{u})
+	return true
+}
+
+func (w *writer) commitBatch(q *queue, updates []*update) {
+	w.busy = len(updates) > 1
+	err := w.commit(updates)
+	if err != nil && w.conn == nil {
+		// Fail those that queued meanwhile too, or each batch of them would wait for the same timeout.
+		waiting, _ := q.take(math.MaxInt)
+		_ = fail(waiting, err)
 	}
 }
 
