@@ -43,6 +43,8 @@ func (a *admission) replay(tx *txn.Tx, holder *idempotency.Call) decision {
 	if holder.State.Pending() {
 		return decision{next: joinCall, call: holder}
 	}
+	// Recovery from a crash reads only the replays of lost answers, so any other need not wait for its entry.
+	tx.Change.Lazy = holder.Loss == idempotency.NotLost
 	return decision{next: answerNow, call: holder}
 }
 
