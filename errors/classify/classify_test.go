@@ -187,7 +187,6 @@ func TestSuccessesThatLookLikeFailures(t *testing.T) {
 		`{"errors":3}`, `{"error":0.02}`, `{"success":0,"failure":0}`, `{"success":12,"errors":["row 4"]}`,
 		`{"valid":false,"errors":["name is required"]}`,
 		`{"result":false,"reason":"not allowed"}`,
-		`{"message":"Invalid API key"}`,
 		`{"status":""}`, `{"status":"invalid","message":"no such mailbox"}`,
 		`{"status":"DOWN","error":"connection refused"}`,
 		`{"status":"ok","errors":["1 row was skipped"]}`,

@@ -23,9 +23,7 @@ func isIDName(name string) bool {
 }
 
 // isResponseName recognises the wrapper that an RPC-style API names after its method, such as "createUserResponse".
-func isResponseName(name string) bool {
-	return isAny(name[max(len(name)-len("response"), 0):], "response")
-}
+func isResponseName(name string) bool { return endsWith(name, "response") }
 
 // isErrorStatusLine recognises a text such as "401 Unauthorized".
 func isErrorStatusLine(text string) bool {
@@ -34,8 +32,27 @@ func isErrorStatusLine(text string) bool {
 	return 400 <= n && n < 600 && reason != "" && textutil.IsUpper(reason[0])
 }
 
+// isResultName recognises the member in which an envelope usually has its answer.
+func isResultName(name string) bool { return isAny(name, "data", "d") || endsWith(name, "result") }
+
+// isErrorElement recognises the name of an XML document that is an error, such as "ServiceExceptionReport".
+func isErrorElement(name string) bool {
+	return endsWith(name, "error", "errors", "errorResponse", "exception", "exceptionReport") ||
+		isAny(name, "fault", "failure")
+}
+
+// endsWith reports whether a name has one of the endings, in any letter case.
+func endsWith(name string, endings ...string) bool {
+	for _, ending := range endings {
+		if len(name) >= len(ending) && strings.EqualFold(name[len(name)-len(ending):], ending) {
+			return true
+		}
+	}
+	return false
+}
+
 func isErrorWord(word string) bool {
-	return isAny(word, "error", "err", "fail", "failure", "ko", "nok", "notok")
+	return isAny(word, "error", "err", "fail", "failure", "ko", "nok", "notok", "not_ok", "unsuccessful")
 }
 
 // opensWithError recognises a short text such as "INVALID ACCOUNT" or "Error: no such user".
@@ -46,7 +63,7 @@ func opensWithError(text string) bool {
 
 // isConstantName recognises a word such as INVALID_KEY.
 func isConstantName(word string) bool {
-	return strings.Contains(word, "_") && strings.Trim(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == ""
+	return word != "" && textutil.IsUpper(word[0]) && strings.Contains(word, "_") && strings.Trim(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == ""
 }
 
 // isErrorName recognises names such as REQUEST_DENIED and rateLimited.

@@ -1,10 +1,6 @@
 package classify
 
-import (
-	"strings"
-
-	"github.com/toolgate/toolgate/errors/internal/textutil"
-)
+import "strings"
 
 // maxEnvelope is how much of a 2xx body is looked at: whatever is larger, and not an error, is a payload.
 const maxEnvelope = 64 << 10
@@ -27,8 +23,14 @@ type envelope struct {
 	rpc             bool
 	emptyResult     bool // the member that would hold the answer holds nothing
 	falseResult     bool // that member is false, which is also how a checker says no
-	namedCode       bool // a code is a word, of no known meaning
-	structured      bool // the error is an object with a code
+	// hasCodeOrMessage means a code of no known meaning, or a message. A checker that says no gives only a reason.
+	hasCodeOrMessage bool
+	negativeCode     bool // a code is below zero, which no success has
+	zeroFlag         bool // a flag is 0, or a count of successes is
+	falseStatus      bool // a status is false, which may also be the state of a switch
+	announces        bool // a message opens as a failure does
+	listsErrors      bool // the error is a list
+	structured       bool // the error is an object with a code
 	// The rest is payload: results, and labels, which are strings that may only be bookkeeping.
 	results, labels int
 	// messages are lists of them: results, unless a status or an error says that they explain it.
@@ -36,8 +38,10 @@ type envelope struct {
 	// numberResult means that "result" is a bare number: a result, unless it stands beside an error.
 	numberResult bool
 	data, result value
-	wrapper      value
-	last         role
+	// wrapper may hold the real envelope. If isAnswer, it is where the answer would be, so only a plain failure counts.
+	wrapper  value
+	isAnswer bool
+	last     role
 }
 
 func (e *envelope) payload() int { return e.labels + e.results }
@@ -45,6 +49,12 @@ func (e *envelope) payload() int { return e.labels + e.results }
 // declaresError reports whether an answer both has the status of an error and holds one, and is no record.
 func (e envelope) declaresError() bool {
 	return e.badStatus && e.hasError && e.results == 0 && !e.identity && !e.reference
+}
+
+// isPlainFailure reports whether an object explains a failure, and holds nothing that could have been asked for.
+func (e *envelope) isPlainFailure() bool {
+	stated := e.saysNo || e.badStatus || e.zeroStatus || e.changes && e.saysFailed
+	return e.payload() == 0 && (e.hasError && (stated || !e.listsErrors) || stated && e.hasText)
 }
 
 // shapeOfJSON decides whether a 2xx JSON body is an envelope that holds a failure.
@@ -66,20 +76,33 @@ func readEnvelope(body value, changes bool) (shape, envelope) {
 			e = tally(body, changes)
 		}
 	}
+	return e.shapeWithWrapped(0), e
+}
+
+// shapeWithWrapped also looks inside a wrapper that has nothing beside it but a signature or the like.
+func (e *envelope) shapeWithWrapped(depth int) shape {
+	const maxWrappers = 2
 	found := e.shape()
-	if found == succeeded && e.wrapper != "" && e.payload() <= 1 && !e.identity && !e.reference {
-		found = e.shapeOfWrapped()
+	alone := e.payload() <= 1 || e.results == 0 && e.labels == 2
+	if found != succeeded || e.wrapper == "" || !alone || e.identity || e.reference || depth == maxWrappers {
+		return found
 	}
-	return found, e
+	return e.shapeOfWrapped(depth)
 }
 
 // shapeOfWrapped reads the envelope inside a member such as "response" or "status".
-func (e *envelope) shapeOfWrapped() shape {
+func (e *envelope) shapeOfWrapped(depth int) shape {
+	if e.isAnswer && (e.saysYes || len(e.wrapper) > maxSmall) {
+		return succeeded
+	}
 	inner := tally(e.wrapper, e.changes)
+	if e.isAnswer && !inner.isPlainFailure() {
+		return succeeded
+	}
 	if e.saysYes && !inner.declaresError() { // the outer success may only mean that the request was understood
 		return succeeded
 	}
-	found := inner.shape()
+	found := inner.shapeWithWrapped(depth + 1)
 	if found == succeeded && e.last == statusRole && inner.hasText && inner.payload() <= 1 && !inner.saysYes {
 		return notice
 	}
@@ -92,7 +115,7 @@ func shapeOfList(list value, changes bool) shape {
 		return succeeded
 	}
 	e := tally(list.only(), changes)
-	if e.hasError || e.oddCode && e.hasText && !e.hasState && e.payload() == 0 {
+	if e.hasError || e.changes && e.isPlainFailure() || e.oddCode && e.hasText && !e.hasState && e.payload() == 0 {
 		return e.shape()
 	}
 	return succeeded
@@ -114,7 +137,7 @@ func (e *envelope) shape() shape {
 		return failed
 	case (e.oddCode || e.badStatus) && e.results == 0 && e.labels <= 1 && (e.labels == 0 || e.hasText):
 		return suspect
-	case (e.zeroStatus || e.falseResult && e.namedCode) && e.hasText && e.payload() == 0:
+	case (e.zeroStatus || e.falseResult && e.hasCodeOrMessage || e.result == "0") && e.hasText && e.payload() == 0:
 		return suspect
 	case e.labels == 1 && e.results == 0 && e.last == noticeRole, e.emptyResult && e.badStatus && (e.hasError || e.hasText):
 		return notice
@@ -148,7 +171,11 @@ func (e *envelope) holdsOnlyAnError() bool {
 // statesFailure reports whether a status or a code says that the call failed, with something to bear it out.
 func (e *envelope) statesFailure() bool {
 	switch {
-	case e.saysFailed && e.payload() == 0:
+	case e.saysFailed && e.payload() == 0, e.negativeCode && (e.hasText || e.payload() == 0):
+		return true
+	case (e.falseStatus && e.hasText || e.announces) && e.payload() == 0:
+		return true
+	case e.saysFailed && e.badStatus && (e.changes || e.data != "" && e.payload() == 1): // the data explains it
 		return true
 	case e.saysFailed || e.badStatus:
 		plain := e.saysFailed && (e.changes || e.badStatus && e.hasError) // "failed" may be the state of what was read
@@ -157,155 +184,6 @@ func (e *envelope) statesFailure() bool {
 		return e.hasError && e.results == 0 || e.hasText && (e.rpc || e.hasWait && e.payload() == 0)
 	}
 	return false
-}
-
-func tally(object value, changes bool) (e envelope) {
-	e.changes = changes
-	for name, v := range object.children() {
-		e.last = roleOf(name)
-		e.count(name, v)
-	}
-	if e.messages > 0 && (e.badStatus || e.hasError && e.emptyResult) {
-		e.hasText = true
-	} else {
-		e.results += e.messages
-	}
-	if e.numberResult && !e.hasError {
-		e.results++
-	}
-	// JSON-RPC 1.0 has no marker but its null result.
-	e.rpc = e.rpc || e.result == "null" && e.hasError && e.payload() == 0
-	return e
-}
-
-func (e *envelope) count(name string, v value) {
-	if e.identity && e.last == otherRole && name != "result" && name != "data" && !v.isEmpty() {
-		e.results++ // the rest of a record needs no sorting
-		return
-	}
-	switch name {
-	case "data":
-		e.data = v
-	case "result":
-		e.result = v
-	case "jsonrpc":
-		e.rpc = true
-	}
-	e.emptyResult = e.emptyResult || isAny(name, "data", "result", "results") && v.isEmpty()
-	switch role := e.last; {
-	case role == flagRole && v.isScalar():
-		e.flag(v)
-	case role == errorRole || role == errorTextRole || role == errorCodeRole:
-		e.error(role, name, v)
-	case role == statusRole && v.isScalar(), isAny(name, "result", "type", "object", "response") &&
-		isErrorWord(v.unquoted()),
-		isAny(name, "result", "response") && v.isString() && opensWithError(v.unquoted()):
-		e.status(v)
-	case name == "message" && isAny(v.unquoted(), "notok", "error", "fail"):
-		e.badStatus, e.hasText = true, true
-	case role == codeRole && v.isScalar():
-		e.code(v)
-	case name == "data" && v.isObject() && v.isEmpty() && strings.Contains(string(v), "[]"): // an empty list is an answer
-		e.results++
-	case isAny(name, "result", "response") && isAny(v.unquoted(), "false"):
-		e.falseResult = true
-	case v.isEmpty(), role == metaRole, role == hintRole, role == retryRole, role == traceRole,
-		isAny(name, "extensions", "metadata"):
-	case role == echoRole && !isAny(name, "body", "payload", "input", "config", "locations"):
-	case role == textRole && v.isScalar():
-		e.hasText = true
-		e.oddCode = e.oddCode || isConstantName(v.unquoted()) && isErrorName(v.unquoted())
-	case role == textRole && isAny(name, "message", "detail"), name == "messages" && v.isArray():
-		e.messages++
-	case name == "result" && textutil.IsDigit(v[0]):
-		e.numberResult = true
-	case role == waitRole:
-		e.hasWait = true
-	case role == identityRole, name == "name":
-		e.identity = true
-	case role == otherRole && isIDName(name):
-		e.reference = true
-		e.namesJob = e.namesJob || isJobName(name[:len(name)-len("id")]) || strings.HasSuffix(name, "Arn")
-	case (role == wrapperRole || role == statusRole || isResponseName(name)) && v.isObject():
-		e.wrapper = v
-		if name != "meta" || !e.hasError {
-			e.labels++
-		}
-	case role == detailRole && name == "details", role == fieldRole && v.isScalar() && name != "location":
-	case v.isString():
-		e.labels++
-		e.namesJob = e.namesJob || isJobName(name) || isAny(name, "key", "slug", "token", "jobid", "taskid", "runid")
-	default:
-		e.results++
-	}
-}
-
-func (e *envelope) flag(v value) {
-	switch {
-	case isAny(v.unquoted(), "false", "no") || isErrorWord(v.unquoted()):
-		e.saysNo = true
-	case isAny(v.unquoted(), "true"):
-		e.saysYes = true
-	case !v.isEmpty() && v != `"0"`: // a count of successes
-		e.results++
-	}
-}
-
-func (e *envelope) error(role role, name string, v value) {
-	plural := strings.HasSuffix(name, "s")
-	switch {
-	case role == errorCodeRole && isSuccessCode(v.unquoted()):
-		e.saysYes = true
-	case v.isEmpty(), v == "false", isSuccessCode(v.unquoted()), isSuccessCode(v.get("code").unquoted()):
-	case v.isScalar() && !v.isString() && v != "true" &&
-		(plural || strings.Contains(string(v), ".")): // a count or a measure
-		e.results++
-	case plural && number(v) > 0: // a count in XML
-		e.results++
-	case v.isArray() && listsRecords(v):
-		e.results++
-	default:
-		e.hasError = true
-		e.structured = e.structured || v.get("code") != "" || v.isArray() && v.first().get("code") != ""
-		e.badStatus = e.badStatus || v == "true" && !plural
-		e.rpc = e.rpc || isRPCCode(number(v.get("code")))
-	}
-}
-
-func (e *envelope) status(v value) {
-	e.hasState = e.hasState || len(v) > 2 && v.isString() && textutil.IsLetter(v[1])
-	switch word := v.unquoted(); {
-	case word == "0":
-		e.zeroStatus = true
-	case v.isEmpty(), word == "":
-	case isErrorWord(word), isErrorStatusLine(word):
-		e.badStatus, e.saysFailed = true, true
-	case isAny(word, "failed", "declined", "rejected", "refused", "denied"):
-		e.oddCode, e.saysFailed = true, true
-	case word == "false" || isErrorName(word):
-		e.oddCode = true
-	case word == "true" || isAny(word, "ok", "success"):
-		e.saysYes = true
-	case textutil.IsDigit(word[0]) || word[0] == '-':
-		e.code(v)
-	default: // the state of something: "pending", "DOWN"
-		e.results++
-	}
-}
-
-func (e *envelope) code(v value) {
-	word := v.unquoted()
-	switch n, isNumber := integer(word); {
-	case v.isEmpty():
-	case isNumber && 400 <= n && n < 600:
-		e.badStatus = true
-	case isSuccessCode(word):
-	case isNumber || isErrorName(word):
-		e.oddCode = true
-		e.rpc = e.rpc || isRPCCode(n)
-	default:
-		e.namedCode = true
-	}
 }
 
 // onlyUserErrors reports whether every GraphQL mutation returned a list of errors in place of its payload.
@@ -331,10 +209,4 @@ func onlyUserErrors(data value) (found bool) {
 		}
 	}
 	return found
-}
-
-// listsRecords tells errors that were asked for, as from an error tracker, from errors of the call.
-func listsRecords(list value) bool {
-	first := list.first()
-	return first.get("id") != "" && first.get("status") == "" && first.get("detail") == ""
 }

@@ -31,6 +31,7 @@ type signs struct {
 	hasCode   bool // a code is not a success's
 	hasZero   bool // a code is zero
 	complains bool // a message names a fault
+	isWrapper bool // it is the root and has one member, which is named after the method
 	payload   bool // other objects or lists stand beside these
 }
 
@@ -70,6 +71,7 @@ func (o *outcome) readObject(object value, name string, insideSuccess bool, dept
 	}
 	s := signs{succeeded: insideSuccess}
 	rows := repeatedNames(object)
+	s.isWrapper = depth == 0 && len(rows) == 1
 	for member, v := range object.children() {
 		o.explanation.visited++
 		if o.explanation.exhausted() {
@@ -85,7 +87,9 @@ func (o *outcome) readObject(object value, name string, insideSuccess bool, dept
 		o.readMember(&s, member, v, depth)
 	}
 	standsOut := s.hasCode || !s.hasZero && (o.payment || !s.payload)
-	o.faulted = o.faulted || !s.succeeded && (s.hasError && standsOut || s.hasCode && s.complains)
+	// Among payment gateways, a code of zero may be a failure.
+	complains := s.complains && (s.hasCode || s.hasZero && o.payment)
+	o.faulted = o.faulted || !s.succeeded && (s.hasError && standsOut || complains)
 }
 
 // repeatedNames marks the names that occur more than once, which is how XML writes a list.
@@ -104,7 +108,7 @@ func (o *outcome) readMember(s *signs, name string, v value, depth int) {
 	}
 	said := nameEnd(name)
 	switch {
-	case sideCheckNames.in(said):
+	case sideCheckNames.in(said) && !s.isWrapper:
 	case v.isScalar():
 		o.readScalar(s, said, strings.TrimSpace(v.text()))
 	case errorNames.in(said):
@@ -162,6 +166,7 @@ func (o *outcome) readScalar(s *signs, name, text string) {
 	case text == "":
 	case errorNames.in(name):
 		telling = o.readError(s, name, text, said)
+	case strings.Count(text, "\n") > 2: // a log of the work
 	case statusNames.in(name) || isCodeName(name):
 		telling = o.readStatus(s, name, text, said)
 	case messageNames.in(name):
@@ -189,6 +194,7 @@ func (o *outcome) readError(s *signs, name, text, said string) bool {
 		return false
 	}
 	s.hasError = true
+	s.complains = s.complains || complaintWords.in(said)
 	o.declined = o.declined || o.payment && (declineNames.in(name) || declineWords.in(said))
 	return true
 }
@@ -238,8 +244,12 @@ func (o *outcome) readMessage(s *signs, name, said string) bool {
 }
 
 // isNo recognises a flag that is off. A status of zero is not one, since that mostly means success.
+// Nor is a long name such as isBudgetApproved, which tells of some other thing.
 func isNo(name, text string) bool {
-	return isAny(text, "false") && flagNames.in(name) || isAny(text, "0", "no") && strings.HasSuffix(name, " approved $ ")
+	if strings.HasSuffix(name, " approved $ ") {
+		return isAny(text, "false", "0", "no") && len(strings.Fields(name)) <= 3
+	}
+	return isAny(text, "false") && flagNames.in(name)
 }
 
 func isCodeName(name string) bool { return name == " code $ " || codeNames.in(name) }

@@ -17,10 +17,22 @@ const (
 	maxPageText = 4 << 10 // bytes
 )
 
-var htmlOpening = regexp.MustCompile(`(?i)<(?:!doctype html(?:\s*>|\s+public)|(?:html|head|h1|h2|p|pre|div|br|center|font|script)[\s>/]|meta\s)|^<(?:body|title)[\s>]`)
+var htmlDoctype = regexp.MustCompile(`^(?i)!doctype html(?:\s*>|\s+public)`)
 
+// isHTML reports whether one of the first tags is HTML's. XML may well have a title or a body, but not as its root.
 func isHTML(text string) bool {
-	return strings.HasPrefix(text, "<") && htmlOpening.MatchString(text[:min(len(text), 256)])
+	rest, more := strings.CutPrefix(text[:min(len(text), 256)], "<")
+	for first := true; more; first = false {
+		end := strings.IndexAny(rest, " \t\r\n>/")
+		switch tag := rest[:max(end, 0)]; {
+		case isAny(tag, "html", "head", "h1", "h2", "p", "pre", "div", "br", "center", "font", "script"),
+			isAny(tag, "meta") && rest[end] <= ' ', first && isAny(tag, "body", "title"),
+			isAny(tag, "!doctype") && htmlDoctype.MatchString(rest):
+			return true
+		}
+		_, rest, more = strings.Cut(rest, "<")
+	}
+	return false
 }
 
 // A page is what a person would read in HTML.

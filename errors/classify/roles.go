@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,21 +36,20 @@ const (
 var roles = func() map[string]role {
 	byName := map[string]role{}
 	for r, names := range map[role]string{
-		flagRole: "ok success successful succeeded issuccess issuccessful",
-		errorRole: `error errors err fault errorresponse errorinfo errordetail errordetails errorlist apierror apierrors
-			odataerror iserror haserror haserrors usererrors validationerrors fielderrors`,
+		flagRole: "ok success successful succeed succeeded",
+		errorRole: `error errors err fault errorresponse errorinfo errordetail errordetails errorlist errorarray
+			odataerror usererrors validationerrors fielderrors failure erro erreur fehler`,
 		errorTextRole: `errormessage errormessages errormsg errmsg errordescription errordesc errortext errorstring
 			errorsummary errorreason faultstring exceptionmessage errorusermsg`,
 		errorCodeRole: `errorcode errorcodes errcode errno errornum errornumber errortype errorname errorkey errorclass
 			errortag faultcode`,
 		statusRole: "status requeststatus stat outcome ack resultcode",
-		codeRole: `code cod statuscode httpstatus httpcode httpstatuscode retcode ret responsecode returncode
+		codeRole: `code cod statuscode httpstatus httpcode httpstatuscode ret
 			subcode declinecode reasoncode issue type tag category codename`,
 		textRole: `message msg detail description reason title info text summary statusmessage statusmsg statustext
-			retmsg responsemessage userpresentablemessage longmessage shortmessage usermessage developermessage
+			userpresentablemessage longmessage shortmessage usermessage developermessage
 			displaymessage localizedmessage defaultmessage messagedetail explanation diagnostics mensaje mensagem messaggio nachricht
-			meldung desc statusdescription statusdetail resultmessage resultmsg resultdescription responsetext
-			responsedescription responsemsg returnmessage returnmsg respmsg`,
+			meldung desc statusdescription statusdetail`,
 		noticeRole: "information note notice",
 		hintRole:   "hint hints suggestion suggestions help resolution remedy recommendation action solution",
 		fieldRole: `field fieldname fieldpath param parameter parametername property propertyname propertypath
@@ -57,7 +57,7 @@ var roles = func() map[string]role {
 		detailRole: `details cause causes causedby rootcause innererror innerexception errorcauses violations
 			fieldviolations issues invalidparams invalidparameters invalidfields fields problems failures extensions
 			source context modelstate`,
-		wrapperRole: "response answer json meta header head responsestatus responseheader responsemetadata messages baseresp baseresponse",
+		wrapperRole: "response rsp answer json meta header head responseheader responsemetadata messages baseresp baseresponse",
 		waitRole: `retryafter retryafterseconds retryaftersecs retryaftersec retryafterms retryaftermillis retrydelay
 			retrydelayms retryin retryinseconds retryaftersecond backoff backoffseconds waitseconds waittime resetin
 			resetafter estimatedtime resetsin resetsinseconds 
@@ -72,14 +72,36 @@ var roles = func() map[string]role {
 			documentationurl docurl docs docsurl moreinfo helpurl infourl errorlink erroruri requestlogurl accountid
 			tenantid orgid servedby path method instance domain locationtype warning warnings typename xmlns lang schemas
 			executiontime qtime responseid trid svtrid cltrid serverrequestid clientrequestid
-			credits allowance quota ratelimit`,
+			credits allowance quota ratelimit page paging pagination`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			byName[name] = r
 		}
 	}
+	addPrefixed(byName)
 	return byName
 }()
+
+// addPrefixed gives a name such as api_status or isSuccess the role of its last part.
+func addPrefixed(byName map[string]role) {
+	for name, r := range maps.Clone(byName) {
+		var prefixes string
+		switch r {
+		case flagRole:
+			prefixes = "is was"
+		case errorRole:
+			prefixes = "is has api"
+		case errorTextRole, errorCodeRole, statusRole, codeRole, textRole:
+			prefixes = "api response resp result return ret operation"
+		default:
+		}
+		for prefix := range strings.FieldsSeq(prefixes) {
+			if byName[prefix+name] == otherRole && name != "type" && name != "title" {
+				byName[prefix+name] = r
+			}
+		}
+	}
+}
 
 func (r role) is(others ...role) bool { return slices.Contains(others, r) }
 
@@ -97,6 +119,23 @@ func roleOf(name string) role {
 		}
 	}
 	return roles[string(folded[:n])]
+}
+
+// roleOfMember also gives a role to a name such as result_ok or loginStatus, if its value may tell of a failure.
+// That may be about one part of the work, so it counts as no more than a code, which needs words to bear it out.
+func roleOfMember(name string, v value) role {
+	if r := roleOf(name); r != otherRole || !v.isScalar() {
+		return r
+	}
+	switch word := v.unquoted(); {
+	case word == "false" && endsWith(name, "_ok", "success"):
+		return codeRole
+	case (isErrorWord(word) || isConstantName(word) && isErrorName(word)) && endsWith(name, "status", "result", "code"):
+		return codeRole
+	case v.isString() && endsWith(name, "message", "msg"):
+		return textRole
+	}
+	return otherRole
 }
 
 // isAny reports whether the word is one of the others, in any letter case.

@@ -136,7 +136,7 @@ func statedInJSON(body value, e *envelope, found shape) finding {
 }
 
 // failureRoot matches the start of an element that may be, or hold, the failure of a long document.
-var failureRoot = regexp.MustCompile(`^(?:<[?!][^>]*>\s*)*<(?:[\w.-]+:)?(?i:errors?|fault|envelope|[\w.-]*response)[\s>]`)
+var failureRoot = regexp.MustCompile(`^(?:<[?!][^>]*>\s*)*<(?:[\w.-]+:)?(?i:fault|envelope|[\w.-]*(?:errors?|exception|response))[\s>]`)
 
 func inspectXML(text string, changes bool) finding {
 	whole := len(text) <= maxXML
@@ -146,9 +146,12 @@ func inspectXML(text string, changes bool) finding {
 			return finding{}
 		}
 	}
+	if !xmlHasSign(text) {
+		return finding{}
+	}
 	name, root := xmlRoot(xmlValue(text))
 	switch {
-	case isAny(name, "Error", "Errors", "ErrorResponse", "Fault") && root.get("id") == "" && holdsError(root, 0):
+	case isErrorElement(name) && root.get("id") == "" && holdsError(root, 0):
 		return finding{shape: failed}
 	case !whole && strings.HasSuffix(name, "Response") && tally(root, changes).declaresError():
 		return finding{shape: failed}

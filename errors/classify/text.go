@@ -15,7 +15,7 @@ const maxTextReply = 8 << 10
 // failureInText finds a failure in a form, in one row of delimited fields, or in a line of plain text.
 func failureInText(text string, changes bool) *outcome {
 	text = strings.TrimSpace(text)
-	if len(text) > maxTextReply {
+	if len(text) > maxTextReply || !textHasSign(text) {
 		return nil
 	}
 	if fields := formValue(text); fields != "" {
@@ -101,9 +101,12 @@ func rowValue(text string) value {
 	return value("[" + strings.Join(items, ",") + "]")
 }
 
+// maxOpaqueName is the length up to which a field's name says nothing.
+const maxOpaqueName = 3
+
 // failureInUnnamed reads fields whose names say nothing. Their message is the first that is a whole sentence.
 func failureInUnnamed(fields value) *outcome {
-	const minWords, maxOpaqueName = 4, 3
+	const minWords = 4
 	for name, v := range fields.children() {
 		text := v.text()
 		if len(name) > maxOpaqueName || strings.Count(text, " ") < minWords-1 || !strings.HasSuffix(text, ".") {

@@ -66,6 +66,9 @@ func escapedRoot(text string, depth int) value {
 
 // xmlMember names an element. Some have their name inside them: <Field name="status">, and a member in XML-RPC.
 func xmlMember(name string, v value) string {
+	if !isAny(name, "member", "field") {
+		return member(name, v)
+	}
 	label := cmp.Or(v.get("name"), v.get("key"), v.get("KEY"))
 	switch {
 	case label.isString() && name == "member" && v.get("value") != "":

@@ -1,0 +1,198 @@
+package classify
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/toolgate/toolgate/errors/internal/textutil"
+)
+
+// tally sorts an object's members by what they say of the call.
+func tally(object value, changes bool) (e envelope) {
+	e.changes = changes
+	for name, v := range object.children() {
+		e.last = roleOfMember(name, v)
+		e.count(name, v)
+		if e.identity && e.results >= 3 && !e.rpc && e.result == "" { // no more of a record can make it a failure
+			break
+		}
+	}
+	e.saysNo = e.saysNo || e.zeroFlag && e.hasCodeOrMessage && e.hasText || e.falseResult && e.messages > 0
+	if e.messages > 0 && (e.badStatus || e.saysNo || e.hasError && (e.emptyResult || e.results == 0 && !e.listsErrors)) {
+		e.hasText = true
+	} else {
+		e.results += e.messages
+	}
+	if e.numberResult && !e.hasError {
+		e.results++
+	}
+	// JSON-RPC 1.0 has no marker but its null result.
+	e.rpc = e.rpc || e.result == "null" && e.hasError && e.payload() == 0
+	return e
+}
+
+func (e *envelope) count(name string, v value) {
+	if e.identity && e.last == otherRole && name != "result" && name != "data" && !v.isEmpty() {
+		e.results++ // the rest of a record needs no sorting
+		return
+	}
+	switch name {
+	case "data":
+		e.data = v
+	case "result":
+		e.result = v
+	case "jsonrpc":
+		e.rpc = true
+	}
+	e.emptyResult = e.emptyResult || isAny(name, "data", "result", "results") && v.isEmpty()
+	switch role := e.last; {
+	case role == flagRole && v.isScalar():
+		e.flag(v)
+	case role == errorRole || role == errorTextRole || role == errorCodeRole:
+		e.error(role, name, v)
+	case role == statusRole && v.isScalar(), isStatusByValue(name, v):
+		e.status(v)
+	case name == "message" && isAny(v.unquoted(), "notok", "error", "fail"):
+		e.badStatus, e.hasText = true, true
+	case role == codeRole && v.isScalar():
+		e.code(v)
+	case name == "data" && v.isObject() && v.isEmpty() && strings.Contains(string(v), "[]"): // an empty list is an answer
+		e.results++
+	case isAny(name, "result", "response") && isAny(v.unquoted(), "false"):
+		e.falseResult = true
+	case isAny(name, "exception") && v.isString() && !v.isEmpty():
+		e.hasError = true
+	case v.isEmpty(), role == metaRole, role == hintRole, role == retryRole, role == traceRole,
+		isAny(name, "extensions", "metadata"):
+	case role == echoRole && !isAny(name, "body", "payload", "input", "config", "locations"):
+	case role == textRole && v.isScalar():
+		e.hasText = true
+		isMessage := endsWith(name, "message", "msg")
+		e.hasCodeOrMessage = e.hasCodeOrMessage || isMessage
+		e.announces = e.announces || isMessage && isAnnouncement(v.unquoted())
+		e.oddCode = e.oddCode || isConstantName(v.unquoted()) && isErrorName(v.unquoted())
+	case role == textRole && isAny(name, "message", "detail"), name == "messages" && (v.isArray() || e.badStatus):
+		e.messages++
+	case name == "result" && textutil.IsDigit(v[0]):
+		e.numberResult = true
+	case role == waitRole:
+		e.hasWait = true
+	case role == identityRole, name == "name":
+		e.identity = true
+	case role == otherRole && isIDName(name):
+		e.reference = true
+		e.namesJob = e.namesJob || isJobName(name[:len(name)-len("id")]) || strings.HasSuffix(name, "Arn")
+	case (role == wrapperRole || role == statusRole || isResponseName(name)) && v.isObject():
+		e.wrapper, e.isAnswer = v, false
+		if name != "meta" || !e.hasError {
+			e.labels++
+		}
+	case v.isObject() && e.wrapper == "" && isResultName(name):
+		e.wrapper, e.isAnswer = v, true
+		e.results++
+	case v.isArray() && e.wrapper == "" && e.changes && len(v) <= maxSmall && isAny(name, "data", "results"):
+		e.wrapper, e.isAnswer = v.only(), true // an API for batches, which was sent one item
+		e.results++
+	case role == detailRole && isAny(name, "details", "cause", "causes"), role == fieldRole && v.isScalar() && name != "location":
+	case v.isString():
+		e.labels++
+		e.namesJob = e.namesJob || isJobName(name) || isAny(name, "key", "slug", "jobid", "taskid", "runid")
+	default:
+		e.results++
+	}
+}
+
+// isStatusByValue reports whether a member that may hold anything holds the word for a failure.
+func isStatusByValue(name string, v value) bool {
+	if !v.isString() {
+		return false
+	}
+	word := v.unquoted()
+	if isAny(name, "result", "response") {
+		return isErrorWord(word) || isAny(word, "failed") || opensWithError(word)
+	}
+	return isErrorWord(word) && (isAny(name, "type", "object", "state") || roleOf(name) == codeRole && endsWith(name, "code"))
+}
+
+func (e *envelope) flag(v value) {
+	switch {
+	case isAny(v.unquoted(), "false", "no") || isErrorWord(v.unquoted()):
+		e.saysNo = true
+	case isAny(v.unquoted(), "true"):
+		e.saysYes = true
+	case v.unquoted() == "0":
+		e.zeroFlag = true
+	case !v.isEmpty(): // a count of successes
+		e.results++
+	}
+}
+
+func (e *envelope) error(role role, name string, v value) {
+	plural := strings.HasSuffix(name, "s")
+	switch {
+	case role == errorCodeRole && number(v) > http.StatusOK: // an API's own code, though it may look like HTTP's
+		e.hasError = true
+	case role == errorCodeRole && isSuccessCode(v.unquoted()):
+		e.saysYes = true
+	case v.isEmpty(), v == "false", isSuccessCode(v.unquoted()):
+	case isSuccessCode(v.get("code").unquoted()) && !hasFailureValue(string(v)):
+	case v.isScalar() && !v.isString() && v != "true" &&
+		(plural || strings.Contains(string(v), ".")): // a count or a measure
+		e.results++
+	case plural && number(v) > 0: // a count in XML
+		e.results++
+	case v.isArray() && listsRecords(v):
+		e.results++
+	default:
+		e.hasError, e.listsErrors = true, v.isArray()
+		e.structured = e.structured || v.get("code") != "" || v.isArray() && v.first().get("code") != ""
+		e.badStatus = e.badStatus || v == "true" && !plural
+		e.saysNo = e.saysNo || v == "true" && !plural
+		e.rpc = e.rpc || isRPCCode(number(v.get("code")))
+	}
+}
+
+func (e *envelope) status(v value) {
+	e.hasState = e.hasState || len(v) > 2 && v.isString() && textutil.IsLetter(v[1])
+	switch word := v.unquoted(); {
+	case word == "0":
+		e.zeroStatus = true
+	case v.isEmpty(), word == "":
+	case isErrorWord(word), isErrorStatusLine(word), opensWithError(word):
+		e.badStatus, e.saysFailed = true, true
+	case isAny(word, "failed", "declined", "rejected", "refused", "denied"):
+		e.oddCode, e.saysFailed = true, true
+	case word == "false":
+		e.oddCode, e.falseStatus = true, true
+	case isErrorName(word):
+		e.oddCode = true
+	case word == "true" || isAny(word, "ok", "success"):
+		e.saysYes = true
+	case textutil.IsDigit(word[0]) || word[0] == '-':
+		e.code(v)
+	default: // the state of something: "pending", "DOWN"
+		e.results++
+	}
+}
+
+func (e *envelope) code(v value) {
+	word := v.unquoted()
+	switch n, isNumber := integer(word); {
+	case v.isEmpty():
+	case isNumber && 400 <= n && n < 600:
+		e.badStatus = true
+	case isSuccessCode(word):
+	case isNumber || isErrorName(word) || isErrorWord(word) || word == "false":
+		e.oddCode = true
+		e.negativeCode = e.negativeCode || n < 0
+		e.rpc = e.rpc || isRPCCode(n)
+	default:
+		e.hasCodeOrMessage = true
+	}
+}
+
+// listsRecords tells errors that were asked for, as from an error tracker, from errors of the call.
+func listsRecords(list value) bool {
+	first := list.first()
+	return first.get("id") != "" && first.get("status") == "" && first.get("detail") == ""
+}
