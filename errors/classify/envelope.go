@@ -135,14 +135,27 @@ func (e *envelope) shape() shape {
 		return succeeded
 	case e.holdsOnlyAnError(), e.statesFailure():
 		return failed
-	case (e.oddCode || e.badStatus) && e.results == 0 && e.labels <= 1 && (e.labels == 0 || e.hasText):
+	case e.isLoneCodeAndText():
 		return suspect
-	case (e.zeroStatus || e.falseResult && e.hasCodeOrMessage || e.result == "0") && e.hasText && e.payload() == 0:
-		return suspect
-	case e.labels == 1 && e.results == 0 && e.last == noticeRole, e.emptyResult && e.badStatus && (e.hasError || e.hasText):
+	case e.isLoneRemark():
 		return notice
 	}
 	return succeeded
+}
+
+// isLoneCodeAndText reports whether there is little but a code that may be a failure's, and perhaps a message.
+func (e *envelope) isLoneCodeAndText() bool {
+	if (e.oddCode || e.badStatus) && e.results == 0 && (e.labels == 0 || e.labels == 1 && e.hasText) {
+		return true
+	}
+	mayMeanNo := e.zeroStatus || e.result == "0" || e.falseResult && e.hasCodeOrMessage
+	return mayMeanNo && e.hasText && e.payload() == 0
+}
+
+// isLoneRemark reports whether words to the caller stand in the place of the answer.
+func (e *envelope) isLoneRemark() bool {
+	onlyANotice := e.labels == 1 && e.results == 0 && e.last == noticeRole
+	return onlyANotice || e.emptyResult && e.badStatus && (e.hasError || e.hasText)
 }
 
 // isRecord reports whether the object is a thing of its own, whose status and error are not the call's.
@@ -171,19 +184,27 @@ func (e *envelope) holdsOnlyAnError() bool {
 // statesFailure reports whether a status or a code says that the call failed, with something to bear it out.
 func (e *envelope) statesFailure() bool {
 	switch {
-	case e.saysFailed && e.payload() == 0, e.negativeCode && (e.hasText || e.payload() == 0):
+	case e.payload() == 0 && (e.saysFailed || e.negativeCode || e.announces || e.falseStatus && e.hasText):
 		return true
-	case (e.falseStatus && e.hasText || e.announces) && e.payload() == 0:
-		return true
-	case e.saysFailed && e.badStatus && (e.changes || e.data != "" && e.payload() == 1): // the data explains it
+	case e.negativeCode && e.hasText:
 		return true
 	case e.saysFailed || e.badStatus:
-		plain := e.saysFailed && (e.changes || e.badStatus && e.hasError) // "failed" may be the state of what was read
-		return (e.hasError || e.hasText) && (e.results == 0 || plain)
+		return e.statusIsBorneOut()
 	case e.oddCode:
 		return e.hasError && e.results == 0 || e.hasText && (e.rpc || e.hasWait && e.payload() == 0)
 	}
 	return false
+}
+
+// statusIsBorneOut reports whether a status that tells of a failure is the call's own, and not that of what was read.
+func (e *envelope) statusIsBorneOut() bool {
+	saysError := e.saysFailed && e.badStatus // as opposed to "failed", which many things can be
+	dataExplainsIt := e.data != "" && e.payload() == 1
+	if saysError && (e.changes || dataExplainsIt) {
+		return true
+	}
+	plain := e.saysFailed && e.changes || saysError && e.hasError
+	return (e.hasError || e.hasText) && (e.results == 0 || plain)
 }
 
 // onlyUserErrors reports whether every GraphQL mutation returned a list of errors in place of its payload.

@@ -164,10 +164,7 @@ func fieldPath(v value) string {
 // readField takes in a member of a map from fields to complaints.
 func (b *errorBody) readField(name string, v value, path string, depth int) {
 	switch role := roleOf(name); {
-	case role == waitRole, role == traceRole, role == retryRole, role == wrapperRole && v.isObject(),
-		role == statusRole && v.isObject(),
-		role == metaRole && v.isScalar(), role == echoRole && v.isObject(),
-		isAny(name, "data", "result", "metadata") && !v.isScalar():
+	case isNoField(role, name, v):
 		b.readMember(name, v, path, depth)
 	case v.isScalar() && (!v.isString() || isCode(v.unquoted()) && !saysBadRequest.in(words(v.unquoted()))):
 		b.fact(name, v)
@@ -180,6 +177,20 @@ func (b *errorBody) readField(name string, v value, path string, depth int) {
 		b.note(textutil.OneLine(name, 40), summarize(v.text()), false)
 	default:
 		b.read(v, textutil.JoinWith(".", path, textutil.OneLine(name, 40)), depth)
+	}
+}
+
+// isNoField recognises a member that stands among complaints about fields, and is part of the error itself.
+func isNoField(r role, name string, v value) bool {
+	switch r {
+	case waitRole, traceRole, retryRole:
+		return true
+	case wrapperRole, statusRole, echoRole:
+		return v.isObject()
+	case metaRole:
+		return v.isScalar()
+	default:
+		return isAny(name, "data", "result", "metadata") && !v.isScalar()
 	}
 }
 

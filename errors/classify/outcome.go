@@ -86,10 +86,14 @@ func (o *outcome) readObject(object value, name string, insideSuccess bool, dept
 		}
 		o.readMember(&s, member, v, depth)
 	}
-	standsOut := s.hasCode || !s.hasZero && (o.payment || !s.payload)
-	// Among payment gateways, a code of zero may be a failure.
-	complains := s.complains && (s.hasCode || s.hasZero && o.payment)
-	o.faulted = o.faulted || !s.succeeded && (s.hasError && standsOut || complains)
+	o.faulted = o.faulted || s.showFault(o.payment)
+}
+
+// showFault reports whether an object holds an error, or a code and a complaint, and states no success.
+func (s *signs) showFault(isPayment bool) bool {
+	errorStandsOut := s.hasCode || !s.hasZero && (isPayment || !s.payload)
+	hasCode := s.hasCode || s.hasZero && isPayment // among payment gateways, zero may be a failure
+	return !s.succeeded && (s.hasError && errorStandsOut || hasCode && s.complains)
 }
 
 // repeatedNames marks the names that occur more than once, which is how XML writes a list.

@@ -17,12 +17,7 @@ func tally(object value, changes bool) (e envelope) {
 			break
 		}
 	}
-	e.saysNo = e.saysNo || e.zeroFlag && e.hasCodeOrMessage && e.hasText || e.falseResult && e.messages > 0
-	if e.messages > 0 && (e.badStatus || e.saysNo || e.hasError && (e.emptyResult || e.results == 0 && !e.listsErrors)) {
-		e.hasText = true
-	} else {
-		e.results += e.messages
-	}
+	e.settleMessages()
 	if e.numberResult && !e.hasError {
 		e.results++
 	}
@@ -31,11 +26,41 @@ func tally(object value, changes bool) (e envelope) {
 	return e
 }
 
+// settleMessages decides what the messages are, which depends on all the other members.
+func (e *envelope) settleMessages() {
+	if e.zeroFlag && e.hasCodeOrMessage && e.hasText || e.falseResult && e.messages > 0 {
+		e.saysNo = true
+	}
+	besideError := e.hasError && (e.emptyResult || e.results == 0 && !e.listsErrors)
+	if e.messages > 0 && (e.badStatus || e.saysNo || besideError) {
+		e.hasText = true
+	} else {
+		e.results += e.messages
+	}
+}
+
+// count takes in one member, whose role is e.last. The first step that knows the member takes it.
 func (e *envelope) count(name string, v value) {
 	if e.identity && e.last == otherRole && name != "result" && name != "data" && !v.isEmpty() {
 		e.results++ // the rest of a record needs no sorting
 		return
 	}
+	e.keepAnswer(name, v)
+	switch {
+	case e.countVerdict(name, v):
+	case name == "data" && v.isObject() && v.isEmpty() && strings.Contains(string(v), "[]"): // an empty list is an answer
+		e.results++
+	case v.isEmpty(), saysNothing(e.last, name):
+	case e.countWords(name, v):
+	case e.countIdentity(name):
+	case e.countWrapper(name, v):
+	default:
+		e.countPayload(name, v)
+	}
+}
+
+// keepAnswer keeps the members that would hold the answer.
+func (e *envelope) keepAnswer(name string, v value) {
 	switch name {
 	case "data":
 		e.data = v
@@ -45,10 +70,14 @@ func (e *envelope) count(name string, v value) {
 		e.rpc = true
 	}
 	e.emptyResult = e.emptyResult || isAny(name, "data", "result", "results") && v.isEmpty()
+}
+
+// countVerdict takes a member that says how the call went: a flag, an error, a status or a code.
+func (e *envelope) countVerdict(name string, v value) (taken bool) {
 	switch role := e.last; {
 	case role == flagRole && v.isScalar():
 		e.flag(v)
-	case role == errorRole || role == errorTextRole || role == errorCodeRole:
+	case role.is(errorRole, errorTextRole, errorCodeRole):
 		e.error(role, name, v)
 	case role == statusRole && v.isScalar(), isStatusByValue(name, v):
 		e.status(v)
@@ -56,44 +85,86 @@ func (e *envelope) count(name string, v value) {
 		e.badStatus, e.hasText = true, true
 	case role == codeRole && v.isScalar():
 		e.code(v)
-	case name == "data" && v.isObject() && v.isEmpty() && strings.Contains(string(v), "[]"): // an empty list is an answer
-		e.results++
 	case isAny(name, "result", "response") && isAny(v.unquoted(), "false"):
 		e.falseResult = true
 	case isAny(name, "exception") && v.isString() && !v.isEmpty():
 		e.hasError = true
-	case v.isEmpty(), role == metaRole, role == hintRole, role == retryRole, role == traceRole,
-		isAny(name, "extensions", "metadata"):
-	case role == echoRole && !isAny(name, "body", "payload", "input", "config", "locations"):
-	case role == textRole && v.isScalar():
+	default:
+		return false
+	}
+	return true
+}
+
+// saysNothing recognises bookkeeping, advice and echoes of the request, which stand beside failures and results alike.
+func saysNothing(r role, name string) bool {
+	if r == echoRole {
+		return !isAny(name, "body", "payload", "input", "config", "locations")
+	}
+	return r.is(metaRole, hintRole, retryRole, traceRole) || isAny(name, "extensions", "metadata")
+}
+
+// countWords takes a message, or a list of them.
+func (e *envelope) countWords(name string, v value) (taken bool) {
+	switch {
+	case e.last == textRole && v.isScalar():
+		text, isMessage := v.unquoted(), endsWith(name, "message", "msg")
 		e.hasText = true
-		isMessage := endsWith(name, "message", "msg")
 		e.hasCodeOrMessage = e.hasCodeOrMessage || isMessage
-		e.announces = e.announces || isMessage && isAnnouncement(v.unquoted())
-		e.oddCode = e.oddCode || isConstantName(v.unquoted()) && isErrorName(v.unquoted())
-	case role == textRole && isAny(name, "message", "detail"), name == "messages" && (v.isArray() || e.badStatus):
+		e.announces = e.announces || isMessage && isAnnouncement(text)
+		e.oddCode = e.oddCode || isConstantName(text) && isErrorName(text)
+	case e.last == textRole && isAny(name, "message", "detail"), name == "messages" && (v.isArray() || e.badStatus):
 		e.messages++
-	case name == "result" && textutil.IsDigit(v[0]):
-		e.numberResult = true
-	case role == waitRole:
-		e.hasWait = true
-	case role == identityRole, name == "name":
+	default:
+		return false
+	}
+	return true
+}
+
+// countIdentity takes a member that may make the object a record.
+func (e *envelope) countIdentity(name string) (taken bool) {
+	switch {
+	case e.last == identityRole, name == "name":
 		e.identity = true
-	case role == otherRole && isIDName(name):
+	case e.last == otherRole && isIDName(name):
 		e.reference = true
 		e.namesJob = e.namesJob || isJobName(name[:len(name)-len("id")]) || strings.HasSuffix(name, "Arn")
-	case (role == wrapperRole || role == statusRole || isResponseName(name)) && v.isObject():
+	default:
+		return false
+	}
+	return true
+}
+
+// countWrapper takes a member that may hold the real envelope.
+func (e *envelope) countWrapper(name string, v value) (taken bool) {
+	switch {
+	case v.isObject() && (e.last.is(wrapperRole, statusRole) || isResponseName(name)):
 		e.wrapper, e.isAnswer = v, false
 		if name != "meta" || !e.hasError {
 			e.labels++
 		}
-	case v.isObject() && e.wrapper == "" && isResultName(name):
+	case e.wrapper != "":
+		return false
+	case v.isObject() && isResultName(name):
 		e.wrapper, e.isAnswer = v, true
 		e.results++
-	case v.isArray() && e.wrapper == "" && e.changes && len(v) <= maxSmall && isAny(name, "data", "results"):
+	case v.isArray() && e.changes && len(v) <= maxSmall && isAny(name, "data", "results"):
 		e.wrapper, e.isAnswer = v.only(), true // an API for batches, which was sent one item
 		e.results++
-	case role == detailRole && isAny(name, "details", "cause", "causes"), role == fieldRole && v.isScalar() && name != "location":
+	default:
+		return false
+	}
+	return true
+}
+
+// countPayload takes any other member.
+func (e *envelope) countPayload(name string, v value) {
+	switch role := e.last; {
+	case name == "result" && textutil.IsDigit(v[0]):
+		e.numberResult = true
+	case role == waitRole:
+		e.hasWait = true
+	case role == detailRole && isAny(name, "details", "cause", "causes"):
+	case role == fieldRole && v.isScalar() && name != "location":
 	case v.isString():
 		e.labels++
 		e.namesJob = e.namesJob || isJobName(name) || isAny(name, "key", "slug", "jobid", "taskid", "runid")
@@ -136,20 +207,22 @@ func (e *envelope) error(role role, name string, v value) {
 		e.saysYes = true
 	case v.isEmpty(), v == "false", isSuccessCode(v.unquoted()):
 	case isSuccessCode(v.get("code").unquoted()) && !hasFailureValue(string(v)):
-	case v.isScalar() && !v.isString() && v != "true" &&
-		(plural || strings.Contains(string(v), ".")): // a count or a measure
-		e.results++
-	case plural && number(v) > 0: // a count in XML
-		e.results++
-	case v.isArray() && listsRecords(v):
+	case isCount(v, plural), v.isArray() && listsRecords(v):
 		e.results++
 	default:
 		e.hasError, e.listsErrors = true, v.isArray()
 		e.structured = e.structured || v.get("code") != "" || v.isArray() && v.first().get("code") != ""
-		e.badStatus = e.badStatus || v == "true" && !plural
-		e.saysNo = e.saysNo || v == "true" && !plural
 		e.rpc = e.rpc || isRPCCode(number(v.get("code")))
+		if v == "true" && !plural {
+			e.badStatus, e.saysNo = true, true
+		}
 	}
+}
+
+// isCount recognises a count of errors or a measure of error. In XML, a count is a string.
+func isCount(v value, plural bool) bool {
+	isNumber := v.isScalar() && !v.isString() && v != "true"
+	return isNumber && (plural || strings.Contains(string(v), ".")) || plural && number(v) > 0
 }
 
 func (e *envelope) status(v value) {
