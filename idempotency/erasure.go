@@ -14,6 +14,14 @@ func (c *Call) Payloads() [3]*ledger.Payload {
 	return [...]*ledger.Payload{&c.Arguments, &c.Result, &c.Message}
 }
 
+// HasPayloads reports whether erasing the call would change it.
+func (c *Call) HasPayloads() bool { return Erasure{}.Call(c) != c }
+
+// IsTurnOf reports whether an entry is about a turn of a user's model. Such an entry has payloads, and no call.
+func IsTurnOf(user string, entry *ledger.Entry) bool {
+	return entry.Kind == ledger.Recovered && user != "" && entry.User == user
+}
+
 // Call returns an erased copy of c, or c itself if it has nothing to erase.
 func (e Erasure) Call(c *Call) *Call {
 	erased := *c

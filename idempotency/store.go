@@ -137,6 +137,8 @@ type Scope struct {
 	Twins []IndexKey // the keys that it may give to View.Open
 	Run   runs.ID    // a run, if its Name is set
 	Call  string     // an existing call
+	// MoreCalls are further existing calls, for a change that erases many.
+	MoreCalls []string
 	// Expect has keys that it is likely to give to View.Indexed. They lock nothing, and only help a store to read ahead.
 	Expect []IndexKey
 }
@@ -174,6 +176,8 @@ type Change struct {
 	Sealed *Sealed
 	// Erase lists calls that are not pending. The zero Erasure is applied to them and to their earlier entries.
 	Erase []string
+	// EraseTurnsOf names a user. The zero Erasure is applied to the earlier entries for which IsTurnOf holds.
+	EraseTurnsOf string
 	// Delivered replaces what is stored for its node, and ends that node's departure. For another node it
 	// does so only while that node is departed, and only if Through is not before the departure's LastEntry:
 	// otherwise the node has been back since, and has answers that the writer has not dealt with.

@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -115,43 +114,4 @@ func (a *Admin) Reconcile(ctx context.Context, who *auth.Principal, id, reason s
 		return gateway.Answer{}, err
 	}
 	return gateway.RecordOf(call), nil
-}
-
-// Erase removes a settled call's payloads, and those of the refusals and escalations that quoted it.
-// The chain still verifies, and the key still blocks a repeat.
-func (a *Admin) Erase(ctx context.Context, who *auth.Principal, id, reason string) error {
-	call, reason, err := a.operateOn(ctx, who, id, reason)
-	if err != nil {
-		return err
-	}
-	var sending *idempotency.Call
-	call, err = a.parts.Records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
-		quoting := slices.Collect(tx.Indexed(idempotency.ByQuote(call.ID)))
-		sending = nil
-		if i := slices.IndexFunc(quoting, func(c *idempotency.Call) bool { return c.State.Pending() }); i >= 0 {
-			sending = quoting[i]
-		}
-		if !call.Settled() || sending != nil {
-			return
-		}
-		erase := func(call *idempotency.Call) {
-			entry := call.Entry(ledger.Erased, who.Actor())
-			entry.Reason = reason
-			tx.Enter(entry)
-			tx.Change.Erase = append(tx.Change.Erase, call.ID)
-		}
-		erase(call)
-		for _, other := range quoting {
-			erase(other)
-		}
-	})
-	if err == nil && sending != nil {
-		return fmt.Errorf("%w: the escalation %s quotes call %s, and is still being sent; wait for it, or cancel it",
-			errors.ErrConflict, sending.ID, call.ID)
-	}
-	if err == nil && !call.Settled() {
-		return fmt.Errorf("%w: call %s is %s; settle it first, since that needs its arguments",
-			errors.ErrConflict, call.ID, call.Status())
-	}
-	return err
 }

@@ -133,6 +133,14 @@ func VerificationOf(summary ledger.Summary, err error) (*v1.VerifyLedgerResponse
 	}, err
 }
 
+// EraseUser erases everything of one user's.
+func (s *Service) EraseUser(ctx context.Context, r *v1.EraseUserRequest) (*v1.EraseUserResponse, error) {
+	return serve(ctx, s, func(who *auth.Principal) (*v1.EraseUserResponse, error) {
+		done, err := s.admin.EraseUser(ctx, who, r.User, r.Reason, r.DryRun)
+		return &v1.EraseUserResponse{Erased: int32(done.Erased), Left: int32(done.Left), LeftIds: done.LeftIDs}, err
+	})
+}
+
 // ExportLedger streams entries as JSON Lines or CSV.
 func (s *Service) ExportLedger(r *v1.ExportLedgerRequest, stream grpc.ServerStreamingServer[v1.ExportLedgerResponse]) error {
 	send := func(data []byte) error { return stream.Send(&v1.ExportLedgerResponse{Data: data}) }

@@ -7,12 +7,14 @@ import (
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/boltfile"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/index"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/recordlog"
+	"github.com/toolgate/toolgate/ledger"
 )
 
-// erasure applies to some calls.
+// erasure applies to some calls, and to one user's turns.
 type erasure struct {
 	idempotency.Erasure
-	ids map[string]bool
+	ids     map[string]bool
+	turnsOf string
 }
 
 func (e erasure) call(c *idempotency.Call) *idempotency.Call {
@@ -31,8 +33,8 @@ func (e erasure) appendRewrite(edits []boltfile.Edit, r *reader, rec *recordlog.
 	erased.Call, erased.Previous = e.call(rec.Call), e.call(rec.Previous)
 	changed := erased.Call != rec.Call || erased.Previous != rec.Previous
 	for i := range entries {
-		if e.ids[entries[i].Call] && e.Entry(&entries[i]) {
-			changed = true
+		if e.ids[entries[i].Call] || idempotency.IsTurnOf(e.turnsOf, &entries[i]) {
+			changed = e.Entry(&entries[i]) || changed
 		}
 	}
 	if !changed {
@@ -41,26 +43,48 @@ func (e erasure) appendRewrite(edits []boltfile.Edit, r *reader, rec *recordlog.
 	return append(edits, new(recordlog.Encoder).Edit(erased, entries))
 }
 
-// planErasure returns the edits that rewrite every record about the calls. The caller has called lockAll.
+// planErasure returns the edits that rewrite every record that it applies to. The caller has called lockAll.
 func (s *Store) planErasure(e erasure) (edits []boltfile.Edit, err error) {
-	var terms []index.Term
+	turnTerms := fields{kind: string(ledger.Recovered), user: e.turnsOf}.appendTerms(nil, unitGroup)
+	terms := slices.Clone(turnTerms)
 	for id := range e.ids {
 		terms = append(terms, callTerm(id))
 	}
 	snap, visited := s.snapshot(terms), map[uint64]bool{}
+	rewriteAll := func(seek seeker) {
+		for pos := seek(1); pos < snap.end; pos = seek(pos + 1) {
+			if !visited[pos] {
+				edits = e.appendRewrite(edits, &snap.reader, snap.At(pos))
+			}
+			visited[pos] = true
+		}
+	}
 	err = snap.Run(func() {
 		for id := range e.ids {
 			edits = appendTextRemoval(edits, &snap.Tx, idKey(id))
-			seek := snap.seekCall(id, boltfile.Forwards)
-			for pos := seek(1); pos < snap.end; pos = seek(pos + 1) {
-				if !visited[pos] {
-					edits = e.appendRewrite(edits, &snap.reader, snap.At(pos))
-				}
-				visited[pos] = true
-			}
+			rewriteAll(snap.seekCall(id, boltfile.Forwards))
+		}
+		if e.turnsOf != "" {
+			rewriteAll(snap.seekEntries(turnTerms))
 		}
 	})
 	return edits, err
+}
+
+// seekEntries finds, oldest first, the records whose entries may have all the terms.
+func (s *snapshot) seekEntries(terms []index.Term) seeker {
+	exists := func(from uint64) uint64 { return s.NearestRecord(from, boltfile.Forwards) }
+	seekers := append(s.seekTerms(terms, groupBits, boltfile.Forwards), exists)
+	return func(from uint64) uint64 {
+		for s.Err == nil {
+			s.Work = 0 // it goes on where a page would end
+			from = s.intersect(seekers, from)
+			if !s.overBudget() {
+				return from
+			}
+		}
+		return boltfile.Nowhere
+	}
 }
 
 // updateErasing decides again under lockAll, since an erasure rewrites records that other changes build on.
@@ -73,7 +97,7 @@ func (s *Store) updateErasing(scope idempotency.Scope, decide idempotency.Decisi
 	if _, err := s.withView(scope, func(v *view) { p.prepare(v, decide) }); err != nil {
 		return err
 	}
-	e := erasure{ids: map[string]bool{}}
+	e := erasure{ids: map[string]bool{}, turnsOf: p.EraseTurnsOf}
 	for _, id := range p.Erase {
 		e.ids[id] = true
 	}

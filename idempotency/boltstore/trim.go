@@ -29,7 +29,7 @@ func (s *Store) trimStep(ctx context.Context, retention idempotency.Retention, r
 	var t trimming
 	err = s.readSnapshot(ctx, nil, func(snap *snapshot) {
 		t = start
-		t.erasure = erasure{retention.Trimming(), map[string]bool{}}
+		t.erasure = erasure{Erasure: retention.Trimming(), ids: map[string]bool{}}
 		more = t.search(snap, work)
 	})
 	if err == nil && len(t.ids) > 0 {

@@ -42,7 +42,7 @@ func (s *Store) update(
 		large = p.LargeTexts()
 	}
 	switch {
-	case err == nil && len(p.Erase) > 0:
+	case err == nil && (len(p.Erase) > 0 || p.EraseTurnsOf != ""):
 		s.mu.Unlock()
 		return nil, s.updateErasing(scope, decide)
 	case err == nil && len(large) == 0 && p.writes():

@@ -104,6 +104,9 @@ func appendLocks(locks []int64, scope idempotency.Scope) []int64 {
 	if scope.Call != "" {
 		locks = append(locks, lockOf(callKey(scope.Call)))
 	}
+	for _, id := range scope.MoreCalls {
+		locks = append(locks, lockOf(callKey(id)))
+	}
 	return locks
 }
 

@@ -21,6 +21,7 @@ type changes struct {
 	settings     []idempotency.Setting
 	firsts       []idempotency.Setting
 	sealed       sealedRows
+	erasedUsers  []string                       // whose turns are erased
 	erasures     map[string]idempotency.Erasure // by call
 	bytes        int
 
@@ -59,6 +60,9 @@ func (b *batch) apply(change *idempotency.Change) {
 	}
 	for _, id := range change.Erase {
 		b.erase(id, idempotency.Erasure{})
+	}
+	if change.EraseTurnsOf != "" {
+		b.eraseTurns(change.EraseTurnsOf)
 	}
 	if change.Sealed != nil {
 		b.sealed.add(*change.Sealed)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/codec"
+	"github.com/toolgate/toolgate/ledger"
 )
 
 // erase applies an erasure to a loaded call and to the batch's entries so far. queueErasures does the stored rows.
@@ -25,9 +26,19 @@ func (b *batch) erase(id string, erasure idempotency.Erasure) {
 	}
 }
 
+// eraseTurns is erase for the entries about a user's turns.
+func (b *batch) eraseTurns(user string) {
+	for i := range b.entries {
+		if idempotency.IsTurnOf(user, &b.entries[i]) {
+			idempotency.Erasure{}.Entry(&b.entries[i])
+		}
+	}
+	push(&b.erasedUsers, user)
+}
+
 // queueErasures rewrites the rows of the erased calls and of their entries in place, so they grow no younger.
 func (b *batch) queueErasures(statements *pgx.Batch) error {
-	if len(b.erasures) == 0 {
+	if len(b.erasures)+len(b.erasedUsers) == 0 {
 		return nil
 	}
 	var ids blobs
@@ -47,17 +58,28 @@ func (b *batch) queueErasures(statements *pgx.Batch) error {
 	statements.Queue(`DELETE FROM toolgate_texts WHERE call = ANY($1)`, ids)
 	var load pgx.Batch
 	load.Queue(`SELECT position, record FROM toolgate_entries WHERE call = ANY($1) FOR UPDATE`, ids).
-		Query(func(found pgx.Rows) error {
-			var position, record []byte
-			_, err := pgx.ForEachRow(found, []any{&position, &record}, func() error {
-				e, err := decodeEntry(record)
-				if err == nil && b.erasures[e.Call].Entry(&e) {
-					statements.Queue(`UPDATE toolgate_entries SET record = $2 WHERE position = $1`,
-						position, codec.AppendEntry(nil, &e, nil))
-				}
-				return err
-			})
+		Query(rewriteEntries(statements, func(e *ledger.Entry) bool { return b.erasures[e.Call].Entry(e) }))
+	for _, user := range b.erasedUsers {
+		erase := func(e *ledger.Entry) bool { return idempotency.IsTurnOf(user, e) && idempotency.Erasure{}.Entry(e) }
+		load.Queue(`SELECT position, record FROM toolgate_entries
+			WHERE for_user = $1 AND for_user > 0 AND call IS NULL FOR UPDATE`, term(user)).
+			Query(rewriteEntries(statements, erase))
+	}
+	return exchange(b.conn, &load, b.bytes)
+}
+
+// rewriteEntries reads rows of a position and a record, and queues an update for each entry that erase changes.
+func rewriteEntries(statements *pgx.Batch, erase func(*ledger.Entry) bool) func(pgx.Rows) error {
+	return func(found pgx.Rows) error {
+		var position, record []byte
+		_, err := pgx.ForEachRow(found, []any{&position, &record}, func() error {
+			e, err := decodeEntry(record)
+			if err == nil && erase(&e) {
+				statements.Queue(`UPDATE toolgate_entries SET record = $2 WHERE position = $1`,
+					position, codec.AppendEntry(nil, &e, nil))
+			}
 			return err
 		})
-	return exchange(b.conn, &load, b.bytes)
+		return err
+	}
 }

@@ -90,6 +90,9 @@ func (l *loaded) expect(scope idempotency.Scope) {
 	if scope.Call != "" {
 		l.hasCall(scope.Call)
 	}
+	for _, id := range scope.MoreCalls {
+		l.hasCall(id)
+	}
 	if scope.Call == "" || len(scope.Expect) > 0 { // a decision that only records an answer needs neither of these
 		l.wantOpen(scope.Twins...)
 		l.wantedDeparted = true

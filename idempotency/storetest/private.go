@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
 )
 
 func firstSettings(f *fixture) {
@@ -36,4 +37,27 @@ func sealedUntilSettled(f *fixture) {
 	})
 	f.edit(c, succeeded, abandoned)
 	f.acrossRestart(func() { equal(f, "once it is settled", sealedOf(c), "") })
+}
+
+func eraseManyAndTurns(f *fixture) {
+	turnOf := func(user string) ledger.Entry {
+		return ledger.Entry{Kind: ledger.Recovered, Agent: agent, User: user, Message: ledger.NewPayload("of " + user)}
+	}
+	first, second := f.edit(f.add("1", "1"), succeeded), f.edit(f.add("2", "2"), succeeded)
+	for _, user := range []string{"ada", "bob", "", "ada"} {
+		f.record(turnOf(user))
+	}
+	both := []string{first.ID, second.ID}
+	f.update(scope{MoreCalls: both}, func(view) change { return change{Erase: both} })
+	f.update(scope{}, func(view) change { return change{EraseTurnsOf: "ada"} })
+	f.acrossRestart(func() {
+		equal(f, "whether a call has payloads", f.call(first.ID).HasPayloads() || f.call(second.ID).HasPayloads(), false)
+		var left []string
+		for _, entry := range f.intact(len(f.ledger())) {
+			if entry.Kind == ledger.Recovered {
+				left = append(left, entry.Message.Text)
+			}
+		}
+		equal(f, "the turns' messages", left, []string{"", "of bob", "of ", ""})
+	})
 }

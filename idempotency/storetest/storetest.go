@@ -53,6 +53,7 @@ func Run(t *testing.T, fresh func(t *testing.T) Opener) {
 		{"LedgerQueries", ledgerQueries},
 		{"Tail", tail},
 		{"Erase", erase},
+		{"EraseManyAndTurns", eraseManyAndTurns},
 		{"ErasureIsNoWrite", erasureIsNoWrite},
 		{"Prune", prune},
 		{"PruneKeepsAWindow", pruneKeepsAWindow},

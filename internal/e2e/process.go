@@ -108,6 +108,7 @@ func (g *Gateway) Command(ctx context.Context, token string, args ...string) *ex
 // CLI runs a toolgate command as the operator, requires the exit status, and returns what it printed.
 func (g *Gateway) CLI(status int, args ...string) (stdout, stderr string) {
 	g.t.Helper()
+	Binary(g.t) // the build must not use up the command's time
 	ctx, cancel := context.WithTimeout(g.t.Context(), Patience)
 	defer cancel()
 	var out, errOut bytes.Buffer

@@ -55,9 +55,16 @@ func (a *app) newBulk(cmd *cobra.Command, status v1.Status) *bulk {
 	return b
 }
 
-func (b *bulk) filtered() bool {
-	filters := []string{"agent", "tool", "run", "key", "status", "code", "since", "until"}
-	return b.all || slices.ContainsFunc(filters, b.cmd.Flags().Changed)
+func (b *bulk) filtered() bool { return len(b.filters()) > 0 }
+
+// filters names the flags that select calls, and were given.
+func (b *bulk) filters() []string {
+	names := []string{"agent", "user", "tool", "run", "key", "status", "code", "since", "until"}
+	given := slices.DeleteFunc(names, func(name string) bool { return !b.cmd.Flags().Changed(name) })
+	if b.all {
+		given = append(given, "all")
+	}
+	return given
 }
 
 // choose returns the calls that are named, or else those that the filter selects, oldest first.

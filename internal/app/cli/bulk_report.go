@@ -21,7 +21,11 @@ func (b *bulk) confirm(ctx context.Context, tasks []*task) error {
 	if !isTerminal(b.stdin) {
 		return usageError("nothing was changed; add --yes to %s %s", b.cmd.Name(), count(len(tasks), "call", "calls"))
 	}
-	fmt.Fprintf(b.stderr, "%s: %s. Go on? [y/N] ", b.cmd.Name(), count(len(tasks), "call", "calls"))
+	return b.askToGoOn(ctx, len(tasks))
+}
+
+func (b *bulk) askToGoOn(ctx context.Context, calls int) error {
+	fmt.Fprintf(b.stderr, "%s: %s. Go on? [y/N] ", b.cmd.Name(), count(calls, "call", "calls"))
 	typed := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(b.stdin).ReadString('\n') // no answer is a no

@@ -82,6 +82,7 @@ var apiRows = []struct {
 	{"ListEntries", `{"run": "<mixed run>"}`, rule{readers, ownTools, payArgument}},
 	{"ExportLedger", `{"run": "<mixed run>"}`, rule{readers, ownTools, payArgument}},
 	{"ListHeads", `{}`, rule{"auditor operator", allTools, "hash"}},
+	{"EraseUser", `{"user": "nobody"}`, rule{"operator", allTools, ""}},
 	{"VerifyLedger", `{}`, rule{"auditor operator", allTools, "intact"}},
 
 	{"GetStatus", `{}`, rule{readers, ownTools, "pay_paused"}},

@@ -814,6 +814,130 @@ func (x *VerifyLedgerResponse) GetOutdated() []*Head {
 	return nil
 }
 
+type EraseUserRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	User   string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Count, and change nothing.
+	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseUserRequest) Reset() {
+	*x = EraseUserRequest{}
+	mi := &file_toolgate_v1_ledger_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseUserRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseUserRequest) ProtoMessage() {}
+
+func (x *EraseUserRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_ledger_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseUserRequest.ProtoReflect.Descriptor instead.
+func (*EraseUserRequest) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_ledger_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *EraseUserRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *EraseUserRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *EraseUserRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type EraseUserResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many calls still had a payload.
+	Erased int32 `protobuf:"varint,1,opt,name=erased,proto3" json:"erased,omitempty"`
+	// How many can't be erased until they are settled, or their escalation has been sent.
+	Left int32 `protobuf:"varint,2,opt,name=left,proto3" json:"left,omitempty"`
+	// The newest 1,000 of those.
+	LeftIds       []string `protobuf:"bytes,3,rep,name=left_ids,json=leftIds,proto3" json:"left_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EraseUserResponse) Reset() {
+	*x = EraseUserResponse{}
+	mi := &file_toolgate_v1_ledger_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EraseUserResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EraseUserResponse) ProtoMessage() {}
+
+func (x *EraseUserResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_ledger_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EraseUserResponse.ProtoReflect.Descriptor instead.
+func (*EraseUserResponse) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_ledger_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *EraseUserResponse) GetErased() int32 {
+	if x != nil {
+		return x.Erased
+	}
+	return 0
+}
+
+func (x *EraseUserResponse) GetLeft() int32 {
+	if x != nil {
+		return x.Left
+	}
+	return 0
+}
+
+func (x *EraseUserResponse) GetLeftIds() []string {
+	if x != nil {
+		return x.LeftIds
+	}
+	return nil
+}
+
 type ExportLedgerRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Kind   string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -839,7 +963,7 @@ type ExportLedgerRequest struct {
 
 func (x *ExportLedgerRequest) Reset() {
 	*x = ExportLedgerRequest{}
-	mi := &file_toolgate_v1_ledger_proto_msgTypes[8]
+	mi := &file_toolgate_v1_ledger_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +975,7 @@ func (x *ExportLedgerRequest) String() string {
 func (*ExportLedgerRequest) ProtoMessage() {}
 
 func (x *ExportLedgerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_ledger_proto_msgTypes[8]
+	mi := &file_toolgate_v1_ledger_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +988,7 @@ func (x *ExportLedgerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportLedgerRequest.ProtoReflect.Descriptor instead.
 func (*ExportLedgerRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_ledger_proto_rawDescGZIP(), []int{8}
+	return file_toolgate_v1_ledger_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ExportLedgerRequest) GetKind() string {
@@ -989,7 +1113,7 @@ type ExportLedgerResponse struct {
 
 func (x *ExportLedgerResponse) Reset() {
 	*x = ExportLedgerResponse{}
-	mi := &file_toolgate_v1_ledger_proto_msgTypes[9]
+	mi := &file_toolgate_v1_ledger_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1125,7 @@ func (x *ExportLedgerResponse) String() string {
 func (*ExportLedgerResponse) ProtoMessage() {}
 
 func (x *ExportLedgerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_ledger_proto_msgTypes[9]
+	mi := &file_toolgate_v1_ledger_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1138,7 @@ func (x *ExportLedgerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportLedgerResponse.ProtoReflect.Descriptor instead.
 func (*ExportLedgerResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_ledger_proto_rawDescGZIP(), []int{9}
+	return file_toolgate_v1_ledger_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ExportLedgerResponse) GetData() []byte {
@@ -1106,7 +1230,15 @@ const file_toolgate_v1_ledger_proto_rawDesc = "" +
 	"\x05fault\x18\x03 \x01(\tR\x05fault\x12\x16\n" +
 	"\x06erased\x18\x04 \x01(\x04R\x06erased\x12\x16\n" +
 	"\x06pruned\x18\x05 \x01(\x04R\x06pruned\x12-\n" +
-	"\boutdated\x18\x06 \x03(\v2\x11.toolgate.v1.HeadR\boutdated\"\xb8\x03\n" +
+	"\boutdated\x18\x06 \x03(\v2\x11.toolgate.v1.HeadR\boutdated\"W\n" +
+	"\x10EraseUserRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x17\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"Z\n" +
+	"\x11EraseUserResponse\x12\x16\n" +
+	"\x06erased\x18\x01 \x01(\x05R\x06erased\x12\x12\n" +
+	"\x04left\x18\x02 \x01(\x05R\x04left\x12\x19\n" +
+	"\bleft_ids\x18\x03 \x03(\tR\aleftIds\"\xb8\x03\n" +
 	"\x13ExportLedgerRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x14\n" +
@@ -1128,11 +1260,12 @@ const file_toolgate_v1_ledger_proto_rawDesc = "" +
 	"toolCallId\x12\x12\n" +
 	"\x04user\x18\x10 \x01(\tR\x04user\"*\n" +
 	"\x14ExportLedgerResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xd9\x02\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xa5\x03\n" +
 	"\rLedgerService\x12P\n" +
 	"\vListEntries\x12\x1f.toolgate.v1.ListEntriesRequest\x1a .toolgate.v1.ListEntriesResponse\x12J\n" +
 	"\tListHeads\x12\x1d.toolgate.v1.ListHeadsRequest\x1a\x1e.toolgate.v1.ListHeadsResponse\x12S\n" +
-	"\fVerifyLedger\x12 .toolgate.v1.VerifyLedgerRequest\x1a!.toolgate.v1.VerifyLedgerResponse\x12U\n" +
+	"\fVerifyLedger\x12 .toolgate.v1.VerifyLedgerRequest\x1a!.toolgate.v1.VerifyLedgerResponse\x12J\n" +
+	"\tEraseUser\x12\x1d.toolgate.v1.EraseUserRequest\x1a\x1e.toolgate.v1.EraseUserResponse\x12U\n" +
 	"\fExportLedger\x12 .toolgate.v1.ExportLedgerRequest\x1a!.toolgate.v1.ExportLedgerResponse0\x01B@Z>github.com/toolgate/toolgate/proto/toolgate/v1;toolgatev1b\x06proto3"
 
 var (
@@ -1147,7 +1280,7 @@ func file_toolgate_v1_ledger_proto_rawDescGZIP() []byte {
 	return file_toolgate_v1_ledger_proto_rawDescData
 }
 
-var file_toolgate_v1_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_toolgate_v1_ledger_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_toolgate_v1_ledger_proto_goTypes = []any{
 	(*Entry)(nil),                 // 0: toolgate.v1.Entry
 	(*Head)(nil),                  // 1: toolgate.v1.Head
@@ -1157,30 +1290,34 @@ var file_toolgate_v1_ledger_proto_goTypes = []any{
 	(*ListHeadsResponse)(nil),     // 5: toolgate.v1.ListHeadsResponse
 	(*VerifyLedgerRequest)(nil),   // 6: toolgate.v1.VerifyLedgerRequest
 	(*VerifyLedgerResponse)(nil),  // 7: toolgate.v1.VerifyLedgerResponse
-	(*ExportLedgerRequest)(nil),   // 8: toolgate.v1.ExportLedgerRequest
-	(*ExportLedgerResponse)(nil),  // 9: toolgate.v1.ExportLedgerResponse
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*EraseUserRequest)(nil),      // 8: toolgate.v1.EraseUserRequest
+	(*EraseUserResponse)(nil),     // 9: toolgate.v1.EraseUserResponse
+	(*ExportLedgerRequest)(nil),   // 10: toolgate.v1.ExportLedgerRequest
+	(*ExportLedgerResponse)(nil),  // 11: toolgate.v1.ExportLedgerResponse
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_toolgate_v1_ledger_proto_depIdxs = []int32{
-	10, // 0: toolgate.v1.Entry.time:type_name -> google.protobuf.Timestamp
-	10, // 1: toolgate.v1.ListEntriesRequest.since:type_name -> google.protobuf.Timestamp
-	10, // 2: toolgate.v1.ListEntriesRequest.until:type_name -> google.protobuf.Timestamp
+	12, // 0: toolgate.v1.Entry.time:type_name -> google.protobuf.Timestamp
+	12, // 1: toolgate.v1.ListEntriesRequest.since:type_name -> google.protobuf.Timestamp
+	12, // 2: toolgate.v1.ListEntriesRequest.until:type_name -> google.protobuf.Timestamp
 	0,  // 3: toolgate.v1.ListEntriesResponse.entries:type_name -> toolgate.v1.Entry
 	1,  // 4: toolgate.v1.ListHeadsResponse.heads:type_name -> toolgate.v1.Head
 	1,  // 5: toolgate.v1.VerifyLedgerRequest.checkpoint:type_name -> toolgate.v1.Head
 	1,  // 6: toolgate.v1.VerifyLedgerResponse.outdated:type_name -> toolgate.v1.Head
-	10, // 7: toolgate.v1.ExportLedgerRequest.since:type_name -> google.protobuf.Timestamp
-	10, // 8: toolgate.v1.ExportLedgerRequest.until:type_name -> google.protobuf.Timestamp
+	12, // 7: toolgate.v1.ExportLedgerRequest.since:type_name -> google.protobuf.Timestamp
+	12, // 8: toolgate.v1.ExportLedgerRequest.until:type_name -> google.protobuf.Timestamp
 	2,  // 9: toolgate.v1.LedgerService.ListEntries:input_type -> toolgate.v1.ListEntriesRequest
 	4,  // 10: toolgate.v1.LedgerService.ListHeads:input_type -> toolgate.v1.ListHeadsRequest
 	6,  // 11: toolgate.v1.LedgerService.VerifyLedger:input_type -> toolgate.v1.VerifyLedgerRequest
-	8,  // 12: toolgate.v1.LedgerService.ExportLedger:input_type -> toolgate.v1.ExportLedgerRequest
-	3,  // 13: toolgate.v1.LedgerService.ListEntries:output_type -> toolgate.v1.ListEntriesResponse
-	5,  // 14: toolgate.v1.LedgerService.ListHeads:output_type -> toolgate.v1.ListHeadsResponse
-	7,  // 15: toolgate.v1.LedgerService.VerifyLedger:output_type -> toolgate.v1.VerifyLedgerResponse
-	9,  // 16: toolgate.v1.LedgerService.ExportLedger:output_type -> toolgate.v1.ExportLedgerResponse
-	13, // [13:17] is the sub-list for method output_type
-	9,  // [9:13] is the sub-list for method input_type
+	8,  // 12: toolgate.v1.LedgerService.EraseUser:input_type -> toolgate.v1.EraseUserRequest
+	10, // 13: toolgate.v1.LedgerService.ExportLedger:input_type -> toolgate.v1.ExportLedgerRequest
+	3,  // 14: toolgate.v1.LedgerService.ListEntries:output_type -> toolgate.v1.ListEntriesResponse
+	5,  // 15: toolgate.v1.LedgerService.ListHeads:output_type -> toolgate.v1.ListHeadsResponse
+	7,  // 16: toolgate.v1.LedgerService.VerifyLedger:output_type -> toolgate.v1.VerifyLedgerResponse
+	9,  // 17: toolgate.v1.LedgerService.EraseUser:output_type -> toolgate.v1.EraseUserResponse
+	11, // 18: toolgate.v1.LedgerService.ExportLedger:output_type -> toolgate.v1.ExportLedgerResponse
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -1198,7 +1335,7 @@ func file_toolgate_v1_ledger_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolgate_v1_ledger_proto_rawDesc), len(file_toolgate_v1_ledger_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	LedgerService_ListEntries_FullMethodName  = "/toolgate.v1.LedgerService/ListEntries"
 	LedgerService_ListHeads_FullMethodName    = "/toolgate.v1.LedgerService/ListHeads"
 	LedgerService_VerifyLedger_FullMethodName = "/toolgate.v1.LedgerService/VerifyLedger"
+	LedgerService_EraseUser_FullMethodName    = "/toolgate.v1.LedgerService/EraseUser"
 	LedgerService_ExportLedger_FullMethodName = "/toolgate.v1.LedgerService/ExportLedger"
 )
 
@@ -37,6 +38,8 @@ type LedgerServiceClient interface {
 	ListHeads(ctx context.Context, in *ListHeadsRequest, opts ...grpc.CallOption) (*ListHeadsResponse, error)
 	// Checks every chain in the store.
 	VerifyLedger(ctx context.Context, in *VerifyLedgerRequest, opts ...grpc.CallOption) (*VerifyLedgerResponse, error)
+	// Erases the payloads of everything that was done for one user. It is safe to repeat.
+	EraseUser(ctx context.Context, in *EraseUserRequest, opts ...grpc.CallOption) (*EraseUserResponse, error)
 	// Streams entries as a file.
 	ExportLedger(ctx context.Context, in *ExportLedgerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportLedgerResponse], error)
 }
@@ -79,6 +82,16 @@ func (c *ledgerServiceClient) VerifyLedger(ctx context.Context, in *VerifyLedger
 	return out, nil
 }
 
+func (c *ledgerServiceClient) EraseUser(ctx context.Context, in *EraseUserRequest, opts ...grpc.CallOption) (*EraseUserResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EraseUserResponse)
+	err := c.cc.Invoke(ctx, LedgerService_EraseUser_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *ledgerServiceClient) ExportLedger(ctx context.Context, in *ExportLedgerRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportLedgerResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &LedgerService_ServiceDesc.Streams[0], LedgerService_ExportLedger_FullMethodName, cOpts...)
@@ -110,6 +123,8 @@ type LedgerServiceServer interface {
 	ListHeads(context.Context, *ListHeadsRequest) (*ListHeadsResponse, error)
 	// Checks every chain in the store.
 	VerifyLedger(context.Context, *VerifyLedgerRequest) (*VerifyLedgerResponse, error)
+	// Erases the payloads of everything that was done for one user. It is safe to repeat.
+	EraseUser(context.Context, *EraseUserRequest) (*EraseUserResponse, error)
 	// Streams entries as a file.
 	ExportLedger(*ExportLedgerRequest, grpc.ServerStreamingServer[ExportLedgerResponse]) error
 	mustEmbedUnimplementedLedgerServiceServer()
@@ -130,6 +145,9 @@ func (UnimplementedLedgerServiceServer) ListHeads(context.Context, *ListHeadsReq
 }
 func (UnimplementedLedgerServiceServer) VerifyLedger(context.Context, *VerifyLedgerRequest) (*VerifyLedgerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method VerifyLedger not implemented")
+}
+func (UnimplementedLedgerServiceServer) EraseUser(context.Context, *EraseUserRequest) (*EraseUserResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EraseUser not implemented")
 }
 func (UnimplementedLedgerServiceServer) ExportLedger(*ExportLedgerRequest, grpc.ServerStreamingServer[ExportLedgerResponse]) error {
 	return status.Error(codes.Unimplemented, "method ExportLedger not implemented")
@@ -209,6 +227,24 @@ func _LedgerService_VerifyLedger_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _LedgerService_EraseUser_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EraseUserRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LedgerServiceServer).EraseUser(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: LedgerService_EraseUser_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LedgerServiceServer).EraseUser(ctx, req.(*EraseUserRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _LedgerService_ExportLedger_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ExportLedgerRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -238,6 +274,10 @@ var LedgerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "VerifyLedger",
 			Handler:    _LedgerService_VerifyLedger_Handler,
+		},
+		{
+			MethodName: "EraseUser",
+			Handler:    _LedgerService_EraseUser_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

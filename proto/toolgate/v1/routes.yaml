@@ -37,6 +37,7 @@ http:
     - {selector: toolgate.v1.LedgerService.ListEntries, get: "/v1/ledger"}
     - {selector: toolgate.v1.LedgerService.ListHeads, get: "/v1/ledger/heads"}
     - {selector: toolgate.v1.LedgerService.VerifyLedger, post: "/v1/ledger:verify", body: "*"}
+    - {selector: toolgate.v1.LedgerService.EraseUser, post: "/v1/ledger:erase", body: "*"}
     - {selector: toolgate.v1.LedgerService.ExportLedger, get: "/v1/ledger:export"}
 
     - {selector: toolgate.v1.AdminService.GetStatus, get: "/v1/status"}
