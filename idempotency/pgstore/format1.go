@@ -15,9 +15,12 @@ import (
 const format1Page = 64
 
 // reindexFormat1 gives calls the keys that format 1 did not have: the OpenKeys of open calls, and the identities of
-// calls that may have taken effect without succeeding. All other keys are as they were.
+// calls that may have taken effect without succeeding. All other keys are as they were. It also fills their nameRows.
 func reindexFormat1(ctx context.Context, conn *pgx.Conn) error {
-	err := reindexWhere(ctx, conn, `open`)
+	err := nameClosedCalls(ctx, conn)
+	if err == nil {
+		err = reindexWhere(ctx, conn, `open`)
+	}
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,15 @@ func (t *termRows) addTerms(agent, user, tool, run string, key int32, status err
 
 type callRows struct {
 	termRows
+	names                 nameRows
 	id, indexKeys, record blobs
+}
+
+// and returns the arguments for callColumns, and then for the columns after them.
+func (c *callRows) and(more ...any) []any {
+	n := &c.names
+	own := []any{n.tool, n.agent, n.user, n.status, n.code, c.id, c.indexKeys, c.record}
+	return c.termRows.and(append(own, more...)...)
 }
 
 type openRows struct {
@@ -134,6 +142,7 @@ func (r *rows) addCall(c *idempotency.Call, indexKeys rankedKeys, written time.T
 		push(&r.closed.keepUntil, timestamp(later(written, c.WindowEnd())))
 	}
 	push(&shared.id, id)
+	shared.names.add(c)
 	shared.addTerms(c.Agent, c.User, c.Tool, c.Run, term(c.Key), c.Status(), c.Code)
 	push(&shared.indexKeys, append([]byte{}, indexKeys...))
 	push(&shared.record, r.counted(codec.AppendCall(make([]byte, 0, recordSize+textSize(payloads[:])), c, nil)))
@@ -215,7 +224,7 @@ func insertArrays(table, columns string) string {
 
 const (
 	termColumns = "agent int, for_user int, tool int, run int, key int, status int, code int, "
-	callColumns = termColumns + "id bytea, index_keys bytea, record bytea, "
+	callColumns = termColumns + nameColumns + "id bytea, index_keys bytea, record bytea, "
 )
 
 var (
@@ -238,11 +247,10 @@ func (t *termRows) and(more ...any) []any {
 
 func (r *rows) queue(statements *pgx.Batch) {
 	if c := &r.open; len(c.id) > 0 {
-		statements.Queue(insertOpen, c.and(c.id, c.indexKeys, c.record, c.twin, c.queue, c.due, c.awaiting)...)
+		statements.Queue(insertOpen, c.and(c.twin, c.queue, c.due, c.awaiting)...)
 	}
 	if c := &r.closed; len(c.id) > 0 {
-		statements.Queue(insertClosed,
-			c.and(c.id, c.indexKeys, c.record, c.readSize, c.writeSize, c.ended, c.written, c.keepUntil)...)
+		statements.Queue(insertClosed, c.and(c.readSize, c.writeSize, c.ended, c.written, c.keepUntil)...)
 	}
 	if t := &r.moreTwins; len(t.twin) > 0 {
 		statements.Queue(insertTwins, t.twin, t.call)

@@ -61,6 +61,26 @@ ALTER TABLE toolgate_chains
     ADD COLUMN needs_since       timestamptz;
 CREATE INDEX ON toolgate_chains (id) WHERE NOT cleared;
 
+-- These columns and toolgate_call_list are for operators. The integers of the same names are terms, for the indexes.
+ALTER TABLE toolgate_open_calls
+    ADD COLUMN tool_name text, ADD COLUMN agent_name text, ADD COLUMN user_name text,
+    ADD COLUMN status_name text, ADD COLUMN code_name text;
+ALTER TABLE toolgate_calls
+    ADD COLUMN tool_name text, ADD COLUMN agent_name text, ADD COLUMN user_name text,
+    ADD COLUMN status_name text, ADD COLUMN code_name text;
+
+-- An id is 120 bits, written five at a time. Its first 56 are the microseconds at which the call was made.
+CREATE VIEW toolgate_call_list AS
+    SELECT 'c_' || (SELECT string_agg(substr('0123456789abcdefghjkmnpqrstvwxyz',
+                                             digit::bit(5)::integer + 1, 1), '' ORDER BY at)
+                    FROM generate_series(1, 120, 5) at, substring(bits FROM at FOR 5) digit) AS id,
+           tool_name AS tool, agent_name AS agent, user_name AS for_user, status_name AS status, code_name AS code,
+           timestamptz 'epoch' + bits::bit(56)::bigint * interval '1 microsecond' AS created
+    FROM (SELECT id, tool_name, agent_name, user_name, status_name, code_name FROM toolgate_open_calls
+          UNION ALL
+          SELECT id, tool_name, agent_name, user_name, status_name, code_name FROM toolgate_calls) calls,
+        LATERAL (SELECT ('x' || encode(calls.id, 'hex'))::bit(120) AS bits) raw;
+
 -- The views are as in format 1, with the user.
 DROP VIEW toolgate_entries_by_key, toolgate_entries_by_actor, toolgate_all_calls;
 
