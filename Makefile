@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X github.com/toolgate/toolgate/internal/app/server.version=$(VERSION)"
+SDKS = .venv/installed sdk/typescript/dist
 GENERATED = proto gateway/restapi/openapi.json
 
 # The property tests' seed. 0 picks a new one.
@@ -12,7 +13,7 @@ build:
 	$(BUILD) -o bin/toolgate ./cmd/toolgate
 
 # With TOOLGATE_TEST_ALL set, a test that lacks a program fails where it would have skipped.
-test: test/mcp/node_modules test/providers/node_modules examples/agents/typescript/node_modules .venv/installed
+test: test/mcp/node_modules test/providers/node_modules examples/agents/typescript/node_modules $(SDKS)
 	dev/need curl && dev/need git && dev/need openssl && dev/need ps procps
 	[ "$$(uname)" != Linux ] || dev/need strace
 	TOOLGATE_TEST_ALL=1 dev/with-postgres dev/with-chromium go test ./...
@@ -46,7 +47,15 @@ lint-python: .venv/installed
 	.venv/bin/ruff format --diff .
 	.venv/bin/mypy
 
-lint: bin/buf bin/golangci-lint lint-python
+sdk/typescript/dist: sdk/typescript/node_modules sdk/typescript/tsconfig.json $(wildcard sdk/typescript/src/*)
+	rm -rf $@ && npm run prepare --prefix sdk/typescript
+
+.PHONY: lint-typescript
+lint-typescript: sdk/typescript/node_modules
+	sdk/typescript/node_modules/.bin/biome ci --error-on-warnings
+	sdk/typescript/node_modules/.bin/tsc --noEmit -p sdk/typescript
+
+lint: bin/buf bin/golangci-lint lint-python lint-typescript
 	go vet ./...
 	bin/golangci-lint run ./...
 	go vet -C bench/peers ./...
@@ -91,10 +100,10 @@ scorecard: build bin/bench bin/peers
 	dev/with-postgres bin/bench scorecard $(ARGS)
 
 .PHONY: scorecard-frameworks bench-functions
-scorecard-frameworks: build bin/bench .venv/installed
+scorecard-frameworks: build bin/bench $(SDKS)
 	bin/bench frameworks $(ARGS)
 
-bench-functions: build bin/bench .venv/installed
+bench-functions: build bin/bench $(SDKS)
 	dev/with-postgres bin/bench functions $(ARGS)
 
 chaos: build bin/bench

@@ -14,7 +14,7 @@ func withToolgate(t *testing.T, programs []Program, test func(context.Context, *
 	for _, program := range programs {
 		t.Run(program.Name, func(t *testing.T) {
 			t.Parallel()
-			e2e.Program(t, program.Command[0])
+			e2e.Program(t, program.Needs)
 			lab := e2e.Must(rig.Open(e2e.Binary(t)))(t)
 			t.Cleanup(func() { e2e.Check(t, lab.Close()) })
 			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)

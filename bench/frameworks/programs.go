@@ -22,6 +22,8 @@ import (
 type Program struct {
 	Name    string
 	Command []string
+	// Needs is a program that is missing until make has set this one up.
+	Needs string
 }
 
 func (p Program) String() string { return p.Name }
@@ -32,6 +34,10 @@ var Agents = []Program{
 	python("LangGraph", "with_langgraph.py"),
 	python("OpenAI Agents", "with_openai_agents.py"),
 	python("Pydantic AI", "with_pydantic_ai.py"),
+	node("LangChain JS", "with-langchain.js"),
+	node("LangGraph JS", "with-langgraph.js"),
+	node("OpenAI Agents JS", "with-openai-agents.js"),
+	node("Vercel AI SDK", "with-ai.js"),
 }
 
 // Loops call an empty function that toolgate guards, and DBOSLoops do so in a workflow. See Time.
@@ -39,6 +45,7 @@ var (
 	Loops = []Program{
 		python("python", "loop.py", "toolgate"),
 		python("python-async", "loop.py", "toolgate-async"),
+		node("typescript", "loop.js"),
 	}
 	DBOSLoops = []Program{
 		python("dbos", "loop.py", "dbos"),
@@ -48,5 +55,11 @@ var (
 
 func python(name, file string, args ...string) Program {
 	script := filepath.Join(checkout.Root(), "bench", "frameworks", "python", file)
-	return Program{name, append([]string{e2e.PythonPath(), script}, args...)}
+	return Program{name, append([]string{e2e.PythonPath(), script}, args...), e2e.PythonPath()}
+}
+
+// node's programs are in the SDK's folder, where Node finds the frameworks that the SDK's tests install.
+func node(name, file string) Program {
+	script := filepath.Join(checkout.Root(), "sdk", "typescript", "bench", file)
+	return Program{name, []string{"node", script}, e2e.TypeScriptCompiler()}
 }

@@ -66,6 +66,11 @@ func watchSources() error {
 // PythonPath is the interpreter that has the Python SDK and the frameworks, once `make test` has run.
 func PythonPath() string { return filepath.Join(checkout.Root(), ".venv", "bin", "python") }
 
+// TypeScriptCompiler is a program that is there once `make test` has set up the TypeScript SDK and the frameworks.
+func TypeScriptCompiler() string {
+	return filepath.Join(checkout.Root(), "sdk", "typescript", "node_modules", ".bin", "tsc")
+}
+
 // Environ is this process's environment with home as its home folder, and without the developer's
 // own settings and proxies.
 func Environ(home string) (env []string) {

@@ -1,0 +1,180 @@
+/**
+ * The adapter for the Vercel AI SDK.
+ *
+ *     await gate.run("ticket-12", () => generateText(withToolgate(gate, { model, tools, messages, stopWhen })));
+ *
+ * A `CallError` is left to the SDK, which makes it a `tool-error` part and gives the model its message unchanged.
+ */
+
+import {
+  asSchema,
+  type FlexibleSchema,
+  jsonSchema,
+  type ModelMessage,
+  type PrepareStepFunction,
+  type Tool,
+  type ToolResultPart,
+  type ToolSet,
+} from "ai";
+import { CallError } from "./errors.js";
+import type { Gateway } from "./gateway.js";
+import { isObject } from "./json.js";
+import { joinRepeatOf, offerRepeatOf, splitRepeatOf } from "./repeat-of.js";
+import { scoped, ToolCall } from "./scope.js";
+
+interface LoopOptions {
+  tools?: ToolSet;
+  stopWhen?: unknown;
+  prepareStep?: PrepareStepFunction;
+}
+
+/** A loop's result, or its state so far. */
+interface Loop {
+  readonly steps: readonly { readonly content: readonly object[] }[];
+}
+
+/** What the SDK tells a tool of its call. */
+interface CallContext {
+  toolCallId: string;
+  messages: ModelMessage[];
+  abortSignal?: AbortSignal | undefined;
+}
+
+/** The warnings for the model, by the input of the call that earned each. */
+const warnings = new WeakMap<object, string>();
+
+/**
+ * Returns the options of `generateText`, `streamText` or `ToolLoopAgent`, with tools that have a key, pause for
+ * approval, and end the loop on `stop`.
+ */
+export function withToolgate<Options extends object>(gate: Gateway, options: Options): Options {
+  const { tools = {}, stopWhen, prepareStep } = options as LoopOptions;
+
+  // `stopWhen` is not asked after a call that was resumed, and can't be added to a default. The model then has one
+  // more step, in which it can only answer.
+  const onlyAnswerAfterStop: PrepareStepFunction = async (step) => {
+    const prepared = await prepareStep?.(step);
+    return endsInStop(step.messages) ? { ...prepared, toolChoice: "none" } : prepared;
+  };
+  return {
+    ...options,
+    tools: Object.fromEntries(Object.entries(tools).map(([name, tool]) => [name, adapt(gate, name, tool)])),
+    prepareStep: onlyAnswerAfterStop,
+    ...(stopWhen ? { stopWhen: [stopWhen, (loop: Loop) => stopOf(loop) !== undefined].flat() } : {}),
+  };
+}
+
+/** Returns the gateway's own tools, for `withToolgate`. */
+export async function hostedTools(gate: Gateway, names?: readonly string[]): Promise<ToolSet> {
+  const tools = (await gate.tools(names)).map(({ name, description, inputSchema, callForModel }) => [
+    name,
+    { description, inputSchema: jsonSchema(inputSchema), execute: callForModel },
+  ]);
+  return Object.fromEntries(tools);
+}
+
+/** Returns the `stop` that ended a loop, if there was one. */
+export function stopOf({ steps }: Loop): CallError | undefined {
+  const errors = steps.flatMap((step) => step.content).map((part) => "error" in part && part.error);
+  return errors.find((error): error is CallError => error instanceof CallError && error.next === "stop");
+}
+
+function endsInStop(messages: ModelMessage[]): boolean {
+  const last = messages.at(-1);
+  const results = last?.role === "tool" ? last.content.filter((part) => part.type === "tool-result") : [];
+  return results.some(({ output }) => output.type === "error-text" && output.value.startsWith("STOP: "));
+}
+
+function adapt(gate: Gateway, name: string, tool: Tool): Tool {
+  const { execute, needsApproval } = tool;
+  if (execute === undefined) {
+    return tool;
+  }
+  const offersRepeat = gate.known.needsRepeatOf(name);
+
+  function start(input: unknown, context: CallContext): { args: unknown; toolCall: ToolCall } {
+    const { args, repeatOf } = splitRepeatOf(input, offersRepeat);
+    const step = String(pausedAt(context) ?? context.messages.length);
+    const facts = { tool: name, id: context.toolCallId, step, repeatOf, signal: context.abortSignal };
+    return { args, toolCall: new ToolCall(facts) };
+  }
+
+  const adapted: Tool = { ...tool };
+  adapted.execute = (input, context) => {
+    const { args, toolCall } = start(input, context);
+    const output: unknown = scoped({ toolCall }, () => execute.call(tool, args, context));
+    if (isObject(output) && Symbol.asyncIterator in output) {
+      return iterateIn(toolCall, output as AsyncIterable<unknown>);
+    }
+    return Promise.resolve(output).finally(() => isObject(input) && warnings.set(input, toolCall.warning));
+  };
+  if (!gate.known.has(name)) {
+    return adapted;
+  }
+
+  adapted.needsApproval = async (input, context) => {
+    // On resuming, the SDK asks again, and takes a no to mean that the approval was forged.
+    if (pausedAt(context) !== undefined) {
+      return true;
+    }
+    const { args, toolCall } = start(input, context);
+    const toolAsks = typeof needsApproval === "function" ? await needsApproval(args, context) : needsApproval;
+    return toolAsks || scoped({ toolCall }, () => gate.known.openApproval(name, args));
+  };
+  adapted.toModelOutput = async (call) => {
+    const output = (await tool.toModelOutput?.(call)) ?? plainOutput(call.output);
+    return withWarning(output, isObject(call.input) ? warnings.get(call.input) : undefined);
+  };
+  if (offersRepeat) {
+    adapted.inputSchema = schemaWithRepeatOf(tool.inputSchema, tool.strict ?? false);
+  }
+  return adapted;
+}
+
+/** Returns the position of the model's message that holds a call, if the call is being resumed after a pause. */
+function pausedAt({ toolCallId, messages }: CallContext): number | undefined {
+  const position = messages.findLastIndex((message) => message.role === "assistant");
+  const isOwn = (part: unknown): boolean => isObject(part) && part.toolCallId === toolCallId;
+  const parts = messages.slice(position).flatMap((message): unknown => message.content);
+  const kinds = parts.filter(isOwn).map((part) => (part as { type: string }).type);
+  // With a result, that was an earlier call with the same id.
+  return kinds.includes("tool-approval-request") && !kinds.includes("tool-result") ? position : undefined;
+}
+
+/** A generator's body runs in the scope of whoever asks for its next value. */
+function iterateIn(toolCall: ToolCall, values: AsyncIterable<unknown>): AsyncIterable<unknown> {
+  const iterator = values[Symbol.asyncIterator]();
+  const next = (): Promise<IteratorResult<unknown>> => scoped({ toolCall }, () => iterator.next());
+  return {
+    [Symbol.asyncIterator]: () => ({ next, return: iterator.return?.bind(iterator) }) as AsyncIterator<unknown>,
+  };
+}
+
+function schemaWithRepeatOf(own: FlexibleSchema<unknown>, strict: boolean): FlexibleSchema<unknown> {
+  const schema = asSchema(own);
+  return jsonSchema(async () => offerRepeatOf(await schema.jsonSchema, strict), {
+    validate: async (input) => {
+      const { args, repeatOf } = splitRepeatOf(input, true);
+      const checked = (await schema.validate?.(args)) ?? { success: true, value: args };
+      return checked.success ? { success: true, value: joinRepeatOf(checked.value, repeatOf) } : checked;
+    },
+  });
+}
+
+type Output = ToolResultPart["output"];
+
+/** The SDK's own form for the result of a tool that has no `toModelOutput`. */
+function plainOutput(value: unknown): Output {
+  return (typeof value === "string" ? { type: "text", value } : { type: "json", value: value ?? null }) as Output;
+}
+
+function withWarning(output: Output, warning: string | undefined): Output {
+  if (warning && (output.type === "text" || output.type === "json")) {
+    const text = output.type === "text" ? output.value : JSON.stringify(output.value);
+    return { type: "text", value: `${text}\n\n${warning}` };
+  }
+  if (warning && output.type === "content") {
+    return { type: "content", value: [...output.value, { type: "text", text: warning }] };
+  }
+  return output;
+}

@@ -1,0 +1,77 @@
+/** Turns a function's arguments and results into JSON. */
+
+import { isDeepStrictEqual } from "node:util";
+
+export type JSONObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JSONObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Returns the name that the runtime has for a kind of value, such as `Map` or `AsyncGenerator`. */
+export function tagOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+/** Returns a copy of a call's arguments as JSON has them, or throws if JSON would lose a part of them. */
+export function argumentsAsJSON(tool: string, args: unknown): JSONObject {
+  const text = JSON.stringify(args, (name, value: unknown) => {
+    // Two calls that differ only in such a value would be taken for one, and an approver would not see it.
+    if (isLostInJSON(value)) {
+      throw new TypeError(`${name || "the argument"} of ${tool} is a ${tagOf(value)} that JSON can't hold`);
+    }
+    return value;
+  });
+  const copy: unknown = JSON.parse(text);
+  if (!isObject(copy)) {
+    throw new TypeError(`${tool} takes its arguments as one object`);
+  }
+  return copy;
+}
+
+function isLostInJSON(value: unknown): boolean {
+  if (typeof value === "number") {
+    return !Number.isFinite(value);
+  }
+  if (isObject(value)) {
+    const isInstance = !["Object", undefined].includes(Object.getPrototypeOf(value)?.constructor?.name);
+    return isInstance && Object.keys(value).length === 0; // a Map, a Promise, or a class with only private fields
+  }
+  return ["bigint", "function", "symbol"].includes(typeof value);
+}
+
+/** Returns the arguments that the gateway granted. Where it changed nothing, the caller's own value stays, as a Date. */
+export function withOwnValues(granted: JSONObject, own: JSONObject): JSONObject {
+  const entries = Object.entries(granted).map(([name, value]) => {
+    const text = isObject(own[name]) || Array.isArray(own[name]) ? JSON.stringify(own[name]) : undefined;
+    const isUnchanged = text !== undefined && isDeepStrictEqual(JSON.parse(text), value);
+    return [name, isUnchanged ? own[name] : value];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Encodes the report of a function that has run, so it keeps what it can. It throws only for a cycle or a getter. */
+export function encodeLeniently(report: object): string {
+  return JSON.stringify(report, function (this: unknown, _name, value: unknown) {
+    if (this === report && ["undefined", "function", "symbol"].includes(typeof value)) {
+      return null; // JSON would leave the result out
+    }
+    if (typeof value === "string") {
+      return value.toWellFormed();
+    }
+    if (typeof value === "bigint") {
+      return String(value);
+    }
+    if (value instanceof Map) {
+      return Object.fromEntries(value);
+    }
+    return value instanceof Set ? [...value] : value;
+  });
+}
+
+/** Encodes a value so that the order of its members makes no difference. */
+export function encodeSorted(whole: unknown): string {
+  return JSON.stringify(whole, (_name, value: unknown) =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
+  );
+}

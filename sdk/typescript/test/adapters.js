@@ -1,0 +1,181 @@
+// What every adapter must do, checked by running its real framework against a scripted model.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { counted, eventually, latch, newName, serve, startWithShop } from "./rig.js";
+
+export const { server, shop } = await startWithShop();
+export const gate = server.gate();
+
+/** Its default and its transform make the parsed arguments differ from those that the model gave. */
+export const schema = z.object({ amount: z.number(), note: z.string().trim().default("none") });
+
+/**
+ * A Chat Completions API. Each turn is a list of `[tool, arguments]`, or a function that makes one from the last tool
+ * result. Like some providers, it numbers its calls anew in every turn.
+ */
+export async function scriptedModel(...turns) {
+  const model = { requests: [] };
+  model.results = () => model.requests.at(-1).messages.flatMap((m) => (m.role === "tool" ? textOf(m.content) : []));
+  model.url = await serve((_path, request) => {
+    model.requests.push(request);
+    const index = request.messages.filter(({ role }) => role === "assistant").length;
+    const turn = request.tool_choice === "none" ? undefined : turns[index];
+    const calls = typeof turn === "function" ? turn(model.results().at(-1)) : turn;
+    const tool_calls = calls?.map(([name, args], index) => ({
+      index,
+      id: model.sameIds === false ? newName("call") : `call_${index}`,
+      type: "function",
+      function: { name, arguments: JSON.stringify(args) },
+    }));
+    const message = { role: "assistant", content: calls ? null : "finished", tool_calls };
+    const finish_reason = calls ? "tool_calls" : "stop";
+    const reply = { id: newName("chatcmpl"), usage: { prompt_tokens: 1, completion_tokens: 1, total_tokens: 2 } };
+    if (request.stream) {
+      const chunk = JSON.stringify({ ...reply, choices: [{ index: 0, delta: message, finish_reason }] });
+      return [200, `data: ${chunk}\n\ndata: [DONE]\n\n`, { "Content-Type": "text/event-stream" }];
+    }
+    return [200, { ...reply, choices: [{ index: 0, message, finish_reason }] }];
+  });
+  return model;
+}
+
+function textOf(content) {
+  return typeof content === "string" ? content : content.map((part) => part.text).join("");
+}
+
+const lostConnection = () => Promise.reject(Object.assign(new Error("no reply"), { code: "ECONNRESET" }));
+
+/**
+ * `converse({ model, functions, hosted, run, signal })` starts a conversation whose tools are guarded functions and
+ * the named hosted tools. It returns how that ended: `{ stop }`, `{ resume }` if it is paused, or neither.
+ * `openStream` starts one too, and returns its events.
+ */
+export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds = true } = {}) {
+  async function play(turns, options) {
+    const model = await scriptedModel(...turns);
+    model.sameIds = takesSameIds;
+    const run = newName("run");
+    return { model, run, ...(await converse({ model, run, functions: [], hosted: [], ...options })) };
+  }
+
+  test("the model reads a result, then the gateway's message, and may repeat on purpose", async () => {
+    const refund = counted(gate, (args) => args);
+    const call = [refund.name, { amount: 5, note: " late ", repeat_of: null }];
+    const repeat = (told) => [[refund.name, { ...call[1], repeat_of: told.match(/c_\w+/)[0] }]];
+    const { model, run } = await play([[call], [call], repeat], { functions: [refund] });
+
+    const [first, second, third] = model.results();
+    assert.equal(first, '{"amount":5,"note":"late"}');
+    assert.match(second, /^REPLAN: .*repeat_of/s);
+    assert.ok(third.startsWith(first), third);
+    assert.equal(refund.runs, 2);
+    assert.match(JSON.stringify(model.requests[0].tools[0].function.parameters.properties.repeat_of), /Leave this out/);
+    const recorded = await server.calls({ run, status: "succeeded" });
+    assert.deepEqual(
+      recorded.map((call) => Boolean(call.idempotency_key)),
+      [hasKeys, hasKeys],
+    );
+    assert.match(recorded[0].tool_call_id, /^call_/);
+  });
+
+  test("a stream that is read outside its run keeps its user", async () => {
+    const refund = counted(gate);
+    const turns = [1, 2, 3].map((amount) => [[refund.name, { amount }]]);
+    const model = await scriptedModel(...turns);
+    model.sameIds = false;
+    const stream = await gate.run("r", { user: "ann" }, () => openStream({ model, functions: [refund] }));
+    await gate.run("r", { user: "bo" }, async () => {
+      for await (const _ of stream) await sleep(1);
+    });
+    const calls = await server.calls({ tool: refund.name });
+    assert.deepEqual(
+      calls.map(({ user }) => user),
+      ["ann", "ann", "ann"],
+    );
+  });
+
+  test("a read is made anew in each turn, and a warning reaches the model", async () => {
+    const status = counted(gate, () => "waiting", { effect: "read" });
+    const turns = Array(5).fill([[status.name, { amount: 1 }]]);
+    const { model } = await play(turns, { functions: [status] });
+    assert.equal(status.runs, 5);
+    assert.match(model.results().at(-1), /^waiting\n\n\S/);
+    assert.equal(model.requests[0].tools[0].function.parameters.properties.repeat_of, undefined);
+  });
+
+  test("stop ends the loop, once the turn's other calls have ended", async () => {
+    const refund = counted(gate, lostConnection);
+    const mail = counted(gate, () => server.call({ tool: refund.name, status: "unknown" }).then(() => "sent"));
+    const turn = [refund, mail].map(({ name }) => [name, { amount: 5 }]);
+    const { model, run, stop } = await play([turn, turn], { functions: [refund, mail] });
+    assert.match(stop.message, /^STOP: /);
+    assert.deepEqual([model.requests.length, refund.runs], [1, 1]);
+    assert.equal((await server.calls({ run, status: "succeeded" })).length, 1);
+  });
+
+  test("an approval pauses the agent, and the call runs once it is given", async () => {
+    const refund = counted(gate, (args) => args, { approval: "args.amount > 9" });
+    const turn = [5, 10].map((amount) => [refund.name, { amount, note: " late " }]);
+    const { model, run, resume } = await play([turn], { functions: [refund] });
+    await eventually(async () => (await server.calls({ run, status: "pending" })).length === 1);
+    assert.ok(refund.runs < 2);
+    await server.decide("approve", run);
+    assert.equal((await resume()).resume, undefined);
+    assert.deepEqual(model.results().sort(), ['{"amount":10,"note":"late"}', '{"amount":5,"note":"late"}']);
+    assert.equal(refund.runs, 2);
+  });
+
+  test("resuming approves nothing", async () => {
+    const refund = counted(gate, undefined, { approval: "true" });
+    const { model, run, resume } = await play([[[refund.name, { amount: 5 }]]], { functions: [refund] });
+    const end = await resume();
+    assert.ok(end.resume || model.results()[0].startsWith("WAIT: "));
+    assert.deepEqual([refund.runs, (await server.calls({ run, status: "pending" })).length], [0, 1]);
+  });
+
+  test("after a denial the model calls nothing more", async () => {
+    const refund = counted(gate, undefined, { approval: "args.amount > 9" });
+    const turns = [10, 9].map((amount) => [[refund.name, { amount }]]);
+    const { run, resume } = await play(turns, { functions: [refund] });
+    await server.decide("deny", run);
+    await resume();
+    assert.equal(refund.runs, 0);
+  });
+
+  test("hosted tools are offered, repaired and approved", async () => {
+    const order_id = newName("o");
+    const turns = ["1", 10].map((boxes) => [["ship", { order_id, boxes }]]);
+    const { model, run, resume } = await play(turns, { hosted: ["ship"] });
+    const offered = model.requests[0].tools.find((tool) => tool.function.name === "ship").function;
+    assert.deepEqual(Object.keys(offered.parameters.properties).sort(), ["boxes", "order_id", "repeat_of"]);
+    assert.equal(shop.count(order_id), 1);
+
+    await server.decide("approve", run);
+    await resume();
+    assert.deepEqual(
+      model.results().map((text) => text.split("\n")[0]),
+      Array(2).fill(`{"shipped":"${order_id}"}`),
+    );
+    assert.equal(shop.count(order_id), 2);
+  });
+
+  test("the answer to a run that was aborted is lost, so another run is refused the same call", async () => {
+    const leaving = new AbortController();
+    const mayEnd = latch();
+    const refund = counted(gate, () => mayEnd);
+    const turns = [[[refund.name, { amount: 5 }]]];
+    const aborted = play(turns, { functions: [refund], signal: leaving.signal }).catch(() => {});
+    await eventually(() => refund.runs);
+    leaving.abort();
+    mayEnd.open();
+    await aborted;
+    await server.call({ tool: refund.name, status: "succeeded" });
+
+    const { model } = await play(turns, { functions: [refund] });
+    assert.match(model.results()[0], /^REPLAN: /);
+    assert.equal(refund.runs, 1);
+  });
+}

@@ -1,0 +1,75 @@
+// The SDK installs into an empty project from a checkout in which nothing has been installed or built.
+
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { cpSync, existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { test } from "node:test";
+import { promisify } from "node:util";
+import { BINARY, CHECKOUT, newFolder } from "./rig.js";
+
+async function run(cwd, [program, ...args], env = { ...process.env, npm_config_prefer_offline: "true" }) {
+  return (await promisify(execFile)(program, args, { cwd, env })).stdout;
+}
+
+function freshCheckout() {
+  const folder = newFolder();
+  const filter = (path) => !["node_modules", "dist"].includes(basename(path));
+  for (const path of ["package.json", ".gitignore", "sdk/typescript"]) {
+    cpSync(join(CHECKOUT, path), join(folder, path), { recursive: true, filter });
+  }
+  return folder;
+}
+
+const sources = {
+  async "a packed tarball"() {
+    const checkout = freshCheckout();
+    const said = await run(checkout, ["npm", "pack", "./sdk/typescript"]);
+    return [join(checkout, said.trim().split("\n").at(-1))];
+  },
+  async "a folder"() {
+    return ["--install-links", join(freshCheckout(), "sdk", "typescript")];
+  },
+  async "a git URL"() {
+    const checkout = freshCheckout();
+    const git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"];
+    for (const command of [["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "The SDK"]]) {
+      await run(checkout, [...git, ...command]);
+    }
+    return [`git+file://${checkout}`];
+  },
+};
+
+for (const [name, source] of Object.entries(sources)) {
+  test(`it installs from ${name}, and its example runs`, async (t) => {
+    const project = newFolder();
+    writeFileSync(join(project, "package.json"), "{}");
+    await run(project, ["npm", "install", "--no-audit", "--no-fund", ...(await source())]);
+    const { packages } = JSON.parse(readFileSync(join(project, "package-lock.json")));
+    assert.deepEqual(Object.keys(packages), ["", "node_modules/toolgate-client"]);
+    const entry = await run(project, [process.execPath, "--print", 'require.resolve("toolgate-client/ai")']);
+    assert.ok(existsSync(entry.replace(/js\n$/, "d.ts")));
+
+    // The user has the binary, and no gateway yet.
+    symlinkSync(BINARY, join(project, "toolgate"));
+    const env = { HOME: project, PATH: project, TOOLGATE_HTTP: "127.0.0.1:0", TOOLGATE_GRPC: "127.0.0.1:0" };
+    t.after(() => run(project, [BINARY, "stop"], env));
+    cpSync(join(CHECKOUT, "examples/functions/refund.mjs"), join(project, "refund.mjs"));
+    const output = await run(project, [process.execPath, "refund.mjs"], env);
+    assert.match(output, /^paying 500 .*\n.*r_c_.*\nREPLAN: .*already ran.*\npaying 700 .*\nSTOP: .*\nSTOP: .*\n$/);
+  });
+}
+
+test("the repository's own package.json, which git installs use, describes the same package", () => {
+  const read = (path) => readFileSync(join(CHECKOUT, path), "utf8");
+  const shared = ({ name, version, exports, engines, peerDependencies, peerDependenciesMeta }) => [
+    name,
+    version,
+    exports,
+    engines,
+    peerDependencies,
+    peerDependenciesMeta,
+  ];
+  const outer = JSON.parse(read("package.json").replaceAll("sdk/typescript/", ""));
+  assert.deepEqual(shared(outer), shared(JSON.parse(read("sdk/typescript/package.json"))));
+});
