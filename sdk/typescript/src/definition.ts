@@ -22,6 +22,8 @@ export interface ToolSettings {
   timeout?: string;
   /** A condition under which a person must approve the call, such as `"args.amount > 1000"`. */
   approval?: string;
+  /** The arguments that the gateway compares, but never shows. */
+  sensitive?: readonly string[];
   /** The function changes nothing before a pause of its framework's. */
   pausesFirst?: boolean;
   /** Any other setting of a function tool, such as `retry`. */

@@ -6,7 +6,7 @@ import { callTool, type HostedTool, listTools } from "./hosted.js";
 import { Invocation } from "./invocation.js";
 import { tagOf } from "./json.js";
 import { KnownTools } from "./known.js";
-import { type CallOptions, currentScope, scoped } from "./scope.js";
+import { type Caller, type CallOptions, currentScope, scoped } from "./scope.js";
 import { Transport } from "./transport.js";
 
 /** A toolgate gateway. It connects at its first call, and never keeps the process alive. */
@@ -49,11 +49,13 @@ export class Gateway {
 
   /** Names the conversation or job of the calls that an action makes, and the person for whom they are made. */
   run<T>(name: string | undefined, action: () => T): T;
-  run<T>(name: string | undefined, who: { user?: string | undefined }, action: () => T): T;
-  run<T>(name: string | undefined, ...rest: [() => T] | [{ user?: string | undefined }, () => T]): T {
-    const [{ user }, action] = rest.length === 1 ? [{ user: undefined }, rest[0]] : rest;
+  run<T>(name: string | undefined, caller: Caller, action: () => T): T;
+  run<T>(name: string | undefined, ...rest: [() => T] | [Caller, () => T]): T {
+    const [caller, action]: [Caller, () => T] = rest.length === 1 ? [{}, rest[0]] : rest;
     const outer = currentScope();
-    return scoped({ run: name || outer.run, user: user || outer.user }, action);
+    const user = caller.user || outer.user;
+    const credentials = caller.credentials ?? (user === outer.user ? outer.credentials : undefined);
+    return scoped({ run: name || outer.run, user, credentials }, action);
   }
 
   /** Gives the call that an action makes an idempotency key, the id of a twin to repeat, or an abort signal. */

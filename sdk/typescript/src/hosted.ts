@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { type Answer, mayHaveRun, notRun } from "./answer.js";
 import { GatewayError, Unreachable } from "./errors.js";
 import { argumentsAsJSON, type JSONObject } from "./json.js";
-import { type CallRequest, currentSignal, newRequest, requireSuccess } from "./scope.js";
+import { type CallRequest, currentScope, currentSignal, newRequest, requireSuccess } from "./scope.js";
 import type { Transport } from "./transport.js";
 
 /** A tool that the gateway runs, as a model is shown it. */
@@ -63,7 +63,7 @@ async function send(transport: Transport, tool: string, args: object, wantsWhole
   let answer: Answer | undefined;
   let cause: GatewayError | undefined;
   try {
-    const body = JSON.stringify(request);
+    const body = JSON.stringify({ ...request, credentials: currentScope().credentials });
     // An abort closes the connection, which tells the gateway that the answer is lost.
     answer = await transport.request<Answer>({ path: "/v1/calls", body, slow: true, signal: currentSignal() });
     if (wantsWhole) {

@@ -10,4 +10,4 @@ export type { GatewayOptions } from "./endpoint.js";
 export { CallError, GatewayError, NotApplied } from "./errors.js";
 export { Gateway } from "./gateway.js";
 export type { HostedTool } from "./hosted.js";
-export { type Call, type CallOptions, currentCall } from "./scope.js";
+export { type Call, type Caller, type CallOptions, currentCall } from "./scope.js";

@@ -10,7 +10,7 @@ import { Lease, NOT_STARTED, type Outcome } from "./lease.js";
 import { type CallRequest, currentScope, currentSignal, newRequest, requireSuccess, scoped } from "./scope.js";
 import type { Transport } from "./transport.js";
 
-/** A `begin` that is cut off may leave a claim that nobody ends. One that takes longer than this is only waiting. */
+/** An aborted `begin` has this long to end, since a withdrawal that overtook it would find nothing to withdraw. */
 const BEGIN_GRACE_MS = 1000;
 
 /** One call of a guarded function. */

@@ -1,16 +1,16 @@
-/** Work that goes on beside the functions: extending their leases, and delivering a `finish` late. */
+/** Work that goes on beside the functions: extending their leases, and delivering what the gateway has missed. */
 
 import { type Answer, type Grant, seconds } from "./answer.js";
 import { Finder, type GatewayOptions } from "./endpoint.js";
 import { Unreachable } from "./errors.js";
 import { Transport } from "./transport.js";
 
-const LATE_FINISH_MS = 600_000;
+const DELIVERY_PATIENCE_MS = 600_000;
 const RETRY_MS = 500;
 
 export type Task =
   | { do: "extend"; gateway: GatewayOptions; lease: string; id: string; timeout: string }
-  | { do: "finish"; gateway: GatewayOptions; lease: string; id: string; body: string }
+  | { do: "deliver"; gateway: GatewayOptions; lease: string; path: string; body: string }
   | { do: "release"; lease: string };
 
 /** Sends an `extend`. */
@@ -32,11 +32,11 @@ export class Keeper {
         // If the lease has run out, the function still runs to its end, and its `finish` settles the call.
         return answer.next === "run" ? thirdOf(answer.timeout) : undefined;
       });
-    } else if (task.do === "finish") {
-      const deadline = Date.now() + LATE_FINISH_MS; // past it, the call stays unknown for an operator to settle
+    } else if (task.do === "deliver") {
+      const deadline = Date.now() + DELIVERY_PATIENCE_MS; // past it, the call stays unknown for an operator to settle
       this.#repeat(task.lease, RETRY_MS, async () => {
         if (Date.now() < deadline) {
-          await this.#transport(task.gateway).request({ path: `/v1/calls/${task.id}:finish`, body: task.body });
+          await this.#transport(task.gateway).request({ path: task.path, body: task.body });
         }
         return undefined;
       });

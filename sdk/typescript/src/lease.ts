@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { type Answer, type Grant, mayHaveRun, notRun, seconds } from "./answer.js";
 import { inBackground } from "./background.js";
-import { GatewayError, Unreachable, warn } from "./errors.js";
+import { GatewayError, warn } from "./errors.js";
 import type { Failure } from "./failure.js";
 import { encodeLeniently } from "./json.js";
 import { extend } from "./keeper.js";
@@ -31,9 +31,27 @@ export class Lease {
   }
 
   async begin(request: object, signal: AbortSignal | undefined): Promise<Answer | Grant> {
-    const body = JSON.stringify({ ...request, lease: this.#secret });
+    const path = "/v1/calls:begin";
+    const whole = { ...request, lease: this.#secret };
     this.#askedAt = Date.now();
-    return this.#keep(await this.#transport.request({ path: "/v1/calls:begin", body, slow: true, signal }));
+    try {
+      const answer = await this.#transport.request<Answer | Grant>({
+        path,
+        body: JSON.stringify(whole),
+        slow: true,
+        signal,
+      });
+      if (answer.next === "run") {
+        this.#keepExtending(answer);
+      }
+      return answer;
+    } catch (error) {
+      if (signal?.aborted || (error instanceof GatewayError && error.maybeSent)) {
+        // This withdraws what it may have claimed, which would otherwise become unknown.
+        this.#deliverLater(path, JSON.stringify({ ...whole, caller_left: true }));
+      }
+      throw error;
+    }
   }
 
   /** Reports whether a grant still holds. Once it has run out, the call may have been settled and made again. */
@@ -47,39 +65,43 @@ export class Lease {
 
   /** Reports an outcome, and never throws. The gateway may answer that the function is to run again. */
   async finish(grant: Grant, outcome: Outcome, callerHasLeft: boolean): Promise<Answer | Grant> {
-    const report = { lease: this.#secret, attempt: grant.attempt, caller_left: callerHasLeft };
     const path = `/v1/calls/${grant.id}:finish`;
-    const brief = (): string => encodeLeniently({ ...report, ...shortened(outcome) });
-    let body = encodeIfItFits({ ...report, ...outcome }) ?? brief();
+    const report = { lease: this.#secret, attempt: grant.attempt, caller_left: callerHasLeft };
     this.#askedAt = Date.now();
     try {
-      const answer = await this.#transport.request<Answer | Grant>({ path, body }).catch((error: unknown) => {
-        if (!(error instanceof GatewayError && (error.status === 400 || error.status === 413))) {
-          throw error;
-        }
-        body = brief();
-        return this.#transport.request<Answer | Grant>({ path, body });
-      });
-      return this.#keep(answer, true);
+      const answer = await this.#sendReport(path, report, outcome);
+      if (answer.next === "run") {
+        this.#keepExtending(answer);
+      } else {
+        inBackground({ do: "release", lease: this.#secret });
+      }
+      return answer;
     } catch (error) {
       warn(`the gateway has not recorded how ${this.#tool} ended (call ${grant.id}): ${error}`);
-      const lease = this.#secret;
-      const gateway = this.#transport.options;
-      inBackground(
-        error instanceof Unreachable ? { do: "finish", gateway, lease, id: grant.id, body } : { do: "release", lease },
-      );
+      // After a failure, nobody is left to make another attempt.
+      const late = { ...report, caller_left: callerHasLeft || !("result" in outcome) };
+      this.#deliverLater(path, encodeReport(late, outcome));
       return { ...this.#unrecorded(grant, outcome), id: grant.id };
     }
   }
 
-  #keep(answer: Answer | Grant, wasHeld = false): Answer | Grant {
-    const lease = this.#secret;
-    if (answer.next === "run") {
-      inBackground({ do: "extend", gateway: this.#transport.options, lease, id: answer.id, timeout: answer.timeout });
-    } else if (wasHeld) {
-      inBackground({ do: "release", lease });
+  async #sendReport(path: string, report: object, outcome: Outcome): Promise<Answer | Grant> {
+    try {
+      return await this.#transport.request({ path, body: encodeReport(report, outcome) });
+    } catch (error) {
+      if (error instanceof GatewayError && (error.status === 400 || error.status === 413)) {
+        return this.#transport.request({ path, body: encodeReport(report, shortened(outcome)) });
+      }
+      throw error;
     }
-    return answer;
+  }
+
+  #keepExtending({ id, timeout }: Grant): void {
+    inBackground({ do: "extend", gateway: this.#transport.options, lease: this.#secret, id, timeout });
+  }
+
+  #deliverLater(path: string, body: string): void {
+    inBackground({ do: "deliver", gateway: this.#transport.options, lease: this.#secret, path, body });
   }
 
   /** The answer to an outcome that the gateway has not judged. A result stands: a caller told otherwise would retry. */
@@ -91,13 +113,16 @@ export class Lease {
   }
 }
 
-function encodeIfItFits(report: object): string | undefined {
+function encodeReport(report: object, outcome: Outcome): string {
   try {
-    const body = encodeLeniently(report);
-    return Buffer.byteLength(body) <= LARGEST_FINISH ? body : undefined;
+    const body = encodeLeniently({ ...report, ...outcome });
+    if (Buffer.byteLength(body) <= LARGEST_FINISH) {
+      return body;
+    }
   } catch {
-    return undefined; // the function has run, whatever is wrong with its result
+    // The function has run, whatever is wrong with its result.
   }
+  return encodeLeniently({ ...report, ...shortened(outcome) });
 }
 
 /** Returns an outcome without the parts that the gateway may refuse. */

@@ -6,12 +6,21 @@ import type { Answer } from "./answer.js";
 import { CallError } from "./errors.js";
 import { encodeSorted, type JSONObject } from "./json.js";
 
+const LONGEST_LABEL = 255;
+
 /** The call for which a guarded function is running. */
 export interface Call {
   /** The same in every attempt and resend, so it serves as an upstream's idempotency key. */
   readonly id: string;
   /** Counted from 1. */
   readonly attempt: number;
+}
+
+/** The person or tenant for whom calls are made. */
+export interface Caller {
+  user?: string | undefined;
+  /** The user's own secrets, by name, for the upstreams of hosted tools. */
+  credentials?: Record<string, string> | undefined;
 }
 
 export interface CallOptions {
@@ -79,9 +88,8 @@ export class ToolCall {
   }
 }
 
-export interface Scope extends CallOptions {
+export interface Scope extends Caller, CallOptions {
   run?: string | undefined;
-  user?: string | undefined;
   toolCall?: ToolCall | undefined;
   call?: Call;
   /** The names of the guarded functions that are running around this code. */
@@ -125,7 +133,7 @@ export function newRequest(tool: string, args: JSONObject): CallRequest {
     arguments: isRepeat ? { ...args, repeat_of: facts.repeatOf } : args,
     run: scope.run ?? facts?.run,
     user: scope.user,
-    tool_call_id: facts?.id,
+    tool_call_id: facts?.id?.slice(0, LONGEST_LABEL), // some providers pack a signature into it
     repeat_of: scope.repeatOf,
     idempotency_key: scope.key,
   };

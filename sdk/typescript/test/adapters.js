@@ -26,7 +26,7 @@ export async function scriptedModel(...turns) {
     const calls = typeof turn === "function" ? turn(model.results().at(-1)) : turn;
     const tool_calls = calls?.map(([name, args], index) => ({
       index,
-      id: model.sameIds === false ? newName("call") : `call_${index}`,
+      id: model.sameIds === false ? newName("call").padEnd(300, "x") : `call_${index}`,
       type: "function",
       function: { name, arguments: JSON.stringify(args) },
     }));
@@ -160,6 +160,16 @@ export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds
       Array(2).fill(`{"shipped":"${order_id}"}`),
     );
     assert.equal(shop.count(order_id), 2);
+  });
+
+  test("a hosted tool that needs the user's credential is paused and resumed too", async () => {
+    const order_id = newName("o");
+    await gate.run(undefined, { user: newName(), credentials: { pay: "the-secret-of-ann" } }, async () => {
+      const { run, resume } = await play([[["own", { order_id, boxes: 1 }]]], { hosted: ["own"] });
+      await server.decide("approve", run);
+      await resume();
+    });
+    assert.deepEqual([shop.count(order_id), shop.authorization], [1, "Bearer the-secret-of-ann"]);
   });
 
   test("the answer to a run that was aborted is lost, so another run is refused the same call", async () => {

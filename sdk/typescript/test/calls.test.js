@@ -155,16 +155,30 @@ test("hosted tools are listed and called", async () => {
   assert.deepEqual([shop.count("o_1"), shop.count("o_2")], [1, 1]);
 });
 
+test("a user's credentials reach a hosted tool's upstream, and are not passed to another user", async () => {
+  await gate.run(undefined, { user: "ann", credentials: { pay: "the-secret-of-ann" } }, async () => {
+    await gate.run(newName(), () => gate.call("own"));
+    assert.equal(shop.authorization, "Bearer the-secret-of-ann");
+    assert.equal((await refusal(gate.run(undefined, { user: "bo" }, () => gate.call("own")))).code, "bad_credentials");
+  });
+});
+
+test("a sensitive argument reaches the function, and is not shown", async () => {
+  const pay = counted(gate, ({ card }) => card.length, { sensitive: ["card"] });
+  assert.equal(await pay({ card: "4242424242424242" }), 16);
+  assert.doesNotMatch(JSON.stringify(await server.call({ tool: pay.name })), /42424242/);
+});
+
 test("an aborted hosted call goes on, and its answer is lost", async () => {
   const leaving = new AbortController();
   const call = gate.run("first", () => gate.options(leaving, () => gate.call("slow", { order_id: "o_3" })));
   await eventually(() => shop.count("o_3"));
   leaving.abort();
   await assert.rejects(call, { name: "AbortError" });
-  const again = refusal(gate.run("second", () => gate.call("slow", { order_id: "o_3" })));
-  await server.calls({ tool: "slow" });
+  await server.calls({ tool: "slow" }); // by now the gateway has seen the connection close
   shop.slowMayEnd.open();
-  assert.equal((await again).code, "duplicate");
+  await server.call({ tool: "slow", status: "succeeded" });
+  assert.equal((await refusal(gate.run("second", () => gate.call("slow", { order_id: "o_3" })))).code, "duplicate");
   assert.equal(shop.count("o_3"), 1);
 });
 

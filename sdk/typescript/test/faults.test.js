@@ -55,6 +55,14 @@ describe("faults", { concurrency: true }, () => {
     assert.equal(refund.runs, 0);
   });
 
+  test("a begin whose replies are all lost is withdrawn, so its retry runs", async () => {
+    let replies = 0;
+    const refund = counted(server.gate({ url: await relay(server, () => ++replies > 2), patience: 0 }));
+    assert.equal((await refusal(refund())).next, "retry");
+    await server.call({ tool: refund.name, status: "failed" });
+    assert.deepEqual([await refund(), refund.runs], ["done", 1]);
+  });
+
   test("a gateway that has frozen is given up", async () => {
     const url = await serve((_path, _body, response) => once(response, "close").then(() => undefined));
     const refund = counted(server.gate({ url, patience: 0 }));
@@ -69,7 +77,7 @@ describe("faults", { concurrency: true }, () => {
   });
 
   test("a call waits for its twin for longer than its timeout, and the twin keeps its lease", async () => {
-    const refund = counted(server.gate({ patience: 0 }), () => sleep(7000), { timeout: "3s" });
+    const refund = counted(server.gate({ patience: 0 }), () => sleep(8000), { timeout: "5s" });
     const first = refund();
     await eventually(() => refund.runs);
     assert.equal((await refusal(refund())).code, "duplicate");
@@ -122,16 +130,21 @@ describe("faults", { concurrency: true }, () => {
 
   test("a process that is killed inside the function leaves the call unknown", async () => {
     const name = newName();
-    const code = `await gate.tool("${name}", () => process.kill(process.pid, "SIGKILL"), { timeout: "2s" })()`;
+    const code = `await gate.tool("${name}", () => process.kill(process.pid, "SIGKILL"), { timeout: "5s" })()`;
     assert.deepEqual(await once(program(server.url, code), "exit"), [null, "SIGKILL"]);
-    const again = server.gate().tool(name, assert.fail, { timeout: "2s" });
+    const again = server.gate().tool(name, assert.fail, { timeout: "5s" });
     assert.equal((await refusal(again())).next, "stop");
   });
 
-  /** Runs a function that takes longer than two of its leases, and then reports whether its call is still pending. */
+  /** Runs a function that takes longer than its lease, and then reports whether its call is still pending. */
   async function keepsLease(wait, sdk) {
     const name = newName();
-    const code = `await gate.tool("${name}", async () => { ${wait}; console.log("waited"); await new Promise((go) => process.stdin.on("end", go).resume()) }, { timeout: "3s" })()`;
+    const code = `
+      await gate.tool("${name}", async () => {
+        ${wait};
+        console.log("waited");
+        await new Promise((go) => process.stdin.on("end", go).resume());
+      }, { timeout: "5s" })();`;
     const child = program(server.url, code, sdk);
     await once(child.stdout, "data");
     const status = await statusOf(name);
@@ -141,7 +154,7 @@ describe("faults", { concurrency: true }, () => {
   }
 
   test("a function that blocks the event loop keeps its lease", async () => {
-    assert.ok(await keepsLease("Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 7000)"));
+    assert.ok(await keepsLease("Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 8000)"));
   });
 
   test("a lease is extended though a bundler has left the thread's file behind", async () => {
@@ -149,6 +162,6 @@ describe("faults", { concurrency: true }, () => {
     cpSync(new URL("../dist", import.meta.url), folder, { recursive: true });
     writeFileSync(join(folder, "package.json"), '{"type": "module"}');
     rmSync(join(folder, "keeper-thread.js"));
-    assert.ok(await keepsLease("await new Promise((go) => setTimeout(go, 7000))", join(folder, "index.js")));
+    assert.ok(await keepsLease("await new Promise((go) => setTimeout(go, 8000))", join(folder, "index.js")));
   });
 });

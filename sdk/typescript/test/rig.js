@@ -153,6 +153,7 @@ export async function serve(answer) {
 /** Stands in front of a gateway. `passesOn(path)` is asked after the gateway has answered. */
 export function relay(server, passesOn) {
   return serve(async (path, body) => {
+    if (path === "/healthz") return [200, "ok"];
     const headers = { Authorization: `Bearer ${AGENT}`, Connection: "close" };
     const response = await fetch(server.url + path, { method: "POST", headers, body: JSON.stringify(body) });
     const reply = [response.status, await response.text()];
@@ -163,8 +164,9 @@ export function relay(server, passesOn) {
 /** Starts a gateway with hosted tools. Their upstream lists every request in `orders`, and never deduplicates. */
 export async function startWithShop() {
   const shop = { orders: [], slowMayEnd: latch(), count: (order) => shop.orders.filter((id) => id === order).length };
-  const url = await serve(async (path, body) => {
+  const url = await serve(async (path, body, { req }) => {
     shop.orders.push(body.order_id);
+    shop.authorization = req.headers.authorization;
     if (path === "/slow") await shop.slowMayEnd;
     if (path === "/catalog") return [200, { items: Array(50_000).fill("tea") }];
     return path === "/lossy" ? undefined : [200, { shipped: body.order_id }];
@@ -173,6 +175,9 @@ export async function startWithShop() {
   const server = await Server.start(`${TOKENS}
 tools:
   ship: {description: Ships., input_schema: ${schema}, approval: "has(args.boxes) && args.boxes > 9", http: {url: "${url}/ship"}}
+  own:
+    approval: "has(args.boxes)"
+    http: {url: "${url}/own", headers: {Authorization: "Bearer {credentials.pay}"}}
   slow: {http: {url: "${url}/slow"}}
   lossy: {http: {url: "${url}/lossy"}}
   catalog: {effect: read, http: {method: POST, url: "${url}/catalog"}}
