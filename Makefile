@@ -88,10 +88,14 @@ dist:
 	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
 
 # docs/benchmarks.md has the method. Flags go in ARGS, as in: make bench ARGS="calls --callers 64"
-.PHONY: bench bench-peers scorecard chaos bench-stored bench-memory bench-slow bin/bench bin/peers
+.PHONY: bench bench-slow-disk bench-peers scorecard chaos bench-stored bench-memory bench-slow bin/bench bin/peers
 
 bench: build bin/bench
 	dev/with-postgres bin/bench rate $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-slow-disk)
+
+bench-slow-disk: build bin/bench
+	dev/with-slow-disk dev/with-postgres bin/bench rate slow-disk $(ARGS)
 
 bench-peers: build bin/bench bin/peers
 	dev/with-postgres bin/bench rate $(or $(SUITES),peers peer-replays) $(ARGS)

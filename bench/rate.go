@@ -94,6 +94,11 @@ func (c *contest) runSuite(ctx context.Context, s suite) error {
 	if len(s.entrants) == 0 {
 		return nil
 	}
+	if s.check != nil {
+		if err := s.check(); err != nil {
+			return err
+		}
+	}
 	results, order := results{s, map[cell][]reading{}}, slices.Clone(s.entrants)
 	for round := 1; round <= c.rounds; round++ {
 		for _, e := range order {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"os"
 	"slices"
 	"time"
 
@@ -15,6 +17,7 @@ type suite struct {
 	duration time.Duration
 	chart    string // a file beside the page
 	entrants []entrant
+	check    func() error // says why the suite can't be run here, if it is set
 }
 
 // entrant is one system under one kind of load.
@@ -46,7 +49,7 @@ var (
 
 const usualDuration = 1200 * time.Millisecond
 
-var usualSuites = []string{"calls", "mcp", "postgres"}
+var usualSuites = []string{"calls", "replays", "mcp", "postgres"}
 
 var suites = map[string]suite{
 	"calls": {callers: []int{1, 16, 64, 256}, entrants: []entrant{
@@ -66,6 +69,14 @@ var suites = map[string]suite{
 	"postgres": {callers: []int{64}, entrants: []entrant{
 		enter("toolgate-postgres", rig.Toolgate{Config: rig.OneTool, Postgres: true}.Lay,
 			writes(overREST), "handwritten"),
+		enter("handwritten", handwritten, writes(overREST)),
+	}},
+	"replays": {callers: []int{1, 16, 64}, entrants: []entrant{
+		enter("toolgate", toolgate, replays, "handwritten"),
+		enter("handwritten", handwritten, replays),
+	}},
+	"slow-disk": {callers: []int{1, 16, 64}, check: checkSlowDisk, entrants: []entrant{
+		enter("toolgate", toolgate, writes(overREST), "handwritten"),
 		enter("handwritten", handwritten, writes(overREST)),
 	}},
 	"peers": {callers: []int{1, 64, 256}, duration: 1600 * time.Millisecond,
@@ -119,4 +130,24 @@ func durablePeers(w workload) []entrant {
 		enter("restate", rig.Restate(""), w),
 		enter("restate-tuned", rig.Restate("tuned"), w),
 	}
+}
+
+// checkSlowDisk keeps a fast disk's figures out of the slow disk's table.
+func checkSlowDisk() error {
+	file, err := os.CreateTemp("", "sync")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	for range 10 {
+		began := time.Now()
+		if err := file.Sync(); err != nil {
+			return err
+		}
+		if time.Since(began) < time.Millisecond {
+			return errors.New("a sync takes under a millisecond here: run make bench-slow-disk")
+		}
+	}
+	return nil
 }

@@ -86,11 +86,21 @@ func (s *Store) write() {
 			return
 		case <-s.wake:
 		}
-		runtime.Gosched() // callers that are ready to run join this batch, and share its cost
-		release := s.lockAll()
-		s.commitQueued()
-		release()
+		s.commitShared()
 	}
+}
+
+// commitShared first lets the callers that are about to commit join the batch, and share its cost.
+func (s *Store) commitShared() {
+	runtime.Gosched()
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	if s.busy {
+		s.redo.WaitIfSlow()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.commitQueued()
 }
 
 // commitQueued lets decisions go on during the commit. The caller holds committing and mu.

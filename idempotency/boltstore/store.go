@@ -59,7 +59,7 @@ type Store struct {
 	unwritable       error // why the last commit failed
 	probed           time.Time
 	lastUpdate       time.Time
-	busy             bool                       // the last commit had several records
+	busy             bool                       // the last commit had several records; set under committing too
 	backups          int                        // how many are running
 	storing          map[idempotency.TextID]int // how many changes are storing each text apart
 	earlierLife      earlierLife

@@ -2,6 +2,11 @@
 
 package redo
 
-import "os"
+import (
+	"os"
+	"time"
+)
 
 func syncData(file *os.File) error { return file.Sync() }
+
+func shortSleep(d time.Duration) { time.Sleep(d) }
