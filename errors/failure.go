@@ -83,5 +83,7 @@ const MaxWait = 366 * 24 * time.Hour
 
 // Report returns what a message needs to know of the failure.
 func (f *Failure) Report() Report {
-	return Report{Code: f.Code, Cause: f.Cause, Output: f.Output, Hint: f.Hint, Wait: f.Wait, OfUser: f.OfUser}
+	return Report{
+		Code: f.Code, Next: f.Verdict, Cause: f.Cause, Output: f.Output, Hint: f.Hint, Wait: f.Wait, OfUser: f.OfUser,
+	}
 }

@@ -141,6 +141,8 @@ func (r Report) action() string {
 		return r.again() + " with the same arguments."
 	case r.Next == Replan && (r.Code == Duplicate || r.Code == CheckFirst):
 		return r.twinAction()
+	case r.Code == OverBudget:
+		return r.budgetAction()
 	case r.Code == AwaitingApproval && r.Next == Wait:
 		return r.approvalAction()
 	case r.OfUser && r.Next == Stop:
@@ -153,6 +155,14 @@ func (r Report) action() string {
 		return own.action
 	}
 	return plainActions[r.Next]
+}
+
+func (r Report) budgetAction() string {
+	const action = "Do not call it again, split it or do the same by another tool. Tell the user."
+	if r.Wait == 0 {
+		return action
+	}
+	return "There is room for it in " + formatWait(r.Wait) + ". " + action
 }
 
 func (r Report) again() string {

@@ -154,6 +154,10 @@ func everyKind(t *testing.T) []errors.Report {
 		own(errors.Ready, errors.Pending, errors.None, ""),
 		own(errors.Suspended, errors.Failed, errors.None, ""),
 		refused(errors.NotAllowed, ""),
+		with(refused(errors.OverBudget, `"shop" allows 10 calls per 1s, and none is left`), func(r *errors.Report) { r.Wait = time.Second }),
+		with(refused(errors.OverBudget, `"refunds" allows 5000 per 24h, and only 200 is left`), func(r *errors.Report) {
+			r.Wait, r.Next = 3*time.Hour, errors.Stop
+		}),
 		with(own(errors.OutputTruncated, errors.Failed, errors.None, ""), func(r *errors.Report) { r.Tool = "model" }),
 		with(own(errors.ContextOverflow, errors.Failed, errors.None, ""), func(r *errors.Report) { r.Tool = "model" }),
 

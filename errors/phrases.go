@@ -52,6 +52,7 @@ var phrases = map[Code]struct{ lead, action string }{
 	AwaitingApproval: {lead: "has not run yet, and awaits an operator's approval"},
 	Ready:            {lead: "has not run yet, and may run now"},
 	NotAllowed:       {"was not run, because it is not allowed", "Do not call it again or do the same by another tool. Tell the user that it is not allowed."},
+	OverBudget:       {lead: "was not run, because of a budget"},
 	Denied:           {"was not run, because an operator denied it", "Do not call it again or do the same by another tool. Tell the user that it was denied."},
 	ApprovalExpired:  {"was not run, because nobody approved it in time", "Do not call it again. Tell the user that it needs approval."},
 	OutputTruncated:  {"was cut off at the output limit", "Go on from where the output ended."},

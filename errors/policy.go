@@ -49,6 +49,7 @@ const (
 	AwaitingApproval Code = "awaiting_approval"
 	Ready            Code = "ready"
 	NotAllowed       Code = "not_allowed"
+	OverBudget       Code = "over_budget"
 	Denied           Code = "denied"
 	ApprovalExpired  Code = "approval_expired"
 	OutputTruncated  Code = "output_truncated"
@@ -155,6 +156,7 @@ var policies = []Policy{
 	{AwaitingApproval, ContextLayer, Wait, AwaitPath, Uncounted, no, no, "The call waits for an operator's approval."},
 	{Ready, ContextLayer, Retry, BackoffPath, Uncounted, no, no, "The call runs once its caller sends it again, under a lease or with its user's credential."},
 	{NotAllowed, ContextLayer, Stop, HandoverPath, Streak, no, no, "A `deny` rule forbids the call, or its tool can't be called in this way."},
+	{OverBudget, ContextLayer, Retry, BackoffPath, Streak, no, no, "A budget has no room for the call. The verdict is `stop` unless there will be within a minute."},
 	{Denied, ContextLayer, Stop, HandoverPath, Streak, no, no, "An operator denied the call."},
 	{ApprovalExpired, ContextLayer, Stop, HandoverPath, Streak, no, no, "Nobody approved the call in time, or its request has changed since."},
 	{OutputTruncated, ContextLayer, Continue, ContinuePath, Streak, no, no, "A model's output was cut off at its token limit."},

@@ -30,6 +30,7 @@ const (
 	askAfter                  // it is an earlier call, whose check or poll has waited for this request's credentials
 	renewLease                // it is claimed under the request's own lease already
 	waitForSlot               // the tool is at its concurrency limit
+	waitForBudget             // a budget has no room for it yet
 	turnAway                  // the gateway is draining, and has no stored answer for the request
 	recoverFirst              // a node has departed, so the store does not yet show which answers are lost
 	compareFirst              // the store may have lost history since it was last compared
@@ -74,6 +75,7 @@ func (a *admission) admit(ctx context.Context) (decision, error) {
 		a.permit.Release() // no other wait may keep a slot, or the breaker's probe, from the calls that can use it
 		a.slotWaited = false
 	}
+	a.noteBudgets(decided)
 	if err != nil {
 		return a.afterStoreError(ctx, decided, err)
 	}
@@ -110,7 +112,7 @@ func (a *admission) decideOnSoundStore(ctx context.Context) (decision, error) {
 func (a *admission) admitLoneRead() *idempotency.Call {
 	unnamed := a.draft.Key == "" && a.draft.Run == ""
 	standsAlone := a.origin == newCall && a.draft.Effect == errors.Read && unnamed && a.request.Wait == nil &&
-		a.request.function == nil && !a.draft.Masked
+		a.request.function == nil && !a.draft.Masked && a.spending.isFree()
 	if !standsAlone || a.request.onlyReplays || !a.ownKeys.None() || a.g.records.Failing.Load() {
 		return nil
 	}
@@ -173,6 +175,7 @@ func (a *admission) commitDecision(ctx context.Context, mayRecover bool) (decide
 func (a *admission) scope() idempotency.Scope {
 	a.twins.Call = &a.draft
 	scope := a.twins.Scope()
+	scope.Tallies = a.spending.tallies()
 	switch {
 	case a.origin != newCall:
 		scope.Call, scope.Twins = a.draft.ID, a.twins.Keys.With(a.draft.Twins).All()
@@ -189,7 +192,7 @@ func (a *admission) scope() idempotency.Scope {
 
 // decide takes the steps of admission in their order.
 func (a *admission) decide(tx *txn.Tx, sinceArrival time.Duration) decision {
-	a.replayed, a.refusedBefore, a.unavailable = false, false, nil
+	a.replayed, a.refusedBefore, a.unavailable, a.spending.stoppedAt = false, false, nil, nil
 	call, ready := a.load(tx)
 	if !ready {
 		return decision{next: answerNow, call: call}
@@ -230,10 +233,7 @@ func (a *admission) decide(tx *txn.Tx, sinceArrival time.Duration) decision {
 	if blocked := a.checkBehalf(); blocked != nil {
 		return a.stopAt(tx, call, blocked)
 	}
-	if blocked := a.checkApproval(call, ruling.Repeated); blocked != nil {
-		return a.stopAt(tx, call, blocked)
-	}
-	if blocked := a.checkHolder(); blocked != nil {
+	if blocked := a.checkLeave(tx, call, ruling.Repeated); blocked != nil {
 		return a.stopAt(tx, call, blocked)
 	}
 	blocked = a.takeCapacity()
@@ -361,9 +361,10 @@ func (a *admission) mayWaitForSlot(failure *errors.Failure) bool {
 	return failure.Code == errors.Busy && !a.slotWaited
 }
 
-// claim writes the intent to send, counts the call in its run, and lifts the duplicates that it repeats.
+// claim writes the intent to send, counts the call in its run and its budgets, and lifts the duplicates that it repeats.
 func (a *admission) claim(tx *txn.Tx, call *idempotency.Call, repeated []*idempotency.Call) {
 	a.spend(tx, call)
+	a.spending.charge(tx, call)
 	for _, twin := range repeated {
 		if twin.Settled() && twin.Loss != idempotency.NotLost {
 			lifted := tx.Copy(twin)
@@ -385,8 +386,8 @@ func (a *admission) claim(tx *txn.Tx, call *idempotency.Call, repeated []*idempo
 	a.seal(tx, call)
 	detail := a.repairNote()
 	if a.tool.Effect == errors.Read && a.origin == newCall && detail == "" {
-		// A read's claim is no ledger entry, and need not be on disk first, unless another node may finish it.
-		tx.Change.Lazy = !call.IsFunction()
+		// A read's claim is no ledger entry, and need not be on disk first, unless it is charged or leased.
+		tx.Change.Lazy = !call.IsFunction() && a.spending.isFree()
 		tx.Write(call)
 		return
 	}

@@ -84,6 +84,8 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 	defer func() { a.permit.Release() }()
 	deadline := deadlineAfter(a.request.Wait)
 	deadline.lease = a.request.lease()
+	a.budgetWait = newBudgetWait(deadline)
+	defer a.budgetWait.leaveLine()
 	for ctx.Err() == nil {
 		decided, err := a.admit(ctx)
 		if err != nil {
@@ -116,6 +118,8 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 			if err := a.waitForTwin(ctx, decided, deadline); err != nil {
 				return nil, err
 			}
+		case waitForBudget:
+			a.waitForBudget(ctx)
 		case waitForSlot:
 			a.slotWaited = true
 			a.permit.AwaitSlot(ctx, deadline.within(time.Duration(a.tool.Timeout)).left())

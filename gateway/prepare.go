@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,6 +68,9 @@ type admission struct {
 	secrets  *redact.Secrets
 	masked   jsontree.Value // the arguments without those values, if they have any
 	unmasked string         // what is sealed then
+
+	spending   spending
+	budgetWait budgetWait
 
 	storeKeys    *txn.StoreKeys // with which its digests are made
 	twins        idempotency.Candidate
@@ -171,6 +175,7 @@ func (a *admission) applyRules(call *tools.Call) {
 	if denied, why := a.tool.Denies(call); denied {
 		a.fault, a.denial = &errors.Report{Code: errors.NotAllowed}, "deny: "+why
 	}
+	a.prepareBudgets(call)
 }
 
 // requestSecrets are those that no argument should hold: the gateway's, the user's credentials,
@@ -231,15 +236,16 @@ func (a *admission) recordArguments(received, repaired schema.Arguments) {
 	}
 }
 
-// prepareAgainIfChanged reads the request again if its tool was changed or removed while it waited.
+// prepareAgainIfChanged reads the request again if its tool or the budgets were changed while it waited.
 func (a *admission) prepareAgainIfChanged() {
-	if a.requestedTool() == a.tool {
+	if a.requestedTool() == a.tool && slices.Equal(a.spending.budgets, a.g.records.Settings.Current().Budgets) {
 		return
 	}
 	a.permit.Release()
 	before := *a
 	*a = *prepareNew(a.g, a.who, a.request)
 	a.draft.ID, a.draft.Created = before.draft.ID, before.draft.Created
+	a.budgetWait = before.budgetWait
 	a.caller, a.waitIsOver, a.twins.WaitedFor = before.caller, before.waitIsOver, before.twins.WaitedFor
 	a.askedAfter = before.askedAfter
 }
@@ -315,6 +321,7 @@ func (g *Gateway) Preview(_ context.Context, who *auth.Principal, request Reques
 	if a.fault == nil && a.approval != "" && a.draft.Scrubbed {
 		a.fault = &unkeepable
 	}
+	a.fault = cmp.Or(a.fault, a.spending.fault)
 	if a.fault != nil {
 		return Preview{Refusal: new(refusalOf(&a.draft, *a.fault))}, nil
 	}

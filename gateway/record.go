@@ -70,7 +70,11 @@ func (e *execution) commit(out idempotency.Outcome) error {
 }
 
 func (e *execution) tryCommit(out idempotency.Outcome) (*txn.Tx, error) {
-	return e.g.records.Commit(e.call.Scope(), func(tx *txn.Tx) {
+	scope := e.call.Scope()
+	if out.Failure != nil { // its charges may be given back
+		scope.Tallies = e.call.Tallies()
+	}
+	return e.g.records.Commit(scope, func(tx *txn.Tx) {
 		call := loadOrCopy(tx, e.call)
 		if e.toldUnknown {
 			call.Lose(idempotency.ToldToWait, tx.Now())

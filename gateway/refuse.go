@@ -37,6 +37,8 @@ func (a *admission) stopNew(tx *txn.Tx, call *idempotency.Call, blocked *obstacl
 		return a.holdForApproval(tx, call, blocked.approval)
 	case blocked.needsHolder:
 		return decision{next: answerNow} // see keepOnlyApproval
+	case blocked.later != nil && a.mayWaitForBudget():
+		return decision{next: waitForBudget}
 	case blocked.later != nil && a.mayWaitForSlot(blocked.later):
 		return decision{next: waitForSlot}
 	case blocked.later != nil:

@@ -46,6 +46,7 @@ type rig struct {
 	functions *gateway.Functions
 	t         *testing.T
 	path      string
+	spent     int // counts the requests that spend has made
 	store     *flakyStore
 	registry  *tools.Registry
 	config    settings.Config

@@ -22,7 +22,10 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	for _, key := range a.storeKeys.Former() {
 		a.addExact(key, call.Tool, arguments.Digest, received)
 	}
-	if a.fault != nil || a.tool.SkipsTwinCheck() && a.tool.Approval == "" { // such a tool has no denials either
+	if a.fault != nil {
+		return
+	}
+	if a.tool.SkipsTwinCheck() && a.tool.Approval == "" && !a.spending.mayAskApproval() { // it has no denials either
 		return
 	}
 	twins.Guarded, twins.RepeatOf, twins.Continues = !a.tool.SkipsTwinCheck(), call.RepeatOf, a.request.Continues

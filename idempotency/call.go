@@ -47,6 +47,9 @@ type Call struct {
 	Quotes string
 	// Lease is set for a call to a function tool.
 	Lease Lease
+	// Charges are what its claims have taken from budgets. GivenBack means that they no longer count.
+	Charges   []Charge
+	GivenBack bool
 
 	// These are its state and its answer. Only the methods in transitions.go and delivery.go change them.
 

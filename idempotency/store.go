@@ -139,6 +139,8 @@ type Scope struct {
 	Call  string     // an existing call
 	// MoreCalls are further existing calls, for a change that erases many.
 	MoreCalls []string
+	// Tallies are the keys that it may give to View.Tally, and the only tallies that it may write.
+	Tallies []IndexKey
 	// Expect has keys that it is likely to give to View.Indexed. They lock nothing, and only help a store to read ahead.
 	Expect []IndexKey
 }
@@ -157,6 +159,8 @@ type View interface {
 	Open(key IndexKey) iter.Seq[*Call]
 	// Run returns the scope's run, or nil if it is new.
 	Run() *runs.Run
+	// Tally returns one of the scope's tallies, or nil if there is none.
+	Tally(key IndexKey) *Tally
 	// Departed returns the nodes that have stopped, crashed or fallen silent, until a Change's Delivered names them.
 	// This node's own earlier life is among them from the start, even if it had none.
 	// A node that only lost its connection is no longer among them once it has connected again.
@@ -168,6 +172,7 @@ type Change struct {
 	// Calls are new calls, or new versions of the scope's call or of its twins.
 	Calls    []*Call
 	Run      *runs.Run
+	Tallies  []*Tally
 	Settings []Setting
 	// FirstSettings are written only where no such setting exists, so that nodes which race all end with one value.
 	FirstSettings []Setting

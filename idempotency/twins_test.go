@@ -17,6 +17,7 @@ type history []*Call
 
 func (history) Now() time.Time        { return now }
 func (history) Run() *runs.Run        { return nil }
+func (history) Tally(IndexKey) *Tally { return nil }
 func (history) Departed() []Departure { return nil }
 
 func (h history) Call(id string) *Call {

@@ -114,6 +114,7 @@ var gatewayCodes = []errors.Code{
 	errors.Unreachable, errors.CircuitOpen, errors.Busy, errors.Cancelled, errors.Interrupted, errors.Internal,
 	errors.InputRequired, errors.NotApplied, errors.Paused, errors.UnknownTool, errors.KeyReused, errors.Running,
 	errors.AwaitingApproval, errors.Denied, errors.ApprovalExpired, errors.Suspended, errors.Ready, errors.NotAllowed,
+	errors.OverBudget,
 }
 
 func (rule ErrorRule) compile() (*expression, error) {

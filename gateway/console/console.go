@@ -66,6 +66,7 @@ func (c *Console) handlers() map[string]http.Handler {
 		"GET /{$}":                          page(c.inbox),
 		"GET /console/tools":                page(c.tools),
 		"GET /console/tool":                 page(c.tool),
+		"GET /console/budgets":              page(c.budgets),
 		"GET /console/runs":                 page(c.runs),
 		"GET /console/run":                  page(c.run),
 		"GET /console/calls":                page(c.calls),

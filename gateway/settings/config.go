@@ -16,6 +16,8 @@ type Config struct {
 	// PublicURL is the scheme and host at which people and clients reach the gateway.
 	PublicURL string
 	Limits    runs.Limits
+	// Budgets are in the order of their names.
+	Budgets []*Budget
 	// Escalate is called when a run stops, a call becomes unknown or an approval waits. It may be nil.
 	Escalate *tools.Target
 	// Retention is how long settled calls, idle runs and entries are kept. Zero is for good.

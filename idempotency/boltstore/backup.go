@@ -24,8 +24,9 @@ import (
 )
 
 // A backup is a title line and then items, each a position, a length and that many bytes: the
-// backupHeader at position 0, every record of the log, every part of a text at position 0 again, and the number of
-// records and parts at EndOfLog. The parts come last, so that a text which is erased meanwhile is never left behind.
+// backupHeader at position 0, every record of the log, every tally at tallyItem, every part of a text at position 0
+// again, and the number of all these at EndOfLog. The parts come last, so that a text which is erased meanwhile is
+// never left behind.
 const backupTitle = "toolgate backup, format "
 
 // backupStep is about how many bytes of the log are copied in one transaction.
@@ -64,10 +65,11 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	defer s.countBackups(-1)
 	var header backupHeader
 	var tail []*recordlog.Record // the records that the file may lack
+	var tallies talliesAt
 	err := s.readView(ctx, func(v *view) {
 		v.seeAll()
 		header = backupHeader{s.Next, s.Floor, s.Clock, s.Head, slices.Clone(s.settings), s.revision, s.delivered, nil}
-		tail = s.tail
+		tail, tallies = s.tail, s.talliesNow()
 	})
 	if err != nil {
 		return err
@@ -113,11 +115,15 @@ func (s *Store) Backup(ctx context.Context, w io.Writer) error {
 	if _, err := w.Write(items); err != nil {
 		return err
 	}
+	tallyCount, err := s.backUpTallies(ctx, w, tallies)
+	if err != nil {
+		return err
+	}
 	parts, err := s.backUpTexts(ctx, w)
 	if err != nil {
 		return err
 	}
-	_, err = w.Write(appendItem(nil, boltfile.EndOfLog, binary.AppendUvarint(nil, count+uint64(len(tail))+parts)))
+	_, err = w.Write(appendItem(nil, boltfile.EndOfLog, binary.AppendUvarint(nil, count+uint64(len(tail))+tallyCount+parts)))
 	return err
 }
 
@@ -165,7 +171,7 @@ func (s *Store) countBackups(n int) {
 func CheckBackup(source io.Reader) (ledger.Head, error) {
 	backup, err := readBackup(source)
 	for err == nil && !backup.ended {
-		_, _, err = backup.next()
+		_, err = backup.next()
 	}
 	if err != nil {
 		return ledger.Head{}, err
@@ -206,26 +212,32 @@ func readBackup(source io.Reader) (*backupReader, error) {
 	return b, err
 }
 
-// next returns a record, or the edits that store a part of a text, or neither once the backup has ended.
-func (b *backupReader) next() (*recordlog.Record, []boltfile.Edit, error) {
+// backupItem has one of its fields set, or none once the backup has ended.
+type backupItem struct {
+	record *recordlog.Record
+	tally  *idempotency.Tally
+	part   []boltfile.Edit // that store a part of a text
+}
+
+func (b *backupReader) next() (item backupItem, err error) {
 	pos, data, err := readItem(b.source)
 	statedCount, _ := binary.Uvarint(data)
 	switch {
 	case err != nil:
-		return nil, nil, err
 	case pos == boltfile.EndOfLog && statedCount == b.count:
 		b.ended = true
-		return nil, nil, nil
 	case pos == 0:
-		b.count++
-		edits, err := parsePart(data)
-		return nil, edits, err
+		item.part, err = parsePart(data)
+	case pos == tallyItem:
+		item.tally, err = decodeTally(data)
 	case pos <= b.last || pos >= boltfile.EndOfLog:
-		return nil, nil, boltfile.Damaged("the backup lacks records, or has them out of order")
+		err = boltfile.Damaged("the backup lacks records, or has them out of order")
+	default:
+		b.last = pos
+		item.record, err = recordlog.Parse(pos, data)
 	}
-	b.count, b.last = b.count+1, pos
-	rec, err := recordlog.Parse(pos, data)
-	return rec, nil, err
+	b.count++
+	return item, err
 }
 
 func parsePart(data []byte) ([]boltfile.Edit, error) {

@@ -14,7 +14,7 @@ import (
 	"github.com/toolgate/toolgate/runs"
 )
 
-// pendingWork counts one for each record, for each posting, and for each bytesPerWork of the log. A checkpoint is taken
+// pendingWork counts one for each record, posting and changed tally, and for each bytesPerWork of the log. A checkpoint is taken
 // at every checkpointWork, and flushes one shard of the index for each flushWork. That bounds the length of a commit,
 // memory, and how much of the log is replayed at start.
 const (
@@ -34,11 +34,16 @@ type checkpoint struct {
 	storedProgress
 	extras
 	records []*recordlog.Record // those since the last one
+	tallies []*idempotency.Tally
 	flushes []index.Flush
 	edits   []boltfile.Edit
 }
 
 func (m *memory) planCheckpoint() *checkpoint {
+	tallies := m.listUnsavedTallies()
+	for _, t := range tallies {
+		m.postTally(m.Next, t.Key)
+	}
 	flushes := m.index.PlanFlushes(m.pendingWork/flushWork, m.Next)
 	m.pendingWork %= flushWork
 	m.OpenCalls = m.open.Len()
@@ -46,6 +51,7 @@ func (m *memory) planCheckpoint() *checkpoint {
 		storedProgress: storedProgress{m.progress, m.index.Progress},
 		extras:         extras{m.unsavedSettings, m.revision, m.delivered},
 		records:        m.tail,
+		tallies:        tallies,
 		flushes:        flushes,
 	}
 	m.unsavedSettings = nil
@@ -56,6 +62,7 @@ func (c *checkpoint) write(tx *boltfile.Tx) {
 	recordlog.Append(tx, c.records)
 	writeCallIndex(tx, c.records)
 	writeRunIndex(tx, c.records)
+	writeTallies(tx, c.Next, c.tallies)
 	tx.Apply(c.edits)
 	index.Write(tx, c.flushes)
 	writeSettings(tx, c.Settings, c.Revision)
@@ -130,6 +137,7 @@ func (m *memory) dropCheckpointed(c *checkpoint) {
 		}
 	}
 	maps.DeleteFunc(m.recentRuns, func(_ runs.ID, v runVersion) bool { return v.pos < c.Next })
+	maps.DeleteFunc(m.unsavedTallies, func(_ idempotency.IndexKey, t unsavedTally) bool { return t.pos < c.Next })
 	m.index.Drop(c.flushes)
 	if len(c.edits) > 0 {
 		m.index.Cleaned()

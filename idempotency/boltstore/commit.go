@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/boltfile"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/recordlog"
 )
@@ -25,7 +26,8 @@ type batch struct {
 	err  error // set before done is closed
 
 	extras
-	timed bool // the lazy timer runs for it
+	tallies []*idempotency.Tally
+	timed   bool // the lazy timer runs for it
 
 	// These are set by takeBatch.
 	records []*recordlog.Record
@@ -134,6 +136,7 @@ func (s *Store) encodeForRedo(b *batch) bool {
 		return false
 	}
 	s.redoData = b.appendForRedo(s.redoData[:0])
+	s.redoData = s.appendTalliesForRedo(s.redoData, b.tallies)
 	return s.redo.Fits(len(s.redoData))
 }
 

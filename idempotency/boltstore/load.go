@@ -19,7 +19,7 @@ var progressKey, deliveredKey = []byte("progress"), []byte("delivered")
 func load(file *boltfile.File, redoPath string, purpose boltfile.Purpose) (*memory, error) {
 	m := &memory{
 		recent: map[string]version{}, recentRuns: map[runs.ID]runVersion{},
-		open: opencalls.New(),
+		unsavedTallies: map[idempotency.IndexKey]unsavedTally{}, open: opencalls.New(),
 	}
 	r := m.newReader(file)
 	return m, r.Run(func() {
@@ -35,6 +35,7 @@ func load(file *boltfile.File, redoPath string, purpose boltfile.Purpose) (*memo
 			}
 		}
 		m.replay(&r)
+		m.replayTallies(&r)
 		m.loadDelivered(&r, purpose)
 		m.replayRedo(&r, redoPath, purpose)
 		m.resumeClock(m.Clock)

@@ -49,6 +49,7 @@ type memory struct {
 	tail            []*recordlog.Record
 	recent          map[string]version
 	recentRuns      map[runs.ID]runVersion
+	unsavedTallies  map[idempotency.IndexKey]unsavedTally
 	unsavedSettings []idempotency.Setting
 	pendingWork     int // see checkpointWork
 

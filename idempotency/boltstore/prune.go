@@ -24,7 +24,7 @@ func (s *Store) Prune(ctx context.Context, retention idempotency.Retention) (mor
 	prune := func(work int) (bool, error) { return s.pruneStep(retention, work) }
 	trimReads := func(work int) (bool, error) { return s.trimStep(ctx, retention, true, work) }
 	trimWrites := func(work int) (bool, error) { return s.trimStep(ctx, retention, false, work) }
-	for _, step := range []func(work int) (bool, error){prune, trimReads, trimWrites} {
+	for _, step := range []func(work int) (bool, error){s.pruneTallies, prune, trimReads, trimWrites} {
 		more, err = step(stepWork)
 		// A step takes new pages before it frees any, so on a full disk only a small one may fit.
 		for work := stepWork / 4; work > 0 && err != nil; work /= 4 {
@@ -210,6 +210,8 @@ func (v *view) alive(p index.Posting, recent []idempotency.RawID) bool {
 	case unitSlot:
 		id, ok := v.idBelow(lastIDAt((p.Place+1)<<slotBits-1), recent)
 		return ok && idMicros(id)>>slotBits == p.Place
+	case unitTally:
+		return v.hasTalliesThrough(p.Place)
 	case unitGroup:
 		bits = groupBits
 	}

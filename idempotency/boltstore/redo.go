@@ -12,7 +12,7 @@ import (
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/redo"
 )
 
-// In the redo log, a batch is items as in a backup: its records, and at position 0 its extras, if it has any.
+// In the redo log, a batch is items as in a backup: its records, at position 0 any extras, and its tallies.
 
 // extras is what a batch writes besides its records. The fields' names are part of the format.
 type extras struct {
@@ -59,6 +59,12 @@ func (m *memory) applyItem(r *reader, items *bufio.Reader) error {
 		var e extras
 		err := boltfile.DecodeValue(data, &e)
 		m.applyExtras(e)
+		return err
+	case pos == tallyItem:
+		t, err := decodeTally(data)
+		if err == nil {
+			m.applyTally(t)
+		}
 		return err
 	case pos != m.Next:
 		return boltfile.Damaged("the redo log has record %d in place of %d", pos, m.Next)

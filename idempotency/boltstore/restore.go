@@ -127,10 +127,13 @@ func (s *Store) fill(backup *backupReader, report func(done, total int64)) error
 		var parts []boltfile.Edit
 		_, err := s.withView(noScope, func(v *view) {
 			for !backup.ended && v.Err == nil && s.pendingWork < 16*checkpointWork && len(parts) < 32*partsAtOnce {
-				rec, part, err := backup.next()
+				item, err := backup.next()
 				v.Fail(err)
-				s.applyStored(&v.reader, rec)
-				parts = append(parts, part...)
+				s.applyStored(&v.reader, item.record)
+				if item.tally != nil {
+					s.applyTally(item.tally)
+				}
+				parts = append(parts, item.part...)
 			}
 		})
 		if err == nil {

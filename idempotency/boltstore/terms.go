@@ -21,6 +21,7 @@ const (
 	unitRecord unit = iota // one record, for decisions
 	unitGroup              // 1<<groupBits records in a row, for queries of entries and runs
 	unitSlot               // the calls whose ids are from the same 1<<slotBits microseconds, for listings of calls
+	unitTally              // the checkpoint that saved a version of a tally
 )
 
 const (

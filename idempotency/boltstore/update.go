@@ -71,7 +71,7 @@ type preparedChange struct {
 }
 
 func (p *preparedChange) writes() bool {
-	return len(p.Calls)+len(p.Settings)+len(p.Entries)+len(p.Erase) > 0 || p.Run != nil || p.Delivered != nil
+	return len(p.Calls)+len(p.Settings)+len(p.Entries)+len(p.Erase)+len(p.Tallies) > 0 || p.Run != nil || p.Delivered != nil
 }
 
 func (p *preparedChange) prepare(v *view, decide idempotency.Decision) {
@@ -148,6 +148,10 @@ func (s *Store) add(p *preparedChange) {
 		s.encoder.Encode(r, entries)
 		s.applyRecord(r, entries, p.Run)
 	}
+	for _, t := range p.Tallies {
+		s.applyTally(t)
+	}
+	s.queued.tallies = append(s.queued.tallies, p.Tallies...)
 	if len(p.Settings) > 0 {
 		s.applyExtras(extras{Settings: p.Settings, Revision: s.revision + 1})
 		s.queued.Settings, s.queued.Revision = append(s.queued.Settings, p.Settings...), s.revision

@@ -133,6 +133,8 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	number(w, 73, &c.Lease.Finished, base.Lease.Finished)
 	w.flag(74, &c.Lease.InDoubt, base.Lease.InDoubt)
 	w.flag(75, &c.Lease.PartDone, base.Lease.PartDone)
+	w.charges(76, &c.Charges, base.Charges)
+	w.flag(77, &c.GivenBack, base.GivenBack)
 	w.flag(80, &c.Masked, base.Masked)
 	w.flag(81, &c.Held.NeedsCredential, base.Held.NeedsCredential)
 	number(w, 90, &c.Arguments.Apart, base.Arguments.Apart)

@@ -18,6 +18,7 @@ type batch struct {
 	*session
 	loaded
 	changes
+	tallies     tallies
 	rank        int64 // the next that a key gains
 	departed    []idempotency.Departure
 	hasDeparted bool // whether that is loaded
@@ -42,6 +43,7 @@ func (b *batch) run(updates []*update) error {
 	// A decision that needs more than was loaded is stopped, and runs again after the others.
 	for statements := b.begin(updates); len(updates) > 0; statements = new(pgx.Batch) {
 		b.queueLoads(statements)
+		b.tallies.queueLoad(statements)
 		b.queueDepartures(statements)
 		err := exchange(b.conn, statements, 0)
 		if err == nil {
@@ -60,6 +62,7 @@ func (b *batch) begin(updates []*update) *pgx.Batch {
 	for _, u := range updates {
 		locks = appendLocks(append(locks, u.locks...), u.scope)
 		b.expect(u.scope)
+		b.tallies.want(u.scope.Tallies)
 	}
 	slices.Sort(locks)
 	statements := new(pgx.Batch)
@@ -95,6 +98,9 @@ func appendLocks(locks []int64, scope idempotency.Scope) []int64 {
 		locks = append(locks, keyTerm(scope.Key))
 	}
 	for _, key := range scope.Twins {
+		locks = append(locks, keyTerm(key))
+	}
+	for _, key := range scope.Tallies {
 		locks = append(locks, keyTerm(key))
 	}
 	if scope.Run.Name != "" {
@@ -143,6 +149,7 @@ func (b *batch) write() error {
 	if err != nil {
 		return err
 	}
+	b.tallies.written.queue(statements)
 	b.queueDelivered(statements)
 	statements.Queue(`COMMIT`)
 	if b.ownDelivered != nil && !b.present {

@@ -73,6 +73,7 @@ func (b *batch) apply(change *idempotency.Change) {
 	if change.Delivered != nil {
 		b.deliver(change.Delivered)
 	}
+	b.tallies.put(change.Tallies)
 	b.settings = append(b.settings, change.Settings...)
 	b.firsts = append(b.firsts, change.FirstSettings...)
 	for _, e := range change.Entries {

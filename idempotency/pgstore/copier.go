@@ -36,6 +36,9 @@ func (c *copier) copyAll(ctx context.Context, heads []ledger.Head) error {
 			return err
 		}
 	}
+	if err := c.copyTallies(ctx); err != nil {
+		return err
+	}
 	var statements pgx.Batch
 	for _, head := range heads {
 		statements.Queue(`UPDATE toolgate_chains SET seq = $2, hash = $3, prune_marker = $4 WHERE name = $1`,

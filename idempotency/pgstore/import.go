@@ -15,6 +15,8 @@ import (
 type Source interface {
 	idempotency.Reader
 	idempotency.Updater
+	// EachTally visits the tallies in pages. Of two versions of one, the later one stands.
+	EachTally(ctx context.Context, visit func([]*idempotency.Tally) error) error
 }
 
 // Copied counts what Import has copied.
@@ -89,6 +91,6 @@ func clearForImport(ctx context.Context, conn *pgx.Conn, node string, heads []le
 		return errInUse
 	}
 	_, err = conn.Exec(ctx, `TRUNCATE toolgate_open_calls, toolgate_more_twins, toolgate_calls, toolgate_index,
-		toolgate_runs, toolgate_entries, toolgate_settings, toolgate_sensitive, toolgate_texts`)
+		toolgate_runs, toolgate_entries, toolgate_settings, toolgate_sensitive, toolgate_texts, toolgate_tallies`)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -17,8 +18,8 @@ import (
 	"github.com/toolgate/toolgate/runs"
 )
 
-// livedIn returns a store that has been pruned, with reused keys, open calls, an erasure, a run and a setting.
-func livedIn(t *testing.T) idempotency.Store {
+// livedIn returns a store that has been pruned, with reused keys, open calls, an erasure, a run, a tally and a setting.
+func livedIn(t *testing.T) *boltstore.Store {
 	s, err := boltstore.Open(filepath.Join(t.TempDir(), "toolgate.db"))
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
@@ -33,8 +34,10 @@ func livedIn(t *testing.T) idempotency.Store {
 		}
 	}
 	mustClaim(t, s, "pending", func(c *idempotency.Call) { c.User, c.Twins.Identity = "ada", []idempotency.IndexKey{{1}} })
-	must(t, s.Update(t.Context(), idempotency.Scope{Run: runs.ID{Agent: "support", Name: "r"}, Call: last.ID}, func(v idempotency.View) idempotency.Change {
+	must(t, s.Update(t.Context(), idempotency.Scope{Run: runs.ID{Agent: "support", Name: "r"}, Call: last.ID, Tallies: tallyKeys}, func(v idempotency.View) idempotency.Change {
+		tally, _ := idempotency.NewTally(tallyKeys[0], v.Now()).Add(idempotency.One, time.Hour, v.Now())
 		return idempotency.Change{
+			Tallies:  []*idempotency.Tally{tally},
 			Run:      &runs.Run{Agent: "support", Name: "r", Calls: 7, Updated: runs.At(v.Now())},
 			Settings: []idempotency.Setting{{Kind: "pause", Name: "refund", Value: "paused"}},
 			Erase:    []string{last.ID}, Entries: []ledger.Entry{last.Entry(ledger.Erased, "oncall")},
@@ -42,6 +45,8 @@ func livedIn(t *testing.T) idempotency.Store {
 	}))
 	return s
 }
+
+var tallyKeys = []idempotency.IndexKey{{7}}
 
 type contents struct {
 	Calls    []*idempotency.Call
@@ -52,6 +57,7 @@ type contents struct {
 	Entries  []ledger.Entry
 	Backlog  idempotency.Backlog
 	Summary  ledger.Summary
+	Tally    *idempotency.Tally
 }
 
 func contentsOf(t *testing.T, s idempotency.Store) contents {
@@ -62,11 +68,12 @@ func contentsOf(t *testing.T, s idempotency.Store) contents {
 	settings, _, settingsErr := s.Settings(ctx, 0)
 	backlog, backlogErr := s.Backlog(ctx)
 	must(t, errors.Join(callsErr, runsErr, entriesErr, settingsErr, backlogErr))
-	c := contents{calls.Items, map[idempotency.IndexKey][]*idempotency.Call{}, map[idempotency.IndexKey]int{}, nil, settings, entries.Entries, backlog, verify(t, s)}
+	c := contents{calls.Items, map[idempotency.IndexKey][]*idempotency.Call{}, map[idempotency.IndexKey]int{}, nil, settings, entries.Entries, backlog, verify(t, s), nil}
 	for _, run := range stored.Items {
 		c.Runs = append(c.Runs, fmt.Sprint(*run))
 	}
-	must(t, s.Update(ctx, idempotency.Scope{}, func(v idempotency.View) (none idempotency.Change) {
+	must(t, s.Update(ctx, idempotency.Scope{Tallies: tallyKeys}, func(v idempotency.View) (none idempotency.Change) {
+		c.Tally = v.Tally(tallyKeys[0])
 		for _, call := range c.Calls {
 			for _, key := range call.Twins.All() {
 				c.Open[key] = len(slices.Collect(v.Open(key)))

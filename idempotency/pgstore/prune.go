@@ -23,7 +23,7 @@ func (s *Store) Prune(ctx context.Context, r idempotency.Retention) (more bool, 
 	if err != nil {
 		return false, err
 	}
-	steps := []func(context.Context, idempotency.Retention) (bool, error){s.dropAbandonedTexts}
+	steps := []func(context.Context, idempotency.Retention) (bool, error){s.dropAbandonedTexts, s.pruneTallies}
 	if !r.Before.IsZero() {
 		steps = append(steps, s.pruneCalls, s.pruneRuns, s.pruneEntries)
 	}

@@ -28,6 +28,8 @@ func Run(t *testing.T, fresh func(t *testing.T) Opener) {
 		{"OneClaimPerKey", oneClaimPerKey},
 		{"OneClaimAmongTwins", oneClaimAmongTwins},
 		{"NoLostRunUpdate", noLostRunUpdate},
+		{"NoLostCharge", noLostCharge},
+		{"PruneTallies", pruneTallies},
 		{"NoLostCallUpdate", noLostCallUpdate},
 		{"KeysInOrderGained", keysInOrderGained},
 		{"LongKeyHistory", longKeyHistory},

@@ -16,6 +16,7 @@ import (
 type Set struct {
 	// OnChange is told when a breaker opens or closes by itself.
 	OnChange func(tool string, open bool)
+	Budgets  Budgets
 
 	byTool sync.Map // a tool's ID to its *Limiter
 }

@@ -61,10 +61,11 @@ func (r *Runner) Commit(scope idempotency.Scope, decide func(*Tx)) (*Tx, error) 
 	tx := new(Tx)
 	var illegal error
 	err := r.Store.Update(context.Background(), scope, func(view idempotency.View) idempotency.Change {
-		*tx = Tx{View: view, runner: r, now: view.Now()}
+		*tx = Tx{View: view, runner: r, now: view.Now(), tallies: scope.Tallies}
 		decide(tx)
+		tx.settleCharges()
 		illegal = tx.checkEdges()
-		if illegal != nil {
+		if illegal != nil || len(tx.unnamedTallies) > 0 {
 			return idempotency.Change{}
 		}
 		return tx.Change
@@ -74,6 +75,10 @@ func (r *Runner) Commit(scope idempotency.Scope, decide func(*Tx)) (*Tx, error) 
 			r.Failing.Store(true)
 		}
 		return tx, idempotency.Unavailable(err)
+	}
+	if len(tx.unnamedTallies) > 0 { // few changes give a charge back, so most lock no tally
+		scope.Tallies = slices.Concat(scope.Tallies, tx.unnamedTallies)
+		return r.Commit(scope, decide)
 	}
 	if len(tx.Change.Entries) > 0 {
 		r.noteEntry(tx.now)

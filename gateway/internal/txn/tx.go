@@ -21,6 +21,8 @@ type Tx struct {
 	originals []*idempotency.Call // of the copies that it has handed out
 	run       *runs.Run           // written only if it is made Change.Run
 	events    []Event
+	// tallies are the scope's. unnamedTallies are any others that the decision has asked for, which voids it.
+	tallies, unnamedTallies []idempotency.IndexKey
 }
 
 // Now is the time of the decision, on the store's clock.

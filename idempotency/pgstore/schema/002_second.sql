@@ -108,3 +108,11 @@ CREATE TABLE toolgate_sensitive (
     call   bytea PRIMARY KEY,
     sealed bytea NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 0);
+
+-- What has been charged under each budget, for each value of its `by`. The room in each page lets updates stay in it.
+CREATE TABLE toolgate_tallies (
+    key        uuid PRIMARY KEY,
+    keep_until timestamptz NOT NULL,
+    record     bytea       NOT NULL
+) WITH (fillfactor = 70);
+CREATE INDEX ON toolgate_tallies (keep_until);

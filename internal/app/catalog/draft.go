@@ -165,7 +165,7 @@ func (d *draft) inFile(t *tools.Tool, fault error) error {
 	return tools.Under(fault, "tools", t.Name)
 }
 
-// warnOfUnknownNames looks in approval rules and in tokens' tools. A name there may yet come to exist, so it is no fault.
+// warnOfUnknownNames looks in rules and in lists of tools. A name there may yet come to exist, so it is no fault.
 func (d *draft) warnOfUnknownNames() {
 	warn := func(err error) { d.warnings = append(d.warnings, d.file.Locate(err).Error()) }
 	var names []string
@@ -190,6 +190,9 @@ func (d *draft) warnOfUnknownNames() {
 	}
 	for i, token := range d.file.Gateway.Tokens {
 		checkGlobs(token.Tools, "tokens", strconv.Itoa(i))
+	}
+	for _, budget := range d.file.Gateway.Budgets {
+		checkGlobs(budget.Tools, "budgets", budget.Name)
 	}
 	for i, globs := range d.file.Gateway.People.ToolsOfRules() {
 		checkGlobs(globs, "oidc", "roles", strconv.Itoa(i))

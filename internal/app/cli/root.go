@@ -48,6 +48,7 @@ func (a *app) root() *cobra.Command {
 		a.toolsCommand(),
 		a.callsCommand(),
 		a.runsCommand(),
+		a.budgetsCommand(),
 		a.ledgerCommand(),
 		a.statusCommand(),
 		a.tailCommand(),

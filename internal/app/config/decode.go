@@ -157,6 +157,12 @@ func (d *decoder) decodeScalar(n *node, into reflect.Value, path []string) error
 			return errors.New("must be true or false")
 		}
 		into.SetBool(truth >= 3)
+	case reflect.Float64:
+		number, err := strconv.ParseFloat(strings.ReplaceAll(word, "_", ""), 64)
+		if err != nil {
+			return errors.New("must be a number, such as 5000 or 49.95")
+		}
+		into.SetFloat(number)
 	default:
 		number, err := readNumber(word, into.Interface())
 		if err == nil && number == 0 && slices.Contains(zeroIsInstant, name) {

@@ -19,15 +19,16 @@ import (
 
 // sections is the file as it is written.
 type sections struct {
-	Tokens        []token           `json:"tokens"`
-	OIDC          *identityProvider `json:"oidc"`
-	Secrets       []string          `json:"secrets"`
-	Runs          limits            `json:"runs"`
-	Escalate      *tools.Target     `json:"escalate"`
-	Retention     tools.Duration    `json:"retention"`
-	ReadRetention tools.Duration    `json:"read_retention"`
-	MaxInFlight   int               `json:"max_in_flight"`
-	Server        Server            `json:"server"`
+	Tokens        []token                              `json:"tokens"`
+	OIDC          *identityProvider                    `json:"oidc"`
+	Secrets       []string                             `json:"secrets"`
+	Runs          limits                               `json:"runs"`
+	Budgets       map[string]settings.BudgetDefinition `json:"budgets"`
+	Escalate      *tools.Target                        `json:"escalate"`
+	Retention     tools.Duration                       `json:"retention"`
+	ReadRetention tools.Duration                       `json:"read_retention"`
+	MaxInFlight   int                                  `json:"max_in_flight"`
+	Server        Server                               `json:"server"`
 
 	Tools       map[string]tools.Definition `json:"tools"`
 	MCPServers  map[string]tools.MCPServer  `json:"mcp_servers"`
@@ -73,6 +74,7 @@ func (f *File) adopt(s sections) []error {
 	}
 	faults := slices.Concat(f.adoptTokens(s.Tokens), f.adoptSecrets(), f.adoptTools(), f.adoptUpstreams(), f.Server.check())
 	faults = append(faults, f.adoptOIDC(s.OIDC)...)
+	faults = append(faults, f.adoptBudgets(s.Budgets)...)
 	if s.Escalate != nil {
 		_, err := tools.CompileTarget(*s.Escalate)
 		faults = append(faults, tools.Under(err, "escalate"))
@@ -145,6 +147,18 @@ func (f *File) adoptSecrets() (faults []error) {
 		faults = append(faults, tools.Under(err, "secrets", strconv.Itoa(i)))
 		f.listed[name] = value
 		f.SecretValues = append(f.SecretValues, credentialParts(value)...)
+	}
+	return faults
+}
+
+func (f *File) adoptBudgets(definitions map[string]settings.BudgetDefinition) (faults []error) {
+	if len(definitions) > settings.MaxBudgets {
+		return []error{faultf("budgets", "there may be %d; `by` gives each of many users or values its own", settings.MaxBudgets)}
+	}
+	for _, name := range sortedKeys(definitions) {
+		budget, err := settings.CompileBudget(name, definitions[name])
+		faults = append(faults, tools.Under(err, "budgets", name))
+		f.Gateway.Budgets = append(f.Gateway.Budgets, budget)
 	}
 	return faults
 }

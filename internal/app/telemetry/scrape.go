@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/toolgate/toolgate/gateway/admin"
+	"github.com/toolgate/toolgate/gateway/auth"
 )
 
 var breakerLevels = map[admin.BreakerState]float64{admin.Closed: 0, admin.HalfOpen: 1, admin.Open: 2}
@@ -36,6 +37,7 @@ func (t *Telemetry) Scrape(node *admin.Admin, status admin.Status) http.Handler 
 			pauses.WithLabelValues(tool.Name).Set(oneIf(health.Paused))
 		}
 	}
+	now.addBudgets(node)
 	return promhttp.HandlerFor(prometheus.Gatherers{t.metrics.registry, now}, promhttp.HandlerOpts{})
 }
 
@@ -48,6 +50,27 @@ func (g gauges) set(name, help string, value float64) {
 
 func (g gauges) byTool(name, help string) *prometheus.GaugeVec {
 	return promauto.With(g).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"tool"})
+}
+
+// addBudgets adds nothing while the store is away. A budget with `by` has too many values for a series each.
+func (g gauges) addBudgets(node *admin.Admin) {
+	budgets, err := node.Budgets(auth.Self, "")
+	if err != nil {
+		return
+	}
+	with, label := promauto.With(g), []string{"budget"}
+	most := with.NewGaugeVec(prometheus.GaugeOpts{Name: "toolgate_budget_max", Help: "The most that a window may hold."}, label)
+	used := with.NewGaugeVec(prometheus.GaugeOpts{Name: "toolgate_budget_used", Help: "What it holds, on all nodes."}, label)
+	met := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "toolgate_budget_met_total", Help: "Calls that a budget has refused, delayed or held for approval.",
+	}, label)
+	for _, b := range budgets {
+		most.WithLabelValues(b.Name).Set(b.Limit.Float())
+		met.WithLabelValues(b.Name).Add(float64(b.Met))
+		if b.Use != nil {
+			used.WithLabelValues(b.Name).Set(b.Use.Used.Float())
+		}
+	}
 }
 
 func oneIf(so bool) float64 {

@@ -86,6 +86,8 @@ var apiRows = []struct {
 	{"VerifyLedger", `{}`, rule{"auditor operator", allTools, "intact"}},
 
 	{"GetStatus", `{}`, rule{readers, ownTools, "pay_paused"}},
+	{"ListBudgets", `{}`, rule{readers, ownTools, "pay_budget"}},
+	{"ListBudgets", `{}`, rule{readers, allTools, "both"}},
 	{"CreateToken", `{"name": "<name>", "role": "ROLE_OPERATOR", "tools": ["pay_n*"]}`, rule{"operator", ownTools, "tg_"}},
 	{"CreateToken", `{"name": "<name>", "role": "ROLE_AGENT", "tools": ["p*"]}`, rule{"operator", allTools, "tg_"}},
 	{"CreateToken", `{"name": "<name>", "role": "ROLE_AUDITOR"}`, rule{"operator", allTools, "tg_"}},
@@ -141,6 +143,7 @@ var consoleRows = []struct {
 	{"GET /{$}", "/?after=<held>", "", rule{readers, ownTools, payArgument}},
 	{"GET /console/tools", "/console/tools", "", rule{readers, ownTools, "pay_now"}},
 	{"GET /console/tool", "/console/tool?name=pay_now", "", rule{readers, ownTools, payDescription}},
+	{"GET /console/budgets", "/console/budgets", "", rule{readers, ownTools, "pay_budget"}},
 	{"GET /console/runs", "/console/runs?name=<strangers run>", "", rule{readers, ownTools, "stranger"}},
 	{"GET /console/run", "/console/run?name=<mixed run>", "", rule{readers, ownTools, payArgument}},
 	{"GET /console/calls", "/console/calls?run=<mixed run>", "", rule{readers, ownTools, payArgument}},

@@ -27,6 +27,9 @@ const (
 const tools = `
 runs: {failures: 100000}
 oidc: {issuer: "<up>/issuer", client_id: gate, roles: [{when: "false", role: agent}]}
+budgets:
+  pay_budget: {tools: [pay_now], max: 100000, per: 1h}
+  both: {tools: [pay_now, ship_now], max: 100000, per: 1h}
 mcp_servers:
   payments: {url: "%s"}
 tools:

@@ -9,6 +9,7 @@ package toolgatev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -409,6 +410,224 @@ func (x *Backlog) GetOldestUnknown() *timestamppb.Timestamp {
 	return nil
 }
 
+type ListBudgetsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The user, or other value, for which to show the budgets that have a `by`.
+	By            string `protobuf:"bytes,1,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBudgetsRequest) Reset() {
+	*x = ListBudgetsRequest{}
+	mi := &file_toolgate_v1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBudgetsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBudgetsRequest) ProtoMessage() {}
+
+func (x *ListBudgetsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBudgetsRequest.ProtoReflect.Descriptor instead.
+func (*ListBudgetsRequest) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListBudgetsRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+type ListBudgetsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Budgets       []*Budget              `protobuf:"bytes,1,rep,name=budgets,proto3" json:"budgets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBudgetsResponse) Reset() {
+	*x = ListBudgetsResponse{}
+	mi := &file_toolgate_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBudgetsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBudgetsResponse) ProtoMessage() {}
+
+func (x *ListBudgetsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBudgetsResponse.ProtoReflect.Descriptor instead.
+func (*ListBudgetsResponse) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListBudgetsResponse) GetBudgets() []*Budget {
+	if x != nil {
+		return x.Budgets
+	}
+	return nil
+}
+
+// A budget's settings, and what its window holds now.
+type Budget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Tools []string               `protobuf:"bytes,2,rep,name=tools,proto3" json:"tools,omitempty"`
+	Sum   string                 `protobuf:"bytes,3,opt,name=sum,proto3" json:"sum,omitempty"`
+	// A number, as are used and left.
+	Max  string               `protobuf:"bytes,4,opt,name=max,proto3" json:"max,omitempty"`
+	Per  *durationpb.Duration `protobuf:"bytes,5,opt,name=per,proto3" json:"per,omitempty"`
+	By   string               `protobuf:"bytes,6,opt,name=by,proto3" json:"by,omitempty"`
+	Over string               `protobuf:"bytes,7,opt,name=over,proto3" json:"over,omitempty"`
+	// This and the next two are absent if the budget has a `by`, and the request gives no value.
+	Used string `protobuf:"bytes,8,opt,name=used,proto3" json:"used,omitempty"`
+	Left string `protobuf:"bytes,9,opt,name=left,proto3" json:"left,omitempty"`
+	// When more will be left, if anything is used.
+	MoreIn *durationpb.Duration `protobuf:"bytes,10,opt,name=more_in,json=moreIn,proto3" json:"more_in,omitempty"`
+	// The calls that it has refused, delayed or held for approval, on this node since it started.
+	Met           uint64 `protobuf:"varint,11,opt,name=met,proto3" json:"met,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budget) Reset() {
+	*x = Budget{}
+	mi := &file_toolgate_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budget) ProtoMessage() {}
+
+func (x *Budget) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budget.ProtoReflect.Descriptor instead.
+func (*Budget) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Budget) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Budget) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Budget) GetSum() string {
+	if x != nil {
+		return x.Sum
+	}
+	return ""
+}
+
+func (x *Budget) GetMax() string {
+	if x != nil {
+		return x.Max
+	}
+	return ""
+}
+
+func (x *Budget) GetPer() *durationpb.Duration {
+	if x != nil {
+		return x.Per
+	}
+	return nil
+}
+
+func (x *Budget) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *Budget) GetOver() string {
+	if x != nil {
+		return x.Over
+	}
+	return ""
+}
+
+func (x *Budget) GetUsed() string {
+	if x != nil {
+		return x.Used
+	}
+	return ""
+}
+
+func (x *Budget) GetLeft() string {
+	if x != nil {
+		return x.Left
+	}
+	return ""
+}
+
+func (x *Budget) GetMoreIn() *durationpb.Duration {
+	if x != nil {
+		return x.MoreIn
+	}
+	return nil
+}
+
+func (x *Budget) GetMet() uint64 {
+	if x != nil {
+		return x.Met
+	}
+	return 0
+}
+
 type CreateTokenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -424,7 +643,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[4]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +655,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[4]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +668,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -497,7 +716,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[5]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +728,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[5]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,7 +741,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateTokenResponse) GetToken() *Token {
@@ -547,7 +766,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[6]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +778,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[6]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +791,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 type ListTokensResponse struct {
@@ -584,7 +803,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[7]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +815,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[7]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +828,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -630,7 +849,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[8]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +861,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[8]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +874,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RevokeTokenRequest) GetToken() string {
@@ -680,7 +899,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[9]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +911,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[9]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +924,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 type BackupRequest struct {
@@ -717,7 +936,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[10]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +948,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[10]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +961,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BackupRequest) GetReason() string {
@@ -762,7 +981,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[11]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +993,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[11]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +1006,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -805,7 +1024,7 @@ type CreateConsoleLinkRequest struct {
 
 func (x *CreateConsoleLinkRequest) Reset() {
 	*x = CreateConsoleLinkRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[12]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +1036,7 @@ func (x *CreateConsoleLinkRequest) String() string {
 func (*CreateConsoleLinkRequest) ProtoMessage() {}
 
 func (x *CreateConsoleLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[12]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +1049,7 @@ func (x *CreateConsoleLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateConsoleLinkRequest.ProtoReflect.Descriptor instead.
 func (*CreateConsoleLinkRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 type CreateConsoleLinkResponse struct {
@@ -844,7 +1063,7 @@ type CreateConsoleLinkResponse struct {
 
 func (x *CreateConsoleLinkResponse) Reset() {
 	*x = CreateConsoleLinkResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[13]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +1075,7 @@ func (x *CreateConsoleLinkResponse) String() string {
 func (*CreateConsoleLinkResponse) ProtoMessage() {}
 
 func (x *CreateConsoleLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[13]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +1088,7 @@ func (x *CreateConsoleLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateConsoleLinkResponse.ProtoReflect.Descriptor instead.
 func (*CreateConsoleLinkResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CreateConsoleLinkResponse) GetPath() string {
@@ -890,7 +1109,7 @@ var File_toolgate_v1_admin_proto protoreflect.FileDescriptor
 
 const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x17toolgate/v1/admin.proto\x12\vtoolgate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\x1a\x17toolgate/v1/tools.proto\"\x8f\x02\n" +
+	"\x17toolgate/v1/admin.proto\x12\vtoolgate.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16toolgate/v1/rest.proto\x1a\x17toolgate/v1/tools.proto\"\x8f\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12%\n" +
@@ -917,7 +1136,24 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\apending\x18\x01 \x01(\x05R\apending\x12+\n" +
 	"\x11awaiting_approval\x18\x02 \x01(\x05R\x10awaitingApproval\x12\x18\n" +
 	"\aunknown\x18\x03 \x01(\x05R\aunknown\x12A\n" +
-	"\x0eoldest_unknown\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\roldestUnknown\"\xb9\x01\n" +
+	"\x0eoldest_unknown\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\roldestUnknown\"$\n" +
+	"\x12ListBudgetsRequest\x12\x0e\n" +
+	"\x02by\x18\x01 \x01(\tR\x02by\"D\n" +
+	"\x13ListBudgetsResponse\x12-\n" +
+	"\abudgets\x18\x01 \x03(\v2\x13.toolgate.v1.BudgetR\abudgets\"\xa7\x02\n" +
+	"\x06Budget\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05tools\x18\x02 \x03(\tR\x05tools\x12\x10\n" +
+	"\x03sum\x18\x03 \x01(\tR\x03sum\x12\x16\n" +
+	"\x03max\x18\x04 \x01(\tB\x04\xe0\x84\x1c\x01R\x03max\x12+\n" +
+	"\x03per\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x03per\x12\x0e\n" +
+	"\x02by\x18\x06 \x01(\tR\x02by\x12\x12\n" +
+	"\x04over\x18\a \x01(\tR\x04over\x12\x18\n" +
+	"\x04used\x18\b \x01(\tB\x04\xe0\x84\x1c\x01R\x04used\x12\x18\n" +
+	"\x04left\x18\t \x01(\tB\x04\xe0\x84\x1c\x01R\x04left\x122\n" +
+	"\amore_in\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\x06moreIn\x12\x10\n" +
+	"\x03met\x18\v \x01(\x04R\x03met\"\xb9\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x11.toolgate.v1.RoleR\x04role\x12\x1a\n" +
@@ -948,9 +1184,10 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"ROLE_AGENT\x10\x01\x12\x10\n" +
 	"\fROLE_AUDITOR\x10\x02\x12\x11\n" +
 	"\rROLE_OPERATOR\x10\x03\x12\x11\n" +
-	"\rROLE_APPROVER\x10\x042\xf6\x03\n" +
+	"\rROLE_APPROVER\x10\x042\xc8\x04\n" +
 	"\fAdminService\x12J\n" +
 	"\tGetStatus\x12\x1d.toolgate.v1.GetStatusRequest\x1a\x1e.toolgate.v1.GetStatusResponse\x12P\n" +
+	"\vListBudgets\x12\x1f.toolgate.v1.ListBudgetsRequest\x1a .toolgate.v1.ListBudgetsResponse\x12P\n" +
 	"\vCreateToken\x12\x1f.toolgate.v1.CreateTokenRequest\x1a .toolgate.v1.CreateTokenResponse\x12M\n" +
 	"\n" +
 	"ListTokens\x12\x1e.toolgate.v1.ListTokensRequest\x1a\x1f.toolgate.v1.ListTokensResponse\x12P\n" +
@@ -971,56 +1208,65 @@ func file_toolgate_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_toolgate_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_toolgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_toolgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_toolgate_v1_admin_proto_goTypes = []any{
 	(Role)(0),                         // 0: toolgate.v1.Role
 	(*Token)(nil),                     // 1: toolgate.v1.Token
 	(*GetStatusRequest)(nil),          // 2: toolgate.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),         // 3: toolgate.v1.GetStatusResponse
 	(*Backlog)(nil),                   // 4: toolgate.v1.Backlog
-	(*CreateTokenRequest)(nil),        // 5: toolgate.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),       // 6: toolgate.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),         // 7: toolgate.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),        // 8: toolgate.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),        // 9: toolgate.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),       // 10: toolgate.v1.RevokeTokenResponse
-	(*BackupRequest)(nil),             // 11: toolgate.v1.BackupRequest
-	(*BackupResponse)(nil),            // 12: toolgate.v1.BackupResponse
-	(*CreateConsoleLinkRequest)(nil),  // 13: toolgate.v1.CreateConsoleLinkRequest
-	(*CreateConsoleLinkResponse)(nil), // 14: toolgate.v1.CreateConsoleLinkResponse
-	(*timestamppb.Timestamp)(nil),     // 15: google.protobuf.Timestamp
-	(*Tool)(nil),                      // 16: toolgate.v1.Tool
+	(*ListBudgetsRequest)(nil),        // 5: toolgate.v1.ListBudgetsRequest
+	(*ListBudgetsResponse)(nil),       // 6: toolgate.v1.ListBudgetsResponse
+	(*Budget)(nil),                    // 7: toolgate.v1.Budget
+	(*CreateTokenRequest)(nil),        // 8: toolgate.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),       // 9: toolgate.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),         // 10: toolgate.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),        // 11: toolgate.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),        // 12: toolgate.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),       // 13: toolgate.v1.RevokeTokenResponse
+	(*BackupRequest)(nil),             // 14: toolgate.v1.BackupRequest
+	(*BackupResponse)(nil),            // 15: toolgate.v1.BackupResponse
+	(*CreateConsoleLinkRequest)(nil),  // 16: toolgate.v1.CreateConsoleLinkRequest
+	(*CreateConsoleLinkResponse)(nil), // 17: toolgate.v1.CreateConsoleLinkResponse
+	(*timestamppb.Timestamp)(nil),     // 18: google.protobuf.Timestamp
+	(*Tool)(nil),                      // 19: toolgate.v1.Tool
+	(*durationpb.Duration)(nil),       // 20: google.protobuf.Duration
 }
 var file_toolgate_v1_admin_proto_depIdxs = []int32{
 	0,  // 0: toolgate.v1.Token.role:type_name -> toolgate.v1.Role
-	15, // 1: toolgate.v1.Token.created:type_name -> google.protobuf.Timestamp
-	15, // 2: toolgate.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	15, // 3: toolgate.v1.GetStatusResponse.started:type_name -> google.protobuf.Timestamp
+	18, // 1: toolgate.v1.Token.created:type_name -> google.protobuf.Timestamp
+	18, // 2: toolgate.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	18, // 3: toolgate.v1.GetStatusResponse.started:type_name -> google.protobuf.Timestamp
 	4,  // 4: toolgate.v1.GetStatusResponse.backlog:type_name -> toolgate.v1.Backlog
-	16, // 5: toolgate.v1.GetStatusResponse.troubled:type_name -> toolgate.v1.Tool
-	15, // 6: toolgate.v1.Backlog.oldest_unknown:type_name -> google.protobuf.Timestamp
-	0,  // 7: toolgate.v1.CreateTokenRequest.role:type_name -> toolgate.v1.Role
-	15, // 8: toolgate.v1.CreateTokenRequest.expires:type_name -> google.protobuf.Timestamp
-	1,  // 9: toolgate.v1.CreateTokenResponse.token:type_name -> toolgate.v1.Token
-	1,  // 10: toolgate.v1.ListTokensResponse.tokens:type_name -> toolgate.v1.Token
-	15, // 11: toolgate.v1.CreateConsoleLinkResponse.expires:type_name -> google.protobuf.Timestamp
-	2,  // 12: toolgate.v1.AdminService.GetStatus:input_type -> toolgate.v1.GetStatusRequest
-	5,  // 13: toolgate.v1.AdminService.CreateToken:input_type -> toolgate.v1.CreateTokenRequest
-	7,  // 14: toolgate.v1.AdminService.ListTokens:input_type -> toolgate.v1.ListTokensRequest
-	9,  // 15: toolgate.v1.AdminService.RevokeToken:input_type -> toolgate.v1.RevokeTokenRequest
-	11, // 16: toolgate.v1.AdminService.Backup:input_type -> toolgate.v1.BackupRequest
-	13, // 17: toolgate.v1.AdminService.CreateConsoleLink:input_type -> toolgate.v1.CreateConsoleLinkRequest
-	3,  // 18: toolgate.v1.AdminService.GetStatus:output_type -> toolgate.v1.GetStatusResponse
-	6,  // 19: toolgate.v1.AdminService.CreateToken:output_type -> toolgate.v1.CreateTokenResponse
-	8,  // 20: toolgate.v1.AdminService.ListTokens:output_type -> toolgate.v1.ListTokensResponse
-	10, // 21: toolgate.v1.AdminService.RevokeToken:output_type -> toolgate.v1.RevokeTokenResponse
-	12, // 22: toolgate.v1.AdminService.Backup:output_type -> toolgate.v1.BackupResponse
-	14, // 23: toolgate.v1.AdminService.CreateConsoleLink:output_type -> toolgate.v1.CreateConsoleLinkResponse
-	18, // [18:24] is the sub-list for method output_type
-	12, // [12:18] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	19, // 5: toolgate.v1.GetStatusResponse.troubled:type_name -> toolgate.v1.Tool
+	18, // 6: toolgate.v1.Backlog.oldest_unknown:type_name -> google.protobuf.Timestamp
+	7,  // 7: toolgate.v1.ListBudgetsResponse.budgets:type_name -> toolgate.v1.Budget
+	20, // 8: toolgate.v1.Budget.per:type_name -> google.protobuf.Duration
+	20, // 9: toolgate.v1.Budget.more_in:type_name -> google.protobuf.Duration
+	0,  // 10: toolgate.v1.CreateTokenRequest.role:type_name -> toolgate.v1.Role
+	18, // 11: toolgate.v1.CreateTokenRequest.expires:type_name -> google.protobuf.Timestamp
+	1,  // 12: toolgate.v1.CreateTokenResponse.token:type_name -> toolgate.v1.Token
+	1,  // 13: toolgate.v1.ListTokensResponse.tokens:type_name -> toolgate.v1.Token
+	18, // 14: toolgate.v1.CreateConsoleLinkResponse.expires:type_name -> google.protobuf.Timestamp
+	2,  // 15: toolgate.v1.AdminService.GetStatus:input_type -> toolgate.v1.GetStatusRequest
+	5,  // 16: toolgate.v1.AdminService.ListBudgets:input_type -> toolgate.v1.ListBudgetsRequest
+	8,  // 17: toolgate.v1.AdminService.CreateToken:input_type -> toolgate.v1.CreateTokenRequest
+	10, // 18: toolgate.v1.AdminService.ListTokens:input_type -> toolgate.v1.ListTokensRequest
+	12, // 19: toolgate.v1.AdminService.RevokeToken:input_type -> toolgate.v1.RevokeTokenRequest
+	14, // 20: toolgate.v1.AdminService.Backup:input_type -> toolgate.v1.BackupRequest
+	16, // 21: toolgate.v1.AdminService.CreateConsoleLink:input_type -> toolgate.v1.CreateConsoleLinkRequest
+	3,  // 22: toolgate.v1.AdminService.GetStatus:output_type -> toolgate.v1.GetStatusResponse
+	6,  // 23: toolgate.v1.AdminService.ListBudgets:output_type -> toolgate.v1.ListBudgetsResponse
+	9,  // 24: toolgate.v1.AdminService.CreateToken:output_type -> toolgate.v1.CreateTokenResponse
+	11, // 25: toolgate.v1.AdminService.ListTokens:output_type -> toolgate.v1.ListTokensResponse
+	13, // 26: toolgate.v1.AdminService.RevokeToken:output_type -> toolgate.v1.RevokeTokenResponse
+	15, // 27: toolgate.v1.AdminService.Backup:output_type -> toolgate.v1.BackupResponse
+	17, // 28: toolgate.v1.AdminService.CreateConsoleLink:output_type -> toolgate.v1.CreateConsoleLinkResponse
+	22, // [22:29] is the sub-list for method output_type
+	15, // [15:22] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_admin_proto_init() }
@@ -1036,7 +1282,7 @@ func file_toolgate_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolgate_v1_admin_proto_rawDesc), len(file_toolgate_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

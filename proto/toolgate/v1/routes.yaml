@@ -41,6 +41,7 @@ http:
     - {selector: toolgate.v1.LedgerService.ExportLedger, get: "/v1/ledger:export"}
 
     - {selector: toolgate.v1.AdminService.GetStatus, get: "/v1/status"}
+    - {selector: toolgate.v1.AdminService.ListBudgets, get: "/v1/budgets"}
     - {selector: toolgate.v1.AdminService.CreateToken, post: "/v1/tokens", body: "*"}
     - {selector: toolgate.v1.AdminService.ListTokens, get: "/v1/tokens"}
     - {selector: toolgate.v1.AdminService.RevokeToken, delete: "/v1/tokens/{token}"}

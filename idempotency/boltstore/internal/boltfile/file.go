@@ -58,6 +58,7 @@ const (
 	Kept                    // end of a window and call → nothing, for calls that only their window keeps
 	Texts                   // call, digest and number → a part of a text that is stored apart
 	NewTexts                // call → nothing, from when a text of it is stored until the call is known to have been written
+	Tallies                 // a checkpoint's next position and a key → a version of that tally
 	BucketCount
 )
 
@@ -65,6 +66,7 @@ var (
 	bucketNames = [BucketCount][]byte{
 		[]byte("meta"), []byte("log"), []byte("ids"), []byte("open"), []byte("runs"),
 		[]byte("postings"), []byte("settings"), []byte("spare"), []byte("kept"), []byte("texts"), []byte("new texts"),
+		[]byte("tallies"),
 	}
 	formatKey = []byte("format")
 )

@@ -1,0 +1,258 @@
+package gateway_test
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/settings"
+)
+
+const (
+	overForNow  = "refused none retry over_budget"
+	overForLong = "refused none stop over_budget"
+)
+
+// budget adds one that is given as JSON.
+func budget(name, text string) func(*settings.Config) {
+	var def settings.BudgetDefinition
+	if err := json.Unmarshal([]byte(text), &def); err != nil {
+		panic(err)
+	}
+	compiled, err := settings.CompileBudget(name, def)
+	if err != nil {
+		panic(err)
+	}
+	return func(c *settings.Config) { c.Budgets = append(c.Budgets, compiled) }
+}
+
+var dailyRefunds = budget("refunds", `{"tools":["*"],"sum":"args.amount","max":100,"per":"24h"}`)
+
+// spend makes arguments that are no other call's twin.
+func (r *rig) spend(tool string, amount any, options ...string) gateway.Request {
+	r.spent++
+	return req(tool, fmt.Sprintf(`{"amount":%v,"order":%d}`, amount, r.spent), options...)
+}
+
+// used requires what each budget holds for a value of `by`.
+func (r *rig) used(by string, want ...string) {
+	r.t.Helper()
+	var got []string
+	for _, b := range must(r.Budgets(operator, by))(r.t) {
+		got = append(got, b.Use.Used.String())
+	}
+	if !slices.Equal(got, want) {
+		r.t.Fatalf("the budgets hold %v, want %v", got, want)
+	}
+}
+
+func TestABudgetSlidesAndSaysWhenThereIsRoom(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.call(r.spend("refund", 60.1), done)
+		time.Sleep(30 * time.Second)
+		r.call(r.spend("email", 30.2), done)
+		r.crash()
+		late := r.spend("refund", 10, "key=k")
+		r.says(r.call(late, overForLong).Message, `"refunds" allows 100 per 1m40s`, "only 9.7 is left", "room for it in 1m10s")
+		r.call(r.spend("refund", 9.7), done)
+		r.call(r.spend("refund", 0), done)
+		time.Sleep(15 * time.Second)
+		time.Sleep(r.call(late, overForNow).RetryAfter - time.Millisecond)
+		r.call(late, overForNow)
+		time.Sleep(time.Millisecond)
+		r.call(late, done)
+		r.call(late, done)
+		r.used("", "49.9")
+	}, budget("refunds", `{"tools":["refund","em*"],"sum":"args.amount","max":100,"per":"100s"}`))
+}
+
+func TestAnAmountThatNoWindowCanHoldIsRefused(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		for _, amount := range []string{"-1", "-0.0000001", "100.0000001", "1e400", "18446744073709551615", `"5"`, "null", "[5]"} {
+			r.callAs(agent.For("u_1"), r.spend("refund", amount), overForLong)
+		}
+		r.callAs(agent.For("u_1"), req("refund", `{}`), overForLong)
+		r.says(r.call(r.spend("refund", 1), overForLong).Message, "kept by user")
+		r.effects("refund", 0)
+	}, budget("refunds", `{"tools":["refund"],"sum":"args.amount","max":100,"per":"1h","by":"user","over":"approve"}`))
+}
+
+func TestEachValueHasItsOwnBudget(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.callAs(agent.For("u_1"), req("refund", `{"card":7}`), done)
+		r.callAs(agent.For("u_2"), req("refund", `{"card":"7"}`), overForLong)
+		r.callAs(other.For("u_1"), req("refund", `{"card":8}`), overForLong)
+		r.callAs(agent.For("u_2"), req("refund", `{"card":8}`), done) // neither refusal has charged the other budget
+		r.used("u_1", "0", "1")
+	}, budget("cards", `{"tools":["refund"],"max":1,"per":"1h","by":"args.card"}`),
+		budget("users", `{"tools":["refund"],"max":1,"per":"1h","by":"user"}`))
+}
+
+func TestOnlyACallWithNoEffectIsGivenBack(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", rejected, refused, lost, lost, ok.taking(time.Minute), ok)
+		r.call(r.spend("refund", 100), "failed none")
+		r.call(r.spend("refund", 100), unreachable)
+		applied, absent := r.call(r.spend("refund", 1), unknown), r.call(r.spend("refund", 2), unknown)
+		r.used("", "3")
+		r.resolve(applied.ID, true)
+		r.resolve(absent.ID, false)
+		r.fails(r.Erase(r.t.Context(), operator, applied.ID, ""), nil)
+		r.used("", "1")
+
+		misjudged := r.call(r.spend("refund", 4), unknown)
+		r.resolve(misjudged.ID, false)
+		r.used("", "1")
+		time.Sleep(31 * time.Second)
+		r.used("", "5")
+
+		r.on("look", refused, down, ok)
+		r.call(r.spend("look", 8), unreachable)
+		r.call(r.spend("look", 16), "failed none")
+		r.call(r.spend("look", 32), fetched)
+		r.used("", "53")
+	}, dailyRefunds)
+}
+
+func TestCallsWaitInLineForABudget(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		began := time.Now()
+		var answers []func(string) gateway.Answer
+		for i := range 12 {
+			answer, hangUp := r.begin(r.spend("refund", i))
+			if i == 4 || i == 7 {
+				hangUp()
+			} else {
+				answers = append(answers, answer)
+			}
+		}
+		r.call(r.spend("refund", 1, "wait=100ms"), overForNow)
+		before := r.store.updates.Load()
+		for i, answer := range answers {
+			if took := answer(done).Ended.Sub(began).Round(time.Second); took != time.Duration(i/2)*time.Second {
+				r.t.Errorf("call %d ended after %v", i, took)
+			}
+		}
+		if updates := r.store.updates.Load() - before; updates > 60 {
+			r.t.Errorf("8 calls that waited made %d updates", updates)
+		}
+		r.effects("refund", 10)
+	}, budget("shop", `{"tools":["*"],"max":2,"per":"1s","over":"wait"}`))
+}
+
+func TestAWaitForABudgetHasAnEnd(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.call(r.spend("refund", 1), done)
+		r.call(r.spend("refund", 1), overForLong)
+		patient, _ := r.begin(r.spend("refund", 1, "wait=2m"))
+		patient(done)
+		draining, _ := r.begin(r.spend("refund", 1, "wait=2m"))
+		r.restart()
+		draining(overForLong)
+	}, budget("shop", `{"tools":["*"],"max":1,"per":"90s","over":"wait"}`))
+}
+
+func TestOnlyItsOwnKindOfBudgetYieldsToAnApproval(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.call(r.spend("rename", 60), done)
+		first, second := r.call(r.spend("rename", 60), awaiting), r.call(r.spend("rename", 60), awaiting)
+		unwanted := r.spend("rename", 50)
+		must(r.Deny(r.t.Context(), operator, r.call(unwanted, awaiting).ID, ""))(r.t)
+		r.call(unwanted, denied)
+		r.used("", "60", "60")
+		r.approve(first.ID)
+		r.approve(second.ID)
+		r.stands(first.ID, done)
+		r.stands(second.ID, overForLong)
+		r.used("", "120", "120")
+		r.call(r.spend("rename", 40), overForLong) // nobody is asked in vain
+		r.call(r.spend("rename", 1), awaiting)
+	}, budget("soft", `{"tools":["*"],"sum":"args.amount","max":100,"per":"24h","over":"approve"}`),
+		budget("hard", `{"tools":["*"],"sum":"args.amount","max":150,"per":"24h"}`))
+}
+
+func TestAnApprovedCallWaitsOutAShortBudget(t *testing.T) {
+	with(t, gated, func(r *rig) {
+		r.call(r.spend("refund", 1), done)
+		held := r.call(r.spend("refund", 500), awaiting)
+		r.approve(held.ID)
+		r.effects("refund", 1)
+		time.Sleep(11 * time.Second)
+		r.stands(held.ID, done)
+	}, budget("shop", `{"tools":["*"],"max":1,"per":"10s"}`))
+}
+
+func TestAFallbackIsChargedOnceUnderEachBudget(t *testing.T) {
+	with(t, map[string]string{"refund": `{"fallback":[{"tool":"backup"}]}`, "backup": `{}`}, func(r *rig) {
+		r.on("refund", refused)
+		r.call(r.spend("refund", 60), done)
+		r.used("", "60", "60", "1")
+		r.call(r.spend("refund", 40), unreachable) // the fallback has no room
+		r.used("", "60", "60", "1")
+		r.effects("backup", 1)
+	}, dailyRefunds, budget("first", `{"tools":["refund"],"sum":"args.amount","max":100,"per":"1h"}`),
+		budget("second", `{"tools":["backup"],"max":1,"per":"1h","over":"approve"}`))
+}
+
+func TestAResendNeedsRoomOnceItsChargeHasLapsed(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("charge", lost, lost, ok)
+		charge := r.spend("charge", 100, "key=k")
+		r.call(charge, resumable)
+		r.call(charge, resumable)
+		r.used("", "100")
+		time.Sleep(11 * time.Second)
+		r.call(r.spend("refund", 1), done)
+		time.Sleep(r.call(charge, resumable).RetryAfter)
+		r.effects("charge", 2)
+		r.call(charge, done)
+		r.used("", "100")
+	}, budget("refunds", `{"tools":["*"],"sum":"args.amount","max":100,"per":"10s"}`))
+}
+
+func TestAFunctionIsCharged(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{}`)
+		f.begin("", `{"amount":70}`, ready)
+		granted := f.begin("a", `{"amount":70}`, mayRun)
+		f.begin("a", `{"amount":70}`, mayRun)
+		f.begin("b", `{"amount":71}`, overForLong)
+		f.finish(granted, "a", doesNotDo, "failed none")
+		f.begin("c", `{"amount":71}`, mayRun)
+		time.Sleep(31 * time.Second)
+		r.used("", "71")
+	}, dailyRefunds)
+}
+
+func TestChecksAndEscalationsAreFree(t *testing.T) {
+	with(t, map[string]string{
+		"refund": `{"verify":{"tool":"look","applied":"true"}}`, "look": `{"effect":"read"}`,
+	}, func(r *rig) {
+		r.on("refund", lost)
+		id := r.call(req("refund", `{}`), unknown).ID
+		time.Sleep(5 * time.Second)
+		r.stands(id, done)
+		r.call(req("read_result", `{"handle":"`+id+`"}`), "")
+		r.used("", "1")
+	}, budget("shop", `{"tools":["*"],"max":1,"per":"1h"}`))
+}
+
+func TestCallsAtOnceFillABudgetExactly(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		var callers sync.WaitGroup
+		for range 150 {
+			request := r.spend("look", 1)
+			callers.Go(func() { _, _ = r.Call(r.t.Context(), agent, request) })
+		}
+		callers.Wait()
+		r.effects("look", 100)
+		if met := must(r.Budgets(operator, ""))(r.t)[0].Met; met != 50 {
+			r.t.Errorf("%d calls met the budget", met)
+		}
+	}, dailyRefunds)
+}

@@ -1,0 +1,29 @@
+package grpcapi
+
+import (
+	"context"
+	"time"
+
+	"github.com/toolgate/toolgate/gateway/admin"
+	"github.com/toolgate/toolgate/gateway/auth"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+// ListBudgets says how each budget stands.
+func (s *Service) ListBudgets(ctx context.Context, r *v1.ListBudgetsRequest) (*v1.ListBudgetsResponse, error) {
+	return serve(ctx, s, func(who *auth.Principal) (*v1.ListBudgetsResponse, error) {
+		budgets, err := s.admin.Budgets(who, r.By)
+		return &v1.ListBudgetsResponse{Budgets: each(budgets, budgetOf)}, err
+	})
+}
+
+func budgetOf(b admin.Budget) *v1.Budget {
+	budget := &v1.Budget{
+		Name: b.Name, Tools: b.Tools, Sum: b.Sum, Max: b.Limit.String(), Per: durationOf(time.Duration(b.Per)),
+		By: b.By, Over: string(b.Over), Met: uint64(b.Met),
+	}
+	if b.Use != nil {
+		budget.Used, budget.Left, budget.MoreIn = b.Use.Used.String(), b.Use.Left.String(), durationOf(b.Use.MoreIn)
+	}
+	return budget
+}

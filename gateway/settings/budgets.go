@@ -1,0 +1,112 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/internal/clip"
+	"github.com/toolgate/toolgate/tools"
+)
+
+// Over is what becomes of a call that its budget has no room for.
+type Over string
+
+// The choices.
+const (
+	Refuse  Over = "refuse"
+	Wait    Over = "wait"
+	Approve Over = "approve"
+)
+
+// MaxBudgets bounds the work of one call, and the locks of one transaction.
+const MaxBudgets = 200
+
+// BudgetDefinition is a budget as an operator writes it.
+type BudgetDefinition struct {
+	Tools []string `json:"tools"`
+	// Sum is CEL for a call's amount. With none, each call counts as one.
+	Sum string         `json:"sum"`
+	Max float64        `json:"max"`
+	Per tools.Duration `json:"per"`
+	// By is CEL that gives each of its values a budget of its own.
+	By   string `json:"by"`
+	Over Over   `json:"over"`
+}
+
+// Budget bounds what the calls to some tools may add up to, over a sliding window.
+type Budget struct {
+	Name string
+	BudgetDefinition
+	Limit  idempotency.Amount
+	Window time.Duration
+
+	sum, by *tools.Formula
+}
+
+var budgetName = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
+
+// CompileBudget checks a definition and fills in its defaults. An error is a *tools.SettingError.
+func CompileBudget(name string, def BudgetDefinition) (b *Budget, err error) {
+	if err := def.check(name); err != nil {
+		return nil, err
+	}
+	def.Over = cmp.Or(def.Over, Refuse)
+	b = &Budget{Name: name, BudgetDefinition: def, Limit: idempotency.AmountOf(def.Max), Window: time.Duration(def.Per)}
+	b.sum, err = tools.CompileFormula(def.Sum)
+	if b.sum != nil && !b.sum.MayGiveNumber() {
+		err = errors.New("must give a number")
+	}
+	if err != nil {
+		return nil, tools.Under(err, "sum")
+	}
+	b.by, err = tools.CompileFormula(def.By)
+	return b, tools.Under(err, "by")
+}
+
+func (d *BudgetDefinition) check(name string) error {
+	switch per := time.Duration(d.Per); {
+	case !budgetName.MatchString(name):
+		return tools.Under(errors.New("a budget's name is 1 to 64 letters, digits, dots, _ or -"))
+	case len(d.Tools) == 0:
+		return tools.Under(errors.New(`is missing: list names or globs, or "*" for all`), "tools")
+	case !(d.Max > 0 && d.Max <= idempotency.MaxAmount): // which a NaN fails too
+		return tools.Under(fmt.Errorf("must be more than 0, and at most %.0f", idempotency.MaxAmount), "max")
+	case d.Sum == "" && d.Max < 1:
+		return tools.Under(errors.New("must be at least 1, since it counts calls; make per longer instead"), "max")
+	case per < time.Millisecond || per > errors.MaxWait:
+		return tools.Under(errors.New("must be a time from 1ms to 366d, such as 24h"), "per")
+	}
+	return tools.OneOf("over", d.Over, Refuse, Wait, Approve)
+}
+
+// Covers reports whether the calls to a tool come under the budget. read_result reaches no upstream.
+func (b *Budget) Covers(tool *tools.Tool) bool {
+	return tool.Source != tools.BuiltinSource && tools.Match(b.Tools, tool.Name)
+}
+
+// Measure returns a call's amount, and its value of `by`. An error says why no window can ever hold the call.
+func (b *Budget) Measure(call *tools.Call) (amount idempotency.Amount, by string, err error) {
+	if b.by != nil {
+		by, err = b.by.Text(call)
+		if err != nil {
+			return 0, "", fmt.Errorf("it is kept by %s, which this call lacks (%s)", b.By, clip.Text(err.Error(), 120))
+		}
+	}
+	if b.sum == nil {
+		return idempotency.One, by, nil
+	}
+	number, err := b.sum.Number(call)
+	switch {
+	case err != nil:
+		return 0, "", fmt.Errorf("%s can't be worked out for this call (%s)", b.Sum, clip.Text(err.Error(), 120))
+	case !(number >= 0):
+		return 0, "", fmt.Errorf("%s must be 0 or more", b.Sum)
+	case number > b.Max:
+		return 0, "", fmt.Errorf("it allows %v per %v, and this call alone is more", b.Limit, b.Per)
+	}
+	return idempotency.AmountOf(number), by, nil
+}

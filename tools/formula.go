@@ -1,0 +1,76 @@
+package tools
+
+import (
+	"fmt"
+	"strconv"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/toolgate/toolgate/errors"
+)
+
+// Formula is compiled CEL that gives a value for a call, and sees what a condition sees.
+type Formula struct{ expression *expression }
+
+// CompileFormula returns nil for an empty source.
+func CompileFormula(source string) (*Formula, error) {
+	e, err := callScope.compile(source, types.DynKind)
+	if e == nil || err != nil {
+		return nil, err
+	}
+	return &Formula{e}, nil
+}
+
+// MayGiveNumber is false if the formula is known to give something else for every call.
+func (f *Formula) MayGiveNumber() bool {
+	kind := f.expression.tree.OutputType().Kind()
+	return kind == types.DynKind || kind == types.IntKind || kind == types.UintKind || kind == types.DoubleKind
+}
+
+func (f *Formula) evaluate(call *Call) (ref.Val, error) {
+	value, _, err := f.expression.program.Eval(call.with(nil))
+	return value, err
+}
+
+// Number evaluates a formula that must give a number.
+func (f *Formula) Number(call *Call) (float64, error) {
+	value, err := f.evaluate(call)
+	switch number := value.(type) {
+	case types.Int:
+		return float64(number), nil
+	case types.Uint:
+		return float64(number), nil
+	case types.Double:
+		return float64(number), nil
+	case longNumber:
+		return strconv.ParseFloat(string(number), 64)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return 0, fmt.Errorf("it gave %s, not a number", value.Type().TypeName())
+}
+
+var errNoValue = errors.New("it gave nothing")
+
+// Text evaluates a formula as a name: a string as it is, and anything else as JSON. So 7 and "7" are one name.
+func (f *Formula) Text(call *Call) (string, error) {
+	value, err := f.evaluate(call)
+	if err != nil {
+		return "", err
+	}
+	if text, isText := value.(types.String); isText && text != "" {
+		return string(text), nil
+	}
+	tree, err := fromCEL(value)
+	switch {
+	case err != nil:
+		return "", err
+	case !tree.Given() || tree.Kind == '"' && tree.Text == "":
+		return "", errNoValue
+	case tree.Kind == '{': // the same members can come in any order
+		return "", errors.New("it gave a map: name the members that matter, as a list")
+	}
+	return string(tree.JSON()), nil
+}
