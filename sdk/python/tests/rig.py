@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -60,9 +61,10 @@ class Server:
 
         def announced():
             assert self._process.poll() is None, self._config.with_name("log").read_text()
-            return announcement.exists() and announcement.read_text()
+            with suppress(FileNotFoundError, ValueError):
+                return json.loads(announcement.read_text())
 
-        self.url = json.loads(eventually(announced))["url"]
+        self.url = eventually(announced)["url"]
         self._address = self.url.partition("://")[2]
 
     def kill(self):

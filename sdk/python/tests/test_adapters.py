@@ -10,7 +10,7 @@ from agents_under_test import AsyncLangGraph, LangChain, LangGraph, OpenAIAgents
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain.tools import ToolRuntime
 from langgraph.types import Command, interrupt
-from rig import PATIENCE, refusal
+from rig import PATIENCE, eventually, refusal
 
 from toolgate import CallError, GatewayError
 
@@ -219,19 +219,27 @@ def test_pydantic_ais_retry_does_not_repeat_a_write(gate, server, model, name, p
 
 
 def test_an_answer_after_the_frameworks_timeout_is_lost(gate, server, model, name, paid):
-    model_was_told = threading.Event()
+    model_was_told, ended = threading.Event(), []
 
     @gate.tool(name=name)
-    def refund(amount: int):
+    def pay(amount: int):
         paid.append(amount)
         model_was_told.wait(PATIENCE)
 
-    model.turns = refunds([5])
-    PydanticAI(gate, model, name, [refund], tool_timeout=1).start()
+    def refund(amount: int):
+        try:
+            pay(amount)
+        finally:
+            ended.append(amount)
+
+    model.turns = refunds([5], [5])  # the retry waits for the first call, and is timed out too
+    PydanticAI(gate, model, name, [refund], tool_timeout=1, retries=2).start()
+    eventually(lambda: ended)
+    assert server.calls(run=name, status="pending")  # so it was the retry that ended, by hanging up
     model_was_told.set()
-    server.ended_call(run=name)
-    with gate.run(name):
-        assert refusal(refund, 6).code == "check_first"
+    eventually(lambda: len(ended) == 2)
+    with gate.run("another-run"):
+        assert refusal(pay, 5).code == "duplicate"
     assert paid == [5]
 
 

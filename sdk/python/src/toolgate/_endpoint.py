@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -101,8 +102,8 @@ def _running_server(folder: Path) -> JSONObject | None:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
-            text = file.read()
-            return json.loads(text) if text else None  # it is empty while the server starts
+            with suppress(ValueError):  # it is empty or half written while the server starts
+                return dict(json.load(file))
     return None
 
 

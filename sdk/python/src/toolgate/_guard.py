@@ -16,7 +16,7 @@ from ._background import threads
 from ._errors import JSONObject, NotApplied
 from ._failure import describe, is_pause
 from ._lease import UNSTORED_RESULT, Lease
-from ._scope import Call, current_scope, new_request, require_success, scoped
+from ._scope import Call, current_scope, new_caller, new_request, require_success, scoped
 from ._signature import Signature, to_json
 from ._transport import Transport
 
@@ -97,7 +97,7 @@ class _Invocation:
         self._guard = guard
         self._bound = guard.signature.whole.bind(*args, **kwargs)
         self._arguments = guard.signature.arguments(self._bound)
-        self._lease = Lease(guard.transport, guard.request(self._arguments, repeat_of))
+        self._lease = Lease(guard.transport, guard.request(self._arguments, repeat_of), new_caller())
         self._handled_by_caller = sys.exc_info()[1]
 
         # How the latest attempt ended.
@@ -159,8 +159,6 @@ class _Invocation:
                 self._lease.outcome = {"error": describe(error, self._handled_by_caller)}
             if not isinstance(error, Exception):
                 raise
-        if scope.tool_call is not None and scope.tool_call.has_ended:
-            self._lease.caller.leave()
 
     def _call_function(self) -> Any:
         granted = self._lease.answer.get("arguments", self._arguments)

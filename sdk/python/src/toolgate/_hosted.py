@@ -13,7 +13,7 @@ from ._background import threads
 from ._connections import Caller
 from ._errors import GatewayError, JSONObject, Unreachable, may_have_run, not_run
 from ._lease import open_approval, whole
-from ._scope import current_scope, new_request, require_success
+from ._scope import current_scope, new_caller, new_request, require_success
 from ._signature import to_json
 from ._transport import Transport, encode
 
@@ -78,7 +78,7 @@ def _send(
         request["credentials"] = dict(credentials)
     answer, cause = None, None
     try:
-        answer = transport.request("/v1/calls", encode(request), hold=_LONGEST_CALL, caller=caller)
+        answer = transport.request("/v1/calls", encode(request), hold=_LONGEST_CALL, caller=caller or new_caller())
         if whole_result:
             answer = whole(transport, answer, request)
     except GatewayError as error:
@@ -94,7 +94,7 @@ def _send(
 
 
 async def _send_async(transport: Transport, tool: str, arguments: JSONObject, whole_result: bool) -> JSONObject:
-    caller = Caller()
+    caller = new_caller()
     request = threads.beginning.submit(copy_context().run, _send, transport, tool, arguments, whole_result, caller)
     try:
         return await asyncio.wrap_future(request)

@@ -21,13 +21,13 @@ UNSTORED_RESULT = "The call succeeded, but its result was too large to store, or
 class Lease:
     """The right to run a function once. While `may_run` is true, the lease is held and extended."""
 
-    def __init__(self, transport: Transport, request: JSONObject) -> None:
+    def __init__(self, transport: Transport, request: JSONObject, caller: Caller) -> None:
         self._transport = transport
         self._secret = secrets.token_hex(16)
         self._process = os.getpid()
         self._begin_is_unanswered = False
         self.request = request
-        self.caller = Caller()
+        self.caller = caller
         self.answer: JSONObject = {}
         """The gateway's latest answer."""
         self.outcome = _NOT_STARTED

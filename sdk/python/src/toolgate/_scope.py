@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ._connections import Caller
 from ._errors import CallError, JSONObject
 
 _LONGEST_LABEL = 255
@@ -38,8 +39,7 @@ class ToolCall:
     """How the last guarded call failed. A framework may hide the exception from the adapter."""
     warning: str = ""
     """What the gateway has to say to the model beside a result."""
-    has_ended: bool = False
-    """The framework no longer waits. After its timeout, a plain function runs on in its thread."""
+    callers: list[Caller] = field(default_factory=list)
     _successes: Counter[str] = field(default_factory=Counter)
 
     @contextmanager
@@ -48,8 +48,11 @@ class ToolCall:
         try:
             with scoped(tool_call=self):
                 yield
-        finally:
-            self.has_ended = True
+        except BaseException:
+            # After the framework's timeout a plain function runs on in its thread, but nobody will read its answer.
+            for caller in self.callers:
+                caller.leave()
+            raise
 
     def key(self, request: JSONObject) -> str | None:
         """Returns a key that is the same when the framework runs this tool call again."""
@@ -106,6 +109,14 @@ def current_call() -> Call:
     if call is None:
         raise RuntimeError("current_call() works only inside a guarded function")
     return call
+
+
+def new_caller() -> Caller:
+    """Returns the caller of one call, who leaves if the framework gives up on the tool around it."""
+    caller, tool_call = Caller(), _scope.get().tool_call
+    if tool_call is not None:
+        tool_call.callers.append(caller)
+    return caller
 
 
 def new_request(tool: str, arguments: JSONObject) -> JSONObject:
