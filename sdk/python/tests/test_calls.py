@@ -309,3 +309,18 @@ def test_a_fault_of_the_program_is_not_for_the_model(gate, server, name):
     with pytest.raises(GatewayError, match="413"):
         gate.tool(name=name)(lambda text: ran.append(text))("x" * 5_000_000)
     assert not ran
+
+
+def test_an_argument_that_hides_its_value_is_refused_and_a_result_is_not(gate, name):
+    class Login(pydantic.BaseModel):
+        password: pydantic.SecretStr
+
+    @gate.tool(name=name)
+    def set_login(login: Login | None) -> Login:
+        return Login(password="generated")
+
+    with pytest.raises(TypeError, match="sensitive"):
+        set_login(Login(password="one"))
+    with gate.run(name):
+        assert set_login(None).password.get_secret_value() == "generated"
+        assert refusal(set_login, None).answer["result"] == {"password": "**********"}

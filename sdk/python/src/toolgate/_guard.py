@@ -85,7 +85,7 @@ class Guard:
         given = {name: value for name, value in arguments.items() if name != "repeat_of"}
         try:
             return {name: to_json(value) for name, value in self.signature.parse(given).items()}
-        except ValidationError:
+        except ValueError:
             return None
 
 

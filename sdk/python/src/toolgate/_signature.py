@@ -33,11 +33,24 @@ _FRAMEWORK_TYPES = {
 
 
 def to_json(value: object, fallback: Callable[[Any], Any] | None = None) -> Any:
-    """Returns a value as plain JSON data, which is the same for equal values in any process."""
+    """Returns a value as plain JSON data, which is the same for equal values in any process.
+
+    With no `fallback`, it raises `ValueError` for a value that JSON would not tell from others.
+    """
     if value is None or type(value) in (str, int, bool):
         return value
     dumped = _ANY.dump_python(value, by_alias=True, round_trip=True, warnings=False)
+    if fallback is None and _holds_secret(dumped):
+        raise ValueError("every SecretStr is written as the same mask; pass a str, and list it in sensitive=[...]")
     return to_jsonable_python(_canonical(dumped), bytes_mode="base64", fallback=fallback)
+
+
+def _holds_secret(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_secret, value.values()))
+    if isinstance(value, list | tuple | set | frozenset):
+        return any(map(_holds_secret, value))
+    return hasattr(value, "get_secret_value")
 
 
 def _canonical(value: object) -> object:
@@ -135,7 +148,7 @@ class Signature:
                 arguments[name] = to_json(value)
             except ValueError as error:
                 hint = "if the model does not give it, name it in ignore=[...]"
-                raise TypeError(f"the argument {name} of {self._name} is not JSON; {hint}") from error
+                raise TypeError(f"the argument {name} of {self._name} is not JSON ({error}); {hint}") from error
         return arguments
 
     def parse(self, arguments: JSONObject) -> dict[str, Any]:
