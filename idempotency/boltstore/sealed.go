@@ -92,6 +92,9 @@ func (f sealedFolder) restore(all []idempotency.Sealed) error {
 // Sealed implements idempotency.Store.
 func (s *Store) Sealed(_ context.Context, id string) ([]byte, error) { return s.sealed.read(id) }
 
+// RemoveSealed removes all the sealed arguments of the store at a path, which is no longer in use.
+func RemoveSealed(path string) error { return os.RemoveAll(string(sealedFolderOf(resolved(path)))) }
+
 // dropSealed removes the files of the calls that a durable change has settled.
 func (s *Store) dropSealed(written []*idempotency.Call) {
 	for _, c := range written {

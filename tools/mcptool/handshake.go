@@ -110,7 +110,8 @@ func ask[Result any](ctx context.Context, n *session, method string, params mcpw
 	if fault := response.Fault(); fault != nil {
 		return result, n.faultFrom("refused "+method, fault)
 	}
-	if err := json.Unmarshal(n.scrubResult(fixEncoding(response.Result)), &result, mcpwire.Lenient); err != nil {
+	clean := n.scrubResult(fixEncoding(response.Result), !n.hasCredentials()) // it may go in the catalogue
+	if err := json.Unmarshal(clean, &result, mcpwire.Lenient); err != nil {
 		return result, n.faultFrom(fmt.Sprintf("gave an answer to %s that is not valid", method), err)
 	}
 	return result, nil

@@ -198,7 +198,8 @@ func (s *Server) Forward(
 	if err != nil {
 		return nil, s.failure(err, c.sent.Load())
 	}
-	return &mcpwire.Message{Result: session.scrubResult(response.Result), Error: session.scrub(response.Error)}, nil
+	result := session.scrubResult(response.Result, s.Config.Shared)
+	return &mcpwire.Message{Result: result, Error: session.scrub(response.Error)}, nil
 }
 
 // RootsChanged tells the caller's session, if it has one, that the caller's roots have changed.

@@ -166,8 +166,14 @@ func (n *session) end(cause error) {
 	n.cancel(cause)
 }
 
-func (n *session) scrubResult(value jsontext.Value) jsontext.Value {
-	if clean, changed := n.secrets.ScrubResult(string(value)); changed {
+// scrubResult leaves the values of the session's calls in a result that others may get.
+// A caller chooses those values, and could otherwise garble another's resources, or the schemas of everyone's tools.
+func (n *session) scrubResult(value jsontext.Value, isShared bool) jsontext.Value {
+	secrets := n.secrets
+	if isShared {
+		secrets = n.server.Secrets
+	}
+	if clean, changed := secrets.ScrubResult(string(value)); changed {
 		return jsontext.Value(clean)
 	}
 	return value

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ func (a *app) callCommand() *cobra.Command {
 		key, user, run, repeatOf string
 		wait                     time.Duration
 		dryRun                   bool
+		credentials              map[string]string
 	)
 	cmd := &cobra.Command{
 		Use:   "call TOOL [ARGUMENTS]",
@@ -33,6 +35,8 @@ follows the verdict: 0 continue, 10 retry, 11 replan, 12 wait, 13 stop.`,
 	flags := cmd.Flags()
 	flags.StringVar(&key, "key", "", "the idempotency `key`, which makes the command safe to run again")
 	flags.StringVar(&user, "user", "", "the `id` of the person or tenant for whom it is called")
+	flags.StringToStringVar(&credentials, "credential", nil,
+		"a credential of that user's, as `NAME=VARIABLE`, whose value is read from the environment")
 	flags.StringVar(&run, "run", "", "the `name` of the run whose limits apply")
 	flags.StringVar(&repeatOf, "repeat-of", "", "the `id` of a call to repeat on purpose")
 	flags.DurationVar(&wait, "wait", 0, "how long to wait for the answer (default: until it ends or needs approval)")
@@ -47,6 +51,13 @@ follows the verdict: 0 continue, 10 retry, 11 replan, 12 wait, 13 stop.`,
 			return a.preview(ctx, c, args[0], arguments)
 		}
 		options := []client.Option{client.User(user), client.Run(run), client.RepeatOf(repeatOf)}
+		for name, variable := range credentials {
+			value := os.Getenv(variable)
+			if value == "" { // the message leaves the variable out, in case it is the secret itself
+				return usageError("--credential %s must name a variable that is set", name)
+			}
+			options = append(options, client.Credential(name, value))
+		}
 		if flags.Changed("key") {
 			options = append(options, client.Key(key))
 		}

@@ -28,7 +28,11 @@ func (s *server) openStore(ctx context.Context) (idempotency.Store, error) {
 	if err != nil || wasNode || !files.Exists(s.Data.Store()) {
 		return store, err
 	}
-	if err := s.checkMigrated(ctx, store); err != nil {
+	err = s.checkMigrated(ctx, store)
+	if err == nil { // the database has them now, and this copy would outlast their calls
+		err = boltstore.RemoveSealed(s.Data.Store())
+	}
+	if err != nil {
 		return nil, errors.Join(err, store.Close(), os.Remove(nodeFile))
 	}
 	return store, nil

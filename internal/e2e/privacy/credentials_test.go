@@ -37,8 +37,11 @@ func TestEveryDoorCarriesACredential(t *testing.T) {
 	rpc := g.OverGRPC(e2e.AgentToken)
 	e2e.Call(t, rpc, done, "pay", order("9"), asAda()...)
 	e2e.Equal(t, e2e.Outcome(e2e.Must(rpc.Call(metadata.AppendToOutgoingContext(t.Context(), adasHeaders...), "pay", order("10")))(t)), done)
+	command := g.Command(t.Context(), e2e.AgentToken, "call", "pay", order("11"), "--user", "ada", "--credential", "pay=PAY")
+	command.Env = append(command.Env, "PAY="+credential)
+	e2e.Check(t, command.Run())
 
-	for _, sent := range g.Up.Effects("payments", 10) {
+	for _, sent := range g.Up.Effects("payments", 11) {
 		e2e.Equal(t, sent.Header.Get("Authorization"), "Bearer "+credential)
 		e2e.Equal(t, sent.Header.Get("X-Caller"), "agent for ada")
 		e2e.Contains(t, sent.Text, number, cvc)

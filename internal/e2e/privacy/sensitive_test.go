@@ -167,6 +167,28 @@ func TestACallThatHasLostItsSensitiveArgumentsSendsNoMask(t *testing.T) {
 	g.Up.Effects("enrolments", 1)
 }
 
+func TestSensitiveArgumentsMoveWithTheirStore(t *testing.T) {
+	t.Parallel()
+	e2e.EachStore(t, func(t *testing.T, flags ...string) {
+		g := e2e.Start(t, shop)
+		held := e2e.Call(t, g.Agent, awaiting, "enrol", order("large"))
+		g.CLI(0, "backup", "backup")
+		g.Kill()
+		g.Data += "-new"
+		g.CLI(0, "restore", "backup", "--data", g.Data)
+		g.CLI(0, "compact", "--data", g.Data)
+		if len(flags) > 0 {
+			g.CLI(0, append([]string{"migrate", "--data", g.Data}, flags...)...)
+			g.Flags = flags
+		}
+		g.Restart()
+		g.CLI(0, "tools", "resume", "--guarded")
+		g.CLI(0, "calls", "approve", held.Id, "--wait", "1m")
+		e2e.Equal(t, g.Up.Effects("enrolments", 1)[0].Text, order("large"))
+		e2e.Equal(t, sealed(t, g), 0)
+	})
+}
+
 func TestAFunctionsSensitiveArguments(t *testing.T) {
 	t.Parallel()
 	g := e2e.Start(t, shop)

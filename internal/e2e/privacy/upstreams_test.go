@@ -61,6 +61,28 @@ mcp_servers:
 	g.HTTP(e2e.AgentToken, "GET", "/v1/tools/whoami", "").Is(t, 200, "ends in ing")
 }
 
+func TestASensitiveValueDoesNotGarbleAnMCPServersTools(t *testing.T) {
+	t.Parallel()
+	server := mcp.NewServer(&mcp.Implementation{Name: "people"}, nil)
+	add := func(name string) {
+		tool := &mcp.Tool{Name: name, Description: "Takes a surname."}
+		mcp.AddTool(server, tool, func(context.Context, *mcp.CallToolRequest, any) (*mcp.CallToolResult, any, error) {
+			return nil, nil, nil
+		})
+	}
+	add("greet")
+	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	t.Cleanup(upstream.Close)
+	g := e2e.Start(t, fmt.Sprintf("mcp_servers: {people: {url: %q, tools: {greet: {sensitive: [name]}}}}", upstream.URL))
+	awaitTool(t, g, "greet")
+	e2e.Call(t, g.Agent, done, "greet", `{"name":"surname"}`, client.User("mallory"))
+	e2e.Eventually(t, "her session to list the tools again", func() bool {
+		add("wave")
+		return g.HTTP(e2e.AgentToken, "GET", "/v1/tools/wave", "").Status == 200
+	})
+	g.HTTP(e2e.AgentToken, "GET", "/v1/tools/greet", "").Is(t, 200, "Takes a surname.")
+}
+
 // crashingServer is an MCP server that dies at its first call, and writes that call and its token to stderr.
 const crashingServer = `while read -r line; do
   id=$(echo "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')

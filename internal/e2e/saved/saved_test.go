@@ -83,6 +83,8 @@ func TestSavedStoresKeepTheirPromises(t *testing.T) {
 			nothingRunsAgain(t, g, told)
 			openCallsGoOn(t, g, told)
 			g.CLI(0, "ledger", "verify", "--checkpoint", checkpointFile)
+			exported, _ := g.CLI(0, "ledger", "export")
+			g.CLI(0, "ledger", "verify", g.Write("export.jsonl", exported), "--checkpoint", checkpointFile)
 			if _, err := os.Stat(archiveFor(t, g)); err != nil {
 				t.Errorf("today's format has no saved store; this package's comment says how to add it: %v", err)
 			}
