@@ -40,7 +40,8 @@ func (c storeCheck) String() string { return c.name }
 // storeChecks has those that add calls after those that count them, and pruning last.
 var storeChecks = []storeCheck{
 	{"disk", (*fullStore).disk}, {"pages", (*fullStore).firstPages}, {"console", (*fullStore).consolePages},
-	{"verify", (*fullStore).verify}, {"export", (*fullStore).export}, {"rate", (*fullStore).rate},
+	{"search", (*fullStore).search}, {"verify", (*fullStore).verify}, {"export", (*fullStore).export}, {"rate", (*fullStore).rate},
+	{"searching", (*fullStore).writesDuringSearch},
 	{"crash", (*fullStore).crash}, {"upkeep", (*fullStore).upkeep}, {"prune", (*fullStore).prune},
 }
 

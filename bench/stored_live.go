@@ -77,20 +77,27 @@ func (f *fullStore) duringDownload(ctx context.Context, what, method, path strin
 	if err != nil {
 		return err
 	}
-	busy, err := newCalls(f.system, f.system.REST).During(ctx, f.callers, func() error {
-		ctx, cancel := context.WithTimeout(ctx, f.duration)
-		defer cancel()
-		for ctx.Err() == nil {
-			if err := f.system.Fetch(ctx, method, f.system.URL+path, io.Discard); err != nil && ctx.Err() == nil {
-				return err
-			}
-		}
-		return nil
+	busy, err := f.liveDuring(ctx, func(ctx context.Context) error {
+		return f.system.Fetch(ctx, method, f.system.URL+path, io.Discard)
 	})
 	if err == nil {
 		f.add("p99 of writes during "+what, "%s", slowdown(busy, calm))
 	}
 	return err
+}
+
+// liveDuring measures writes for one stretch of load, while a job is done over and over.
+func (f *fullStore) liveDuring(ctx context.Context, job func(context.Context) error) (load.Sample, error) {
+	return newCalls(f.system, f.system.REST).During(ctx, f.callers, func() error {
+		ctx, cancel := context.WithTimeout(ctx, f.duration)
+		defer cancel()
+		for ctx.Err() == nil {
+			if err := job(ctx); err != nil && ctx.Err() == nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func slowdown(busy, calm load.Sample) string {

@@ -50,6 +50,12 @@ type Answer struct {
 	DecidedBy, SettledBy string
 	// DenialStands means that a person denied the call, and nobody has lifted that.
 	DenialStands bool
+	// These are set with them. Sent is the latest claim, and SentTo is set once the call has been unknown.
+	// Due is when an approval or a lease runs out.
+	Sent, Due time.Time
+	SentTo    string
+	// FollowsJob means that the upstream has accepted the call, and Leased that a caller is running its function.
+	FollowsJob, Leased bool
 	// Erased means that the call's payloads are gone.
 	Erased bool
 }
@@ -102,6 +108,8 @@ func (g *Gateway) AnswerOf(call *idempotency.Call) Answer {
 func RecordOf(call *idempotency.Call) Answer {
 	a := wholeAnswer(call)
 	a.Arguments, a.DecidedBy, a.SettledBy = call.Arguments.Text, call.DecidedBy, call.SettledBy
+	a.Sent, a.Due, a.SentTo = call.Sent, call.Due, call.SentTo
+	a.FollowsJob, a.Leased = call.State == idempotency.Following, call.State.Claimed() && call.IsFunction()
 	a.DenialStands = call.State == idempotency.Denied
 	return a
 }

@@ -38,6 +38,9 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 	if err != nil {
 		return Answer{}, err
 	}
+	if call.Agent == auth.Self.Name && call.State == idempotency.Queued {
+		return withdrawEscalation(g.records, call, who)
+	}
 	if !g.records.Waiters.Stop(id) {
 		call = reread(ctx, g.records, call)
 		if call.State.Pending() {
@@ -51,6 +54,19 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 	g.records.LogError("recording a cancellation",
 		g.records.Decide(idempotency.Scope{}, func(tx *txn.Tx) { tx.Enter(entry) }))
 	return g.GetCall(ctx, who, id, cancelWait)
+}
+
+// withdrawEscalation ends one that waits to be sent, and so frees the call that it quotes to be erased.
+func withdrawEscalation(records *txn.Runner, call *idempotency.Call, who *auth.Principal) (Answer, error) {
+	call, err := records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
+		if call.State == idempotency.Queued {
+			tx.RefuseHeld(call, errors.Report{Code: errors.Cancelled, Cause: "it was withdrawn by " + who.Actor()})
+		}
+	})
+	if err != nil {
+		return Answer{}, err
+	}
+	return RecordOf(call), nil
 }
 
 func whyUnstoppable(call *idempotency.Call, runsHere bool) string {

@@ -65,6 +65,21 @@ func TestErasingACallErasesItsSummary(t *testing.T) {
 	}, escalating)
 }
 
+func TestAnEscalationThatIsHeldUpCanBeWithdrawn(t *testing.T) {
+	with(t, summarized, func(r *rig) {
+		ctx := r.t.Context()
+		r.fails(r.SetPaused(ctx, operator, "email", true, ""), nil)
+		id := r.call(req("refund", `{"amount":900,"why":"private words"}`), awaiting).ID
+		time.Sleep(5 * time.Second)
+		must(r.Deny(ctx, operator, id, ""))(r.t)
+		must(r.Cancel(ctx, operator, r.entries(ledger.Query{Tool: "email", Kind: ledger.Held})[0].Call, ""))(r.t)
+		r.fails(r.Erase(ctx, operator, id, ""), nil)
+		r.fails(r.SetPaused(ctx, operator, "email", false, ""), nil)
+		time.Sleep(time.Hour)
+		r.messages(0)
+	}, escalating)
+}
+
 func TestAFloodIsOneMessageWithACount(t *testing.T) {
 	with(t, summarized, func(r *rig) {
 		r.on("refund", lost)

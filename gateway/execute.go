@@ -30,6 +30,7 @@ type execution struct {
 	// These add up its attempts so far.
 
 	attempts      int
+	tool          *tools.Tool // of the latest
 	sent, inDoubt bool
 	fallbacks     []string // those that have had their turn
 	mayHaveTwin   bool     // a fallback may have done this job already, so no other may do it again
@@ -155,6 +156,7 @@ func (e *execution) fallBack(from target, fallback *tools.Mapping, why *errors.F
 // runWithRetries makes one tool's attempts. A write has no retries to make.
 func (e *execution) runWithRetries(t target) idempotency.Outcome {
 	defer t.permit.Release()
+	e.tool = t.tool
 	if t.unavailable != nil {
 		return e.outcomeOf(t.unavailable)
 	}

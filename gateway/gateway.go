@@ -124,6 +124,7 @@ func assemble(open context.Context, o Options) *Gateway {
 		Settings: &settings.Live{Source: o.Store, Registry: o.Registry, BuildTool: o.BuildTool, Log: log},
 		Waiters:  new(waiters.Set), OnEvent: g.observer.Noticed, Due: txn.NewSignals(),
 	}
+	g.records.OnEnd = func(call *idempotency.Call) { observeEnding(g.observer, call.Tool, call) }
 	g.deliveries = delivery.NewTracker(g.records)
 	g.workers = workers.NewPool(g.inFlight.Draining())
 	g.limiters = &limiter.Set{OnChange: func(tool string, open bool) { g.observer.Noticed(breakerEvent(tool, open)) }}

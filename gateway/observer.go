@@ -20,10 +20,39 @@ type Observer interface {
 	// Calling is told of a call before it is admitted, and may set its TraceParent.
 	// The function that it returns is told how the call was answered.
 	Calling(ctx context.Context, who *auth.Principal, request *Request) (answered func(Answer, error))
+	// Ended is told once of each call that this node ends or refuses, whether or not a caller is there.
+	Ended(Ending)
 	// Attempted is told of each attempt. The failure is nil for a success.
 	Attempted(tool string, failure *errors.Failure, took time.Duration)
 	// Noticed is told of each event once it is committed, and of a breaker that opens or closes by itself.
 	Noticed(Event)
+}
+
+// Ending is how a call first ended.
+type Ending struct {
+	// Tool is empty if the call named none that exists.
+	Tool   string
+	Status errors.Status
+	Code   errors.Code
+	Next   errors.Verdict
+	// Took leaves out any wait for a person.
+	Took time.Duration
+}
+
+// observeEnding passes over the gateway's own checks and escalations.
+func observeEnding(observer Observer, tool string, call *idempotency.Call) {
+	if call.Agent == auth.Self.Name {
+		return
+	}
+	ending := Ending{Tool: tool, Status: call.Status(), Code: call.Code, Next: call.Next}
+	switch {
+	case call.Sent.IsZero():
+	case call.DecidedBy != "":
+		ending.Took = max(call.Ended.Sub(call.Sent), 0)
+	default:
+		ending.Took = max(call.Ended.Sub(call.Created), 0)
+	}
+	observer.Ended(ending)
 }
 
 type noObserver struct{}
@@ -31,6 +60,7 @@ type noObserver struct{}
 func (noObserver) Calling(context.Context, *auth.Principal, *Request) func(Answer, error) {
 	return func(Answer, error) {}
 }
+func (noObserver) Ended(Ending)                                     {}
 func (noObserver) Attempted(string, *errors.Failure, time.Duration) {}
 func (noObserver) Noticed(Event)                                    {}
 

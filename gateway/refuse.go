@@ -82,6 +82,11 @@ func (a *admission) noteRefusal(decided decision) {
 		return
 	}
 	a.g.refusals.Note(decided.call, a.refusedBefore)
+	tool := ""
+	if a.tool != nil {
+		tool = a.tool.Name
+	}
+	observeEnding(a.g.observer, tool, decided.call)
 	if decided.heldBy != nil && decided.heldBy.Anonymous() {
 		a.g.advice.noteAnonymousHold(decided.heldBy)
 	}

@@ -251,13 +251,14 @@ func fitsUser(want *string, got string) bool { return want == nil || *want == go
 type RunFilter struct {
 	Agent, Name string
 	User        *string // as in Filter
+	Stopped     bool    // only those with a stop, which may have lapsed
 	PageSize    int
 	PageToken   string
 }
 
 // Matches reports whether the filter selects the run.
 func (f *RunFilter) Matches(r *runs.Run) bool {
-	return fits(f.Agent, r.Agent) && fits(f.Name, r.Name) && fitsUser(f.User, r.User)
+	return fits(f.Agent, r.Agent) && fits(f.Name, r.Name) && fitsUser(f.User, r.User) && (!f.Stopped || len(r.Stops) > 0)
 }
 
 // Page is part of a listing. It holds at most the page size, which must be positive, and may

@@ -140,6 +140,7 @@ type Outcome struct {
 	Warning   string
 	ServedBy  string // the fallback that it is from, if it is from one
 	Attempts  int
+	SentTo    string // see Call; it may be empty
 	// Sent means that a byte of some attempt left the gateway.
 	Sent bool
 	// InDoubt means that an attempt before the last may have taken effect.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -21,6 +22,13 @@ func (t *Tool) Summarize(args string) string {
 	result, _, _ := t.summary.program.Eval(variables{"args": lazyJSON([]byte(args))})
 	text, _ := result.(types.String)
 	return string(text)
+}
+
+// Weighs reports whether the tool's identity or its approval rule reads the argument that a dotted path starts with.
+func (t *Tool) Weighs(path string) bool {
+	name, _, _ := strings.Cut(path, ".")
+	isIdentity := func(part string) bool { return part == path || strings.HasPrefix(part, path+".") }
+	return slices.ContainsFunc(t.Identity, isIdentity) || slices.Contains(t.approval.argumentNames(), name)
 }
 
 // Warnings lists the arguments that the tool's rules read, but that no call can hold or its schema does not list.

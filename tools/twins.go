@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +43,21 @@ func (t *Tool) Destination() string {
 		return ProgramAddress(t.Command.Argv, t.Command.Dir, t.Command.Env)
 	}
 	return t.Source + " " + t.upstreamName()
+}
+
+var hostInAddress = regexp.MustCompile(`^(?:[A-Z]* )?https?://(?:[^/?#\s]*@)?([^/?#\s"]+)`)
+
+// Place is the Destination for a person to read: a host, a program or an upstream's name. It has no path or credential.
+func (t *Tool) Place() string {
+	switch host := hostInAddress.FindStringSubmatch(t.Destination()); {
+	case host != nil:
+		return strings.TrimSuffix(host[1], "[") // an MCP server's ProgramAddress follows its URL
+	case t.Function != nil:
+		return "the caller's own function"
+	case t.Command != nil && len(t.Command.Argv) > 0:
+		return "the program " + path.Base(t.Command.Argv[0])
+	}
+	return t.Source
 }
 
 // operation tells apart the tools of an API that has one URL for everything, as GraphQL and JSON-RPC do.

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/errors/redact"
@@ -13,6 +14,9 @@ import (
 	"github.com/toolgate/toolgate/ledger"
 )
 
+// maxToldReason is the most characters of a denial's reason that the model reads.
+const maxToldReason = 600
+
 // Approve lets a call that awaits approval run, once. Approving it again changes nothing.
 func (a *Admin) Approve(ctx context.Context, who *auth.Principal, id, reason string) (gateway.Answer, error) {
 	call, reason, err := a.beginOn(ctx, who.MayDecide(), who, id, reason)
@@ -22,7 +26,7 @@ func (a *Admin) Approve(ctx context.Context, who *auth.Principal, id, reason str
 	if err := who.MayApprove(call.Agent, call.User); err != nil {
 		return gateway.Answer{}, err
 	}
-	return a.decideOn(call, true, func(tx *txn.Tx, call *idempotency.Call) {
+	return a.decideOn(ctx, who, call, true, func(tx *txn.Tx, call *idempotency.Call) {
 		call.Approve(who.Actor(), tx.Now())
 		entry := call.Entry(ledger.Approved, who.Actor())
 		entry.Reason = reason
@@ -38,14 +42,16 @@ func (a *Admin) Deny(ctx context.Context, who *auth.Principal, id, reason string
 	}
 	var cause string
 	if reason != "" {
-		cause = redact.QuoteUntrusted(reason, 250)
+		cause = redact.QuoteUntrusted(reason, maxToldReason)
 	}
-	return a.decideOn(call, false, func(tx *txn.Tx, call *idempotency.Call) { tx.Deny(call, who.Actor(), reason, cause) })
+	return a.decideOn(ctx, who, call, false, func(tx *txn.Tx, call *idempotency.Call) {
+		tx.Deny(call, who.Actor(), reason, cause)
+	})
 }
 
 // decideOn applies a decision if the call still awaits one, and fails unless the call then stands as decided.
 func (a *Admin) decideOn(
-	call *idempotency.Call, approve bool, apply func(*txn.Tx, *idempotency.Call),
+	ctx context.Context, who *auth.Principal, call *idempotency.Call, approve bool, apply func(*txn.Tx, *idempotency.Call),
 ) (gateway.Answer, error) {
 	call, err := a.parts.Records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 		switch {
@@ -60,8 +66,8 @@ func (a *Admin) decideOn(
 		return gateway.Answer{}, err
 	}
 	if call.DecidedBy == "" || (call.Code == errors.Denied) == approve {
-		return gateway.Answer{}, fmt.Errorf("%w: call %s does not await approval: its status is %s %s",
-			errors.ErrConflict, call.ID, call.Status(), call.Code)
+		state := strings.TrimSpace(fmt.Sprintf("does not await approval: its status is %s %s", call.Status(), call.Code))
+		return gateway.Answer{}, a.tooLate(ctx, who, call.ID, state, ledger.Approved, ledger.Denied)
 	}
 	return gateway.RecordOf(call), nil
 }

@@ -1,8 +1,10 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,24 +16,48 @@ import (
 	"github.com/toolgate/toolgate/ledger"
 )
 
-// ListCalls lists calls, newest first, with large results as previews. The filter's user is the principal's.
-func (a *Admin) ListCalls(
-	ctx context.Context, who *auth.Principal, filter idempotency.Filter,
-) (page idempotency.Page[gateway.Answer], err error) {
+// CallPage is a page of calls, with large results as previews.
+type CallPage struct {
+	idempotency.Page[gateway.Answer]
+	// SearchedTo is how far back in time a search by text has come, if there are more pages.
+	SearchedTo time.Time
+}
+
+// ListCalls lists calls, newest first. The filter's user is the principal's.
+func (a *Admin) ListCalls(ctx context.Context, who *auth.Principal, filter idempotency.Filter) (CallPage, error) {
+	return a.SearchCalls(ctx, who, "", filter)
+}
+
+// SearchCalls is ListCalls for the calls that have a text in their arguments or their result.
+func (a *Admin) SearchCalls(
+	ctx context.Context, who *auth.Principal, text string, filter idempotency.Filter,
+) (page CallPage, err error) {
 	filter.Agent, filter.User, err = who.Narrow(filter.Agent)
 	if err != nil {
 		return page, err
 	}
-	filter.PageSize, err = pageSize(filter.PageSize)
-	if err != nil {
+	size, sizeErr := pageSize(filter.PageSize)
+	wanted, textErr := wantText(text)
+	if err := cmp.Or(sizeErr, textErr); err != nil {
 		return page, err
 	}
+	view := a.viewOf(who)
+	var reached time.Time
+	fits := func(call *idempotency.Call) bool {
+		reached = call.Created
+		return view.Call(call) && wanted.isInCall(call)
+	}
+	pace := pacer{records: a.parts.Records}
 	read := func(token string, size int) (idempotency.Page[*idempotency.Call], error) {
+		pace.step(ctx)
 		filter.PageToken, filter.PageSize = token, size
 		return a.parts.Records.Store.Calls(ctx, filter)
 	}
-	calls, err := seenPage(filter.PageToken, filter.PageSize, a.viewOf(who).Call, read)
+	calls, err := seenPage(filter.PageToken, size, fits, read)
 	page.Next = calls.Next
+	if wanted != "" && page.Next != "" {
+		page.SearchedTo = reached
+	}
 	for _, call := range calls.Items {
 		page.Items = append(page.Items, a.gateway.ShortRecordOf(call))
 	}
@@ -74,8 +100,8 @@ func (a *Admin) Resolve(
 		return gateway.Answer{}, false, err
 	}
 	if call.SettledBy == "" || call.State.Pending() || (call.State == idempotency.Succeeded) != r.Applied {
-		return gateway.Answer{}, false, fmt.Errorf("%w: call %s is not unknown: its status is %s, with the side effect %s",
-			errors.ErrConflict, call.ID, call.Status(), call.SideEffect)
+		state := fmt.Sprintf("is not unknown: its status is %s, with the side effect %s", call.Status(), call.SideEffect)
+		return gateway.Answer{}, false, a.tooLate(ctx, who, call.ID, state, ledger.Settled, ledger.Contradicted)
 	}
 	return gateway.RecordOf(call), changed, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/settings"
+	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -100,4 +101,23 @@ type Health struct {
 func (a *Admin) Health(tool *tools.Tool) Health {
 	state, until := a.parts.Limiters.State(tool)
 	return Health{Paused: a.parts.Records.Settings.Current().Paused(tool), Breaker: breakerStates[state], OpenUntil: until}
+}
+
+// PauseOf returns the entry that says who paused a name, or settings.AllGuarded, and why.
+// It is nil if that name is not paused, or the ledger does not say.
+func (a *Admin) PauseOf(ctx context.Context, who *auth.Principal, name string) *ledger.Entry {
+	if !a.parts.Records.Settings.Current().PausedByName(name) {
+		return nil
+	}
+	const enough = 20 // to get past its breaker's entries
+	page, _ := a.Entries(ctx, who, ledger.Query{Kind: ledger.Configured, Tool: name, NewestFirst: true, PageSize: enough})
+	for _, entry := range page.Entries {
+		switch entry.Action {
+		case "tool.pause":
+			return &entry
+		case "tool.resume": // the gateway has paused it since, for lost history
+			return nil
+		}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -42,7 +43,7 @@ func (a *Admin) AllEntries(ctx context.Context, who *auth.Principal, query ledge
 	return func(yield func(*ledger.Entry, error) bool) {
 		resume := a.parts.Pruner.Pause()
 		defer resume()
-		query.PageSize = MaxPage
+		query.PageSize = cmp.Or(query.PageSize, MaxPage)
 		for {
 			page, err := a.Entries(ctx, who, query)
 			if err == nil {

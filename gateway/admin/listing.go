@@ -1,10 +1,14 @@
 package admin
 
 import (
+	"context"
 	"fmt"
+	"time"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/internal/sleep"
 )
 
 // Limits on a listing's page, in items.
@@ -64,4 +68,20 @@ func takeSeen[T any](items []T, room int, sees func(T) bool) (seen []T, fitting 
 		}
 	}
 	return seen, len(items)
+}
+
+// pacer keeps a long reading from slowing calls down.
+type pacer struct {
+	records *txn.Runner
+	// These are from the start of the latest step.
+	began, lastEntry time.Time
+}
+
+// step begins one. If the node was writing during the last, it first rests several times as long as that took.
+func (p *pacer) step(ctx context.Context) {
+	const factor, longest = 9, 200 * time.Millisecond
+	if !p.began.IsZero() && p.records.LastEntry().After(p.lastEntry) {
+		sleep.For(ctx, min(factor*time.Since(p.began), longest))
+	}
+	p.began, p.lastEntry = time.Now(), p.records.LastEntry()
 }

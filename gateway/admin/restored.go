@@ -11,7 +11,7 @@ import (
 
 // PauseRestored makes a restored store safe to serve, since it has forgotten what came after its backup.
 func PauseRestored(ctx context.Context, store idempotency.Store, reason string) error {
-	records := &txn.Runner{Store: store, Waiters: new(waiters.Set)} // no gateway runs on it
+	records := &txn.Runner{Store: store, Waiters: new(waiters.Set), OnEnd: func(*idempotency.Call) {}} // no gateway runs on it
 	return records.PauseAfter(ctx, txn.Setback{Cause: "the store was restored from a backup", Detail: reason})
 }
 

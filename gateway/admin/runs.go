@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -19,6 +20,19 @@ import (
 type Run struct {
 	*runs.Run
 	Holds []runs.Hold
+}
+
+// Version changes when the run gains or loses a stop or a hold, which is what resuming it lifts.
+func (r Run) Version() string {
+	var parts []string
+	for _, stop := range r.Stops {
+		parts = append(parts, fmt.Sprint(stop.Tool, stop.Call, stop.At))
+	}
+	for _, hold := range r.Holds {
+		parts = append(parts, hold.Call)
+	}
+	slices.Sort(parts)
+	return digestOf(strings.Join(parts, "\n"))
 }
 
 // GetRun returns a run and its handover. Where several have that name, the agent and the principal's user say which.
@@ -148,6 +162,13 @@ func (a *Admin) ListRuns(
 
 // ResumeRun lifts a run's stops and holds, and refills its budgets.
 func (a *Admin) ResumeRun(ctx context.Context, who *auth.Principal, agent, name, reason string) (Run, error) {
+	return a.ResumeRunAsSeen(ctx, who, agent, name, "", reason)
+}
+
+var errRunChanged = fmt.Errorf("%w: the run has changed, so it was not resumed; look at it again", errors.ErrConflict)
+
+// ResumeRunAsSeen is ResumeRun, refused unless the run still has the Version that the operator saw, if that is given.
+func (a *Admin) ResumeRunAsSeen(ctx context.Context, who *auth.Principal, agent, name, version, reason string) (Run, error) {
 	reason, err := a.operate(who, reason)
 	if err != nil {
 		return Run{}, err
@@ -159,12 +180,22 @@ func (a *Admin) ResumeRun(ctx context.Context, who *auth.Principal, agent, name,
 	if err := a.checkWhollySeen(ctx, a.viewOf(who), run); err != nil {
 		return Run{}, err
 	}
+	if version != "" {
+		handover, err := a.gateway.Handover(ctx, who, run.ID())
+		if err != nil {
+			return Run{}, err
+		}
+		if (Run{a.viewOf(who).Run(run), handover.Holds}).Version() != version {
+			return Run{}, errRunChanged
+		}
+	}
+	wasChecked := who.Bounded() || version != ""
 	entry := configured(who, "run.resume", reason)
 	entry.Agent, entry.User, entry.Run = run.Agent, run.User, run.Name
 	var resumed *runs.Run
 	err = a.parts.Records.Decide(idempotency.Scope{Run: run.ID()}, func(tx *txn.Tx) {
 		resumed = nil
-		if now := tx.Run(); who.Bounded() && now != nil && now.Updated != run.Updated { // it may have called other tools
+		if now := tx.Run(); wasChecked && now != nil && now.Updated != run.Updated {
 			return
 		}
 		resumed = runs.Continue(tx.Run(), run.ID(), run.Inferred, tx.Now())
@@ -173,7 +204,7 @@ func (a *Admin) ResumeRun(ctx context.Context, who *auth.Principal, agent, name,
 		tx.Enter(entry)
 	})
 	if err == nil && resumed == nil {
-		err = fmt.Errorf("%w: the run has just changed, so look at it again", errors.ErrConflict)
+		err = errRunChanged
 	}
 	return Run{Run: resumed}, err
 }

@@ -20,7 +20,9 @@ type Status struct {
 	NotReady error
 	InFlight int
 	Backlog  idempotency.Backlog
-	Tools    int
+	// Contradicted has the ids of the calls whose settlement a late reply contradicts, until that is acknowledged.
+	Contradicted []string
+	Tools        int
 	// Troubled has the tools that are paused, or whose breaker is not closed.
 	Troubled []*tools.Tool
 	Problems []string
@@ -42,6 +44,7 @@ func (a *Admin) Status(ctx context.Context, who *auth.Principal) (Status, error)
 		Problems: a.problems(who),
 	}
 	status.HistoryLost = settings.HistoryLost(records.Settings.Current().Stored)
+	status.Contradicted = a.Contradicted(who)
 	if status.NotReady == nil {
 		status.NotReady = idempotency.Unavailable(err)
 	}

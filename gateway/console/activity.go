@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"math/bits"
@@ -20,7 +21,7 @@ const (
 
 var layers = [...]errors.Layer{errors.TransportLayer, errors.ToolLayer, errors.ContextLayer, errors.LoopLayer}
 
-// Activity remembers this node's last hour of answers, in 8 KB for each tool that was called in it.
+// Activity remembers this node's last hour of calls, in 9 KB for each tool that was called in it.
 // The zero value is ready to use.
 type Activity struct {
 	mu     sync.Mutex
@@ -32,16 +33,20 @@ type Activity struct {
 type ring [minutes]minute
 
 type minute struct {
-	number   int64 // since the epoch
-	calls    uint32
-	failures [len(layers)]uint32
-	latency  [bands]uint32
+	number      int64 // since the epoch
+	calls       uint32
+	failures    [len(layers)]uint32
+	latency     [bands]uint32
+	lastFailure errors.Code
 }
 
-// Record counts an answer. The layer is empty unless the call went wrong.
-func (a *Activity) Record(tool string, layer errors.Layer, began time.Time, took time.Duration) {
-	now := began.Add(took).Unix() / 60
-	failure, band := slices.Index(layers[:], layer), min(bits.Len64(uint64(took/shortest)), bands-1)
+// Record counts a call that has just ended. The code is empty unless it went wrong.
+func (a *Activity) Record(tool string, code errors.Code, took time.Duration) {
+	now, band := time.Now().Unix()/60, min(bits.Len64(uint64(took/shortest)), bands-1)
+	failure := -1
+	if code != "" {
+		failure = slices.Index(layers[:], code.Policy().Layer)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.all[now%minutes].number != now {
@@ -58,6 +63,7 @@ func (a *Activity) Record(tool string, layer errors.Layer, began time.Time, took
 		m.latency[band]++
 		if failure >= 0 {
 			m.failures[failure]++
+			m.lastFailure = code
 		}
 	}
 }
@@ -88,6 +94,7 @@ func lastHour() history {
 
 func (m *minute) add(other *minute) {
 	m.calls += other.calls
+	m.lastFailure = cmp.Or(other.lastFailure, m.lastFailure)
 	for i, n := range other.failures {
 		m.failures[i] += n
 	}
@@ -121,6 +128,7 @@ type Summary struct {
 	Calls, Failures int
 	ByLayer         [len(layers)]int
 	Median, P95     time.Duration
+	LastFailure     errors.Code
 }
 
 func (h history) Summary() (s Summary) {
@@ -128,7 +136,7 @@ func (h history) Summary() (s Summary) {
 	for _, m := range h {
 		hour.add(&m)
 	}
-	s.Calls = int(hour.calls)
+	s.Calls, s.LastFailure = int(hour.calls), hour.lastFailure
 	for i, n := range hour.failures {
 		s.Failures, s.ByLayer[i] = s.Failures+int(n), int(n)
 	}

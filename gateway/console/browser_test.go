@@ -21,20 +21,21 @@ func TestAnOperatorWorksInChromium(t *testing.T) {
 
 	b.SignIn(g)
 	b.Await(`document.cookie == "" && location.hash == ""`)
-	b.AwaitText("#"+lost.Id+" pre", markup)
-	b.AwaitText("#"+lost.Id+" pre", "9007199254740993")
+	b.AwaitText("#"+lost.Id+" .fields", markup)
+	b.AwaitText("#"+lost.Id+" .fields", "9007199254740993")
 	b.Await(`!document.getElementById("injected") && document.title == "(1) Inbox · toolgate"`)
 
-	// A call that arrives shows up by itself.
+	// A call that arrives shows up on request.
 	large := e2e.Call(t, g.Agent, awaiting, "refund", `{"order":2,"amount":99000}`)
-	b.AwaitText("#"+large.Id, "99000")
+	b.AwaitText("#changes", "1 new")
+	press(b, "#changes")
 
-	// But not while a reason is being typed, and Enter decides nothing.
+	// Enter decides nothing.
 	reason := chromedp.CSS("#" + lost.Id + " [name=reason]")
 	b.Do(chromedp.SendKeys(reason, "the bank has it"+kb.Enter))
 	later := e2e.Call(t, g.Agent, awaiting, "refund", `{"order":3,"amount":88000}`)
 	b.AwaitText("#waiting", "3")
-	b.Await(`pulse.textContent == "Updates held" && document.activeElement.value == "the bank has it" && !document.getElementById("` + later.Id + `")`)
+	b.Await(`document.activeElement.value == "the bank has it" && !document.getElementById("` + later.Id + `")`)
 
 	b.Do(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
 	b.AwaitText("#notice", lost.Id+" to refund is settled as applied")

@@ -1,6 +1,10 @@
 package console
 
 import (
+	"cmp"
+	"fmt"
+	"time"
+
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/idempotency"
@@ -11,15 +15,44 @@ import (
 type call struct {
 	gateway.Answer
 	Definition *tools.Tool
+	// Contradiction says how a late reply contradicts its settlement, until that is acknowledged.
+	Contradiction string
 }
 
 func (c *Console) withTool(v *visit, answer gateway.Answer) call {
 	tool, _ := c.Gateway.Tool(v.who, answer.Tool)
-	return call{answer, tool}
+	return call{Answer: answer, Definition: tool}
 }
 
 // Awaiting reports whether the call waits for approval.
 func (c call) Awaiting() bool { return c.Status == errors.Pending && c.Code == errors.AwaitingApproval }
+
+// Version changes when a card for the call would offer something else.
+func (c call) Version() string {
+	return fmt.Sprint(c.Status, " ", c.Code, " ", c.Next, " ", c.Contradiction != "")
+}
+
+// Fields lays the arguments out, or is nil.
+func (c call) Fields() *fields { return fieldsOf(c.Arguments, c.Definition) }
+
+// Summary is what the tool says that the call does, or empty.
+func (c call) Summary() string {
+	if c.Definition == nil {
+		return ""
+	}
+	return c.Definition.Summarize(c.Arguments)
+}
+
+// ListensUntil is how long an unknown call's reply may still be heard, or zero if that time is past.
+func (c call) ListensUntil() time.Time {
+	if c.Definition == nil || c.Definition.Function != nil {
+		return time.Time{}
+	}
+	if until := c.Ended.Add(time.Duration(c.Definition.Grace)); until.After(time.Now()) {
+		return until
+	}
+	return time.Time{}
+}
 
 // Reconcile is the label of the button that asks the upstream about an unknown call, or empty if there is no way to.
 func (c call) Reconcile() string {
@@ -34,15 +67,33 @@ func (c call) Reconcile() string {
 	return ""
 }
 
+// searchTime is how long a search by text goes on before its page shows how far it has come.
+const searchTime = 600 * time.Millisecond
+
 func (c *Console) listCalls(v *visit, parameter string, filter idempotency.Filter) (listing[call], error) {
-	return list(v, parameter, func(token string) (calls []call, next string, err error) {
-		filter.PageSize, filter.PageToken = pageSize, token
-		found, err := c.Admin.ListCalls(v.Context(), v.who.For(v.field("user")), filter)
-		for _, answer := range found.Items {
-			calls = append(calls, c.withTool(v, answer))
+	size, text, began := cmp.Or(filter.PageSize, pageSize), v.field("text"), time.Now()
+	found := listing[call]{Query: v.URL.Query()}
+	filter.PageToken = v.field(parameter)
+	if filter.PageToken != "" {
+		found.First = v.addressWith(parameter, "")
+	}
+	for {
+		filter.PageSize = size - len(found.Items)
+		read, err := c.Admin.SearchCalls(v.Context(), v.who.For(v.field("user")), text, filter)
+		for _, answer := range read.Items {
+			found.Items = append(found.Items, c.withTool(v, answer))
 		}
-		return calls, found.Next, err
-	})
+		if err != nil || read.Next == "" {
+			return found, err
+		}
+		filter.PageToken = read.Next
+		// Without a text, a short page is one that the store cut to bound its bytes.
+		enough := len(found.Items) == size || text == "" && len(found.Items) > 0
+		if enough || time.Since(began) > searchTime {
+			found.Next, found.SearchedTo = v.addressWith(parameter, read.Next), read.SearchedTo
+			return found, nil
+		}
+	}
 }
 
 func (c *Console) calls(v *visit) (page, error) {

@@ -73,8 +73,10 @@ func (c *Console) handlers() map[string]http.Handler {
 		"GET /console/calls/{id}":           page(c.call),
 		"GET /console/calls/{id}/{payload}": c.signedIn(c.wholePayload),
 		"GET /console/ledger":               page(c.ledger),
+		"GET /console/ledger/download":      c.signedIn(c.downloadLedger),
 		"GET " + Prefix:                     page(noPage),
 
+		"POST /console/calls":      action(c.actOnCalls),
 		"POST /console/calls/{id}": action(c.actOnCall),
 		"POST /console/tool":       action(c.actOnTool),
 		"POST /console/run":        action(c.actOnRun),

@@ -62,7 +62,7 @@ func (s session) get(path string) e2e.Response {
 const formType = "application/x-www-form-urlencoded"
 
 func (s session) post(path string, fields ...string) e2e.Response {
-	form := url.Values{"csrf": {s.csrf}}
+	form := url.Values{"csrf": {s.csrf}, "reason": {"a reason"}}
 	for pair := range slices.Chunk(fields, 2) {
 		form.Set(pair[0], pair[1])
 	}
@@ -249,5 +249,5 @@ func TestAnOldTabAndADeepLinkOutlastSigningIn(t *testing.T) {
 	e2e.Equal(t, signedIn.Header.Get("Location"), page)
 	browser.Send("POST", page, "do=deny&reason=no").Is(t, 303)
 	browser.Get(page).Is(t, 200, "is denied by operator")
-	e2e.Lacks(t, browser.Get(page).Body, `id="notice"`)
+	e2e.Lacks(t, browser.Get(page).Body, "is denied by")
 }

@@ -79,21 +79,23 @@ func (c *Console) originOf(r *http.Request) string {
 }
 
 // leaveNotice has the next page say what a form did. It is signed, since a neighbouring host can set cookies too.
-func (c *Console) leaveNotice(w http.ResponseWriter, v *visit, notice string) {
-	notice = clip.Text(notice, maxCookie/2)
-	c.setCookie(w, v.Request, noticeCookie, v.signature(notice)+notice)
+func (c *Console) leaveNotice(w http.ResponseWriter, v *visit, n notice) {
+	text := string(n.Tone) + " " + clip.Text(n.Text, maxCookie/2)
+	c.setCookie(w, v.Request, noticeCookie, v.signature(text)+text)
 }
 
-func (c *Console) takeNotice(w http.ResponseWriter, v *visit) string {
+// takeNotice returns nil if there is none.
+func (c *Console) takeNotice(w http.ResponseWriter, v *visit) *notice {
 	signed := c.takeCookie(w, v.Request, noticeCookie)
 	if len(signed) < sha256.Size {
-		return ""
+		return nil
 	}
-	signature, notice := signed[:sha256.Size], signed[sha256.Size:]
-	if !hmac.Equal([]byte(signature), []byte(v.signature(notice))) {
-		return ""
+	signature, text := signed[:sha256.Size], signed[sha256.Size:]
+	if !hmac.Equal([]byte(signature), []byte(v.signature(text))) {
+		return nil
 	}
-	return notice
+	class, text, _ := strings.Cut(text, " ")
+	return &notice{Tone: tone(class), Text: text}
 }
 
 func (v *visit) signature(text string) string {

@@ -1,7 +1,9 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"time"
 
@@ -20,6 +22,19 @@ type listing[T any] struct {
 	Query url.Values
 	// First and Next are the addresses of those pages, or empty.
 	First, Next string
+	// SearchedTo is how far back a search by text has come, if it has not ended.
+	SearchedTo time.Time
+}
+
+// Exists reports whether the search has anything on this page, or may have on another.
+func (l listing[T]) Exists() bool { return len(l.Items) > 0 || l.First != "" || l.Next != "" }
+
+// Download is the address of the ledger's entries that the same query selects.
+func (l listing[T]) Download(format string) string {
+	query := maps.Clone(l.Query)
+	query.Del("page")
+	query.Set("format", format)
+	return Prefix + "ledger/download?" + query.Encode()
 }
 
 // list reads the page whose token is in the query's parameter.
@@ -52,15 +67,22 @@ func (v *visit) addressWith(parameter, value string) string {
 	return (&url.URL{Path: v.URL.Path, RawQuery: query.Encode()}).String()
 }
 
-// period reads a search's since and until, which a browser gives to the minute and with no zone.
+// period reads a search's since and until. The page's script adds the browser's zone, and with none they are in UTC.
 func (v *visit) period() (since, until time.Time, err error) {
-	for name, moment := range map[string]*time.Time{"since": &since, "until": &until} {
-		if text := v.field(name); text != "" {
-			if *moment, err = time.Parse("2006-01-02T15:04", text); err != nil {
-				err = fmt.Errorf("%w: %s must be a time in UTC, written like 2027-01-31T09:00", errors.ErrInvalid, name)
-				return since, until, err
-			}
+	since, sinceErr := v.moment("since")
+	until, untilErr := v.moment("until")
+	return since, until, cmp.Or(sinceErr, untilErr)
+}
+
+func (v *visit) moment(name string) (time.Time, error) {
+	text := v.field(name)
+	if text == "" {
+		return time.Time{}, nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04"} {
+		if moment, err := time.Parse(layout, text); err == nil {
+			return moment, nil
 		}
 	}
-	return since, until, nil
+	return time.Time{}, fmt.Errorf("%w: %s must be a time in UTC, written like 2027-01-31T09:00", errors.ErrInvalid, name)
 }

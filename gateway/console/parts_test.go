@@ -11,16 +11,16 @@ import (
 func TestActivityKeepsAnHour(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var a Activity
-		a.Record("old", errors.LoopLayer, time.Now(), 0)
+		a.Record("old", errors.Loop, 0)
 		time.Sleep(59 * time.Minute)
 		for i := range 100 {
-			a.Record("new", "", time.Now(), time.Duration(i+1)*time.Millisecond)
+			a.Record("new", "", time.Duration(i+1)*time.Millisecond)
 		}
 		if s := a.history("").Summary(); s.Calls != 101 || s.ByLayer != [4]int{3: 1} {
 			t.Errorf("within the hour: %+v", s)
 		}
 		time.Sleep(time.Minute)
-		a.Record("new", errors.ToolLayer, time.Now(), 0)
+		a.Record("new", errors.NotFound, 0)
 		s := a.history("").Summary()
 		if s.Calls != 101 || s.ByLayer != [4]int{1: 1} || len(a.byTool) != 1 {
 			t.Errorf("after the hour: %+v of %d tools", s, len(a.byTool))

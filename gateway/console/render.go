@@ -28,7 +28,7 @@ type frame struct {
 	Title, Section string
 	Who            *auth.Principal
 	Status         admin.Status
-	Notice         string
+	Notice         *notice
 	// Here is the page's own address, to which its forms come back.
 	Here, CSRF string
 	// Live means that the page may be fetched again.
@@ -51,7 +51,9 @@ func (f *frame) Decides() bool { return f.Who.MayDecide() == nil }
 func (f *frame) Approves(c call) bool { return f.Who.MayApprove(c.Agent, c.User) == nil }
 
 // Waiting counts the calls that need a person.
-func (f *frame) Waiting() int { return f.Status.Backlog.Unknown + f.Status.Backlog.Awaiting }
+func (f *frame) Waiting() int {
+	return f.Status.Backlog.Unknown + f.Status.Backlog.Awaiting + len(f.Status.Contradicted)
+}
 
 // With returns the frame around a part of its page, for a template that needs both.
 func (f frame) With(data any) *frame {
@@ -67,8 +69,10 @@ func (c *Console) frameFor(v *visit, p page) *frame {
 	}
 }
 
-// refreshHeader marks an open page's background refresh, which must not use up the notice of a form.
-const refreshHeader = "Toolgate-Refresh"
+// scriptHeader marks the requests of an open page's script: its refreshes, and its forms.
+const scriptHeader = "Toolgate-Script"
+
+func (v *visit) byScript() bool { return v.Header.Get(scriptHeader) != "" }
 
 func (c *Console) pageHandler(build pageFunc) func(http.ResponseWriter, *visit) error {
 	return func(w http.ResponseWriter, v *visit) error {
@@ -77,8 +81,8 @@ func (c *Console) pageHandler(build pageFunc) func(http.ResponseWriter, *visit) 
 			return err
 		}
 		f := c.frameFor(v, p)
-		f.Live = true
-		if v.Header.Get(refreshHeader) == "" {
+		f.Live = p.template != "calls" || v.field("text") == "" // a search by text costs too much to repeat
+		if !v.byScript() {
 			f.Notice = c.takeNotice(w, v)
 		}
 		c.render(w, http.StatusOK, p.template, f)
@@ -87,6 +91,10 @@ func (c *Console) pageHandler(build pageFunc) func(http.ResponseWriter, *visit) 
 }
 
 func (c *Console) showError(w http.ResponseWriter, v *visit, err error) {
+	if v.byScript() {
+		c.writeNotice(w, notice{}, err)
+		return
+	}
 	status, text := c.Explain(err)
 	c.render(w, status, "error", c.frameFor(v, page{title: http.StatusText(status), data: text}))
 }

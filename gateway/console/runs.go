@@ -1,6 +1,8 @@
 package console
 
 import (
+	"slices"
+
 	"github.com/toolgate/toolgate/gateway/admin"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/runs"
@@ -9,11 +11,17 @@ import (
 func (c *Console) runs(v *visit) (page, error) {
 	found, err := list(v, "page", func(token string) ([]admin.Run, string, error) {
 		filter := idempotency.RunFilter{Agent: v.field("agent"), Name: v.field("name"), PageSize: pageSize, PageToken: token}
+		filter.Stopped = v.field("state") == "stopped"
 		found, err := c.Admin.ListRuns(v.Context(), v.who.For(v.field("user")), filter)
+		if filter.Stopped {
+			found.Items = slices.DeleteFunc(found.Items, isOpen)
+		}
 		return found.Items, found.Next, err
 	})
 	return page{"runs", "runs", "Runs", found}, err
 }
+
+func isOpen(run admin.Run) bool { return len(run.Stops) == 0 }
 
 type handover struct {
 	runs.Handover

@@ -49,7 +49,7 @@ func (c *Console) turnAway(w http.ResponseWriter, r *http.Request) {
 	case sessionCookie.get(r) != "":
 		why = "Your session has ended."
 	}
-	if r.Method == http.MethodGet && r.Header.Get(refreshHeader) == "" {
+	if r.Method == http.MethodGet && r.Header.Get(scriptHeader) == "" {
 		c.setCookie(w, r, pageCookie, r.URL.RequestURI())
 	}
 	c.askToSignIn(w, http.StatusUnauthorized, why)

@@ -13,6 +13,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/auth/oidc"
+	"github.com/toolgate/toolgate/internal/clip"
 )
 
 const (
@@ -27,6 +28,9 @@ func (c *Console) Link(ctx context.Context, who *auth.Principal) (path string, e
 	code, expires, err := c.Admin.Sessions.Link(ctx, who)
 	return signInPath + "#" + code, expires, err
 }
+
+// maxWhy is the most bytes shown of why a sign-in failed. The text is cut only once its secrets are gone.
+const maxWhy = 500
 
 type signInPage struct {
 	Why string
@@ -49,7 +53,7 @@ func (c *Console) askToSignIn(w http.ResponseWriter, status int, why string) {
 
 func (c *Console) failSignIn(w http.ResponseWriter, err error) {
 	status, text := c.Explain(err)
-	c.askToSignIn(w, status, "You are not signed in. "+text)
+	c.askToSignIn(w, status, "You are not signed in. "+clip.Text(text, maxWhy))
 }
 
 func (c *Console) signInByLink(w http.ResponseWriter, r *http.Request) {

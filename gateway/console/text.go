@@ -15,15 +15,14 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/ledger"
-	"github.com/toolgate/toolgate/tools"
 )
 
 var templateFuncs = template.FuncMap{
 	"text": visible, "line": line, "payload": payloadOf, "count": count, "duration": duration, "ago": ago,
 	"address":  address,
 	"utc":      func(t time.Time) string { return t.UTC().Format(time.DateTime) },
-	"clock":    func(t time.Time) string { return t.UTC().Format("15:04:05.000") },
-	"setting":  func(d tools.Duration) string { return duration(time.Duration(d)) },
+	"instant":  func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
+	"strings":  splitStrings,
 	"policy":   func(code string) errors.Policy { return errors.Code(code).Policy() },
 	"kinds":    ledger.Kinds,
 	"policies": errors.Policies,

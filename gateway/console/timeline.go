@@ -23,7 +23,11 @@ func (c *Console) call(v *visit) (page, error) {
 	entries, err := c.listEntries(v, ledger.Query{Call: answer.ID})
 	// Several nodes may have written them.
 	slices.SortStableFunc(entries.Items, func(a, b ledger.Entry) int { return a.Time.Compare(b.Time) })
-	return page{"call", "calls", answer.ID, timeline{c.withTool(v, answer), entries}}, err
+	shown := c.withTool(v, answer)
+	if slices.Contains(c.Admin.Contradicted(v.who), answer.ID) {
+		shown.Contradiction = c.contradictionOf(v, answer.ID)
+	}
+	return page{"call", "calls", answer.ID, timeline{shown, entries}}, err
 }
 
 type step struct {

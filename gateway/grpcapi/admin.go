@@ -19,6 +19,7 @@ func (s *Service) GetStatus(ctx context.Context, _ *v1.GetStatusRequest) (*v1.Ge
 			Node: status.Node, Version: s.options.Version, Started: timestampOf(status.Started),
 			InFlight: int32(status.InFlight), Tools: int32(status.Tools),
 			Troubled: each(status.Troubled, s.withHealth), Problems: status.Problems, HistoryLost: status.HistoryLost,
+			Contradicted: status.Contradicted,
 			Backlog: &v1.Backlog{
 				Pending: int32(backlog.Pending), AwaitingApproval: int32(backlog.Awaiting),
 				Unknown: int32(backlog.Unknown), OldestUnknown: timestampOf(backlog.OldestUnknown),

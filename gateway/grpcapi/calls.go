@@ -82,11 +82,13 @@ func (s *Service) ListCalls(ctx context.Context, r *v1.ListCallsRequest) (*v1.Li
 		if err := checkCode(r.Code); err != nil {
 			return nil, invalid("%v", err)
 		}
-		page, err := s.admin.ListCalls(ctx, who, idempotency.Filter{
+		page, err := s.admin.SearchCalls(ctx, who, r.Text, idempotency.Filter{
 			Agent: r.Agent, Tool: r.Tool, Run: r.Run, Key: r.Key, Status: statuses.term(r.Status), Code: errors.Code(r.Code),
 			Since: timeOf(r.Since), Until: timeOf(r.Until), PageSize: int(r.PageSize), PageToken: r.PageToken,
 		})
-		return &v1.ListCallsResponse{Calls: each(page.Items, recordOf), NextPageToken: page.Next}, err
+		return &v1.ListCallsResponse{
+			Calls: each(page.Items, recordOf), NextPageToken: page.Next, SearchedTo: timestampOf(page.SearchedTo),
+		}, err
 	})
 }
 
@@ -142,6 +144,13 @@ func (s *Service) LiftDenial(ctx context.Context, r *v1.LiftDenialRequest) (*v1.
 	return serve(ctx, s, func(who *auth.Principal) (*v1.LiftDenialResponse, error) {
 		answer, err := s.admin.LiftDenial(ctx, who, r.Id, r.Reason)
 		return &v1.LiftDenialResponse{Call: recordOf(answer)}, err
+	})
+}
+
+// AcknowledgeCall records that a contradiction has been dealt with.
+func (s *Service) AcknowledgeCall(ctx context.Context, r *v1.AcknowledgeCallRequest) (*v1.AcknowledgeCallResponse, error) {
+	return serve(ctx, s, func(who *auth.Principal) (*v1.AcknowledgeCallResponse, error) {
+		return &v1.AcknowledgeCallResponse{}, s.admin.Acknowledge(ctx, who, r.Id, r.Reason)
 	})
 }
 

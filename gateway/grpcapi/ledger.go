@@ -149,9 +149,9 @@ func (s *Service) ExportLedger(r *v1.ExportLedgerRequest, stream grpc.ServerStre
 		if err != nil {
 			return err
 		}
-		out, err := exportWriter(r.Format, w)
+		out, err := ledger.NewWriter(r.Format, w)
 		if err != nil {
-			return err
+			return invalid("%v", err)
 		}
 		for entry, err := range s.admin.AllEntries(stream.Context(), who, query) {
 			if err == nil {
@@ -164,32 +164,3 @@ func (s *Service) ExportLedger(r *v1.ExportLedgerRequest, stream grpc.ServerStre
 		return out.Flush()
 	})
 }
-
-type entryWriter interface {
-	Write(*ledger.Entry) error
-	Flush() error
-}
-
-func exportWriter(format string, w io.Writer) (entryWriter, error) {
-	switch strings.ToLower(format) {
-	case "", "jsonl":
-		return &lineWriter{w: w}, nil
-	case "csv":
-		return ledger.NewCSVWriter(w), nil
-	default:
-		return nil, invalid("format must be jsonl or csv")
-	}
-}
-
-type lineWriter struct {
-	w    io.Writer
-	line []byte
-}
-
-func (l *lineWriter) Write(e *ledger.Entry) error {
-	l.line = append(ledger.AppendJSON(l.line[:0], e), '\n')
-	_, err := l.w.Write(l.line)
-	return err
-}
-
-func (*lineWriter) Flush() error { return nil }

@@ -142,6 +142,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	number(w, 92, &c.Message.Apart, base.Message.Apart)
 	w.flag(100, &c.Gathered, base.Gathered)
 	text(w, 101, &c.Quotes, base.Quotes)
+	text(w, 102, &c.SentTo, base.SentTo)
 }
 
 func (w *wire) entry(e, base *ledger.Entry) {

@@ -71,8 +71,8 @@ func TestEveryFieldRoundTrips(t *testing.T) {
 }
 
 func TestStoredBytesKeepTheirMeaning(t *testing.T) {
-	// The last field, number 100, stands for one that a later release added.
-	data, _ := hex.DecodeString("0a03635f31" + "3005" + "6802" + "800101" + "f80203" + "a2060178")
+	// The last field, number 1000, stands for one that a later release added.
+	data, _ := hex.DecodeString("0a03635f31" + "3005" + "6802" + "800101" + "f80203" + "c23e0178")
 	want := &idempotency.Call{ID: "c_1", Created: time.UnixMicro(5), State: idempotency.Running, Attempts: 2, Inferred: true}
 	got, err := codec.DecodeCall(data, nil)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {

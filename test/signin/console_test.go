@@ -18,7 +18,8 @@ import (
 )
 
 func approve(tab chromium.Tab) {
-	tab.Do(chromedp.SendKeys(chromedp.CSS("[name=reason]"), "the parcel came back"), chromedp.Click(chromedp.CSS("[value=approve]")))
+	tab.Do(chromedp.SendKeys(chromedp.CSS(".card [name=reason]"), "the parcel came back"),
+		chromedp.Click(chromedp.CSS(".card [value=approve]")))
 }
 
 func TestAnApproverFollowsALinkAndSignsIn(t *testing.T) {

@@ -57,8 +57,11 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, code string) (Id
 	}
 	ctx = oidc.ClientContext(ctx, client)
 	tokens, err := p.clientFor(known, attempt).Exchange(ctx, code, oauth2.VerifierOption(attempt.derive("verifier")))
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its body may echo the client's secret, in any encoding
+		return Identity{}, notSignedIn("the identity provider did not take the code: %s %s", refused.Response.Status, refused.ErrorCode)
+	}
 	if err != nil {
-		return Identity{}, notSignedIn("the identity provider did not take the code: %.200s", err.Error())
+		return Identity{}, notSignedIn("the identity provider did not answer: %v", err)
 	}
 	idToken, _ := tokens.Extra("id_token").(string)
 	verified, identity, err := known.verify(ctx, idToken, []string{p.ClientID})
@@ -82,7 +85,7 @@ func (d *discovery) withUserInfo(ctx context.Context, identity Identity, tokens 
 	}
 	switch {
 	case err != nil:
-		return Identity{}, notSignedIn("the identity provider's userinfo can't be read: %.200s", err.Error())
+		return Identity{}, notSignedIn("the identity provider's userinfo can't be read: %v", err)
 	case info.Subject != identity.Subject:
 		return Identity{}, notSignedIn("the identity provider's userinfo is of someone else")
 	}

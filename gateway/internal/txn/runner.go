@@ -33,6 +33,8 @@ type Runner struct {
 	Waiters *waiters.Set
 	// OnEvent hears of each event once it is committed.
 	OnEvent func(Event)
+	// OnEnd hears of each pending call once, when a commit ends it.
+	OnEnd func(*idempotency.Call)
 	// Due gets a signal for a queue when a commit makes a call due in it.
 	Due Signals
 	// Open is done once the gateway is closed.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
 )
@@ -63,6 +64,7 @@ func lateEntry(call *idempotency.Call, kind ledger.Kind, out idempotency.Outcome
 }
 
 func (tx *Tx) escalateContradiction(call *idempotency.Call) {
+	tx.Change.Settings = append(tx.Change.Settings, settings.MarkContradicted(call))
 	tx.Escalate("contradiction", call, fmt.Sprintf(
 		"A late reply contradicts how %s settled call %s to %s. See `toolgate calls show`.",
 		call.SettledBy, call.ID, call.Tool))

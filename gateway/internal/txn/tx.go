@@ -62,17 +62,27 @@ func (tx *Tx) Enter(entries ...ledger.Entry) {
 // checkEdges holds every commit to the state machine.
 func (tx *Tx) checkEdges() error {
 	for _, call := range tx.Change.Calls {
-		from := idempotency.New
-		for _, original := range tx.originals {
-			if original.ID == call.ID {
-				from = original.State
-			}
-		}
-		if err := idempotency.CheckEdge(from, call.State); err != nil {
+		if err := idempotency.CheckEdge(tx.stateBefore(call), call.State); err != nil {
 			return fmt.Errorf("call %s: %w", call.ID, err)
 		}
 	}
 	return nil
+}
+
+func (tx *Tx) stateBefore(call *idempotency.Call) idempotency.State {
+	from := idempotency.New
+	for _, original := range tx.originals {
+		if original.ID == call.ID {
+			from = original.State
+		}
+	}
+	return from
+}
+
+// endsFirst reports whether the change gives a pending call its first ending. A resend's call has ended before.
+func (tx *Tx) endsFirst(call *idempotency.Call) bool {
+	before := tx.stateBefore(call)
+	return !call.State.Pending() && before.Pending() && !before.InDoubt()
 }
 
 // Announce tells whoever waits for the committed change.
@@ -81,6 +91,9 @@ func (tx *Tx) Announce() {
 		tx.runner.OnEvent(event)
 	}
 	for _, call := range tx.Change.Calls {
+		if tx.endsFirst(call) {
+			tx.runner.OnEnd(call)
+		}
 		if !call.State.Pending() || call.AwaitsCaller() {
 			tx.runner.Waiters.Tell(call.ID, call)
 		}

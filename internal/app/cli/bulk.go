@@ -78,7 +78,7 @@ func (b *bulk) choose(ctx context.Context, c *client.Client, ids []string) (task
 		return nil, usageError("%s does not act on calls with that status", b.cmd.CommandPath())
 	case len(ids) == 0:
 		b.warnOfUnknownTool(ctx, c, b.filter.Tool)
-		list, err := listCalls(ctx, c, b.filter, 0)
+		list, err := b.listCalls(ctx, c, b.filter, 0)
 		if err != nil {
 			return nil, err
 		}

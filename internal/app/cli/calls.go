@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/proto/restjson"
@@ -20,6 +22,7 @@ func (a *app) callsCommand() *cobra.Command {
 		a.callsApproveCommand(),
 		a.callsDenyCommand(),
 		a.callsLiftCommand(),
+		a.callsAcknowledgeCommand(),
 	)
 }
 
@@ -32,6 +35,7 @@ func callFilterFlags(cmd *cobra.Command) *v1.ListCallsRequest {
 	filterFlag(cmd, &filter.Run, "run", "only the calls of this `run`")
 	filterFlag(cmd, &filter.Key, "key", "only the calls under this idempotency `key`")
 	filterFlag(cmd, &filter.Code, "code", "only the calls with this `code`")
+	filterFlag(cmd, &filter.Text, "text", "only the calls with these `words` in their arguments or result")
 	enumFlag(cmd, &filter.Status, "status", "only the calls with this `status`")
 	timeFlag(cmd, &filter.Since, "since", "only the calls made since")
 	timeFlag(cmd, &filter.Until, "until", "only the calls made before")
@@ -39,12 +43,17 @@ func callFilterFlags(cmd *cobra.Command) *v1.ListCallsRequest {
 }
 
 // listCalls returns the newest calls that the filter selects, or all of them if limit is 0.
-func listCalls(
+func (a *app) listCalls(
 	ctx context.Context, c *client.Client, filter *v1.ListCallsRequest, limit int,
 ) (*v1.ListCallsResponse, error) {
+	var searchedTo atomic.Pointer[timestamppb.Timestamp]
+	if filter.Text != "" {
+		defer a.progress("Searching", func() string { return "back to " + localTime(searchedTo.Load()) })()
+	}
 	calls, next, err := collect(limit, func(size int32, token string) ([]*client.Call, string, error) {
 		filter.PageSize, filter.PageToken = size, token
 		page, err := c.ListCalls(ctx, filter)
+		searchedTo.Store(page.GetSearchedTo())
 		return page.GetCalls(), page.GetNextPageToken(), err
 	})
 	return &v1.ListCallsResponse{Calls: calls, NextPageToken: next}, err
@@ -63,7 +72,7 @@ func (a *app) callsListCommand() *cobra.Command {
 			*limit = 0
 		}
 		a.warnOfUnknownTool(ctx, c, filter.Tool)
-		list, err := listCalls(ctx, c, filter, int(*limit))
+		list, err := a.listCalls(ctx, c, filter, int(*limit))
 		if err != nil {
 			return err
 		}

@@ -130,3 +130,23 @@ func compacted(text string) string {
 	_ = value.Compact() // what is not JSON stays as it is
 	return string(value)
 }
+
+func (a *app) callsAcknowledgeCommand() *cobra.Command {
+	var request v1.AcknowledgeCallRequest
+	cmd := &cobra.Command{
+		Use: "acknowledge ID", Short: "Say that a wrongly settled call has been dealt with", Args: cobra.ExactArgs(1),
+		Long: "A call whose settlement a late reply contradicts may have been done twice, or not at all.\n" +
+			"It stays in the status, and at the top of the console's inbox, until you acknowledge it.",
+		Example: "  toolgate calls acknowledge c_7f3k --reason 'reversed the second refund'",
+		RunE: a.asOperator(func(ctx context.Context, c *client.Client, args []string) error {
+			request.Id = args[0]
+			done, err := c.AcknowledgeCall(ctx, &request)
+			if err != nil {
+				return err
+			}
+			return a.show(done, func() error { return a.say("Acknowledged %s.", request.Id) })
+		}),
+	}
+	reasonFlag(cmd, &request.Reason)
+	return cmd
+}

@@ -29,7 +29,8 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		case s.NotReady != "":
 			return &exit{status: exitUnavailable}
-		case *check && int(s.Backlog.GetUnknown()+s.Backlog.GetAwaitingApproval())+len(s.Troubled)+len(s.Problems) > 0:
+		case *check && int(s.Backlog.GetUnknown()+s.Backlog.GetAwaitingApproval())+len(s.Troubled)+len(s.Problems) > 0,
+			*check && len(s.Contradicted) > 0:
 			return &exit{status: exitAttention}
 		}
 		return nil
@@ -47,6 +48,8 @@ func (a *app) printStatus(s *v1.GetStatusResponse) error {
 		"state", cmp.Or(onlyIf(s.NotReady != "", "NOT READY: "+s.NotReady), "ready"),
 		"node", fmt.Sprintf("%s, version %s, up %s", s.Node, s.Version, age(s.Started)),
 		"running", fmt.Sprintf("%d here, %d pending in all", s.InFlight, s.Backlog.GetPending()),
+		"settled wrongly", onlyIf(len(s.Contradicted) > 0,
+			strings.Join(s.Contradicted, "\n")+"\nA late reply contradicts each: toolgate calls show, then calls acknowledge"),
 		"unknown", fmt.Sprint(unknown)+onlyIf(unknown > 0,
 			", the oldest for "+age(s.Backlog.GetOldestUnknown())+": toolgate calls list --status unknown"),
 		"to approve", fmt.Sprint(awaiting)+onlyIf(awaiting > 0, ": toolgate calls list --code awaiting_approval"),

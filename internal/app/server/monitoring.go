@@ -30,7 +30,7 @@ const (
 
 func (s *server) startTelemetry(ctx context.Context, registry *tools.Registry) (err error) {
 	s.telemetry, err = telemetry.New(ctx, telemetry.Options{
-		Registry: registry, Log: slog.Default(), Version: Version(), OnAnswer: s.activity.Record,
+		Registry: registry, Log: slog.Default(), Version: Version(), OnEnding: s.activity.Record,
 	})
 	if err != nil {
 		return err

@@ -43,14 +43,14 @@ func newMetrics(version string) *metrics {
 	}
 	m := &metrics{
 		registry: registry,
-		calls: counter("toolgate_calls_total", "Answers given, apart from replays.",
+		calls: counter("toolgate_calls_total", "Calls, by how each first ended.",
 			"tool", "status", "layer", "code", "verdict"),
 		attempts: counter("toolgate_attempts_total",
 			"Attempts at an upstream. A success has no layer or code.", "tool", "layer", "code"),
 		replays:     counter("toolgate_replays_total", "Answers given again under a key.", "tool"),
 		unanswered:  counter("toolgate_unanswered_total", "Calls that were taken and got no answer.", "reason"),
 		events:      counter("toolgate_events_total", "Things that an operator should hear of.", "event"),
-		callTime:    histogram("toolgate_call_duration_seconds", "Time to an answer, with its retries and commits."),
+		callTime:    histogram("toolgate_call_duration_seconds", "Time from a call's arrival, or its start once approved, to its end."),
 		attemptTime: histogram("toolgate_attempt_duration_seconds", "Time of one attempt at an upstream."),
 	}
 	factory.NewGauge(prometheus.GaugeOpts{
@@ -77,15 +77,15 @@ func (m *metrics) of(tool string) *series {
 	return s.(*series)
 }
 
-func (m *metrics) countCall(tool string, a *gateway.Answer, took time.Duration) {
-	s := m.of(tool)
-	s.callTime.Observe(took.Seconds())
-	if a.Status == errors.Succeeded && a.Next == errors.Continue {
+func (m *metrics) countCall(e gateway.Ending) {
+	s := m.of(e.Tool)
+	s.callTime.Observe(e.Took.Seconds())
+	if e.Status == errors.Succeeded && e.Next == errors.Continue {
 		s.succeeded.Inc()
 		return
 	}
-	policy := a.Code.Policy()
-	m.calls.WithLabelValues(tool, string(a.Status), string(policy.Layer), string(policy.Code), string(a.Next)).Inc()
+	policy := e.Code.Policy()
+	m.calls.WithLabelValues(e.Tool, string(e.Status), string(policy.Layer), string(policy.Code), string(e.Next)).Inc()
 }
 
 func (m *metrics) countAttempt(tool string, failure *errors.Failure, took time.Duration) {

@@ -56,7 +56,7 @@ func TestMetricsAndLogs(t *testing.T) {
 			`calls_total{code="unknown_tool",layer="context",status="refused",tool="(unknown)",verdict="replan"} 1`,
 			`attempts_total{code="connection_lost",layer="transport",tool="refund"} 1`,
 			`attempts_total{code="unavailable",layer="tool",tool="get_order"} 2`,
-			`call_duration_seconds_count{tool="refund"} 4`, `attempt_duration_seconds_count{tool="refund"} 2`,
+			`call_duration_seconds_count{tool="refund"} 3`, `attempt_duration_seconds_count{tool="refund"} 2`,
 			`replays_total{tool="refund"} 1`, `breaker_state{tool="get_order"} 2`, `breaker_state{tool="get_stock"} 0`,
 			`events_total{event="stop"} 1`, `unknown_calls 1`, `awaiting_calls 1`, `ready 1`,
 		} {

@@ -21,8 +21,8 @@ type Options struct {
 	Registry *tools.Registry
 	Log      *slog.Logger
 	Version  string
-	// OnAnswer, if set, hears of each answer but a replay. The layer is empty unless the call went wrong.
-	OnAnswer func(tool string, layer errors.Layer, began time.Time, took time.Duration)
+	// OnEnding, if set, hears how each call ended. The code is empty unless the call went wrong.
+	OnEnding func(tool string, failure errors.Code, took time.Duration)
 }
 
 // Telemetry is a gateway.Observer.
@@ -58,13 +58,13 @@ func (t *Telemetry) Close(ctx context.Context) error {
 func (t *Telemetry) Calling(
 	ctx context.Context, who *auth.Principal, request *gateway.Request,
 ) func(gateway.Answer, error) {
-	tool, began := cmp.Or(request.FunctionTool(), t.label(request.Tool)), time.Now()
+	tool := cmp.Or(request.FunctionTool(), t.label(request.Tool))
 	if t.tracer == nil {
-		return func(answer gateway.Answer, err error) { t.answered(tool, began, &answer, err) }
+		return func(answer gateway.Answer, err error) { t.answered(tool, &answer, err) }
 	}
 	span := t.tracer.start(ctx, tool, who, request)
 	return func(answer gateway.Answer, err error) {
-		t.answered(tool, began, &answer, err)
+		t.answered(tool, &answer, err)
 		endSpan(span, &answer, err)
 	}
 }
@@ -76,28 +76,27 @@ func (t *Telemetry) label(name string) string {
 	return noSuchTool
 }
 
-func (t *Telemetry) answered(tool string, began time.Time, answer *gateway.Answer, err error) {
+func (t *Telemetry) answered(tool string, answer *gateway.Answer, err error) {
 	switch {
 	case answer.Status == "":
 		t.metrics.unanswered.WithLabelValues(whyUnanswered(err)).Inc()
-	case answer.Next == errors.Run, answer.Code == errors.Ready: // a function is counted when it is finished
+	case answer.Next == errors.Run, answer.Code == errors.Ready: // no answer yet, though it may be a replay
 	case answer.Replayed:
 		t.metrics.of(tool).replays.Inc()
-	default:
-		took := time.Since(began)
-		t.metrics.countCall(tool, answer, took)
-		if t.options.OnAnswer != nil {
-			t.options.OnAnswer(tool, failedIn(answer), began, took)
-		}
 	}
 }
 
-// failedIn is the layer in which a call went wrong. One that is still pending has not.
-func failedIn(answer *gateway.Answer) errors.Layer {
-	if answer.Status == errors.Succeeded || answer.Status == errors.Pending {
-		return ""
+// Ended implements gateway.Observer.
+func (t *Telemetry) Ended(ending gateway.Ending) {
+	ending.Tool = cmp.Or(ending.Tool, noSuchTool)
+	t.metrics.countCall(ending)
+	if t.options.OnEnding == nil {
+		return
 	}
-	return answer.Code.Policy().Layer
+	if ending.Status == errors.Succeeded {
+		ending.Code = ""
+	}
+	t.options.OnEnding(ending.Tool, ending.Code, ending.Took)
 }
 
 // The reasons for which a call gets no answer.

@@ -25,7 +25,7 @@ func untraced(t testing.TB) (*Telemetry, *tools.Registry) {
 	}
 	registry := tools.NewRegistry()
 	registry.Replace(map[string][]*tools.Tool{tools.FileSource: all})
-	return e2e.Must(New(t.Context(), Options{Registry: registry, OnAnswer: new(console.Activity).Record}))(t), registry
+	return e2e.Must(New(t.Context(), Options{Registry: registry, OnEnding: new(console.Activity).Record}))(t), registry
 }
 
 func succeeding(t testing.TB, observer gateway.Observer) func() {
@@ -33,6 +33,7 @@ func succeeding(t testing.TB, observer gateway.Observer) func() {
 	return func() {
 		answered := observer.Calling(ctx, who, request)
 		observer.Attempted(request.Tool, nil, time.Millisecond)
+		observer.Ended(gateway.Ending{Tool: request.Tool, Status: errors.Succeeded, Next: errors.Continue})
 		answered(gateway.Answer{Status: errors.Succeeded, Next: errors.Continue}, nil)
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
+	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/auth"
 )
@@ -89,7 +90,10 @@ func endSpan(span trace.Span, a *gateway.Answer, err error) {
 		markFailed(span, whyUnanswered(err))
 		return
 	}
-	layer := failedIn(a)
+	var layer errors.Layer // in which it went wrong, if it has
+	if a.Status != errors.Succeeded && a.Status != errors.Pending {
+		layer = a.Code.Policy().Layer
+	}
 	for key, value := range map[attribute.Key]string{
 		semconv.GenAIToolCallIDKey: a.ToolCallID, "toolgate.call.id": a.ID, "toolgate.run": a.Run,
 		"toolgate.status":      string(a.Status),

@@ -225,7 +225,7 @@ func TestTheConsole(t *testing.T) {
 		w.try(row.route, row.path+"\n"+row.form, row.rule, func(by holder, request string) reply {
 			path, form, _ := strings.Cut(request, "\n")
 			browser, _ := w.SignIn(by.secret()) // who can't sign in tries all the same
-			got := browser.Send(method, path, form)
+			got := browser.Send(method, path, form+"&reason=a+drill")
 			return reply{got.Status, got.Body}
 		})
 	}

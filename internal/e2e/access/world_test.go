@@ -179,6 +179,8 @@ func (w *world) make(what string, by holder) string {
 		return call(w.app, "pay_held")
 	case "unknown":
 		return call(w.app, "pay_lost")
+	case "contradicted":
+		return w.contradicted(object)
 	case "denied":
 		return e2e.Must(w.Operator.DenyCall(ctx, &v1.DenyCallRequest{Id: call(w.app, "pay_held")}))(t).Call.Id
 	case "strangers run":
@@ -198,6 +200,23 @@ func (w *world) make(what string, by holder) string {
 		t.Fatalf("nothing is made for <%s>", what)
 	}
 	return name
+}
+
+// contradicted returns a call that was settled as not applied, and whose function then finished after all.
+func (w *world) contradicted(arguments string) string {
+	t, ctx := w.t, w.t.Context()
+	open := func() []string { return e2e.Must(w.Operator.GetStatus(ctx, &v1.GetStatusRequest{}))(t).Contradicted }
+	if len(open()) == 0 {
+		begin := &v1.BeginCallRequest{Tool: "pay_slow", Arguments: arguments, Lease: "l", Definition: `{"timeout": "1s"}`}
+		id := e2e.Must(w.app.BeginCall(ctx, begin))(t).Call.Id
+		e2e.Eventually(t, "the lease to run out", func() bool {
+			_, err := w.Operator.ResolveCall(ctx, &v1.ResolveCallRequest{Id: id, Applied: new(false)})
+			return err == nil
+		})
+		e2e.Must(w.app.FinishCall(ctx, &v1.FinishCallRequest{Id: id, Lease: "l", Attempt: new(int32(1)), Result: "1"}))(t)
+		e2e.Eventually(t, "the contradiction", func() bool { return len(open()) > 0 })
+	}
+	return open()[0]
 }
 
 // namesake returns a client with all tools, whose calls are the holder's own if the holder can have any.

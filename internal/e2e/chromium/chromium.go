@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/toolgate/toolgate/internal/e2e"
@@ -71,4 +72,23 @@ func (b Tab) SignIn(g *e2e.Gateway) {
 	link, _ := g.CLI(0, "console")
 	b.Do(chromedp.Navigate(strings.TrimSpace(link)))
 	b.AwaitText(".who", "operator")
+}
+
+// SetZone puts the browser in a time zone.
+func (b Tab) SetZone(name string) {
+	b.t.Helper()
+	e2e.Must(chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: name}))(b.t)
+}
+
+// DoubleClick clicks twice where an element is now, whatever is there by the second time.
+func (b Tab) DoubleClick(selector string) {
+	b.t.Helper()
+	middle := fmt.Sprintf(`{
+		const element = document.querySelector(%q);
+		element.scrollIntoView({block: "center"});
+		const box = element.getBoundingClientRect();
+		[box.x + box.width / 2, box.y + box.height / 2]
+	}`, selector)
+	at := e2e.Must(chromedp.Run(b.ctx, chromedp.Evaluate[[2]float64](middle)))(b.t)
+	b.Do(chromedp.MouseClickXY(at[0], at[1]), chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
 }

@@ -236,7 +236,9 @@ type GetStatusResponse struct {
 	// Upstreams that could not be reached, and tools that were left out.
 	Problems []string `protobuf:"bytes,9,rep,name=problems,proto3" json:"problems,omitempty"`
 	// True from when the store is found to have gone back in time, until an operator resumes the guarded tools.
-	HistoryLost   bool `protobuf:"varint,10,opt,name=history_lost,json=historyLost,proto3" json:"history_lost,omitempty"`
+	HistoryLost bool `protobuf:"varint,10,opt,name=history_lost,json=historyLost,proto3" json:"history_lost,omitempty"`
+	// The calls whose settlement a late reply contradicts, until that is acknowledged.
+	Contradicted  []string `protobuf:"bytes,100,rep,name=contradicted,proto3" json:"contradicted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -339,6 +341,13 @@ func (x *GetStatusResponse) GetHistoryLost() bool {
 		return x.HistoryLost
 	}
 	return false
+}
+
+func (x *GetStatusResponse) GetContradicted() []string {
+	if x != nil {
+		return x.Contradicted
+	}
+	return nil
 }
 
 // The calls that are not settled.
@@ -1119,7 +1128,7 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\acreated\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x1b\n" +
 	"\tall_tools\x18\a \x01(\bR\ballTools\x124\n" +
 	"\aexpires\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x12\n" +
-	"\x10GetStatusRequest\"\xe5\x02\n" +
+	"\x10GetStatusRequest\"\x89\x03\n" +
 	"\x11GetStatusResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x124\n" +
@@ -1131,7 +1140,8 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\btroubled\x18\b \x03(\v2\x11.toolgate.v1.ToolR\btroubled\x12\x1a\n" +
 	"\bproblems\x18\t \x03(\tR\bproblems\x12!\n" +
 	"\fhistory_lost\x18\n" +
-	" \x01(\bR\vhistoryLost\"\xad\x01\n" +
+	" \x01(\bR\vhistoryLost\x12\"\n" +
+	"\fcontradicted\x18d \x03(\tR\fcontradicted\"\xad\x01\n" +
 	"\aBacklog\x12\x18\n" +
 	"\apending\x18\x01 \x01(\x05R\apending\x12+\n" +
 	"\x11awaiting_approval\x18\x02 \x01(\x05R\x10awaitingApproval\x12\x18\n" +

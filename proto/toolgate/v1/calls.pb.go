@@ -1665,7 +1665,9 @@ type ListCallsRequest struct {
 	PageSize  int32                  `protobuf:"varint,9,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string                 `protobuf:"bytes,10,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// An agent sees only this user's, or with none only those that have none. For other roles it is a filter.
-	User          string `protobuf:"bytes,11,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,11,opt,name=user,proto3" json:"user,omitempty"`
+	// Whole words in the arguments or the result, in any letter case. A page reads a limited number of calls.
+	Text          string `protobuf:"bytes,12,opt,name=text,proto3" json:"text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1777,11 +1779,20 @@ func (x *ListCallsRequest) GetUser() string {
 	return ""
 }
 
+func (x *ListCallsRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type ListCallsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Calls []*Call                `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
 	// Absent after the last page. An earlier page may be short or empty.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// For a search by text that has more pages: when the oldest call that this page read was made.
+	SearchedTo    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=searched_to,json=searchedTo,proto3" json:"searched_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1828,6 +1839,13 @@ func (x *ListCallsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListCallsResponse) GetSearchedTo() *timestamppb.Timestamp {
+	if x != nil {
+		return x.SearchedTo
+	}
+	return nil
 }
 
 type ResolveCallRequest struct {
@@ -2347,6 +2365,94 @@ func (x *DenyCallResponse) GetCall() *Call {
 	return nil
 }
 
+type AcknowledgeCallRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcknowledgeCallRequest) Reset() {
+	*x = AcknowledgeCallRequest{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcknowledgeCallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcknowledgeCallRequest) ProtoMessage() {}
+
+func (x *AcknowledgeCallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcknowledgeCallRequest.ProtoReflect.Descriptor instead.
+func (*AcknowledgeCallRequest) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *AcknowledgeCallRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *AcknowledgeCallRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type AcknowledgeCallResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcknowledgeCallResponse) Reset() {
+	*x = AcknowledgeCallResponse{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcknowledgeCallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcknowledgeCallResponse) ProtoMessage() {}
+
+func (x *AcknowledgeCallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcknowledgeCallResponse.ProtoReflect.Descriptor instead.
+func (*AcknowledgeCallResponse) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{30}
+}
+
 type LiftDenialRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2357,7 +2463,7 @@ type LiftDenialRequest struct {
 
 func (x *LiftDenialRequest) Reset() {
 	*x = LiftDenialRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2369,7 +2475,7 @@ func (x *LiftDenialRequest) String() string {
 func (*LiftDenialRequest) ProtoMessage() {}
 
 func (x *LiftDenialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2382,7 +2488,7 @@ func (x *LiftDenialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftDenialRequest.ProtoReflect.Descriptor instead.
 func (*LiftDenialRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{29}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *LiftDenialRequest) GetId() string {
@@ -2408,7 +2514,7 @@ type LiftDenialResponse struct {
 
 func (x *LiftDenialResponse) Reset() {
 	*x = LiftDenialResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2420,7 +2526,7 @@ func (x *LiftDenialResponse) String() string {
 func (*LiftDenialResponse) ProtoMessage() {}
 
 func (x *LiftDenialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2433,7 +2539,7 @@ func (x *LiftDenialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftDenialResponse.ProtoReflect.Descriptor instead.
 func (*LiftDenialResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{30}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *LiftDenialResponse) GetCall() *Call {
@@ -2453,7 +2559,7 @@ type EraseCallRequest struct {
 
 func (x *EraseCallRequest) Reset() {
 	*x = EraseCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2465,7 +2571,7 @@ func (x *EraseCallRequest) String() string {
 func (*EraseCallRequest) ProtoMessage() {}
 
 func (x *EraseCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2478,7 +2584,7 @@ func (x *EraseCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseCallRequest.ProtoReflect.Descriptor instead.
 func (*EraseCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{31}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *EraseCallRequest) GetId() string {
@@ -2503,7 +2609,7 @@ type EraseCallResponse struct {
 
 func (x *EraseCallResponse) Reset() {
 	*x = EraseCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2515,7 +2621,7 @@ func (x *EraseCallResponse) String() string {
 func (*EraseCallResponse) ProtoMessage() {}
 
 func (x *EraseCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2528,7 +2634,7 @@ func (x *EraseCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseCallResponse.ProtoReflect.Descriptor instead.
 func (*EraseCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{32}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{34}
 }
 
 var File_toolgate_v1_calls_proto protoreflect.FileDescriptor
@@ -2678,7 +2784,7 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\"8\n" +
 	"\x0fGetCallResponse\x12%\n" +
-	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xd5\x02\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xe9\x02\n" +
 	"\x10ListCallsRequest\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x10\n" +
@@ -2692,10 +2798,13 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\n" +
 	" \x01(\tR\tpageToken\x12\x12\n" +
-	"\x04user\x18\v \x01(\tR\x04user\"d\n" +
+	"\x04user\x18\v \x01(\tR\x04user\x12\x12\n" +
+	"\x04text\x18\f \x01(\tR\x04text\"\xa1\x01\n" +
 	"\x11ListCallsResponse\x12'\n" +
 	"\x05calls\x18\x01 \x03(\v2\x11.toolgate.v1.CallR\x05calls\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9e\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12;\n" +
+	"\vsearched_to\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"searchedTo\"\x9e\x01\n" +
 	"\x12ResolveCallRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
 	"\aapplied\x18\x02 \x01(\bH\x00R\aapplied\x88\x01\x01\x12\x1c\n" +
@@ -2726,7 +2835,11 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"9\n" +
 	"\x10DenyCallResponse\x12%\n" +
-	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\";\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"@\n" +
+	"\x16AcknowledgeCallRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x19\n" +
+	"\x17AcknowledgeCallResponse\";\n" +
 	"\x11LiftDenialRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\";\n" +
@@ -2756,7 +2869,7 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x0eVERDICT_REPLAN\x10\x03\x12\x10\n" +
 	"\fVERDICT_WAIT\x10\x04\x12\x10\n" +
 	"\fVERDICT_STOP\x10\x05\x12\x0f\n" +
-	"\vVERDICT_RUN\x10\x062\x9f\t\n" +
+	"\vVERDICT_RUN\x10\x062\xfd\t\n" +
 	"\vCallService\x12D\n" +
 	"\aGetCall\x12\x1b.toolgate.v1.GetCallRequest\x1a\x1c.toolgate.v1.GetCallResponse\x12J\n" +
 	"\tListCalls\x12\x1d.toolgate.v1.ListCallsRequest\x1a\x1e.toolgate.v1.ListCallsResponse\x12P\n" +
@@ -2767,7 +2880,8 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\vApproveCall\x12\x1f.toolgate.v1.ApproveCallRequest\x1a .toolgate.v1.ApproveCallResponse\x12G\n" +
 	"\bDenyCall\x12\x1c.toolgate.v1.DenyCallRequest\x1a\x1d.toolgate.v1.DenyCallResponse\x12M\n" +
 	"\n" +
-	"LiftDenial\x12\x1e.toolgate.v1.LiftDenialRequest\x1a\x1f.toolgate.v1.LiftDenialResponse\x12J\n" +
+	"LiftDenial\x12\x1e.toolgate.v1.LiftDenialRequest\x1a\x1f.toolgate.v1.LiftDenialResponse\x12\\\n" +
+	"\x0fAcknowledgeCall\x12#.toolgate.v1.AcknowledgeCallRequest\x1a$.toolgate.v1.AcknowledgeCallResponse\x12J\n" +
 	"\tEraseCall\x12\x1d.toolgate.v1.EraseCallRequest\x1a\x1e.toolgate.v1.EraseCallResponse\x12P\n" +
 	"\vPreviewCall\x12\x1f.toolgate.v1.PreviewCallRequest\x1a .toolgate.v1.PreviewCallResponse\x12M\n" +
 	"\n" +
@@ -2791,123 +2905,128 @@ func file_toolgate_v1_calls_proto_rawDescGZIP() []byte {
 }
 
 var file_toolgate_v1_calls_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_toolgate_v1_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_toolgate_v1_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_toolgate_v1_calls_proto_goTypes = []any{
-	(Status)(0),                   // 0: toolgate.v1.Status
-	(SideEffect)(0),               // 1: toolgate.v1.SideEffect
-	(Verdict)(0),                  // 2: toolgate.v1.Verdict
-	(*Call)(nil),                  // 3: toolgate.v1.Call
-	(*CallToolRequest)(nil),       // 4: toolgate.v1.CallToolRequest
-	(*CallToolResponse)(nil),      // 5: toolgate.v1.CallToolResponse
-	(*BeginCallRequest)(nil),      // 6: toolgate.v1.BeginCallRequest
-	(*BeginCallResponse)(nil),     // 7: toolgate.v1.BeginCallResponse
-	(*ExtendCallRequest)(nil),     // 8: toolgate.v1.ExtendCallRequest
-	(*ExtendCallResponse)(nil),    // 9: toolgate.v1.ExtendCallResponse
-	(*FinishCallRequest)(nil),     // 10: toolgate.v1.FinishCallRequest
-	(*FunctionError)(nil),         // 11: toolgate.v1.FunctionError
-	(*FinishCallResponse)(nil),    // 12: toolgate.v1.FinishCallResponse
-	(*PreviewCallRequest)(nil),    // 13: toolgate.v1.PreviewCallRequest
-	(*PreviewCallResponse)(nil),   // 14: toolgate.v1.PreviewCallResponse
-	(*CallBatchRequest)(nil),      // 15: toolgate.v1.CallBatchRequest
-	(*BatchCall)(nil),             // 16: toolgate.v1.BatchCall
-	(*CallBatchResponse)(nil),     // 17: toolgate.v1.CallBatchResponse
-	(*GetCallRequest)(nil),        // 18: toolgate.v1.GetCallRequest
-	(*GetCallResponse)(nil),       // 19: toolgate.v1.GetCallResponse
-	(*ListCallsRequest)(nil),      // 20: toolgate.v1.ListCallsRequest
-	(*ListCallsResponse)(nil),     // 21: toolgate.v1.ListCallsResponse
-	(*ResolveCallRequest)(nil),    // 22: toolgate.v1.ResolveCallRequest
-	(*ResolveCallResponse)(nil),   // 23: toolgate.v1.ResolveCallResponse
-	(*ReconcileCallRequest)(nil),  // 24: toolgate.v1.ReconcileCallRequest
-	(*ReconcileCallResponse)(nil), // 25: toolgate.v1.ReconcileCallResponse
-	(*CancelCallRequest)(nil),     // 26: toolgate.v1.CancelCallRequest
-	(*CancelCallResponse)(nil),    // 27: toolgate.v1.CancelCallResponse
-	(*ApproveCallRequest)(nil),    // 28: toolgate.v1.ApproveCallRequest
-	(*ApproveCallResponse)(nil),   // 29: toolgate.v1.ApproveCallResponse
-	(*DenyCallRequest)(nil),       // 30: toolgate.v1.DenyCallRequest
-	(*DenyCallResponse)(nil),      // 31: toolgate.v1.DenyCallResponse
-	(*LiftDenialRequest)(nil),     // 32: toolgate.v1.LiftDenialRequest
-	(*LiftDenialResponse)(nil),    // 33: toolgate.v1.LiftDenialResponse
-	(*EraseCallRequest)(nil),      // 34: toolgate.v1.EraseCallRequest
-	(*EraseCallResponse)(nil),     // 35: toolgate.v1.EraseCallResponse
-	nil,                           // 36: toolgate.v1.Call.HeadersEntry
-	nil,                           // 37: toolgate.v1.CallToolRequest.CredentialsEntry
-	nil,                           // 38: toolgate.v1.FunctionError.HeadersEntry
-	nil,                           // 39: toolgate.v1.CallBatchRequest.CredentialsEntry
-	(*durationpb.Duration)(nil),   // 40: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 41: google.protobuf.Timestamp
+	(Status)(0),                     // 0: toolgate.v1.Status
+	(SideEffect)(0),                 // 1: toolgate.v1.SideEffect
+	(Verdict)(0),                    // 2: toolgate.v1.Verdict
+	(*Call)(nil),                    // 3: toolgate.v1.Call
+	(*CallToolRequest)(nil),         // 4: toolgate.v1.CallToolRequest
+	(*CallToolResponse)(nil),        // 5: toolgate.v1.CallToolResponse
+	(*BeginCallRequest)(nil),        // 6: toolgate.v1.BeginCallRequest
+	(*BeginCallResponse)(nil),       // 7: toolgate.v1.BeginCallResponse
+	(*ExtendCallRequest)(nil),       // 8: toolgate.v1.ExtendCallRequest
+	(*ExtendCallResponse)(nil),      // 9: toolgate.v1.ExtendCallResponse
+	(*FinishCallRequest)(nil),       // 10: toolgate.v1.FinishCallRequest
+	(*FunctionError)(nil),           // 11: toolgate.v1.FunctionError
+	(*FinishCallResponse)(nil),      // 12: toolgate.v1.FinishCallResponse
+	(*PreviewCallRequest)(nil),      // 13: toolgate.v1.PreviewCallRequest
+	(*PreviewCallResponse)(nil),     // 14: toolgate.v1.PreviewCallResponse
+	(*CallBatchRequest)(nil),        // 15: toolgate.v1.CallBatchRequest
+	(*BatchCall)(nil),               // 16: toolgate.v1.BatchCall
+	(*CallBatchResponse)(nil),       // 17: toolgate.v1.CallBatchResponse
+	(*GetCallRequest)(nil),          // 18: toolgate.v1.GetCallRequest
+	(*GetCallResponse)(nil),         // 19: toolgate.v1.GetCallResponse
+	(*ListCallsRequest)(nil),        // 20: toolgate.v1.ListCallsRequest
+	(*ListCallsResponse)(nil),       // 21: toolgate.v1.ListCallsResponse
+	(*ResolveCallRequest)(nil),      // 22: toolgate.v1.ResolveCallRequest
+	(*ResolveCallResponse)(nil),     // 23: toolgate.v1.ResolveCallResponse
+	(*ReconcileCallRequest)(nil),    // 24: toolgate.v1.ReconcileCallRequest
+	(*ReconcileCallResponse)(nil),   // 25: toolgate.v1.ReconcileCallResponse
+	(*CancelCallRequest)(nil),       // 26: toolgate.v1.CancelCallRequest
+	(*CancelCallResponse)(nil),      // 27: toolgate.v1.CancelCallResponse
+	(*ApproveCallRequest)(nil),      // 28: toolgate.v1.ApproveCallRequest
+	(*ApproveCallResponse)(nil),     // 29: toolgate.v1.ApproveCallResponse
+	(*DenyCallRequest)(nil),         // 30: toolgate.v1.DenyCallRequest
+	(*DenyCallResponse)(nil),        // 31: toolgate.v1.DenyCallResponse
+	(*AcknowledgeCallRequest)(nil),  // 32: toolgate.v1.AcknowledgeCallRequest
+	(*AcknowledgeCallResponse)(nil), // 33: toolgate.v1.AcknowledgeCallResponse
+	(*LiftDenialRequest)(nil),       // 34: toolgate.v1.LiftDenialRequest
+	(*LiftDenialResponse)(nil),      // 35: toolgate.v1.LiftDenialResponse
+	(*EraseCallRequest)(nil),        // 36: toolgate.v1.EraseCallRequest
+	(*EraseCallResponse)(nil),       // 37: toolgate.v1.EraseCallResponse
+	nil,                             // 38: toolgate.v1.Call.HeadersEntry
+	nil,                             // 39: toolgate.v1.CallToolRequest.CredentialsEntry
+	nil,                             // 40: toolgate.v1.FunctionError.HeadersEntry
+	nil,                             // 41: toolgate.v1.CallBatchRequest.CredentialsEntry
+	(*durationpb.Duration)(nil),     // 42: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 43: google.protobuf.Timestamp
 }
 var file_toolgate_v1_calls_proto_depIdxs = []int32{
 	0,  // 0: toolgate.v1.Call.status:type_name -> toolgate.v1.Status
 	1,  // 1: toolgate.v1.Call.side_effect:type_name -> toolgate.v1.SideEffect
 	2,  // 2: toolgate.v1.Call.next:type_name -> toolgate.v1.Verdict
-	40, // 3: toolgate.v1.Call.retry_after:type_name -> google.protobuf.Duration
-	36, // 4: toolgate.v1.Call.headers:type_name -> toolgate.v1.Call.HeadersEntry
-	40, // 5: toolgate.v1.Call.timeout:type_name -> google.protobuf.Duration
-	41, // 6: toolgate.v1.Call.created:type_name -> google.protobuf.Timestamp
-	41, // 7: toolgate.v1.Call.ended:type_name -> google.protobuf.Timestamp
-	40, // 8: toolgate.v1.CallToolRequest.wait:type_name -> google.protobuf.Duration
-	37, // 9: toolgate.v1.CallToolRequest.credentials:type_name -> toolgate.v1.CallToolRequest.CredentialsEntry
+	42, // 3: toolgate.v1.Call.retry_after:type_name -> google.protobuf.Duration
+	38, // 4: toolgate.v1.Call.headers:type_name -> toolgate.v1.Call.HeadersEntry
+	42, // 5: toolgate.v1.Call.timeout:type_name -> google.protobuf.Duration
+	43, // 6: toolgate.v1.Call.created:type_name -> google.protobuf.Timestamp
+	43, // 7: toolgate.v1.Call.ended:type_name -> google.protobuf.Timestamp
+	42, // 8: toolgate.v1.CallToolRequest.wait:type_name -> google.protobuf.Duration
+	39, // 9: toolgate.v1.CallToolRequest.credentials:type_name -> toolgate.v1.CallToolRequest.CredentialsEntry
 	3,  // 10: toolgate.v1.CallToolResponse.call:type_name -> toolgate.v1.Call
-	40, // 11: toolgate.v1.BeginCallRequest.wait:type_name -> google.protobuf.Duration
+	42, // 11: toolgate.v1.BeginCallRequest.wait:type_name -> google.protobuf.Duration
 	3,  // 12: toolgate.v1.BeginCallResponse.call:type_name -> toolgate.v1.Call
 	3,  // 13: toolgate.v1.ExtendCallResponse.call:type_name -> toolgate.v1.Call
 	11, // 14: toolgate.v1.FinishCallRequest.error:type_name -> toolgate.v1.FunctionError
-	38, // 15: toolgate.v1.FunctionError.headers:type_name -> toolgate.v1.FunctionError.HeadersEntry
+	40, // 15: toolgate.v1.FunctionError.headers:type_name -> toolgate.v1.FunctionError.HeadersEntry
 	1,  // 16: toolgate.v1.FunctionError.side_effect:type_name -> toolgate.v1.SideEffect
 	3,  // 17: toolgate.v1.FinishCallResponse.call:type_name -> toolgate.v1.Call
 	3,  // 18: toolgate.v1.PreviewCallResponse.refusal:type_name -> toolgate.v1.Call
 	16, // 19: toolgate.v1.CallBatchRequest.calls:type_name -> toolgate.v1.BatchCall
-	40, // 20: toolgate.v1.CallBatchRequest.wait:type_name -> google.protobuf.Duration
-	39, // 21: toolgate.v1.CallBatchRequest.credentials:type_name -> toolgate.v1.CallBatchRequest.CredentialsEntry
+	42, // 20: toolgate.v1.CallBatchRequest.wait:type_name -> google.protobuf.Duration
+	41, // 21: toolgate.v1.CallBatchRequest.credentials:type_name -> toolgate.v1.CallBatchRequest.CredentialsEntry
 	3,  // 22: toolgate.v1.CallBatchResponse.calls:type_name -> toolgate.v1.Call
 	2,  // 23: toolgate.v1.CallBatchResponse.next:type_name -> toolgate.v1.Verdict
-	40, // 24: toolgate.v1.GetCallRequest.wait:type_name -> google.protobuf.Duration
+	42, // 24: toolgate.v1.GetCallRequest.wait:type_name -> google.protobuf.Duration
 	3,  // 25: toolgate.v1.GetCallResponse.call:type_name -> toolgate.v1.Call
 	0,  // 26: toolgate.v1.ListCallsRequest.status:type_name -> toolgate.v1.Status
-	41, // 27: toolgate.v1.ListCallsRequest.since:type_name -> google.protobuf.Timestamp
-	41, // 28: toolgate.v1.ListCallsRequest.until:type_name -> google.protobuf.Timestamp
+	43, // 27: toolgate.v1.ListCallsRequest.since:type_name -> google.protobuf.Timestamp
+	43, // 28: toolgate.v1.ListCallsRequest.until:type_name -> google.protobuf.Timestamp
 	3,  // 29: toolgate.v1.ListCallsResponse.calls:type_name -> toolgate.v1.Call
-	3,  // 30: toolgate.v1.ResolveCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 31: toolgate.v1.ReconcileCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 32: toolgate.v1.CancelCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 33: toolgate.v1.ApproveCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 34: toolgate.v1.DenyCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 35: toolgate.v1.LiftDenialResponse.call:type_name -> toolgate.v1.Call
-	18, // 36: toolgate.v1.CallService.GetCall:input_type -> toolgate.v1.GetCallRequest
-	20, // 37: toolgate.v1.CallService.ListCalls:input_type -> toolgate.v1.ListCallsRequest
-	22, // 38: toolgate.v1.CallService.ResolveCall:input_type -> toolgate.v1.ResolveCallRequest
-	24, // 39: toolgate.v1.CallService.ReconcileCall:input_type -> toolgate.v1.ReconcileCallRequest
-	26, // 40: toolgate.v1.CallService.CancelCall:input_type -> toolgate.v1.CancelCallRequest
-	28, // 41: toolgate.v1.CallService.ApproveCall:input_type -> toolgate.v1.ApproveCallRequest
-	30, // 42: toolgate.v1.CallService.DenyCall:input_type -> toolgate.v1.DenyCallRequest
-	32, // 43: toolgate.v1.CallService.LiftDenial:input_type -> toolgate.v1.LiftDenialRequest
-	34, // 44: toolgate.v1.CallService.EraseCall:input_type -> toolgate.v1.EraseCallRequest
-	13, // 45: toolgate.v1.CallService.PreviewCall:input_type -> toolgate.v1.PreviewCallRequest
-	8,  // 46: toolgate.v1.CallService.ExtendCall:input_type -> toolgate.v1.ExtendCallRequest
-	10, // 47: toolgate.v1.CallService.FinishCall:input_type -> toolgate.v1.FinishCallRequest
-	6,  // 48: toolgate.v1.CallService.BeginCall:input_type -> toolgate.v1.BeginCallRequest
-	15, // 49: toolgate.v1.CallService.CallBatch:input_type -> toolgate.v1.CallBatchRequest
-	4,  // 50: toolgate.v1.CallService.CallTool:input_type -> toolgate.v1.CallToolRequest
-	19, // 51: toolgate.v1.CallService.GetCall:output_type -> toolgate.v1.GetCallResponse
-	21, // 52: toolgate.v1.CallService.ListCalls:output_type -> toolgate.v1.ListCallsResponse
-	23, // 53: toolgate.v1.CallService.ResolveCall:output_type -> toolgate.v1.ResolveCallResponse
-	25, // 54: toolgate.v1.CallService.ReconcileCall:output_type -> toolgate.v1.ReconcileCallResponse
-	27, // 55: toolgate.v1.CallService.CancelCall:output_type -> toolgate.v1.CancelCallResponse
-	29, // 56: toolgate.v1.CallService.ApproveCall:output_type -> toolgate.v1.ApproveCallResponse
-	31, // 57: toolgate.v1.CallService.DenyCall:output_type -> toolgate.v1.DenyCallResponse
-	33, // 58: toolgate.v1.CallService.LiftDenial:output_type -> toolgate.v1.LiftDenialResponse
-	35, // 59: toolgate.v1.CallService.EraseCall:output_type -> toolgate.v1.EraseCallResponse
-	14, // 60: toolgate.v1.CallService.PreviewCall:output_type -> toolgate.v1.PreviewCallResponse
-	9,  // 61: toolgate.v1.CallService.ExtendCall:output_type -> toolgate.v1.ExtendCallResponse
-	12, // 62: toolgate.v1.CallService.FinishCall:output_type -> toolgate.v1.FinishCallResponse
-	7,  // 63: toolgate.v1.CallService.BeginCall:output_type -> toolgate.v1.BeginCallResponse
-	17, // 64: toolgate.v1.CallService.CallBatch:output_type -> toolgate.v1.CallBatchResponse
-	5,  // 65: toolgate.v1.CallService.CallTool:output_type -> toolgate.v1.CallToolResponse
-	51, // [51:66] is the sub-list for method output_type
-	36, // [36:51] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	43, // 30: toolgate.v1.ListCallsResponse.searched_to:type_name -> google.protobuf.Timestamp
+	3,  // 31: toolgate.v1.ResolveCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 32: toolgate.v1.ReconcileCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 33: toolgate.v1.CancelCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 34: toolgate.v1.ApproveCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 35: toolgate.v1.DenyCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 36: toolgate.v1.LiftDenialResponse.call:type_name -> toolgate.v1.Call
+	18, // 37: toolgate.v1.CallService.GetCall:input_type -> toolgate.v1.GetCallRequest
+	20, // 38: toolgate.v1.CallService.ListCalls:input_type -> toolgate.v1.ListCallsRequest
+	22, // 39: toolgate.v1.CallService.ResolveCall:input_type -> toolgate.v1.ResolveCallRequest
+	24, // 40: toolgate.v1.CallService.ReconcileCall:input_type -> toolgate.v1.ReconcileCallRequest
+	26, // 41: toolgate.v1.CallService.CancelCall:input_type -> toolgate.v1.CancelCallRequest
+	28, // 42: toolgate.v1.CallService.ApproveCall:input_type -> toolgate.v1.ApproveCallRequest
+	30, // 43: toolgate.v1.CallService.DenyCall:input_type -> toolgate.v1.DenyCallRequest
+	34, // 44: toolgate.v1.CallService.LiftDenial:input_type -> toolgate.v1.LiftDenialRequest
+	32, // 45: toolgate.v1.CallService.AcknowledgeCall:input_type -> toolgate.v1.AcknowledgeCallRequest
+	36, // 46: toolgate.v1.CallService.EraseCall:input_type -> toolgate.v1.EraseCallRequest
+	13, // 47: toolgate.v1.CallService.PreviewCall:input_type -> toolgate.v1.PreviewCallRequest
+	8,  // 48: toolgate.v1.CallService.ExtendCall:input_type -> toolgate.v1.ExtendCallRequest
+	10, // 49: toolgate.v1.CallService.FinishCall:input_type -> toolgate.v1.FinishCallRequest
+	6,  // 50: toolgate.v1.CallService.BeginCall:input_type -> toolgate.v1.BeginCallRequest
+	15, // 51: toolgate.v1.CallService.CallBatch:input_type -> toolgate.v1.CallBatchRequest
+	4,  // 52: toolgate.v1.CallService.CallTool:input_type -> toolgate.v1.CallToolRequest
+	19, // 53: toolgate.v1.CallService.GetCall:output_type -> toolgate.v1.GetCallResponse
+	21, // 54: toolgate.v1.CallService.ListCalls:output_type -> toolgate.v1.ListCallsResponse
+	23, // 55: toolgate.v1.CallService.ResolveCall:output_type -> toolgate.v1.ResolveCallResponse
+	25, // 56: toolgate.v1.CallService.ReconcileCall:output_type -> toolgate.v1.ReconcileCallResponse
+	27, // 57: toolgate.v1.CallService.CancelCall:output_type -> toolgate.v1.CancelCallResponse
+	29, // 58: toolgate.v1.CallService.ApproveCall:output_type -> toolgate.v1.ApproveCallResponse
+	31, // 59: toolgate.v1.CallService.DenyCall:output_type -> toolgate.v1.DenyCallResponse
+	35, // 60: toolgate.v1.CallService.LiftDenial:output_type -> toolgate.v1.LiftDenialResponse
+	33, // 61: toolgate.v1.CallService.AcknowledgeCall:output_type -> toolgate.v1.AcknowledgeCallResponse
+	37, // 62: toolgate.v1.CallService.EraseCall:output_type -> toolgate.v1.EraseCallResponse
+	14, // 63: toolgate.v1.CallService.PreviewCall:output_type -> toolgate.v1.PreviewCallResponse
+	9,  // 64: toolgate.v1.CallService.ExtendCall:output_type -> toolgate.v1.ExtendCallResponse
+	12, // 65: toolgate.v1.CallService.FinishCall:output_type -> toolgate.v1.FinishCallResponse
+	7,  // 66: toolgate.v1.CallService.BeginCall:output_type -> toolgate.v1.BeginCallResponse
+	17, // 67: toolgate.v1.CallService.CallBatch:output_type -> toolgate.v1.CallBatchResponse
+	5,  // 68: toolgate.v1.CallService.CallTool:output_type -> toolgate.v1.CallToolResponse
+	53, // [53:69] is the sub-list for method output_type
+	37, // [37:53] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_calls_proto_init() }
@@ -2924,7 +3043,7 @@ func file_toolgate_v1_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolgate_v1_calls_proto_rawDesc), len(file_toolgate_v1_calls_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   37,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

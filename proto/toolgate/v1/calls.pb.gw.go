@@ -467,6 +467,63 @@ func local_request_CallService_LiftDenial_0(ctx context.Context, marshaler runti
 	return msg, metadata, err
 }
 
+func request_CallService_AcknowledgeCall_0(ctx context.Context, marshaler runtime.Marshaler, client CallServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq AcknowledgeCallRequest
+		metadata runtime.ServerMetadata
+		err      error
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	val, ok := pathParams["id"]
+	if !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+	}
+	protoReq.Id, err = runtime.String(val)
+	if err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	msg, err := client.AcknowledgeCall(ctx, &protoReq, grpc.Header(&metadata.HeaderMD), grpc.Trailer(&metadata.TrailerMD))
+	return msg, metadata, err
+}
+
+func local_request_CallService_AcknowledgeCall_0(ctx context.Context, marshaler runtime.Marshaler, server CallServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq AcknowledgeCallRequest
+		metadata runtime.ServerMetadata
+		err      error
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	val, ok := pathParams["id"]
+	if !ok {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "missing parameter %s", "id")
+	}
+	protoReq.Id, err = runtime.String(val)
+	if err != nil {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "type mismatch, parameter: %s, error: %v", "id", err)
+	}
+	msg, err := server.AcknowledgeCall(ctx, &protoReq)
+	return msg, metadata, err
+}
+
 func request_CallService_EraseCall_0(ctx context.Context, marshaler runtime.Marshaler, client CallServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
 		protoReq EraseCallRequest
@@ -960,6 +1017,26 @@ func RegisterCallServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux
 		}
 		forward_CallService_LiftDenial_0(annotatedContext, mux, outboundMarshaler, w, req, response_CallService_LiftDenial_0{resp.(*LiftDenialResponse)}, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodPost, pattern_CallService_AcknowledgeCall_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		var stream runtime.ServerTransportStream
+		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/toolgate.v1.CallService/AcknowledgeCall", runtime.WithHTTPPathPattern("/v1/calls/{id}:acknowledge"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := local_request_CallService_AcknowledgeCall_0(annotatedContext, inboundMarshaler, server, req, pathParams)
+		md.HeaderMD, md.TrailerMD = metadata.Join(md.HeaderMD, stream.Header()), metadata.Join(md.TrailerMD, stream.Trailer())
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_CallService_AcknowledgeCall_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	mux.Handle(http.MethodPost, pattern_CallService_EraseCall_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -1276,6 +1353,23 @@ func RegisterCallServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux
 		}
 		forward_CallService_LiftDenial_0(annotatedContext, mux, outboundMarshaler, w, req, response_CallService_LiftDenial_0{resp.(*LiftDenialResponse)}, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodPost, pattern_CallService_AcknowledgeCall_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/toolgate.v1.CallService/AcknowledgeCall", runtime.WithHTTPPathPattern("/v1/calls/{id}:acknowledge"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_CallService_AcknowledgeCall_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_CallService_AcknowledgeCall_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	mux.Handle(http.MethodPost, pattern_CallService_EraseCall_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -1489,37 +1583,39 @@ func (m response_CallService_CallTool_0) XXX_ResponseBody() interface{} {
 }
 
 var (
-	pattern_CallService_GetCall_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, ""))
-	pattern_CallService_ListCalls_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, ""))
-	pattern_CallService_ResolveCall_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "resolve"))
-	pattern_CallService_ReconcileCall_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "reconcile"))
-	pattern_CallService_CancelCall_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "cancel"))
-	pattern_CallService_ApproveCall_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "approve"))
-	pattern_CallService_DenyCall_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "deny"))
-	pattern_CallService_LiftDenial_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "lift"))
-	pattern_CallService_EraseCall_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "erase"))
-	pattern_CallService_PreviewCall_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, "preview"))
-	pattern_CallService_ExtendCall_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "extend"))
-	pattern_CallService_FinishCall_0    = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "finish"))
-	pattern_CallService_BeginCall_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, "begin"))
-	pattern_CallService_CallBatch_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, "batch"))
-	pattern_CallService_CallTool_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, ""))
+	pattern_CallService_GetCall_0         = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, ""))
+	pattern_CallService_ListCalls_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, ""))
+	pattern_CallService_ResolveCall_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "resolve"))
+	pattern_CallService_ReconcileCall_0   = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "reconcile"))
+	pattern_CallService_CancelCall_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "cancel"))
+	pattern_CallService_ApproveCall_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "approve"))
+	pattern_CallService_DenyCall_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "deny"))
+	pattern_CallService_LiftDenial_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "lift"))
+	pattern_CallService_AcknowledgeCall_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "acknowledge"))
+	pattern_CallService_EraseCall_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "erase"))
+	pattern_CallService_PreviewCall_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, "preview"))
+	pattern_CallService_ExtendCall_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "extend"))
+	pattern_CallService_FinishCall_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1, 1, 0, 4, 1, 5, 2}, []string{"v1", "calls", "id"}, "finish"))
+	pattern_CallService_BeginCall_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, "begin"))
+	pattern_CallService_CallBatch_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, "batch"))
+	pattern_CallService_CallTool_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "calls"}, ""))
 )
 
 var (
-	forward_CallService_GetCall_0       = runtime.ForwardResponseMessage
-	forward_CallService_ListCalls_0     = runtime.ForwardResponseMessage
-	forward_CallService_ResolveCall_0   = runtime.ForwardResponseMessage
-	forward_CallService_ReconcileCall_0 = runtime.ForwardResponseMessage
-	forward_CallService_CancelCall_0    = runtime.ForwardResponseMessage
-	forward_CallService_ApproveCall_0   = runtime.ForwardResponseMessage
-	forward_CallService_DenyCall_0      = runtime.ForwardResponseMessage
-	forward_CallService_LiftDenial_0    = runtime.ForwardResponseMessage
-	forward_CallService_EraseCall_0     = runtime.ForwardResponseMessage
-	forward_CallService_PreviewCall_0   = runtime.ForwardResponseMessage
-	forward_CallService_ExtendCall_0    = runtime.ForwardResponseMessage
-	forward_CallService_FinishCall_0    = runtime.ForwardResponseMessage
-	forward_CallService_BeginCall_0     = runtime.ForwardResponseMessage
-	forward_CallService_CallBatch_0     = runtime.ForwardResponseMessage
-	forward_CallService_CallTool_0      = runtime.ForwardResponseMessage
+	forward_CallService_GetCall_0         = runtime.ForwardResponseMessage
+	forward_CallService_ListCalls_0       = runtime.ForwardResponseMessage
+	forward_CallService_ResolveCall_0     = runtime.ForwardResponseMessage
+	forward_CallService_ReconcileCall_0   = runtime.ForwardResponseMessage
+	forward_CallService_CancelCall_0      = runtime.ForwardResponseMessage
+	forward_CallService_ApproveCall_0     = runtime.ForwardResponseMessage
+	forward_CallService_DenyCall_0        = runtime.ForwardResponseMessage
+	forward_CallService_LiftDenial_0      = runtime.ForwardResponseMessage
+	forward_CallService_AcknowledgeCall_0 = runtime.ForwardResponseMessage
+	forward_CallService_EraseCall_0       = runtime.ForwardResponseMessage
+	forward_CallService_PreviewCall_0     = runtime.ForwardResponseMessage
+	forward_CallService_ExtendCall_0      = runtime.ForwardResponseMessage
+	forward_CallService_FinishCall_0      = runtime.ForwardResponseMessage
+	forward_CallService_BeginCall_0       = runtime.ForwardResponseMessage
+	forward_CallService_CallBatch_0       = runtime.ForwardResponseMessage
+	forward_CallService_CallTool_0        = runtime.ForwardResponseMessage
 )

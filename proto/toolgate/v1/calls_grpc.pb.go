@@ -19,21 +19,22 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CallService_GetCall_FullMethodName       = "/toolgate.v1.CallService/GetCall"
-	CallService_ListCalls_FullMethodName     = "/toolgate.v1.CallService/ListCalls"
-	CallService_ResolveCall_FullMethodName   = "/toolgate.v1.CallService/ResolveCall"
-	CallService_ReconcileCall_FullMethodName = "/toolgate.v1.CallService/ReconcileCall"
-	CallService_CancelCall_FullMethodName    = "/toolgate.v1.CallService/CancelCall"
-	CallService_ApproveCall_FullMethodName   = "/toolgate.v1.CallService/ApproveCall"
-	CallService_DenyCall_FullMethodName      = "/toolgate.v1.CallService/DenyCall"
-	CallService_LiftDenial_FullMethodName    = "/toolgate.v1.CallService/LiftDenial"
-	CallService_EraseCall_FullMethodName     = "/toolgate.v1.CallService/EraseCall"
-	CallService_PreviewCall_FullMethodName   = "/toolgate.v1.CallService/PreviewCall"
-	CallService_ExtendCall_FullMethodName    = "/toolgate.v1.CallService/ExtendCall"
-	CallService_FinishCall_FullMethodName    = "/toolgate.v1.CallService/FinishCall"
-	CallService_BeginCall_FullMethodName     = "/toolgate.v1.CallService/BeginCall"
-	CallService_CallBatch_FullMethodName     = "/toolgate.v1.CallService/CallBatch"
-	CallService_CallTool_FullMethodName      = "/toolgate.v1.CallService/CallTool"
+	CallService_GetCall_FullMethodName         = "/toolgate.v1.CallService/GetCall"
+	CallService_ListCalls_FullMethodName       = "/toolgate.v1.CallService/ListCalls"
+	CallService_ResolveCall_FullMethodName     = "/toolgate.v1.CallService/ResolveCall"
+	CallService_ReconcileCall_FullMethodName   = "/toolgate.v1.CallService/ReconcileCall"
+	CallService_CancelCall_FullMethodName      = "/toolgate.v1.CallService/CancelCall"
+	CallService_ApproveCall_FullMethodName     = "/toolgate.v1.CallService/ApproveCall"
+	CallService_DenyCall_FullMethodName        = "/toolgate.v1.CallService/DenyCall"
+	CallService_LiftDenial_FullMethodName      = "/toolgate.v1.CallService/LiftDenial"
+	CallService_AcknowledgeCall_FullMethodName = "/toolgate.v1.CallService/AcknowledgeCall"
+	CallService_EraseCall_FullMethodName       = "/toolgate.v1.CallService/EraseCall"
+	CallService_PreviewCall_FullMethodName     = "/toolgate.v1.CallService/PreviewCall"
+	CallService_ExtendCall_FullMethodName      = "/toolgate.v1.CallService/ExtendCall"
+	CallService_FinishCall_FullMethodName      = "/toolgate.v1.CallService/FinishCall"
+	CallService_BeginCall_FullMethodName       = "/toolgate.v1.CallService/BeginCall"
+	CallService_CallBatch_FullMethodName       = "/toolgate.v1.CallService/CallBatch"
+	CallService_CallTool_FullMethodName        = "/toolgate.v1.CallService/CallTool"
 )
 
 // CallServiceClient is the client API for CallService service.
@@ -58,6 +59,8 @@ type CallServiceClient interface {
 	DenyCall(ctx context.Context, in *DenyCallRequest, opts ...grpc.CallOption) (*DenyCallResponse, error)
 	// Takes back a mistaken denial, so that an equal call can ask for approval again.
 	LiftDenial(ctx context.Context, in *LiftDenialRequest, opts ...grpc.CallOption) (*LiftDenialResponse, error)
+	// Records that a late reply which contradicts how a call was settled has been dealt with.
+	AcknowledgeCall(ctx context.Context, in *AcknowledgeCallRequest, opts ...grpc.CallOption) (*AcknowledgeCallResponse, error)
 	// Erases a call's payloads. The chain still verifies, and the key still blocks a repeat.
 	EraseCall(ctx context.Context, in *EraseCallRequest, opts ...grpc.CallOption) (*EraseCallResponse, error)
 	// Shows what a call would send. It sends and records nothing.
@@ -162,6 +165,16 @@ func (c *callServiceClient) LiftDenial(ctx context.Context, in *LiftDenialReques
 	return out, nil
 }
 
+func (c *callServiceClient) AcknowledgeCall(ctx context.Context, in *AcknowledgeCallRequest, opts ...grpc.CallOption) (*AcknowledgeCallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AcknowledgeCallResponse)
+	err := c.cc.Invoke(ctx, CallService_AcknowledgeCall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *callServiceClient) EraseCall(ctx context.Context, in *EraseCallRequest, opts ...grpc.CallOption) (*EraseCallResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(EraseCallResponse)
@@ -254,6 +267,8 @@ type CallServiceServer interface {
 	DenyCall(context.Context, *DenyCallRequest) (*DenyCallResponse, error)
 	// Takes back a mistaken denial, so that an equal call can ask for approval again.
 	LiftDenial(context.Context, *LiftDenialRequest) (*LiftDenialResponse, error)
+	// Records that a late reply which contradicts how a call was settled has been dealt with.
+	AcknowledgeCall(context.Context, *AcknowledgeCallRequest) (*AcknowledgeCallResponse, error)
 	// Erases a call's payloads. The chain still verifies, and the key still blocks a repeat.
 	EraseCall(context.Context, *EraseCallRequest) (*EraseCallResponse, error)
 	// Shows what a call would send. It sends and records nothing.
@@ -301,6 +316,9 @@ func (UnimplementedCallServiceServer) DenyCall(context.Context, *DenyCallRequest
 }
 func (UnimplementedCallServiceServer) LiftDenial(context.Context, *LiftDenialRequest) (*LiftDenialResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method LiftDenial not implemented")
+}
+func (UnimplementedCallServiceServer) AcknowledgeCall(context.Context, *AcknowledgeCallRequest) (*AcknowledgeCallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AcknowledgeCall not implemented")
 }
 func (UnimplementedCallServiceServer) EraseCall(context.Context, *EraseCallRequest) (*EraseCallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EraseCall not implemented")
@@ -488,6 +506,24 @@ func _CallService_LiftDenial_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CallService_AcknowledgeCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AcknowledgeCallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CallServiceServer).AcknowledgeCall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CallService_AcknowledgeCall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CallServiceServer).AcknowledgeCall(ctx, req.(*AcknowledgeCallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CallService_EraseCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(EraseCallRequest)
 	if err := dec(in); err != nil {
@@ -652,6 +688,10 @@ var CallService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LiftDenial",
 			Handler:    _CallService_LiftDenial_Handler,
+		},
+		{
+			MethodName: "AcknowledgeCall",
+			Handler:    _CallService_AcknowledgeCall_Handler,
 		},
 		{
 			MethodName: "EraseCall",

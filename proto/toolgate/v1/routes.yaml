@@ -17,6 +17,7 @@ http:
     - {selector: toolgate.v1.CallService.ApproveCall, post: "/v1/calls/{id}:approve", body: "*", response_body: call}
     - {selector: toolgate.v1.CallService.DenyCall, post: "/v1/calls/{id}:deny", body: "*", response_body: call}
     - {selector: toolgate.v1.CallService.LiftDenial, post: "/v1/calls/{id}:lift", body: "*", response_body: call}
+    - {selector: toolgate.v1.CallService.AcknowledgeCall, post: "/v1/calls/{id}:acknowledge", body: "*"}
     - {selector: toolgate.v1.CallService.EraseCall, post: "/v1/calls/{id}:erase", body: "*"}
 
     - {selector: toolgate.v1.ToolService.ListTools, get: "/v1/tools"}
