@@ -8,6 +8,8 @@ import { description, GUARDED, gate, isLarge, load, MODEL_URL, refund, save, sch
 const model = createOpenAI({ baseURL: MODEL_URL, apiKey: "none" }).chat("scripted");
 const own = GUARDED ? { execute: gate.tool("refund", refund) } : { execute: refund, needsApproval: isLarge };
 const tools = { refund: tool({ description, inputSchema: schema, ...own }) };
+const loop = { tools, stopWhen: stepCountIs(9) };
+const settings = GUARDED ? withToolgate(gate, loop) : loop;
 
 function approvalRequests(parts) {
   return parts.filter((part) => part.type === "tool-approval-request");
@@ -16,8 +18,7 @@ function approvalRequests(parts) {
 async function play(run, messages) {
   save(run, messages);
   const onStepFinish = ({ response }) => save(run, [...messages, ...response.messages]);
-  const options = { model, tools, messages, stopWhen: stepCountIs(9), onStepFinish };
-  const result = await gate.run(run, () => generateText(GUARDED ? withToolgate(gate, options) : options));
+  const result = await gate.run(run, () => generateText({ model, messages, onStepFinish, ...settings }));
   if (approvalRequests(result.content).length > 0) return "paused";
   return stopOf(result) ? "stopped" : "finished";
 }

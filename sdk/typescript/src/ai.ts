@@ -1,7 +1,7 @@
 /**
  * The adapter for the Vercel AI SDK.
  *
- *     await gate.run("ticket-12", () => generateText(withToolgate(gate, { model, tools, messages, stopWhen })));
+ *     await gate.run("ticket-12", () => generateText({ model, messages, ...withToolgate(gate, { tools, stopWhen }) }));
  *
  * A `CallError` is left to the SDK, which makes it a `tool-error` part and gives the model its message unchanged.
  */
@@ -12,6 +12,7 @@ import {
   jsonSchema,
   type ModelMessage,
   type PrepareStepFunction,
+  type StopCondition,
   type Tool,
   type ToolResultPart,
   type ToolSet,
@@ -22,10 +23,11 @@ import { isObject } from "./json.js";
 import { joinRepeatOf, offerRepeatOf, splitRepeatOf } from "./repeat-of.js";
 import { scoped, ToolCall } from "./scope.js";
 
-interface LoopOptions {
-  tools?: ToolSet;
-  stopWhen?: unknown;
-  prepareStep?: PrepareStepFunction;
+/** The settings of a loop that the adapter changes. */
+export interface LoopSettings<Tools extends ToolSet> {
+  tools: Tools;
+  stopWhen?: StopCondition<NoInfer<Tools>> | StopCondition<NoInfer<Tools>>[];
+  prepareStep?: PrepareStepFunction<NoInfer<Tools>>;
 }
 
 /** A loop's result, or its state so far. */
@@ -44,23 +46,26 @@ interface CallContext {
 const warnings = new WeakMap<object, string>();
 
 /**
- * Returns the options of `generateText`, `streamText` or `ToolLoopAgent`, with tools that have a key, pause for
- * approval, and end the loop on `stop`.
+ * Returns settings to spread into those of `generateText`, `streamText` or `ToolLoopAgent`. With them the tools have a
+ * key, pause for approval, and end the loop on `stop`.
  */
-export function withToolgate<Options extends object>(gate: Gateway, options: Options): Options {
-  const { tools = {}, stopWhen, prepareStep } = options as LoopOptions;
-
-  // `stopWhen` is not asked after a call that was resumed, and can't be added to a default. The model then has one
-  // more step, in which it can only answer.
-  const onlyAnswerAfterStop: PrepareStepFunction = async (step) => {
-    const prepared = await prepareStep?.(step);
-    return endsInStop(step.messages) ? { ...prepared, toolChoice: "none" } : prepared;
-  };
+export function withToolgate<Tools extends ToolSet>(
+  gate: Gateway,
+  settings: LoopSettings<Tools>,
+): NoInfer<LoopSettings<Tools> & { prepareStep: PrepareStepFunction<Tools> }> {
+  const { tools, stopWhen, prepareStep } = settings;
+  const adapted = Object.entries(tools).map(([name, tool]) => [name, adapt(gate, name, tool)]);
+  const hasStopped = (loop: Loop): boolean => stopOf(loop) !== undefined;
   return {
-    ...options,
-    tools: Object.fromEntries(Object.entries(tools).map(([name, tool]) => [name, adapt(gate, name, tool)])),
-    prepareStep: onlyAnswerAfterStop,
-    ...(stopWhen ? { stopWhen: [stopWhen, (loop: Loop) => stopOf(loop) !== undefined].flat() } : {}),
+    ...settings,
+    tools: Object.fromEntries(adapted),
+    ...(stopWhen && { stopWhen: [stopWhen, hasStopped].flat() }),
+    // `stopWhen` is not asked after a call that was resumed, and can't be added to a default. The model then has one
+    // more step, in which it can only answer.
+    prepareStep: async (step) => {
+      const prepared = await prepareStep?.(step);
+      return endsInStop(step.messages) ? { ...prepared, toolChoice: "none" } : prepared;
+    },
   };
 }
 

@@ -10,11 +10,13 @@
 
 import {
   type Agent,
+  type AgentOutputType,
   type FunctionTool,
   type FunctionToolResult,
   type RunContext,
   type ToolInputParameters,
   type ToolOptions,
+  type ToolOutputSchema,
   type ToolsToFinalOutputResult,
   type ToolUseBehavior,
   tool,
@@ -58,10 +60,11 @@ const stops = new WeakMap<object, Map<unknown, CallError>>();
  * Stands in for the framework's `tool`, where `execute` calls a guarded function. The framework's own would tell the
  * model "Please try again" in place of any error.
  */
-export function guardedTool<Params extends ToolInputParameters = undefined, Context = UnknownContext>(
-  gate: Gateway,
-  options: ToolOptions<Params, Context>,
-): FunctionTool<Context, Params> {
+export function guardedTool<
+  Params extends ToolInputParameters = undefined,
+  Context = UnknownContext,
+  Output extends ToolOutputSchema | undefined = undefined,
+>(gate: Gateway, options: ToolOptions<Params, Context, Output>): FunctionTool<Context, Params> {
   return makeTool(gate, options as Options) as unknown as FunctionTool<Context, Params>;
 }
 
@@ -73,10 +76,10 @@ export async function hostedTools(gate: Gateway, names?: readonly string[]): Pro
 }
 
 /** Makes an agent end its run on `stop`. It changes the agent itself, so that handoffs to it do so too. */
-export function withToolgate<A extends Pick<Agent, "toolUseBehavior" | "tools"> & { outputType: unknown }>(
+export function withToolgate<Context, Output extends AgentOutputType>(
   gate: Gateway,
-  agent: A,
-): A {
+  agent: Agent<Context, Output>,
+): Agent<Context, Output> {
   for (const tool of agent.tools) {
     if (tool.type === "function" && gate.known.has(tool.name) && !madeHere.has(tool.invoke)) {
       throw new TypeError(`make the tool ${tool.name} with guardedTool, or its model will be told to try again`);
