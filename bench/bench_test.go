@@ -17,6 +17,15 @@ import (
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
+// A rival is this same program, started with "serve" in a folder outside the repository.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "serve" {
+		main()
+		return
+	}
+	m.Run()
+}
+
 func newContest(t *testing.T) *contest {
 	lab := e2e.Must(rig.Open(e2e.Binary(t)))(t)
 	t.Cleanup(func() { e2e.Check(t, lab.Close()) })
@@ -27,7 +36,7 @@ func TestToolgateTakesEachLoad(t *testing.T) {
 	c := newContest(t)
 	c.systems = []string{
 		"toolgate-grpc", "toolgate-mcp-mcp", "replay", "read", "refusal", "batch-of-10", "grpc-upstream", "command", "10th-call",
-		"toolgate-1MB-in", "toolgate-1MB-out", "1700-tools", "call",
+		"toolgate-1MB-in", "toolgate-1MB-out", "1700-tools", "call", "forwarder",
 	}
 	e2e.Check(t, c.run(t.Context(), []string{"calls", "mcp", "paths", "runs", "large", "listing", "cli"}))
 }

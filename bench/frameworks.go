@@ -20,14 +20,14 @@ func (b *bench) frameworksCommand() *cobra.Command {
 	}
 	systems := cmd.Flags().StringSlice("systems", nil, "only the frameworks with these `names`")
 	cmd.RunE = b.inLab(func(ctx context.Context, _ []string) error {
-		if err := checkNames(*systems, frameworks.Agents, frameworks.Program.String); err != nil {
+		if err := checkNames(*systems, frameworks.Agents(), frameworks.Program.String); err != nil {
 			return err
 		}
 		table := report.Table{{"Refunds: without → with"}}
 		for _, scenario := range frameworks.Scenarios {
 			table[0] = append(table[0], scenario.Name)
 		}
-		for _, agent := range chosen(*systems, frameworks.Agents, frameworks.Program.String) {
+		for _, agent := range chosen(*systems, frameworks.Agents(), frameworks.Program.String) {
 			err := b.With(ctx, configured(frameworks.Config), func(system *rig.System) error {
 				row, err := frameworkRow(ctx, system, agent)
 				table.Add(row...)
@@ -76,7 +76,7 @@ func (b *bench) functionsCommand() *cobra.Command {
 	rounds := flags.Uint("rounds", 3, "how often each cell is measured")
 	duration := flags.Duration("duration", usualDuration, "how long a cell is measured in each round")
 	cmd.RunE = b.inLab(func(ctx context.Context, _ []string) error {
-		loops := slices.Concat(frameworks.Loops, frameworks.DBOSLoops)
+		loops := slices.Concat(frameworks.Loops(), frameworks.DBOSLoops())
 		if err := checkNames(*systems, loops, frameworks.Program.String); err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (b *bench) functionsCommand() *cobra.Command {
 // timeLoop adds a round of one loop to the results.
 func (b *bench) timeLoop(ctx context.Context, r results, loop frameworks.Program, span time.Duration) error {
 	recipe := toolgate
-	if slices.ContainsFunc(frameworks.DBOSLoops, func(p frameworks.Program) bool { return p.Name == loop.Name }) {
+	if slices.ContainsFunc(frameworks.DBOSLoops(), func(p frameworks.Program) bool { return p.Name == loop.Name }) {
 		recipe = rig.Database
 	}
 	for _, callers := range r.callers {

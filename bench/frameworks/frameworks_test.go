@@ -28,7 +28,7 @@ func withToolgate(t *testing.T, programs []Program, test func(context.Context, *
 }
 
 func TestAGuardedAgentMakesOnlyTheIntendedRefunds(t *testing.T) {
-	withToolgate(t, Agents, func(ctx context.Context, t *testing.T, system *rig.System, agent Program) {
+	withToolgate(t, Agents(), func(ctx context.Context, t *testing.T, system *rig.System, agent Program) {
 		for i, outcome := range e2e.Must(Play(ctx, system, agent, true))(t) {
 			if err := Scenarios[i].Check(outcome); err != nil {
 				t.Error(err)
@@ -38,7 +38,7 @@ func TestAGuardedAgentMakesOnlyTheIntendedRefunds(t *testing.T) {
 }
 
 func TestEachLoopRunsItsFunctionOnceACall(t *testing.T) {
-	withToolgate(t, Loops, func(ctx context.Context, t *testing.T, system *rig.System, loop Program) {
+	withToolgate(t, Loops(), func(ctx context.Context, t *testing.T, system *rig.System, loop Program) {
 		_, _, err := Time(ctx, system, loop, 4, 100*time.Millisecond)
 		e2e.Check(t, err)
 	})

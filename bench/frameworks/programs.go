@@ -28,30 +28,36 @@ type Program struct {
 
 func (p Program) String() string { return p.Name }
 
-// Agents has one agent for each framework.
-var Agents = []Program{
-	python("LangChain", "with_langchain.py"),
-	python("LangGraph", "with_langgraph.py"),
-	python("OpenAI Agents", "with_openai_agents.py"),
-	python("Pydantic AI", "with_pydantic_ai.py"),
-	node("LangChain JS", "with-langchain.js"),
-	node("LangGraph JS", "with-langgraph.js"),
-	node("OpenAI Agents JS", "with-openai-agents.js"),
-	node("Vercel AI SDK", "with-ai.js"),
+// Agents returns one agent for each framework. Like the two below, it works only inside the repository.
+func Agents() []Program {
+	return []Program{
+		python("LangChain", "with_langchain.py"),
+		python("LangGraph", "with_langgraph.py"),
+		python("OpenAI Agents", "with_openai_agents.py"),
+		python("Pydantic AI", "with_pydantic_ai.py"),
+		node("LangChain JS", "with-langchain.js"),
+		node("LangGraph JS", "with-langgraph.js"),
+		node("OpenAI Agents JS", "with-openai-agents.js"),
+		node("Vercel AI SDK", "with-ai.js"),
+	}
 }
 
-// Loops call an empty function that toolgate guards, and DBOSLoops do so in a workflow. See Time.
-var (
-	Loops = []Program{
+// Loops returns the programs that call an empty function which toolgate guards. See Time.
+func Loops() []Program {
+	return []Program{
 		python("python", "loop.py", "toolgate"),
 		python("python-async", "loop.py", "toolgate-async"),
 		node("typescript", "loop.js"),
 	}
-	DBOSLoops = []Program{
+}
+
+// DBOSLoops returns the programs that call an empty function in a DBOS workflow.
+func DBOSLoops() []Program {
+	return []Program{
 		python("dbos", "loop.py", "dbos"),
 		python("dbos-async", "loop.py", "dbos-async"),
 	}
-)
+}
 
 func python(name, file string, args ...string) Program {
 	script := filepath.Join(checkout.Root(), "bench", "frameworks", "python", file)
