@@ -126,3 +126,14 @@ func TestEveryEventIsCountedOnceAtAnyPace(t *testing.T) {
 		}, escalating)
 	}
 }
+
+func TestASummaryShowsNoSensitiveArgument(t *testing.T) {
+	definitions := map[string]string{"refund": `{"approval":"true","sensitive":["card"],"summary":"'To ' + args.card"}`, "email": `{}`}
+	with(t, definitions, func(r *rig) {
+		r.call(req("refund", `{"card":"4242424242424242"}`), awaiting)
+		time.Sleep(5 * time.Second)
+		m := r.messages(1)[0]
+		r.says(m.Summary, "To ")
+		r.hides(m, "4242")
+	}, escalating)
+}

@@ -57,6 +57,7 @@ func (a *Admin) SearchCalls(
 	page.Next = calls.Next
 	if wanted != "" && page.Next != "" {
 		page.SearchedTo = reached
+		pace.step(ctx) // the next page may be asked for at once
 	}
 	for _, call := range calls.Items {
 		page.Items = append(page.Items, a.gateway.ShortRecordOf(call))

@@ -164,16 +164,16 @@ func invoke(t *testing.T, c *client.Client, name, request string) (string, error
 	message := reflect.New(method.Type().In(1).Elem())
 	e2e.Check(t, protojson.Unmarshal([]byte(request), message.Interface().(proto.Message)))
 	out := method.Call([]reflect.Value{reflect.ValueOf(t.Context()), message})
-	if err, failed := out[1].Interface().(error); failed {
+	if err, failed := reflect.TypeAssert[error](out[1]); failed {
 		return "", err
 	}
-	if response, ok := out[0].Interface().(proto.Message); ok {
+	if response, ok := reflect.TypeAssert[proto.Message](out[0]); ok {
 		return string(e2e.Must(protojson.Marshal(response))(t)), nil
 	}
 	var file strings.Builder
 	for receive := out[0].MethodByName("Recv"); ; {
 		part := receive.Call(nil)
-		if err, _ := part[1].Interface().(error); err == io.EOF { //nolint:errorlint // a stream ends with exactly this
+		if err, _ := reflect.TypeAssert[error](part[1]); err == io.EOF { //nolint:errorlint // a stream ends with exactly this
 			return file.String(), nil
 		} else if err != nil {
 			return "", err
@@ -192,7 +192,7 @@ func TestMCP(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), e2e.Patience)
 			defer cancel()
 			body := fmt.Sprintf(`{"jsonrpc": "2.0", "id": 1, "method": %q, "params": %s}`, row.method, params)
-			request := e2e.Must(http.NewRequestWithContext(ctx, "POST", w.URL+"/mcp?server="+row.server, strings.NewReader(body)))(t)
+			request := e2e.Must(http.NewRequestWithContext(ctx, http.MethodPost, w.URL+"/mcp?server="+row.server, strings.NewReader(body)))(t)
 			request.Header = http.Header{
 				"Authorization": {"Bearer " + by.secret()}, "Content-Type": {"application/json"},
 				"Accept": {"application/json, text/event-stream"},
