@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -92,19 +93,25 @@ func TestCallsAreDistinctAndOfTheStatedSize(t *testing.T) {
 	}
 }
 
-func TestThePageHasAPlaceForEachTable(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "page.md")
-	e2e.Check(t, copyFile(path, filepath.Join(checkout.Root(), page)))
-	names := []string{"chart", "effects", "told", "frameworks", "functions", "chaos", "memory", "slow", "stored-1000000", "stored-5000000"}
-	for name := range suites {
-		names = append(names, name)
-	}
-	for _, text := range []string{"stale table", "fresh table"} {
+func TestWritingFillsEachPlaceInThePageAndSkipsOtherTables(t *testing.T) {
+	t.Chdir(copyOfPage(t))
+	names := []string{"chart", "effects", "frameworks", "functions", "chaos", "memory", "noisy", "stored-1000000"}
+	names = slices.AppendSeq(names, maps.Keys(suites))
+	b := &bench{write: true}
+	for _, cell := range []string{"stale", "fresh"} {
 		for _, name := range names {
-			e2e.Check(t, report.Fill(path, name, text))
+			e2e.Check(t, b.publish(name, report.Table{{"Head"}, {cell}}))
 		}
 	}
-	if got := string(e2e.Must(os.ReadFile(path))(t)); strings.Count(got, "fresh table") != len(names) || strings.Contains(got, "stale table") {
-		t.Fatal(got)
-	}
+	got := string(e2e.Must(os.ReadFile(page))(t))
+	e2e.Equal(t, strings.Count(got, "|Head|\n|---|\n|fresh|\n"), strings.Count(got, "<!-- end -->"))
+	e2e.Lacks(t, got, "|stale|")
+}
+
+// copyOfPage returns a folder that has the page where the repository does.
+func copyOfPage(t *testing.T) string {
+	root := t.TempDir()
+	e2e.Check(t, os.Mkdir(filepath.Join(root, filepath.Dir(page)), 0o755))
+	e2e.Check(t, copyFile(filepath.Join(root, page), filepath.Join(checkout.Root(), page)))
+	return root
 }

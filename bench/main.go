@@ -56,15 +56,20 @@ func (b *bench) inLab(run func(ctx context.Context, args []string) error) func(*
 	}
 }
 
-// publish prints a table and, if asked, puts it in its place in the page.
+// publish prints a table and, if asked, puts it in the page. The page keeps only some tables.
 func (b *bench) publish(name string, table report.Table) error {
 	command := strings.Join(shownArguments(os.Args[1:]), " ")
-	text := fmt.Sprintf("%s\n`bench %s`; %s.", table, command, report.Setting())
-	fmt.Printf("\n## %s\n\n%s\n\n", name, text)
+	caption := fmt.Sprintf("`bench %s`; %s.", command, report.Setting())
+	fmt.Printf("\n## %s\n\n%s\n%s\n\n", name, table, caption)
 	if !b.write {
 		return nil
 	}
-	return report.Fill(page, name, text)
+	err := report.Fill(page, name, table.Compact()+"\n"+caption)
+	if errors.Is(err, report.ErrNoPlace) {
+		progress("%s is not written: %v", name, err)
+		return nil
+	}
+	return err
 }
 
 // shownArguments leaves out the flags that change no result, and with them the paths of this machine.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -10,6 +11,9 @@ import (
 	"github.com/prometheus/procfs"
 )
 
+// ErrNoPlace means that a page does not keep a table.
+var ErrNoPlace = errors.New("the page has no place for it")
+
 // Fill replaces what stands between <!-- name --> and <!-- end --> in a page.
 func Fill(path, name, text string) error {
 	page, err := os.ReadFile(path)
@@ -18,9 +22,12 @@ func Fill(path, name, text string) error {
 	}
 	opening, closing := fmt.Sprintf("<!-- %s -->", name), "<!-- end -->"
 	before, rest, opened := strings.Cut(string(page), opening)
+	if !opened {
+		return ErrNoPlace
+	}
 	_, after, closed := strings.Cut(rest, closing)
-	if !opened || !closed {
-		return fmt.Errorf("%s has no place between %s and %s", path, opening, closing)
+	if !closed {
+		return fmt.Errorf("%s has no %s after %s", path, closing, opening)
 	}
 	return os.WriteFile(path, []byte(before+opening+"\n"+text+"\n"+closing+after), 0o644)
 }

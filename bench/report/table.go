@@ -38,6 +38,16 @@ func (t Table) String() string {
 	return text.String()
 }
 
+// Compact is Markdown with no padding, so that a new figure changes only its own line of a page.
+func (t Table) Compact() string {
+	rule := slices.Repeat([]string{"---"}, len(t[0]))
+	var text strings.Builder
+	for _, row := range slices.Insert(slices.Clone(t), 1, rule) {
+		fmt.Fprintf(&text, "|%s|\n", strings.Join(row, "|"))
+	}
+	return text.String()
+}
+
 // Number has its thousands grouped, and three significant digits below 100.
 func Number[N int | float64](n N) string {
 	decimals := 0
