@@ -108,7 +108,11 @@ func (a *admission) requestedTool() *tools.Tool {
 	if own != nil && own.listed == a.g.records.Settings.Registry.Lookup(a.request.Tool) {
 		return own.tool
 	}
-	return a.g.toolFor(a.who, a.request.Tool)
+	tool := a.g.toolFor(a.who, a.request.Tool)
+	if tool != nil && tool.AppOnly && a.request.InTurn {
+		return nil
+	}
+	return tool
 }
 
 // prepareFunction marks the record of a call to a function tool, and refuses a call that came in the wrong way.

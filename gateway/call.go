@@ -43,6 +43,7 @@ func (g *Gateway) tracedCall(
 	defer func() { answered(answer, err) }()
 
 	a := prepareNew(g, who, request)
+	a.listAgainIfInDoubt(ctx)
 	a.caller = reply.Add(a.twins.Keys.All())
 	call, err := a.runCall(ctx)
 	if err != nil {
@@ -54,7 +55,7 @@ func (g *Gateway) tracedCall(
 	}
 	a.caller.Answer(call.Brief())
 	answer = g.AnswerOf(call)
-	answer.Replayed, answer.ToolCallID = a.replayed, a.toolCallID(call)
+	answer.Replayed, answer.ToolCallID = a.replayed && !request.Returns, a.toolCallID(call)
 	if call.HeldBy(request.lease()) {
 		if err := a.tellToRun(ctx, &answer, call); err != nil {
 			return Answer{}, err
@@ -150,12 +151,14 @@ func (a *admission) startAndWait(
 // join waits, as one of its callers, for a pending call that this request is not sending.
 func (a *admission) join(ctx context.Context, call *idempotency.Call, deadline waitDeadline) (*idempotency.Call, error) {
 	role := waiters.Maker
-	if a.replayed {
+	if a.replayed && !a.request.Returns {
 		role = waiters.Joiner
 	}
 	a.caller.Attach(call, role == waiters.Maker)
 	defer a.followJob(ctx, call)()
-	call, err := a.g.await(ctx, a.g.records.Waiters.Add(call, role, a.request.OnProgress), call, deadline)
+	waiter := a.g.records.Waiters.Add(call, role, a.request.OnProgress)
+	a.g.records.Waiters.TakeQuestions(waiter, a.request.Ask)
+	call, err := a.g.await(ctx, waiter, call, deadline)
 	if err == nil && call.HeldBy(a.request.lease()) { // an earlier copy of this begin has claimed it meanwhile
 		return renew(a.g.records, call, a.request.lease())
 	}
@@ -165,7 +168,11 @@ func (a *admission) join(ctx context.Context, call *idempotency.Call, deadline w
 // waitForTwin waits for another call to end, for no longer than a call to the tool can take.
 func (a *admission) waitForTwin(ctx context.Context, decided decision, deadline waitDeadline) error {
 	deadline = deadline.within(a.tool.SendingTime() + 2*claimMargin)
-	twin, err := a.g.await(ctx, a.g.records.Waiters.Add(decided.call, waiters.Onlooker, nil), decided.call, deadline)
+	waiter := a.g.records.Waiters.Add(decided.call, waiters.Onlooker, nil)
+	if decided.call.SameCaller(&a.draft) && !a.draft.Anonymous() {
+		a.g.records.Waiters.TakeQuestions(waiter, a.request.Ask)
+	}
+	twin, err := a.g.await(ctx, waiter, decided.call, deadline)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -21,7 +22,7 @@ var ErrAborted = errors.New("the caller aborted the call")
 // cancelWait is how long Cancel waits for the call to end. A program has a second between TERM and KILL.
 const cancelWait = 10 * time.Second
 
-// Cancel stops a call that this node is sending to an MCP server or a command, and returns it once it has ended.
+// Cancel stops a call that any node is sending to an MCP server or a command, and returns it once it has ended.
 // It is for the call's own caller, or an operator. A call that has ended is returned as it is.
 func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason string) (Answer, error) {
 	call, err := g.Find(ctx, who, id)
@@ -41,19 +42,38 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 	if call.Agent == auth.Self.Name && call.State == idempotency.Queued {
 		return withdrawEscalation(g.records, call, who)
 	}
-	if !g.records.Waiters.Stop(id) {
+	stoppedHere := g.records.Waiters.Stop(id)
+	if !stoppedHere {
 		call = reread(ctx, g.records, call)
-		if call.State.Pending() {
-			return Answer{},
-				fmt.Errorf("%w: call %s %s", errors.ErrConflict, id, whyUnstoppable(call, g.records.Waiters.RunsHere(id)))
+		if !call.State.Pending() {
+			return RecordOf(call), nil
 		}
-		return RecordOf(call), nil
+		why := whyUnstoppable(g.records, call)
+		if why != "" {
+			return Answer{}, fmt.Errorf("%w: call %s %s", errors.ErrConflict, id, why)
+		}
 	}
 	entry := call.Entry(ledger.Configured, who.Actor())
 	entry.Action, entry.Reason = "call.cancel", label.Text(secrets, reason, label.MaxDetail)
-	g.records.LogError("recording a cancellation",
-		g.records.Decide(idempotency.Scope{}, func(tx *txn.Tx) { tx.Enter(entry) }))
-	return g.GetCall(ctx, who, id, cancelWait)
+	g.records.LogError("recording a cancellation", g.records.Enter(entry))
+	if stoppedHere {
+		return g.GetCall(ctx, who, id, cancelWait)
+	}
+	return g.awaitRemoteStop(ctx, who, call)
+}
+
+// awaitRemoteStop asks the node that is sending a call to stop it, until it ends. A store may drop the news of a write.
+func (g *Gateway) awaitRemoteStop(ctx context.Context, who *auth.Principal, call *idempotency.Call) (Answer, error) {
+	const askEvery = time.Second
+	for began := time.Now(); ; {
+		if err := askToStop(g.records, call); err != nil {
+			return Answer{}, err
+		}
+		answer, err := g.GetCall(ctx, who, call.ID, askEvery)
+		if err != nil || answer.Status != errors.Pending || time.Since(began) > cancelWait {
+			return answer, err
+		}
+	}
 }
 
 // withdrawEscalation ends one that waits to be sent, and so frees the call that it quotes to be erased.
@@ -69,18 +89,41 @@ func withdrawEscalation(records *txn.Runner, call *idempotency.Call, who *auth.P
 	return RecordOf(call), nil
 }
 
-func whyUnstoppable(call *idempotency.Call, runsHere bool) string {
+// whyUnstoppable is for a pending call that this node has not stopped. It returns "" if another node can stop it.
+func whyUnstoppable(records *txn.Runner, call *idempotency.Call) string {
+	tool := records.Settings.Current().ToolOf(cmp.Or(call.ServedBy, call.Tool))
 	switch {
-	case runsHere:
-		return "can't be stopped just now: only an MCP server or a command can be, while it runs"
 	case call.State == idempotency.Following:
 		return "has started a job, which only its upstream can stop"
 	case call.State == idempotency.Awaiting:
 		return "has not been sent; deny it instead"
 	case call.IsFunction():
 		return "is to a function, which only its own program can stop"
+	case !call.State.Claimed():
+		return "has not been sent yet"
+	case call.Node == records.Store.Node() || tool == nil || !tool.CanBeStopped():
+		return "can't be stopped just now: only an MCP server or a command can be, while it runs"
 	}
-	return "is not running on this node"
+	return ""
+}
+
+// askToStop marks a call that another node is sending. That node hears of the write, and runs stopIfAsked.
+func askToStop(records *txn.Runner, seen *idempotency.Call) error {
+	_, err := records.Revise(seen, func(tx *txn.Tx, call *idempotency.Call) {
+		if call.State.Claimed() && call.Claims == seen.Claims {
+			call.StopClaim, call.Watched = call.Claims, true
+			tx.Write(call)
+		}
+	})
+	return err
+}
+
+// stopIfAsked looks at a call that this node is sending, and that another node has written.
+func stopIfAsked(ctx context.Context, records *txn.Runner, id string) {
+	call, err := records.Store.BriefCall(ctx, id)
+	if err == nil && call.State.Claimed() && call.StopClaim == call.Claims {
+		records.Waiters.Stop(id)
+	}
 }
 
 // stoppable lets an attempt be stopped, if its tool's kind can be. The attempt must call done.

@@ -49,6 +49,10 @@ func (a *admission) start(call *idempotency.Call) {
 			Continuation: r.Continuation, Ask: r.Ask, TraceParent: r.TraceParent,
 		},
 	}
+	if a.origin == queuedCall {
+		e.attempt.Approved = true
+		e.attempt.Ask = g.records.Waiters.Asker(call.ID, time.Duration(a.tool.Timeout)/2)
+	}
 	a.permit = nil
 	cancel := context.CancelFunc(func() {})
 	if call.Effect == errors.Read {

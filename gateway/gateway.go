@@ -172,12 +172,12 @@ func (g *Gateway) startJobs(open context.Context) {
 		{Doing: "waking verify checks", Do: b.verifier.Wake},
 		{Doing: "catching up with the tools", Do: b.toolWatcher.RunOnce},
 	}}
-	relay := func(ctx context.Context) { g.records.Waiters.Relay(ctx, g.records.Store.Changed()) }
+	written := func(id string) { b.running.Go(func() { stopIfAsked(open, g.records, id) }) }
 	b.running.Go(func() {
 		g.makeRoomForRecovery(open)
 		b.pruner.Run(open)
 	})
-	b.running.Go(func() { relay(open) })
+	b.running.Go(func() { g.records.Waiters.Relay(open, g.records.Store.Changed(), written) })
 	b.running.Go(func() {
 		if g.awaitRecovery(open) {
 			b.running.Go(func() { health.Run(open) })

@@ -137,7 +137,10 @@ func (a *admission) findTool() {
 		return
 	}
 	a.draft.Tool = label.Text(a.secrets, a.request.Tool, MaxLabel)
-	usable := func(name string) bool { return a.g.toolFor(a.who, name) != nil }
+	usable := func(name string) bool {
+		tool := a.g.toolFor(a.who, name)
+		return tool != nil && !tool.AppOnly
+	}
 	near := a.g.records.Settings.Registry.Suggest(a.draft.Tool, usable)
 	a.fault = &errors.Report{Code: errors.UnknownTool, Extra: strings.Join(near, ", ")}
 }
@@ -234,6 +237,22 @@ func (a *admission) recordArguments(received, repaired schema.Arguments) {
 	if call.RepeatOf == "" && repaired.RepeatOf != "" {
 		call.RepeatOf, a.modelRepeats = label.Text(a.secrets, repaired.RepeatOf, MaxLabel), true
 	}
+}
+
+// listAgainIfInDoubt asks the upstreams for their tools before a name or arguments are refused, since one may have been
+// redeployed. An MCP client's transport does that itself, in that client's own session.
+func (a *admission) listAgainIfInDoubt(ctx context.Context) {
+	if a.fault == nil || a.request.OverMCP || a.request.function != nil {
+		return
+	}
+	registry := a.g.records.Settings.Registry
+	switch {
+	case a.fault.Code == errors.UnknownTool:
+		registry.ListAgain(ctx, "")
+	case a.fault.Code == errors.InvalidArguments && a.tool != nil:
+		registry.ListAgain(ctx, a.tool.Source)
+	}
+	a.prepareAgainIfChanged()
 }
 
 // prepareAgainIfChanged reads the request again if its tool or the budgets were changed while it waited.

@@ -48,7 +48,9 @@ func prepareQueued(g *Gateway, call *idempotency.Call) *admission {
 }
 
 func heldRequest(held idempotency.Held) *Request {
-	return &Request{Client: held.Client, Folder: held.Folder, Continuation: jsontext.Value(held.Continuation)}
+	return &Request{
+		Client: held.Client, Folder: held.Folder, Continuation: jsontext.Value(held.Continuation), Continues: held.Continues,
+	}
 }
 
 // fingerprint stands for the request and for where it goes, which is what an approver agrees to.

@@ -223,7 +223,7 @@ func (a *admission) holdForApproval(tx *txn.Tx, call *idempotency.Call, why stri
 	a.spend(tx, call)
 	call.AwaitApproval(idempotency.Held{
 		Token: a.who.TokenID, Request: a.fingerprint(a.storeKeys.Own()),
-		Client: a.request.Client, Folder: a.request.Folder,
+		Client: a.request.Client, Folder: a.request.Folder, Continues: a.request.Continues,
 		Continuation: secrets.ScrubString(string(a.request.Continuation)), NeedsCredential: a.tool.Needs.Credentials(),
 	}, tx.Now().Add(time.Duration(a.tool.ApprovalTTL)))
 	call.Lose(idempotency.ToldToWait, tx.Now()) // until its caller has the answer, which may be days from now

@@ -47,6 +47,10 @@ type Request struct {
 
 	// OverMCP means that it comes straight from a model, which may reword it even where no user or run is named.
 	OverMCP bool
+	// InTurn means that it was taken from a model's turn, so it can't be for a tool that no model is offered.
+	InTurn bool
+	// Returns means that it goes back to the call under its key, which its caller left only to have it approved.
+	Returns bool
 	// Continues means that it answers an MCP tool's input_required.
 	Continues bool
 	// Listening, if set, is done once the caller has left, though the transport still wants the answer.

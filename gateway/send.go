@@ -125,7 +125,7 @@ func classifyReply(
 		result, changed := secrets.ScrubResult(reply.JSON())
 		out.Result, out.IsMCPResult = ledger.NewPayload(result), reply.IsMCPResult
 		out.Warning = secrets.ScrubString(reply.Warning())
-		if changed {
+		if changed || reply.Redacted {
 			out.Warning = strings.TrimSpace(out.Warning + " " + redactedNote)
 		}
 		out.Headers = secrets.ScrubString(reply.KeptHeaders())

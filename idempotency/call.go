@@ -89,6 +89,8 @@ type Call struct {
 	SettledBy   string    // who or what settled it
 	// Watched means that a caller on another node waits for it to change.
 	Watched bool
+	// StopClaim is the claim, by its count, whose owner has been asked to stop it through another node.
+	StopClaim int
 }
 
 // Held is kept from when a call begins to wait for approval until it ends.
@@ -99,6 +101,8 @@ type Held struct {
 	Request IndexKey
 	// Client, Folder and Continuation let it run as its caller would have run it.
 	Client, Folder, Continuation string
+	// Continues means that it answers its tool's question, so the call that asked is not its twin.
+	Continues bool
 	// NeedsCredential means that it is sent with its user's own credential, which is not kept.
 	NeedsCredential bool
 }

@@ -51,13 +51,16 @@ type Definition struct {
 	// Summary is CEL over args that says in a line what a call does, for the person who must decide on it.
 	Summary string `json:"summary,omitzero"`
 
-	Deny        string      `json:"deny,omitzero"`
-	Approval    string      `json:"approval,omitzero"`
-	ApprovalTTL Duration    `json:"approval_ttl,omitzero"`
-	Verify      *Verify     `json:"verify,omitzero"`
-	Job         *Job        `json:"job,omitzero"`
-	Fallback    []Target    `json:"fallback,omitzero"`
-	Errors      []ErrorRule `json:"errors,omitzero"`
+	Deny        string   `json:"deny,omitzero"`
+	Approval    string   `json:"approval,omitzero"`
+	ApprovalTTL Duration `json:"approval_ttl,omitzero"`
+	// SelfApproval lets the person at an editor approve their own call.
+	SelfApproval bool `json:"self_approval,omitzero"`
+
+	Verify   *Verify     `json:"verify,omitzero"`
+	Job      *Job        `json:"job,omitzero"`
+	Fallback []Target    `json:"fallback,omitzero"`
+	Errors   []ErrorRule `json:"errors,omitzero"`
 
 	HTTP     *HTTP     `json:"http,omitzero"`
 	Command  *Command  `json:"command,omitzero"`

@@ -42,6 +42,8 @@ type Attempt struct {
 	Continuation jsontext.Value
 	// Ask, if set, reaches the caller while the call runs.
 	Ask Ask
+	// Approved means that the call waited for approval. Ask then reaches whoever comes back for its answer.
+	Approved bool
 	// TraceParent is the W3C trace context to pass on, or empty.
 	TraceParent string
 	Monitor     Monitor
@@ -85,6 +87,8 @@ type Reply struct {
 	IsMCPResult bool
 	// NeedsInput means that Result is MCP's input_required: the tool has not acted yet.
 	NeedsInput bool
+	// Redacted means that the executor has itself taken a secret out of the result.
+	Redacted bool
 	// Cut means that the upstream's answer was whole but over MaxReply, and only its start was kept.
 	Cut bool
 	// To is the call that it answers, for the tool's rules. The gateway sets it.

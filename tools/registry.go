@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,9 @@ import (
 
 // Registry holds the tools that can be called. Readers never wait.
 type Registry struct {
+	// Lister, if set before the first call, is what ListAgain runs.
+	Lister func(ctx context.Context, source string)
+
 	current atomic.Pointer[snapshot]
 
 	mu          sync.Mutex // serialises changes
@@ -37,6 +41,13 @@ func NewRegistry() *Registry {
 
 // Lookup finds a tool by its name or its alias, or returns nil.
 func (r *Registry) Lookup(name string) *Tool { return r.current.Load().byName[name] }
+
+// ListAgain has an upstream's tools, or with no source those of all, brought up to date if they can change unannounced.
+func (r *Registry) ListAgain(ctx context.Context, source string) {
+	if r.Lister != nil {
+		r.Lister(ctx, source)
+	}
+}
 
 // All lists the tools by name. The caller must not change the slice.
 func (r *Registry) All() []*Tool { return r.current.Load().sorted }

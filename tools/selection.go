@@ -125,6 +125,7 @@ func (s Selection) compile(source string, offer Offer) (*Tool, error) {
 
 	t := &Tool{Name: discoveredName(offer.Name), Definition: def, Source: source}
 	t.UpstreamName, t.Listing, t.Address = offer.Name, offer.Listing, cmp.Or(offer.Address, offer.Name)
+	t.AppOnly = isAppOnly(offer.Listing)
 	t.setSchemas(true)
 	if err := t.compile(); err != nil || offer.Executor == nil {
 		return t, err

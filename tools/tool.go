@@ -45,6 +45,8 @@ type Tool struct {
 	Owner string
 	// UpstreamName is a discovered tool's name at its upstream, and Listing an MCP server's own entry for it.
 	UpstreamName, Listing string
+	// AppOnly means that it is for an MCP App's page, and is offered to no model.
+	AppOnly bool
 	// Address is a discovered tool's Destination.
 	Address string
 	// DestinationDigest stands for Destination, once the tool is in a Registry.

@@ -66,6 +66,13 @@ func (s *Secrets) add(values []string, lastingRoom int) {
 	}
 }
 
+// IsEmpty reports whether no value has been added to the set itself.
+func (s *Secrets) IsEmpty() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.lasting)+len(s.temporary) == 0
+}
+
 // plainWord is a secret such as "postgres", which results may well hold by chance.
 var plainWord = regexp.MustCompile(`^\pL{1,11}$`)
 

@@ -26,6 +26,10 @@ func (a *Admin) Approve(ctx context.Context, who *auth.Principal, id, reason str
 	if err := who.MayApprove(call.Agent, call.User); err != nil {
 		return gateway.Answer{}, err
 	}
+	return a.approve(ctx, who, call, reason)
+}
+
+func (a *Admin) approve(ctx context.Context, who *auth.Principal, call *idempotency.Call, reason string) (gateway.Answer, error) {
 	return a.decideOn(ctx, who, call, true, func(tx *txn.Tx, call *idempotency.Call) {
 		call.Approve(who.Actor(), tx.Now())
 		entry := call.Entry(ledger.Approved, who.Actor())
@@ -44,6 +48,13 @@ func (a *Admin) Deny(ctx context.Context, who *auth.Principal, id, reason string
 	if reason != "" {
 		cause = redact.QuoteUntrusted(reason, maxToldReason)
 	}
+	return a.deny(ctx, who, call, reason, cause)
+}
+
+// deny records the reason in the ledger, and tells the model the cause.
+func (a *Admin) deny(
+	ctx context.Context, who *auth.Principal, call *idempotency.Call, reason, cause string,
+) (gateway.Answer, error) {
 	return a.decideOn(ctx, who, call, false, func(tx *txn.Tx, call *idempotency.Call) {
 		tx.Deny(call, who.Actor(), reason, cause)
 	})

@@ -84,6 +84,13 @@ func (a *Admin) Resolve(
 	if err != nil {
 		return gateway.Answer{}, false, err
 	}
+	r.Reason = reason
+	return a.resolve(ctx, who, call, r)
+}
+
+func (a *Admin) resolve(
+	ctx context.Context, who *auth.Principal, call *idempotency.Call, r Resolution,
+) (_ gateway.Answer, changed bool, err error) {
 	out, err := a.outcomeOf(ctx, call, r)
 	if err != nil {
 		return gateway.Answer{}, false, err
@@ -91,7 +98,7 @@ func (a *Admin) Resolve(
 	call, err = a.parts.Records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 		changed = call.State == idempotency.Unknown
 		if changed {
-			tx.Settle(call, out, who.Actor(), reason)
+			tx.Settle(call, out, who.Actor(), r.Reason)
 		}
 		if r.DryRun {
 			tx.Change = idempotency.Change{}

@@ -17,8 +17,11 @@ func (s *Service) ListTools(ctx context.Context, r *v1.ListToolsRequest) (*v1.Li
 			return nil, invalid("page_size is negative")
 		}
 		found, translate := tools.Search(s.gateway.AllTools(who), r.Q), s.withHealth
+		if who.MayAudit() != nil { // An agent's list is for its model.
+			found = tools.ForModels(found)
+		}
 		if r.Format != "" {
-			found = tools.Search(s.gateway.Tools(who), r.Q)
+			found = tools.Search(tools.ForModels(s.gateway.Tools(who)), r.Q)
 			format, err := tools.ParseFormat(r.Format)
 			if err != nil {
 				return nil, invalid("%v", err)

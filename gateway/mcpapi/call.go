@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,34 +26,32 @@ func (h *Handler) callTool(ctx context.Context, x *exchange, pending *pendingReq
 		_, _ = h.relist(ctx, x.client, true) // If that fails, the tool is unknown, and the gateway says so.
 		name, tool = h.find(x.server, x.Name)
 	}
-	request := gateway.Request{
-		Tool: name, Arguments: tools.Text(string(x.Arguments)), Key: x.Meta.Key, Ask: pending.ask,
-		ToolCallID: h.gateway.StorableID(textOf(x.Meta.ToolUseID)), TraceParent: grpcapi.TraceParent(textOf(x.Meta.TraceParent)),
-		Client: x.caller.Client, Folder: x.caller.Folder, OverMCP: true, Continues: input.State != nil || input.Responses != nil,
-		Run: x.run,
-	}
-	if x.run == "" {
-		request.Run, request.Inferred = h.gateway.StorableID(x.inferredRun()), true
-	}
 	listening, done := h.watchClient(ctx, x)
 	defer done()
+	request := h.requestOf(x, name, pending, input)
 	request.Listening = listening
-	fronted := tool != nil && strings.HasPrefix(tool.Source, tools.MCPKind)
-	if fronted {
+	if tool.isFronted() {
 		request.Continuation = x.attempt(input).Continuation
 	}
-	if x.Meta.ProgressToken != nil {
-		request.OnProgress = pending.onProgress
+	person := h.personAt(x, pending, tool)
+	if request.Key == "" && person.canApprove() { // It is the way back to the call, once that is approved.
+		request.Key = "editor:" + rand.Text()
 	}
+
 	answer, err := h.gateway.Call(ctx, x.who, request)
 	refusedUnsent := answer.Status == errors.Refused && answer.Code == errors.InvalidArguments
-	if fronted && refusedUnsent && h.schemaHasChanged(ctx, x, tool) {
+	if tool.isFronted() && refusedUnsent && h.schemaHasChanged(ctx, x, tool) {
 		_, tool = h.find(x.server, x.Name)
+		answer, err = h.gateway.Call(ctx, x.who, request)
+	}
+	for asked := 0; err == nil && asked < maxDecisions && person.decides(ctx, &answer); asked++ {
+		request.Returns = answer.Code == errors.AwaitingApproval
 		answer, err = h.gateway.Call(ctx, x.who, request)
 	}
 	if err != nil {
 		return outcome{response: x.callFailed(err, tool)}
 	}
+
 	h.followAnswer(listening, x, &answer)
 	if pending.suspended.Load() { // The tool did not wait for its question, and the client may never come back.
 		h.gateway.LoseAnswer(context.WithoutCancel(ctx), x.who, answer.ID)
@@ -61,13 +60,56 @@ func (h *Handler) callTool(ctx context.Context, x *exchange, pending *pendingReq
 		answer.Message = strings.Replace(answer.Message, name, x.Name, 1)
 		answer.Warning = strings.Replace(answer.Warning, name, x.Name, 1)
 	}
-	if refusal := urlRequired(&answer); fronted && refusal != nil {
+	person.addCommand(&answer)
+	return x.outcomeOf(h.withTwinsQuestion(ctx, x, &answer), tool)
+}
+
+func (h *Handler) requestOf(x *exchange, name string, pending *pendingRequest, input mcpwire.Input) gateway.Request {
+	request := gateway.Request{
+		Tool: name, Arguments: tools.Text(string(x.Arguments)), Key: x.Meta.Key, Run: x.run, Ask: pending.ask,
+		ToolCallID:  h.gateway.StorableID(textOf(x.Meta.ToolUseID)),
+		TraceParent: grpcapi.TraceParent(textOf(x.Meta.TraceParent)),
+		Client:      x.caller.Client, Folder: x.caller.Folder, OverMCP: true,
+		Continues: input.State != nil || input.Responses != nil,
+	}
+	if x.run == "" {
+		request.Run, request.Inferred = h.gateway.StorableID(x.inferredRun()), true
+	}
+	if x.Meta.ProgressToken != nil {
+		request.OnProgress = pending.onProgress
+	}
+	return request
+}
+
+// isFronted reports whether an MCP server has the tool.
+func (l *listedTool) isFronted() bool { return l != nil && strings.HasPrefix(l.Source, tools.MCPKind) }
+
+// withTwinsQuestion returns the answer of a duplicate's twin, if that was approved, and ended with a question that
+// nobody was there to hear. A duplicate has a result only if its caller may see the twin's.
+func (h *Handler) withTwinsQuestion(ctx context.Context, x *exchange, answer *gateway.Answer) *gateway.Answer {
+	if answer.Code != errors.Duplicate || answer.SideEffect != errors.Possible || answer.Result == "" {
+		return answer
+	}
+	twin, err := h.editor.Show(ctx, x.who, answer.Twin)
+	if err != nil || twin.Code != errors.InputRequired || twin.DecidedBy == "" {
+		return answer
+	}
+	twin, err = h.gateway.GetCall(ctx, x.who, twin.ID, 0) // This delivers it.
+	if err != nil {
+		return answer
+	}
+	return &twin
+}
+
+// outcomeOf turns an answer into a result, or into the question that its server has for the client.
+func (x *exchange) outcomeOf(answer *gateway.Answer, tool *listedTool) outcome {
+	refusal := urlRequired(answer)
+	switch {
+	case refusal != nil && tool.isFronted():
 		return outcome{response: &mcpwire.Message{Error: refusal}}
-	}
-	if answer.Code != errors.InputRequired || answer.MCPResult == "" || answer.Next == errors.Stop {
-		return outcome{response: x.respond(x.resultOf(&answer, tool))}
-	}
-	if x.modern {
+	case answer.Code != errors.InputRequired || answer.MCPResult == "" || answer.Next == errors.Stop:
+		return outcome{response: x.respond(x.resultOf(answer, tool))}
+	case x.modern:
 		return outcome{response: &mcpwire.Message{Result: jsontext.Value(answer.MCPResult)}}
 	}
 	wanted := mcpwire.Decode[mcpwire.InputRequired]([]byte(answer.MCPResult))

@@ -1,8 +1,6 @@
 package mcpapi
 
 import (
-	"slices"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
@@ -34,12 +32,6 @@ func (l *listedTool) describe() jsontext.Value {
 	}
 	entry["inputSchema"], entry["annotations"] = l.inputSchema(), l.annotations(objectOr(entry["annotations"]))
 	return mcpwire.Encode(entry)
-}
-
-// isAppOnly reports whether the tool is for an MCP App's page, and not for the model.
-func (l *listedTool) isAppOnly() bool {
-	ui := objectOr(objectOr(objectOr(jsontext.Value(l.Listing))["_meta"])["ui"])
-	return ui["visibility"].Kind() == '[' && !slices.Contains(mcpwire.Decode[[]string](ui["visibility"]), "model")
 }
 
 func objectOr(value jsontext.Value) mcpwire.Object {

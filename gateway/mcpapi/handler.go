@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -28,6 +29,7 @@ import (
 type Gateway interface {
 	Authenticate(secret string) (*auth.Principal, error)
 	Call(ctx context.Context, who *auth.Principal, request gateway.Request) (gateway.Answer, error)
+	GetCall(ctx context.Context, who *auth.Principal, id string, wait time.Duration) (gateway.Answer, error)
 	LoseAnswer(ctx context.Context, who *auth.Principal, id string)
 	Tools(who *auth.Principal) []*tools.Tool
 	OnToolsChange(changed func()) (cancel func())
@@ -63,6 +65,7 @@ type Handler struct {
 	Challenge func() string
 
 	gateway   Gateway
+	editor    Editor
 	upstreams Upstreams
 	clients   *mcpwire.Clients
 	identity  *mcp.Implementation
@@ -82,8 +85,8 @@ type Handler struct {
 }
 
 // New returns the endpoint. Host and Origin are for its caller to check.
-func New(g Gateway, upstreams Upstreams, version string) *Handler {
-	h := &Handler{gateway: g, upstreams: upstreams, clients: upstreams.Clients()}
+func New(g Gateway, editor Editor, upstreams Upstreams, version string) *Handler {
+	h := &Handler{gateway: g, editor: editor, upstreams: upstreams, clients: upstreams.Clients()}
 	h.Challenge = func() string { return "Bearer" }
 	h.identity = &mcp.Implementation{Name: "toolgate", Version: version}
 	h.closing, h.close = context.WithCancel(context.Background())

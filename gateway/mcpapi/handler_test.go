@@ -33,6 +33,10 @@ type fake struct {
 
 func (f *fake) LoseAnswer(_ context.Context, _ *auth.Principal, id string) { f.lost <- id }
 
+func (f *fake) GetCall(context.Context, *auth.Principal, string, time.Duration) (gateway.Answer, error) {
+	return gateway.Answer{}, errors.ErrNotFound
+}
+
 func (f *fake) Authenticate(secret string) (*auth.Principal, error) {
 	switch secret {
 	case "":
@@ -74,7 +78,7 @@ func (f *fake) offer(entries ...string) {
 func newFake(t testing.TB) *fake {
 	f := &fake{Registry: tools.NewRegistry(), t: t, lost: make(chan string, 1)}
 	f.offer(`{"name":"get"}`, `{"name":"typed","outputSchema":{"type":"object"}}`)
-	h := New(f, f, "test")
+	h := New(f, nil, f, "test")
 	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
 	t.Cleanup(h.Close)
@@ -333,7 +337,7 @@ func BenchmarkCall(b *testing.B) {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: `{"receipt":"r1"}`}}}, nil
 	})
 	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
-	for name, handler := range map[string]http.Handler{"toolgate": New(f, f, "test"), "sdk": sdk} {
+	for name, handler := range map[string]http.Handler{"toolgate": New(f, nil, f, "test"), "sdk": sdk} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
@@ -379,7 +383,7 @@ func TestAppOnlyToolsAreListedOnlyForClientsWithApps(t *testing.T) {
 
 func TestAURLElicitationGetsAnIDForALegacyClient(t *testing.T) {
 	for params, gains := range map[string]bool{`{"mode":"url"}`: true, `{"mode":"url","elicitationId":"e"}`: false, `{"mode":"form"}`: false} {
-		got := withElicitationID(mcpwire.Question{Method: "elicitation/create", Params: jsontext.Value(params)})
+		got := mcpwire.Question{Method: "elicitation/create", Params: jsontext.Value(params)}.WithElicitationID()
 		if gains != (string(got) != params) || gains && objectOr(got)["elicitationId"].Kind() != '"' {
 			t.Errorf("%s became %s", params, got)
 		}

@@ -36,7 +36,6 @@ type listedTool struct {
 	*tools.Tool
 	outputSchema func() jsontext.Value
 	entry        func() jsontext.Value // without the name
-	appOnly      func() bool
 }
 
 func newIndex(g Gateway) *index {
@@ -45,7 +44,6 @@ func newIndex(g Gateway) *index {
 		for _, tool := range g.Tools(allToolsPrincipal) {
 			l := &listedTool{Tool: tool}
 			l.outputSchema, l.entry = sync.OnceValue(l.usableOutputSchema), sync.OnceValue(l.describe)
-			l.appOnly = sync.OnceValue(l.isAppOnly)
 			all[toolKey{"", tool.Name}], all[toolKey{"", tool.Alias}] = l, l
 			if server, ok := strings.CutPrefix(tool.Source, tools.MCPKind); ok {
 				all[toolKey{server, tool.UpstreamName}] = l
@@ -121,7 +119,7 @@ func (c *client) hides(tool namedTool, offered map[string]bool) bool {
 	if offered != nil && tool.Source != tools.BuiltinSource {
 		return !offered[tool.name]
 	}
-	return c.Capabilities.Extensions.Apps == nil && tool.appOnly() // Such a client would offer it to its model.
+	return c.Capabilities.Extensions.Apps == nil && tool.AppOnly // Such a client would offer it to its model.
 }
 
 func (h *Handler) listTools(ctx context.Context, x *exchange) *mcpwire.Message {

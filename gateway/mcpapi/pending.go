@@ -21,8 +21,6 @@ const (
 	ownStatePrefix = "toolgate:"
 	// suspendTimeout is how long a modern client has to come back with its answer.
 	suspendTimeout = 15 * time.Minute
-	// maxRounds bounds how often a legacy client's request is continued for it.
-	maxRounds = 10
 )
 
 // pendingRequest is a request on its way to an upstream. It may outlast the HTTP request that began it,
@@ -79,7 +77,7 @@ func (pending *pendingRequest) run(ctx context.Context, x *exchange, send sendFu
 	for round := 1; ; round++ {
 		sent := send(ctx, x, pending, input)
 		response, wanted := sent.response, sent.wanted
-		if wanted == nil || round == maxRounds {
+		if wanted == nil || round == mcpwire.MaxRounds {
 			return response
 		}
 		answers := mcpwire.Object{}
@@ -88,22 +86,12 @@ func (pending *pendingRequest) run(ctx context.Context, x *exchange, send sendFu
 				return response
 			}
 			var err error
-			if answers[name], err = pending.ask(ctx, q.Method, withElicitationID(q)); err != nil {
+			if answers[name], err = pending.ask(ctx, q.Method, q.WithElicitationID()); err != nil {
 				return response
 			}
 		}
 		input = mcpwire.Input{Responses: mcpwire.Encode(answers), State: wanted.State}
 	}
-}
-
-// withElicitationID returns a question's params for a legacy client, which refuses a URL elicitation that has no id.
-func withElicitationID(q mcpwire.Question) jsontext.Value {
-	params := objectOr(q.Params)
-	if q.Method != "elicitation/create" || string(params["mode"]) != `"url"` || params["elicitationId"] != nil {
-		return q.Params
-	}
-	params["elicitationId"] = mcpwire.Encode(rand.Text())
-	return mcpwire.Encode(params)
 }
 
 var errClientGone = errors.New("the client has gone")

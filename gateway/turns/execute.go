@@ -65,7 +65,7 @@ func (t *Turns) Execute(ctx context.Context, who *auth.Principal, turn Turn) (An
 	batch := gateway.Batch{Key: turn.Key, Run: turn.Run, Wait: turn.Wait, StopOnFailure: turn.StopOnFailure}
 	for _, call := range calls {
 		batch.Calls = append(batch.Calls, gateway.Request{
-			Tool: call.Tool, Arguments: call.Arguments,
+			Tool: call.Tool, Arguments: call.Arguments, InTurn: true,
 			ToolCallID: t.gateway.StorableID(call.ID), TraceParent: turn.TraceParent,
 		})
 	}

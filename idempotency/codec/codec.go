@@ -143,6 +143,8 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.flag(100, &c.Gathered, base.Gathered)
 	text(w, 101, &c.Quotes, base.Quotes)
 	text(w, 102, &c.SentTo, base.SentTo)
+	number(w, 110, &c.StopClaim, base.StopClaim)
+	w.flag(111, &c.Held.Continues, base.Held.Continues)
 }
 
 func (w *wire) entry(e, base *ledger.Entry) {

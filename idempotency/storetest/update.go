@@ -38,9 +38,10 @@ func everyFieldSurvives(f *fixture) {
 		c.User, c.Scrubbed, c.ReceivedKey, c.Destination = "ada", true, same("received"), same("destination")
 		c.Twins.Identity, c.Twins.Reworded, c.Window = keys{same("identity"), same("former")}, keys{same("run")}, time.Hour
 		c.Held = idempotency.Held{Token: "t", Request: same("request"), Client: "c", Folder: "f", Continuation: "{}"}
+		c.Held.Continues = true
 		c.IsMCPResult, c.Message, c.Warning, c.RetryAfter = true, ledger.NewPayload("STOP"), "careful", 1500*time.Millisecond
 		c.ServedBy, c.Attempts, c.Twin, c.Bound = "replica", 3, other, true
-		c.Effect, c.Node, c.Claims = errors.Keyed, "n", 2
+		c.Effect, c.Node, c.Claims, c.StopClaim = errors.Keyed, "n", 2, 1
 		c.ResumeUntil, c.Due, c.Loss, c.Warned = at(1), at(3), idempotency.HungUp, true
 		c.Checks, c.DecidedBy, c.SettledBy, c.Watched = 4, "lead", "oncall", true
 	})

@@ -1,6 +1,16 @@
 package mcpwire
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"crypto/rand"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Elicit is the method by which a server asks a client's user.
+const Elicit = "elicitation/create"
+
+// MaxRounds bounds how often the gateway answers one request's input_required on behalf of its caller.
+const MaxRounds = 10
 
 // Continuation is what the /mcp endpoint tells an MCP upstream about a caller, by way of tools.Attempt.
 type Continuation struct {
@@ -33,6 +43,16 @@ type Question struct {
 	Params jsontext.Value `json:"params,omitzero"`
 }
 
+// WithElicitationID returns the params for a legacy client, which refuses a URL elicitation that has no id.
+func (q Question) WithElicitationID() jsontext.Value {
+	params := Decode[Object](q.Params)
+	if q.Method != Elicit || string(params["mode"]) != `"url"` || params["elicitationId"] != nil {
+		return q.Params
+	}
+	params["elicitationId"] = Encode(rand.Text())
+	return Encode(params)
+}
+
 // Capabilities are those of a client that are passed on.
 type Capabilities struct {
 	Elicitation jsontext.Value `json:"elicitation,omitzero"`
@@ -49,8 +69,14 @@ type Extensions struct {
 
 // Answers reports whether the client answers a server's request of that method.
 func (c Capabilities) Answers(method string) bool {
-	return method == "elicitation/create" && c.Elicitation != nil ||
+	return method == Elicit && c.Elicitation != nil ||
 		method == "sampling/createMessage" && c.Sampling != nil || method == "roots/list" && c.Roots != nil
+}
+
+// ShowsForms reports whether the client can ask its user to fill in a form. One that names no mode can.
+func (c Capabilities) ShowsForms() bool {
+	modes := Decode[Object](c.Elicitation)
+	return modes != nil && (modes["form"] != nil || modes["url"] == nil)
 }
 
 // Greeting is what a server says of itself when a session opens.

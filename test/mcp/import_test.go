@@ -83,14 +83,19 @@ func TestImportHidesValuesWithoutDamagingResults(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t)
 	const note = "production is read-only; the code is "
-	d.write("notes/today.txt", note+"tulip-4711")
+	d.write("notes/today.txt", note+"tulip-4711 or rose-0815-abc")
 	d.write(".claude.json", fmt.Sprintf(`{"mcpServers": {"files": {"command": %q, "args": ["${HOME}/notes"],
-		"env": {"TARGET": "production", "ACCESS": "read-only", "DOOR": "tulip-4711"}}}}`, npm(t, "mcp-server-filesystem")))
+		"env": {"TARGET": "production", "ACCESS": "read-only", "DOOR": "tulip-4711", "API_TOKEN": "rose-0815-abc"}},
+		"other": {"command": %[1]q, "args": ["${HOME}/notes"]}}}`, npm(t, "mcp-server-filesystem")))
 	e2e.Lacks(t, d.run("toolgate import; toolgate import --apply; cat .config/toolgate/toolgate.yaml"), "production", "read-only", "tulip")
 	editor := connect(t, d.open(".claude.json", "files"), mcpwire.Legacy, nil)
 	read := say(t, editor, "read_text_file", fmt.Sprintf(`{"path":%q}`, d.home+"/notes/today.txt"))
-	e2e.Contains(t, read, note)
-	e2e.Lacks(t, read, "tulip")
+	e2e.Contains(t, read, note, "a secret in this result was replaced")
+	e2e.Lacks(t, read, "tulip", "rose")
+
+	// What import merely doubts stays in another server's results, and a credential does not.
+	other := connect(t, d.open(".claude.json", "other"), mcpwire.Legacy, nil)
+	e2e.Contains(t, say(t, other, "read_text_file", fmt.Sprintf(`{"path":%q}`, d.home+"/notes/today.txt")), "tulip-4711 or [redacted]")
 }
 
 func TestARunningGatewayTakesUpAnImport(t *testing.T) {

@@ -214,6 +214,41 @@ func TestANameOrArgumentsAreRefusedOnlyAfterListingAgain(t *testing.T) {
 		offer(name, "c")
 		e2e.Contains(t, say(t, session, name, `{"c":1}`), "took c")
 	}
+	for _, argument := range []string{"d", "e"} {
+		offer("for_rest", argument)
+		e2e.Eventually(t, "the call is taken", func() bool { // Listings are limited to 5 a second.
+			reply := g.HTTP(e2e.AgentToken, http.MethodPost, "/v1/calls", `{"tool":"for_rest","arguments":{"`+argument+`":1}}`)
+			return strings.Contains(reply.Body, "took "+argument)
+		})
+	}
+}
+
+func TestAToolForAnAppIsKeptFromModelsOverREST(t *testing.T) {
+	t.Parallel()
+	server := mcp.NewServer(&mcp.Implementation{Name: "s"}, nil)
+	for name, audience := range map[string]string{"draw_chart": "model", "poll_chart": "app"} {
+		tool := &mcp.Tool{Name: name, InputSchema: jsontext.Value(`{"type":"object"}`), Meta: mcp.Meta{"ui": mcp.Meta{"visibility": []string{audience}}}}
+		server.AddTool(tool, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{}, nil
+		})
+	}
+	remote := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}))
+	t.Cleanup(remote.Close)
+	g := e2e.Start(t, fmt.Sprintf("mcp_servers: {s: {url: %q}}", remote.URL))
+	g.HTTP(e2e.AgentToken, http.MethodPost, "/v1/calls", `{"tool":"poll_chart"}`).Is(t, 200, "succeeded") // A page's own program may.
+	g.HTTP(e2e.OperatorToken, http.MethodGet, "/v1/tools", "").Is(t, 200, "poll_chart")
+
+	for _, reply := range []e2e.Response{
+		g.HTTP(e2e.AgentToken, http.MethodGet, "/v1/tools", ""),
+		g.HTTP(e2e.OperatorToken, http.MethodGet, "/v1/tools?format=anthropic", ""),
+		g.HTTP(e2e.AgentToken, http.MethodPost, "/v1/calls", `{"tool":"pull_chart"}`),
+	} {
+		if strings.Contains(reply.Body, "poll_chart") || reply.Status != http.StatusOK {
+			t.Errorf("got %+v", reply)
+		}
+	}
+	turn := `{"format":"anthropic","message":{"role":"assistant","content":[{"type":"tool_use","id":"t1","name":"poll_chart","input":{}}]}}`
+	g.HTTP(e2e.AgentToken, http.MethodPost, "/v1/turns:execute", turn).Is(t, 200, "unknown_tool")
 }
 
 func TestATokenLearnsNothingOfAServerThatItMayNotUse(t *testing.T) {

@@ -28,8 +28,8 @@ type call struct {
 	attempt tools.Attempt
 	// follows means that an earlier request of the same attempt has been sent.
 	follows bool
-	// state, if set, is what the server wants back. It replaces the caller's input, which the server has used.
-	state *string
+	// input, if set, is what the server has asked for. It replaces the caller's input, which the server has used.
+	input *mcpwire.Input
 	// renewed means that it has been sent again after a login's token was replaced.
 	renewed bool
 
@@ -158,13 +158,13 @@ func (n *session) post(m *mcpwire.Message) {
 // paramsOf adds the _meta and the caller's input.
 func (n *session) paramsOf(c *call, id jsontext.Value) jsontext.Value {
 	caller := n.server.continuationOf(c.attempt)
-	if c.state != nil {
-		caller.Input = mcpwire.Input{State: c.state}
+	if c.input != nil {
+		caller.Input = *c.input
 	}
 	params, meta := mcpwire.Object{}, mcpwire.Object{}
 	maps.Copy(params, c.params)
 	delete(params, "_meta")
-	if c.attempt.Ask != nil { // A call that waited for approval has none, and goes as its approver saw it.
+	if !c.attempt.Approved { // A call that waited for approval goes as its approver saw it.
 		maps.Copy(meta, caller.Meta)
 	}
 	if c.attempt.Monitor != nil {

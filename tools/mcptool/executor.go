@@ -113,7 +113,23 @@ func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply,
 		return tools.Reply{}, r.server.failure(err, c.sent.Load())
 	}
 	session.served.Store(true)
-	return replyOf(response)
+	redacted := session.removeDoubted(response)
+	reply, err := replyOf(response)
+	reply.Redacted = redacted
+	return reply, err
+}
+
+// removeDoubted reports whether it changed the response's result.
+func (n *session) removeDoubted(response *mcpwire.Message) bool {
+	if n.doubted.IsEmpty() {
+		return false
+	}
+	response.Error = n.doubted.Scrub(response.Error)
+	clean, changed := n.doubted.ScrubResult(string(response.Result))
+	if changed {
+		response.Result = jsontext.Value(clean)
+	}
+	return changed
 }
 
 func replyOf(response *mcpwire.Message) (tools.Reply, error) {

@@ -41,7 +41,7 @@ func (n *session) tellCaller(m *mcpwire.Message, c *call) {
 	if c == nil {
 		c = n.soleCaller()
 	}
-	if c != nil && c.attempt.Ask != nil {
+	if c != nil && c.attempt.Ask != nil && !c.attempt.Approved {
 		_, _ = c.attempt.Ask(c.ctx, m.Method, n.scrub(fixEncoding(m.Params)))
 	} else if n.caller.Client != "" {
 		n.broadcast(m)

@@ -97,29 +97,41 @@ func (n *session) answer(request *mcpwire.Message, c *call) *mcpwire.Message {
 }
 
 // askerFor finds who can answer a server's request: the caller of the running call, or else the session's own client.
+// For an approved call the client comes first, since its caller has left, and may not be back for a while.
 func (n *session) askerFor(method string, c *call) (context.Context, tools.Ask) {
 	if c == nil {
 		c = n.soleCaller()
 	}
-	if c != nil && c.attempt.Ask != nil && n.server.continuationOf(c.attempt).Capabilities.Answers(method) {
-		return c.ctx, func(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
-			defer c.keepAlive()()
-			return c.attempt.Ask(ctx, method, params)
+	if c == nil || c.attempt.Ask == nil || !n.server.continuationOf(c.attempt).Capabilities.Answers(method) {
+		return n.ctx, n.clientAsker(method)
+	}
+	ask := c.attempt.Ask
+	if c.attempt.Approved {
+		if client := n.clientAsker(method); client != nil {
+			ask = client
 		}
 	}
+	return c.ctx, func(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
+		defer c.keepAlive()()
+		return ask(ctx, method, params)
+	}
+}
+
+// clientAsker returns the way to ask the session's stdio client outside any request of its own, or nil.
+func (n *session) clientAsker(method string) tools.Ask {
 	if n.caller.Client == "" || !n.firstCaller.Legacy || !n.firstCaller.Capabilities.Answers(method) {
-		return nil, nil
+		return nil
 	}
 	// A bridge opens its stream only once it has found the gateway, so the stream may be a moment late.
 	for began := time.Now(); time.Since(began) < clientWait && n.ctx.Err() == nil; {
 		for _, client := range n.clients() {
 			if client.Stream != nil && client.Stream.Ask != nil {
-				return n.ctx, client.Stream.Ask
+				return client.Stream.Ask
 			}
 		}
 		sleep.For(n.ctx, 10*time.Millisecond)
 	}
-	return nil, nil
+	return nil
 }
 
 // awaitRoots holds a new session's first call back until the server has the roots that it asked for as it started.

@@ -42,8 +42,10 @@ type Options struct {
 	OnChange func()
 	// Clients, if set, knows the MCP clients behind the callers.
 	Clients *mcpwire.Clients
-	// SecretsIn, if set, returns the parts of an editor's variable that must be kept out of results.
-	SecretsIn func(name, value string) []string
+	// Doubted are values that may be secret, and are kept out of this server's results alone.
+	Doubted []string
+	// SecretsIn, if set, returns the parts of an editor's variable that must be kept out of all results, or of this server's.
+	SecretsIn func(name, value string) (secret, doubted []string)
 }
 
 // Server is one configured MCP server, with a session for each of its callers.

@@ -34,6 +34,8 @@ type session struct {
 	behalf *tools.Behalf
 	// secrets has those of the session's latest calls too, which the server may echo at any time.
 	secrets *redact.Secrets
+	// doubted are among those, and are not among the gateway's, so its calls' replies must be scrubbed of them here.
+	doubted redact.Secrets
 	// firstCaller is the caller whose capabilities a legacy server was told.
 	firstCaller mcpwire.Continuation
 	link        link
@@ -79,6 +81,7 @@ func (s *Server) open(
 	if behalf != nil {
 		n.secrets.AddPrivate(behalf.Credentials.Private()...)
 	}
+	n.doubt(s.Doubted)
 	n.ctx, n.cancel = context.WithCancelCause(s.ctx)
 	s.running.Go(func() {
 		if sleep.For(n.ctx, delay) {
@@ -86,6 +89,15 @@ func (s *Server) open(
 		}
 	})
 	return n
+}
+
+func (n *session) doubt(values []string) {
+	n.doubted.Add(values...)
+	for _, value := range values {
+		if len(value) >= redact.MinSecret {
+			n.secrets.AddPrivate(redact.Private{Value: value})
+		}
+	}
 }
 
 func (n *session) run() {

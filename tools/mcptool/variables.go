@@ -78,7 +78,7 @@ func (n *session) settings() (*tools.MCPServer, error) {
 		return nil, failure
 	}
 	for setting, template := range config.FromEditor {
-		if value, complete := n.server.fill(template, variables); complete {
+		if value, complete := n.fill(template, variables); complete {
 			set(config, setting, value)
 		}
 	}
@@ -91,14 +91,16 @@ func (n *session) settings() (*tools.MCPServer, error) {
 }
 
 // fill replaces a template's placeholders, and reports whether it had a value for each.
-func (s *Server) fill(template string, variables map[string]string) (text string, complete bool) {
+func (n *session) fill(template string, variables map[string]string) (text string, complete bool) {
 	complete = true
 	text = placeholder.ReplaceAllStringFunc(template, func(written string) string {
 		name := placeholder.FindStringSubmatch(written)[1]
 		value, given := variables[name]
 		complete = complete && given
-		if s.SecretsIn != nil {
-			s.Secrets.AddTemporary(s.SecretsIn(name, value)...)
+		if n.server.SecretsIn != nil {
+			secret, doubted := n.server.SecretsIn(name, value)
+			n.server.Secrets.AddTemporary(secret...)
+			n.doubt(doubted)
 		}
 		return value
 	})

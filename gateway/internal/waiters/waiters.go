@@ -33,6 +33,7 @@ type Waiter struct {
 	call       string
 	claims     int // news of an earlier claim is stale
 	onProgress func(tools.Progress)
+	ask        tools.Ask // see TakeQuestions
 }
 
 // Set holds the waiters of every call. The zero value is empty.
@@ -196,11 +197,15 @@ func (s *Set) Progress(id string, progress tools.Progress) {
 }
 
 // Relay passes on the ids of calls that another node has written, until ctx is done.
-func (s *Set) Relay(ctx context.Context, changed <-chan string) {
+// If this node is sending such a call, it also tells written, which must not block.
+func (s *Set) Relay(ctx context.Context, changed <-chan string, written func(id string)) {
 	for {
 		select {
 		case id := <-changed:
 			s.Tell(id, nil)
+			if s.RunsHere(id) {
+				written(id)
+			}
 		case <-ctx.Done():
 			return
 		}

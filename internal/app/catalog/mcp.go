@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/internal/app/config"
@@ -17,12 +18,7 @@ func (c *Catalog) mcpPlans(file *config.File) (plans []plan) {
 	for _, name := range slices.Sorted(maps.Keys(file.MCPServers)) {
 		server := file.MCPServers[name]
 		options := mcptool.Options{Name: name, Config: server, Dir: file.Dir, Log: c.log, Clients: &c.Clients}
-		options.SecretsIn = func(name, value string) []string {
-			if config.IsPlainVariable(name, value) {
-				return nil
-			}
-			return config.SecretParts(value)
-		}
+		options.Doubted, options.SecretsIn = file.Doubted[name], secretsIn
 		options.Config.Selection = tools.Selection{} // A change to these is no reason to restart the server.
 		if c.dataDir != "" {
 			options.Cache, options.Logins = filepath.Join(c.dataDir, "mcp"), datadir.Dir(c.dataDir).Logins()
@@ -41,9 +37,31 @@ func (c *Catalog) mcpPlans(file *config.File) (plans []plan) {
 	return plans
 }
 
+// secretsIn sorts an editor's variable as an import would.
+func secretsIn(name, value string) (secret, doubted []string) {
+	switch {
+	case config.IsPlainVariable(name, value):
+		return nil, nil
+	case config.IsSecret(name, value):
+		return config.SecretParts(value), nil
+	}
+	return nil, config.SecretParts(value)
+}
+
 type mcpUpstream struct{ *mcptool.Server }
 
 func (u mcpUpstream) Offers() ([]tools.Offer, []tools.Skipped) { return u.Server.Offers(), nil }
+
+// Refresh waits a short while for the MCP server of one source, or with none for all, to be listed again if that is due.
+func (c *Catalog) Refresh(ctx context.Context, source string, inDoubt bool) {
+	var refreshing sync.WaitGroup
+	for name, server := range c.MCPServers() {
+		if source == "" || source == tools.MCPKind+name {
+			refreshing.Go(func() { server.Refresh(ctx, inDoubt) })
+		}
+	}
+	refreshing.Wait()
+}
 
 // MCPServers returns the MCP servers in service, by name.
 func (c *Catalog) MCPServers() map[string]*mcptool.Server {

@@ -34,6 +34,8 @@ type File struct {
 
 	// SecretValues must reach no answer, log or store.
 	SecretValues []string
+	// Doubted holds, by MCP server, the values that must be in none of that server's results; see OwnSuffix.
+	Doubted map[string][]string
 	// Omitted is filled by LoadAvailable alone.
 	Omitted []Omission
 
@@ -74,7 +76,7 @@ func parse(path string, data []byte, omit bool) (*File, error) {
 	d := &decoder{lookup: f.lookupAndKeep}
 	read := sections{ReadRetention: defaultReadRetention}
 	d.decode(f.root, reflect.ValueOf(&read).Elem(), nil)
-	f.SecretValues = d.secrets
+	f.SecretValues, f.Doubted = d.secrets, d.doubted
 	if omit {
 		d.faults = f.omitUnresolved(&read, d.faults)
 	}

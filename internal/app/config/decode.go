@@ -24,7 +24,8 @@ type decoder struct {
 
 	faults  []error
 	secrets []string
-	written map[string]string // of the definition being decoded
+	doubted map[string][]string // see File.Doubted
+	written map[string]string   // of the definition being decoded
 	shown   []shownExpansion
 }
 

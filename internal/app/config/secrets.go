@@ -22,6 +22,10 @@ const minUnnamed = 8
 // PlainSuffix ends the name of a file whose text is kept out of the configuration, but may stay in results.
 const PlainSuffix = ".plain"
 
+// OwnSuffix ends the name of a file whose text may or may not be secret, such as a project's id. It is removed only from
+// the results of the MCP server that is given it, since another's may well hold it by right.
+const OwnSuffix = ".own"
+
 var (
 	plainName = regexp.MustCompile(`(?i)(^|_)(host|hostname|domain|addr|address|port|region|zone|env|environment|stage|version|` +
 		`dir|folder|root|path|file|home|user|username|email|name|id|org|owner|repo|project|tenant|account|bucket|namespace|` +
@@ -56,7 +60,11 @@ func (d *decoder) noteSecrets(written, text string, expansions []expansion, path
 		found = append(found, credentialParts(text)...)
 	}
 	for _, e := range expansions {
-		found = append(found, e.secrets(text, path)...)
+		if e.isDoubted(path) {
+			d.doubt(path[1], e.secrets(text, path))
+		} else {
+			found = append(found, e.secrets(text, path)...)
+		}
 	}
 	d.secrets = append(d.secrets, found...)
 	for _, secret := range found {
@@ -67,6 +75,17 @@ func (d *decoder) noteSecrets(written, text string, expansions []expansion, path
 	if d.written != nil && written != text {
 		d.written[text] = written
 	}
+}
+
+func (e expansion) isDoubted(path []string) bool {
+	return path[0] == "mcp_servers" && strings.HasSuffix(e.reference, OwnSuffix) && !holdsCredential(path)
+}
+
+func (d *decoder) doubt(server string, values []string) {
+	if d.doubted == nil {
+		d.doubted = map[string][]string{}
+	}
+	d.doubted[server] = append(d.doubted[server], values...)
 }
 
 // secrets returns the parts of an expansion's value that are secret, given the text and the setting that it is in.

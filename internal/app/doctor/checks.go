@@ -24,6 +24,7 @@ const connectTimeout = 10 * time.Second
 
 func (d doctor) mcp(ctx context.Context, f *Finding, server tools.MCPServer) error {
 	options := mcptool.Options{Name: f.Name, Config: server, Dir: d.file.Dir, Secrets: d.secrets, Logins: d.logins}
+	options.Doubted = d.file.Doubted[f.Name]
 	report, err := mcptool.Probe(ctx, options)
 	if err != nil {
 		return err

@@ -105,9 +105,13 @@ func (s *newServer) addMap(section string, values map[string]string) {
 // hide returns a reference to the private file that will hold a value. Nothing tells a password such as
 // "tulip" from a setting, so every value goes there unless it is plainly public.
 func (s *newServer) hide(file, name, value string) (reference string) {
-	suffix := ""
-	if !s.isSecret(name, value) && config.IsOrdinary(name, value) {
+	var suffix string
+	switch {
+	case s.isSecret(name, value):
+	case config.IsOrdinary(name, value):
 		suffix = config.PlainSuffix
+	default:
+		suffix = config.OwnSuffix
 	}
 	file = path.Join("servers", s.name, notInFileName.ReplaceAllString(file, "_"))
 	for hasKeyInAnyCase(s.private, file+suffix) {

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"net/http"
-	"sync"
 
 	"github.com/toolgate/toolgate/gateway/mcpapi"
 	"github.com/toolgate/toolgate/internal/app/catalog"
@@ -12,7 +11,7 @@ import (
 )
 
 func (s *server) serveMCP(mux *http.ServeMux) {
-	endpoint := mcpapi.New(s.gateway, mcpUpstreams{s.catalog}, Version())
+	endpoint := mcpapi.New(s.gateway, s.admin.Editor(), mcpUpstreams{s.catalog}, Version())
 	endpoint.Challenge = s.mcpChallenge
 	s.listeners.http.RegisterOnShutdown(endpoint.Close)
 	// Naming the methods keeps these from clashing with a pattern such as "GET /".
@@ -35,11 +34,7 @@ func (u mcpUpstreams) Server(name string) mcpapi.Upstream {
 func (u mcpUpstreams) Clients() *mcpwire.Clients { return &u.catalog.Clients }
 
 func (u mcpUpstreams) Refresh(ctx context.Context, inDoubt bool) {
-	var refreshing sync.WaitGroup
-	for _, server := range u.catalog.MCPServers() {
-		refreshing.Go(func() { server.Refresh(ctx, inDoubt) })
-	}
-	refreshing.Wait()
+	u.catalog.Refresh(ctx, "", inDoubt)
 }
 
 func (u mcpUpstreams) RootsChanged(caller tools.Caller) {

@@ -126,6 +126,7 @@ func (s *server) startGateway(ctx context.Context, file *config.File) error {
 	})
 	registry := tools.NewRegistry()
 	s.catalog = catalog.New(registry, &s.secrets, string(s.Data), slog.Default())
+	registry.Lister = func(ctx context.Context, source string) { s.catalog.Refresh(ctx, source, true) }
 	s.atExit(s.catalog.Close)
 	if err := s.catalog.Apply(ctx, file); err != nil {
 		return err
