@@ -168,6 +168,9 @@ func (a *admission) keepOnlyApproval(tx *txn.Tx, decided decision) decision {
 		a.replayed = false
 		told.MakeReady(tx.Now())
 	}
+	if decided.next == joinCall { // so that its caller can tell a call that is under way from a new one
+		told.ID = decided.call.ID
+	}
 	if told.ID == a.draft.ID {
 		told.ID = ""
 	}

@@ -17,6 +17,7 @@ import {
   type ToolResultPart,
   type ToolSet,
 } from "ai";
+import { type Answer, awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
 import { isObject } from "./json.js";
@@ -99,7 +100,7 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
 
   function start(input: unknown, context: CallContext): { args: unknown; toolCall: ToolCall } {
     const { args, repeatOf } = splitRepeatOf(input, offersRepeat);
-    const step = String(pausedAt(context) ?? context.messages.length);
+    const step = stepOf(context);
     const facts = { tool: name, id: context.toolCallId, step, repeatOf, signal: context.abortSignal };
     return { args, toolCall: new ToolCall(facts) };
   }
@@ -118,13 +119,12 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
   }
 
   adapted.needsApproval = async (input, context) => {
-    // On resuming, the SDK asks again, and takes a no to mean that the approval was forged.
-    if (pausedAt(context) !== undefined) {
+    const { args, toolCall } = start(input, context);
+    if (typeof needsApproval === "function" ? await needsApproval(args, context) : needsApproval) {
       return true;
     }
-    const { args, toolCall } = start(input, context);
-    const toolAsks = typeof needsApproval === "function" ? await needsApproval(args, context) : needsApproval;
-    return toolAsks || scoped({ toolCall }, () => gate.known.openApproval(name, args));
+    const answer = await scoped({ toolCall }, () => gate.known.ask(name, args));
+    return pausedAt(context) === undefined ? awaitsApproval(answer) : wasReallyPaused(answer);
   };
   adapted.toModelOutput = async (call) => {
     const output = (await tool.toModelOutput?.(call)) ?? plainOutput(call.output);
@@ -134,6 +134,24 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
     adapted.inputSchema = schemaWithRepeatOf(tool.inputSchema, tool.strict ?? false);
   }
   return adapted;
+}
+
+/**
+ * On resuming, version 6 asks again, and takes a no to mean that a client forged the pause in its messages. That
+ * matters if the gateway has never seen the call, and would run it.
+ */
+function wasReallyPaused(answer: Answer): boolean {
+  if (answer.code === "gateway_unavailable") {
+    throw new CallError(answer); // the program can resume again later
+  }
+  return answer.code !== "ready" || Boolean(answer.id);
+}
+
+/** Names a turn by its position, and by the user's last words, since a program may send only the latest messages. */
+function stepOf(context: CallContext): string {
+  const said = context.messages.findLast((message) => message.role === "user")?.content ?? "";
+  const words = typeof said === "string" ? said : said.map((part) => (part.type === "text" ? part.text : "")).join("");
+  return `${pausedAt(context) ?? context.messages.length}/${words}`;
 }
 
 /** Returns the position of the model's message that holds a call, if the call is being resumed after a pause. */

@@ -8,6 +8,7 @@ import type { Endpoint } from "./endpoint.js";
 import { GatewayError, Unreachable } from "./errors.js";
 
 const RESENT_STATUSES = [429, 500, 502, 503, 504];
+const IDLE_MS = 30_000;
 const KEY_REUSED = 422;
 const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 const UNTRUSTED = /CERT|UNABLE_TO_VERIFY/;
@@ -44,7 +45,7 @@ export class Connection {
     this.#timeoutMs = timeoutMs;
     this.#client = isSecure ? https : http;
     this.#options = {
-      agent: new this.#client.Agent({ keepAlive: true, ...(isSecure ? certificates(endpoint) : {}) }),
+      agent: new this.#client.Agent({ keepAlive: true, timeout: IDLE_MS, ...(isSecure ? certificates(endpoint) : {}) }),
       headers: { Authorization: `Bearer ${endpoint.token}`, "Content-Type": "application/json" },
     };
   }

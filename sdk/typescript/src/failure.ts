@@ -14,7 +14,7 @@ const BODY_TIMEOUT_MS = 2000;
 
 // These are matched against an error's name, class and code.
 const TIMEOUT = /timeout|timedout/i;
-const BROKEN = /connect|abort|cancel|socket|network|ECONN|EPIPE|UNREACH|PREMATURE_CLOSE|^HPE_|^ERR_HTTP2_|^UND_ERR/i;
+const BROKEN = /connect|abort|cancel|socket|network|ECONN|EPIPE|UNREACH|PREMATURE_CLOSE|^(HPE|ERR_HTTP2|ERR_SSL|UND)_/i;
 
 /** The `error` of a `finish`. */
 export interface Failure {

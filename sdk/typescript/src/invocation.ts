@@ -10,9 +10,6 @@ import { Lease, NOT_STARTED, type Outcome } from "./lease.js";
 import { type CallRequest, currentScope, currentSignal, newRequest, requireSuccess, scoped } from "./scope.js";
 import type { Transport } from "./transport.js";
 
-/** An aborted `begin` has this long to end, since a withdrawal that overtook it would find nothing to withdraw. */
-const BEGIN_GRACE_MS = 1000;
-
 /** One call of a guarded function. */
 export class Invocation {
   readonly #transport: Transport;
@@ -49,7 +46,7 @@ export class Invocation {
     // A function that calls its own tool may be its own twin, and would wait for itself for ever.
     const wait = this.#inside.includes(this.#tool) ? "1s" : undefined;
     try {
-      const answer = await withGrace(this.#signal, (late) => this.#lease.begin({ ...request, definition, wait }, late));
+      const answer = await this.#lease.begin({ ...request, definition, wait }, this.#signal);
       return answer.next === "run" ? answer : await withWholeResult(this.#transport, answer, request);
     } catch (error) {
       if (!(error instanceof Unreachable)) {
@@ -109,20 +106,5 @@ export class Invocation {
     }
     requireSuccess(request, answer, thrown);
     return ending !== undefined && "returned" in ending ? ending.returned : answer.result;
-  }
-}
-
-/** Runs an action with a signal that is aborted a little after the given one. */
-async function withGrace<T>(signal: AbortSignal | undefined, action: (late?: AbortSignal) => Promise<T>): Promise<T> {
-  if (signal === undefined) {
-    return action();
-  }
-  const late = new AbortController();
-  const follow = (): void => void setTimeout(() => late.abort(signal.reason), BEGIN_GRACE_MS).unref();
-  signal.addEventListener("abort", follow);
-  try {
-    return await action(late.signal);
-  } finally {
-    signal.removeEventListener("abort", follow);
   }
 }

@@ -34,6 +34,7 @@ export class Keeper {
       });
     } else if (task.do === "deliver") {
       const deadline = Date.now() + DELIVERY_PATIENCE_MS; // past it, the call stays unknown for an operator to settle
+      // The first delay also keeps a withdrawal from overtaking its `begin`.
       this.#repeat(task.lease, RETRY_MS, async () => {
         if (Date.now() < deadline) {
           await this.#transport(task.gateway).request({ path: task.path, body: task.body });

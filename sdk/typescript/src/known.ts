@@ -1,6 +1,6 @@
 /** What the adapters need to know of a gateway's tools. They match a framework's tool to one by its name. */
 
-import { type Answer, awaitsApproval } from "./answer.js";
+import { type Answer, notRun } from "./answer.js";
 import { Unreachable } from "./errors.js";
 import { argumentsAsJSON, type JSONObject } from "./json.js";
 import { newRequest } from "./scope.js";
@@ -30,15 +30,14 @@ export class KnownTools {
     return definition !== undefined && definition.effect !== "read" && definition.effect !== "idempotent";
   }
 
-  /** Reports whether a call has to wait for a person, and if so asks for one. It claims nothing. */
-  async openApproval(name: string, args: unknown): Promise<boolean> {
+  /** Returns how a call stands, and opens its approval if it needs one. It claims nothing. */
+  async ask(name: string, args: unknown): Promise<Answer> {
     const request = { ...newRequest(name, argumentsAsJSON(name, args)), definition: this.#definitions.get(name) };
     try {
-      const body = JSON.stringify(request);
-      return awaitsApproval(await this.#transport.request<Answer>({ path: "/v1/calls:begin", body }));
+      return await this.#transport.request({ path: "/v1/calls:begin", body: JSON.stringify(request) });
     } catch (error) {
       if (error instanceof Unreachable) {
-        return false; // the call itself will say so
+        return notRun(name);
       }
       throw error;
     }

@@ -24,6 +24,7 @@ import {
 } from "@openai/agents";
 import { isZodObject, matchesFunctionToolName, toSmartString } from "@openai/agents/utils";
 import { type ZodObject, z } from "zod";
+import { awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
 import { isObject } from "./json.js";
@@ -140,7 +141,7 @@ function makeTool(gate: Gateway, options: Options): FunctionTool {
       return toolAsks ?? false;
     }
     const toolCall = new ToolCall({ tool: name, id, step: pauseOf(context), repeatOf });
-    return scoped({ toolCall }, () => gate.known.openApproval(name, args));
+    return awaitsApproval(await scoped({ toolCall }, () => gate.known.ask(name, args)));
   }
 
   const made: FunctionTool = tool({

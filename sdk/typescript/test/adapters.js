@@ -139,9 +139,10 @@ export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds
   test("after a denial the model calls nothing more", async () => {
     const refund = counted(gate, undefined, { approval: "args.amount > 9" });
     const turns = [10, 9].map((amount) => [[refund.name, { amount }]]);
-    const { run, resume } = await play(turns, { functions: [refund] });
+    const { model, run, resume } = await play(turns, { functions: [refund] });
     await server.decide("deny", run);
-    await resume();
+    const { stop } = await resume();
+    assert.match(stop?.message ?? model.results()[0], /^STOP: .*the lead says so/);
     assert.equal(refund.runs, 0);
   });
 

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { currentCall, GatewayError } from "toolgate-client";
 import { z } from "zod";
-import { counted, eventually, latch, newName, refusal, startWithShop } from "./rig.js";
+import { counted, eventually, latch, newName, refusal, relay, startWithShop } from "./rig.js";
 
 const { server, shop } = await startWithShop();
 const gate = server.gate();
@@ -193,10 +193,9 @@ test("a function whose caller has left runs to its end, and its answer is lost",
 
 test("an abort during begin keeps the function from starting, and frees the call", async () => {
   const leaving = new AbortController();
-  const refund = counted(gate);
-  const call = gate.options(leaving, refund);
-  setImmediate(() => leaving.abort());
-  await assert.rejects(call, { name: "AbortError" });
+  const url = await relay(server, () => leaving.abort() ?? true);
+  const refund = counted(server.gate({ url }));
+  await assert.rejects(gate.options(leaving, refund), { name: "AbortError" });
   assert.equal(refund.runs, 0);
   assert.equal(await refund(), "done");
 });

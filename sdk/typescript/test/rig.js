@@ -178,7 +178,7 @@ tools:
   own:
     approval: "has(args.boxes)"
     http: {url: "${url}/own", headers: {Authorization: "Bearer {credentials.pay}"}}
-  slow: {http: {url: "${url}/slow"}}
+  slow: {approval: "has(args.boxes)", http: {url: "${url}/slow"}}
   lossy: {http: {url: "${url}/lossy"}}
   catalog: {effect: read, http: {method: POST, url: "${url}/catalog"}}
 `);
