@@ -232,6 +232,8 @@ type Filter struct {
 	Since, Until          time.Time // of Created; Since is inclusive, Until is not
 	PageSize              int
 	PageToken             string
+	// Sieve, if set, lets the store leave out calls. Matches ignores it.
+	Sieve *Sieve
 	// Brief leaves out the texts that are stored apart.
 	Brief bool
 }
@@ -266,6 +268,8 @@ func (f *RunFilter) Matches(r *runs.Run) bool {
 type Page[T any] struct {
 	Items []T
 	Next  string
+	// Reached is how far back in time a listing of calls has come, if the store has used its Sieve and has more pages.
+	Reached time.Time
 }
 
 // Backlog is what waits for a node or a person.

@@ -42,6 +42,10 @@ func (a *Admin) SearchCalls(
 		return page, err
 	}
 	view := a.viewOf(who)
+	// What a sieve lets through moves the end of a page, which would tell of the words in calls that the reader can't see.
+	if who.MayAudit() == nil && !who.Bounded() {
+		filter.Sieve = idempotency.NewSieve(string(wanted))
+	}
 	var reached time.Time
 	fits := func(call *idempotency.Call) bool {
 		reached = call.Created
@@ -56,7 +60,7 @@ func (a *Admin) SearchCalls(
 	calls, err := seenPage(filter.PageToken, size, fits, read)
 	page.Next = calls.Next
 	if wanted != "" && page.Next != "" {
-		page.SearchedTo = reached
+		page.SearchedTo = cmp.Or(calls.Reached, reached)
 		pace.step(ctx) // the next page may be asked for at once
 	}
 	for _, call := range calls.Items {

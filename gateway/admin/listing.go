@@ -46,9 +46,10 @@ func seenPage[T any](
 			step = fitting
 			continue
 		}
-		page.Items, page.Next = append(page.Items, seen...), stored.Next
+		page.Items, page.Next, page.Reached = append(page.Items, seen...), stored.Next, stored.Reached
 		cutShort := len(stored.Items) < step // by the store, to bound a page's time and bytes
-		if page.Next == "" || len(page.Items) == size || cutShort {
+		isStillSifting := !page.Reached.IsZero() && len(page.Items) == 0
+		if page.Next == "" || len(page.Items) == size || cutShort && !isStillSifting {
 			break
 		}
 		step = min(4*step, MaxPage)

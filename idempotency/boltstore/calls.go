@@ -3,9 +3,11 @@ package boltstore
 import (
 	"context"
 	"encoding/binary"
+	"time"
 
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/boltfile"
+	"github.com/toolgate/toolgate/idempotency/boltstore/internal/recordlog"
 )
 
 type call = idempotency.Call
@@ -66,6 +68,9 @@ func (s *Store) Calls(ctx context.Context, f idempotency.Filter) (page idempoten
 	if more {
 		page.Next = s.pageToken("calls", below[:])
 	}
+	if more && f.Sieve != nil {
+		page.Reached = time.UnixMicro(int64(idMicros(below))).UTC()
+	}
 	if err == nil && !f.Brief {
 		err = s.texts().Calls(page.Items)
 	}
@@ -86,13 +91,17 @@ func (s *snapshot) calls(f *idempotency.Filter, seekers []seeker, below *idempot
 		lower(uint64(max(f.Until.UnixMicro()+s.skew, 0)))
 	}
 	earliest, recent := uint64(max(f.Since.UnixMicro()-s.skew, 0)), s.recentIDs()
+	var sifter *recordlog.Sifter
+	if f.Sieve != nil {
+		sifter = &recordlog.Sifter{Tx: &s.Tx, Sieve: f.Sieve}
+	}
 	for !s.overBudget() {
 		micros := s.intersect(seekers, idMicros(*below))
 		if micros == boltfile.Nowhere {
 			return calls, false
 		}
 		lower(micros)
-		id, ok := s.idBelow(*below, recent)
+		id, ok := s.idBelow(*below, recent, sifter)
 		if !ok || idMicros(id) < earliest {
 			return calls, false
 		}

@@ -208,7 +208,7 @@ func (v *view) alive(p index.Posting, recent []idempotency.RawID) bool {
 	bits := 0
 	switch unitOf(p.Term) {
 	case unitSlot:
-		id, ok := v.idBelow(lastIDAt((p.Place+1)<<slotBits-1), recent)
+		id, ok := v.idBelow(lastIDAt((p.Place+1)<<slotBits-1), recent, nil)
 		return ok && idMicros(id)>>slotBits == p.Place
 	case unitTally:
 		return v.hasTalliesThrough(p.Place)

@@ -62,13 +62,25 @@ func (r *reader) recentIDs() (ids []idempotency.RawID) {
 	return ids
 }
 
-// idBelow returns the greatest id that is less than bound.
-func (r *reader) idBelow(bound idempotency.RawID, recent []idempotency.RawID) (id idempotency.RawID, ok bool) {
-	key, _ := r.AtOrAfter(boltfile.IDs, bound[:])
-	key, _ = r.StepBack(boltfile.IDs, key, bound[:])
-	ok = copy(id[:], key) > 0
-	if i, _ := slices.BinarySearchFunc(recent, bound, compareIDs); i > 0 && compareIDs(recent[i-1], id) >= 0 {
-		return recent[i-1], true
+// maxSifted is how many calls are passed over in a row, before the index may show a longer way to go.
+const maxSifted = 512
+
+// idBelow returns the greatest id that is less than bound. With a sifter, it may pass over calls that its sieve stops.
+func (r *reader) idBelow(
+	bound idempotency.RawID, recent []idempotency.RawID, sifter *recordlog.Sifter,
+) (id idempotency.RawID, ok bool) {
+	if i, _ := slices.BinarySearchFunc(recent, bound, compareIDs); i > 0 {
+		id, ok = recent[i-1], true
+	}
+	sifted := 0
+	for key, latest := range r.Below(boltfile.IDs, bound[:]) {
+		if ok && bytes.Compare(key, id[:]) <= 0 {
+			break
+		}
+		if sifter == nil || sifted == maxSifted || r.overBudget() || sifter.Passes(boltfile.Uint48(latest)) {
+			return idempotency.RawID(key), true
+		}
+		sifted++
 	}
 	return id, ok
 }

@@ -104,7 +104,7 @@ func (s *Store) Calls(ctx context.Context, f idempotency.Filter) (idempotency.Pa
 	}
 	page, err := list(ctx, s, &scan{
 		table: table, position: "id", positionSize: callPositionSize, backwards: true,
-		since: f.Since, until: f.Until, size: f.PageSize, token: f.PageToken, noUser: isNone(f.User),
+		since: f.Since, until: f.Until, size: f.PageSize, token: f.PageToken, noUser: isNone(f.User), digits: digitsOf(f.Sieve),
 		terms: []wantedTerm{
 			{"key", term(f.Key)}, {"run", term(f.Run)}, {"for_user", userTerm(f.User)}, {"code", codeTerm(f.Code)},
 			{"status", statusTerm(f.Status)}, {"tool", term(f.Tool)}, {"agent", term(f.Agent)},

@@ -30,7 +30,8 @@ type scan struct {
 	call                  []byte // of entries
 	// terms has the most selective first. The scan uses the index of the first that has one.
 	terms  []wantedTerm
-	noUser bool // only the rows that have none
+	noUser bool   // only the rows that have none
+	digits []byte // only the calls that may hold these
 	size   int
 	token  string
 }
@@ -73,6 +74,10 @@ func list[T any](
 			return err
 		})
 	})
+	if s.digits != nil && page.Next != "" {
+		next, _ := base64.RawURLEncoding.DecodeString(page.Next) // tokenOf wrote it
+		page.Reached = timeOf(next)
+	}
 	page.Items = slices.DeleteFunc(page.Items, func(item T) bool { return !matches(item) })
 	return page, err
 }
@@ -137,6 +142,10 @@ func (s *scan) query(resume []byte) (query string, arguments []any) {
 			require(&hits, t.column+" =", t.term)
 		}
 	}
+	if s.digits != nil {
+		arguments = append(arguments, s.digits, []byte(idempotency.EscapedASCII))
+		push(&hits, fmt.Sprintf(mayHoldDigits, len(arguments)-1, len(arguments)))
+	}
 	require(&bounds, s.position+" >=", firstAt(s.since))
 	if !s.until.IsZero() {
 		require(&bounds, s.position+" <", firstAt(s.until))
@@ -159,3 +168,18 @@ func (s *scan) query(resume []byte) (query string, arguments []any) {
 		strings.Join(bounds, " AND "), scanWindow, len(arguments)+1,
 	), append(arguments, min(s.size, scanWindow)+1)
 }
+
+// leastDigits is how many rule out nearly all calls.
+const leastDigits = 4
+
+// digitsOf returns what the database sifts by, or nil. Folding a record's case there costs more than reading it out.
+func digitsOf(sieve *idempotency.Sieve) []byte {
+	if sieve == nil || len(sieve.Digits) < leastDigits {
+		return nil
+	}
+	return []byte(sieve.Digits)
+}
+
+// mayHoldDigits is the test of a call's row, given the numbers of the parameters for the digits and for an escape.
+const mayHoldDigits = `(position($%d::bytea IN record) > 0 OR position($%d::bytea IN record) > 0
+	OR id IN (SELECT call FROM toolgate_texts))`

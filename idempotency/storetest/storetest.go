@@ -54,6 +54,7 @@ func Run(t *testing.T, fresh func(t *testing.T) Opener) {
 		{"Chain", chain},
 		{"LedgerQueries", ledgerQueries},
 		{"Tail", tail},
+		{"Sieve", sieve},
 		{"Erase", erase},
 		{"EraseManyAndTurns", eraseManyAndTurns},
 		{"ErasureIsNoWrite", erasureIsNoWrite},

@@ -166,6 +166,16 @@ func (t *Tx) From(b Bucket, key []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// Below yields the bucket's keys that are less than key, greatest first. The loop's body may read only other buckets.
+func (t *Tx) Below(b Bucket, key []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(k, v []byte) bool) {
+		k, _ := t.AtOrAfter(b, key)
+		for k, v := t.StepBack(b, k, key); k != nil && yield(k, v); {
+			k, v = t.StepBack(b, k, k)
+		}
+	}
+}
+
 // Sequence returns the number that bbolt keeps with a bucket.
 func (t *Tx) Sequence(b Bucket) uint64 {
 	if c := t.cursor(b); c != nil {
