@@ -37,9 +37,9 @@ func TestToolgateTakesEachLoad(t *testing.T) {
 	c := newContest(t)
 	c.systems = []string{
 		"toolgate-grpc", "toolgate-mcp-mcp", "replay", "read", "refusal", "batch-of-10", "grpc-upstream", "command", "10th-call",
-		"toolgate-1MB-in", "toolgate-1MB-out", "1700-tools", "call", "forwarder",
+		"toolgate-1MB-in", "toolgate-1MB-out", "1700-tools", "call", "two-budgets-1-user", "forwarder",
 	}
-	e2e.Check(t, c.run(t.Context(), []string{"calls", "mcp", "paths", "runs", "large", "listing", "cli"}))
+	e2e.Check(t, c.run(t.Context(), []string{"calls", "mcp", "paths", "runs", "budgets", "large", "listing", "cli"}))
 }
 
 func TestAFastWrongAnswerDoesNotScore(t *testing.T) {

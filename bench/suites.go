@@ -106,6 +106,8 @@ var suites = map[string]suite{
 		enter("10th-call", toolgate, youngRuns, "no-run"),
 		enter("10000th-call", configured(rig.OneTool+"runs: {max_calls: 100000000}"), oldRuns, "no-run"),
 	}},
+	"budgets":          {callers: []int{1, 64}, entrants: budgetEntrants(false)},
+	"budgets-postgres": {callers: []int{1, 64}, entrants: budgetEntrants(true)},
 	"large": {callers: []int{1, 16}, entrants: []entrant{
 		enter("toolgate-1MB-in", toolgate, largeArguments, "forwarder-1MB-in"),
 		enter("forwarder-1MB-in", forwarder, largeArguments),

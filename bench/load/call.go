@@ -18,8 +18,8 @@ const UsualSize = 200
 
 // Call is one request.
 type Call struct {
-	Order                     upstream.Order
-	Tool, Key, Run, Arguments string
+	Order                           upstream.Order
+	Tool, Key, User, Run, Arguments string
 }
 
 // Refund returns the call for an order, which is always the same.

@@ -60,6 +60,9 @@ func keyed(key string) http.Header {
 // appendCall leaves the object open.
 func appendCall(body []byte, call Call) []byte {
 	body = fmt.Appendf(body, `{"tool":"%s","arguments":%s`, call.Tool, call.Arguments)
+	if call.User != "" {
+		body = fmt.Appendf(body, `,"user":"%s"`, call.User)
+	}
 	if call.Run != "" {
 		body = fmt.Appendf(body, `,"run":"%s"`, call.Run)
 	}

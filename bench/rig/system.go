@@ -28,7 +28,7 @@ type System struct {
 	URL, Profiles string
 	// REST, GRPC and MCP work where the system has them.
 	REST, GRPC, MCP load.Transport
-	// DatabaseURL is set by the recipe Database.
+	// DatabaseURL is set by the recipe Database, and for toolgate on PostgreSQL.
 	DatabaseURL string
 
 	processes []*process

@@ -64,11 +64,11 @@ func (t Toolgate) Lay(ctx context.Context, s *System) error {
 		"--http", addresses[0], "--grpc", addresses[1], "--pprof", addresses[2],
 	}
 	if t.Postgres {
-		database, err := s.giveDatabase(ctx)
+		s.DatabaseURL, err = s.giveDatabase(ctx)
 		if err != nil {
 			return err
 		}
-		argv = append(argv, "--store", database)
+		argv = append(argv, "--store", s.DatabaseURL)
 	}
 	s.processes = append(s.processes, &process{argv: argv, ready: s.answers(s.URL + "/readyz")})
 	return s.Configure(t.Config)
