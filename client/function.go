@@ -17,6 +17,8 @@ type Definition struct {
 	Effect string `json:"effect,omitempty"`
 	// Identity names the arguments that make two calls the same job.
 	Identity []string `json:"identity,omitempty"`
+	// Sensitive names the arguments that are never shown.
+	Sensitive []string `json:"sensitive,omitempty"`
 	// Approval is a condition under which a call waits for a person.
 	Approval string `json:"approval,omitempty"`
 	// Timeout is the length of the lease, such as "30s". The lease is extended for as long as the function runs.

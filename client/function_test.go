@@ -116,7 +116,10 @@ func TestAGuardedFunctionExtendsItsLease(t *testing.T) {
 	t.Parallel()
 	server := e2e.NewUpstream(t)
 	server.On("v1", e2e.Drop, e2e.Reply(200, `{"id":"c_1","next":"run","attempt":1,"timeout":"0.030s","arguments":{}}`),
-		e2e.Reply(200, `{"id":"c_1","next":"continue"}`))
+		func(w http.ResponseWriter, r *e2e.Request) {
+			next := map[bool]string{true: "run", false: "continue"}[strings.HasSuffix(r.URL.Path, ":extend")]
+			e2e.Reply(200, `{"id":"c_1","next":"`+next+`"}`)(w, r)
+		})
 	slow := client.Guard(e2e.Must(client.New(server.URL, "token"))(t), "slow", client.Definition{},
 		func(context.Context, order) (int, error) {
 			e2e.Eventually(t, "two begins and two extends", func() bool { return len(server.Requests("v1")) >= 4 })
@@ -150,4 +153,20 @@ func TestAPanicOrACancellationIsFinished(t *testing.T) {
 	e2e.Must(refund(ctx, order{ID: "o_1"}, client.Run("c")))(t)
 	_, err = refund(t.Context(), order{ID: "o_1"}, client.Run("d"))
 	e2e.Equal(t, outcomeOf(t, err), "refused done replan duplicate")
+}
+
+func TestAnUnansweredBeginIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	server := e2e.NewUpstream(t)
+	server.On("v1", func(_ http.ResponseWriter, r *e2e.Request) {
+		cancel()
+		<-r.Context().Done()
+	}, e2e.Reply(200, `{}`))
+	refund := client.Guard(e2e.Must(client.New(server.URL, "token"))(t), "refund", client.Definition{},
+		func(context.Context, order) (int, error) { panic("it ran") })
+	_, err := refund(ctx, order{})
+	e2e.Fails(t, err, "canceled")
+	server.Await("v1", 2)
+	e2e.Contains(t, server.Requests("v1")[1].Text, `"caller_left":true`)
 }

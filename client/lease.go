@@ -18,8 +18,8 @@ const (
 	beginPatience  = 5 * time.Second
 	finishPatience = time.Minute
 	resendPause    = 200 * time.Millisecond
-	// cancelGrace lets a begin outlive its caller, since a claim whose holder never hears of it becomes unknown.
-	cancelGrace = time.Second
+	// withdrawPatience is short, since it holds up a caller who has left.
+	withdrawPatience = time.Second
 )
 
 var errDidNotReturn = errors.New("the function panicked, or ended its goroutine")
@@ -35,14 +35,36 @@ func (l *lease) begin(ctx context.Context, request *toolgatev1.BeginCallRequest)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, cancel) })()
-	return resend(longer, beginPatience, func() error {
-		response, err := l.client.BeginCall(longer, request)
+	err := resend(ctx, beginPatience, func() error {
+		sent := time.Now()
+		response, err := l.client.BeginCall(ctx, request)
 		l.answer = response.GetCall()
+		if l.answer.GetNext() == mayRun && time.Since(sent) > l.answer.Timeout.AsDuration()/2 {
+			return l.confirm(ctx)
+		}
 		return err
 	})
+	if err != nil && (ctx.Err() != nil || isUnanswered(err)) {
+		l.withdraw(ctx, request)
+	}
+	return err
+}
+
+// confirm asks whether a lease whose grant was slow to come is still held.
+func (l *lease) confirm(ctx context.Context) error {
+	response, err := l.client.ExtendCall(ctx, &toolgatev1.ExtendCallRequest{Id: l.answer.Id, Lease: l.secret})
+	if err == nil && response.Call.GetNext() != mayRun {
+		l.answer = response.Call
+	}
+	return err
+}
+
+// withdraw frees any claim that an unanswered begin has made. If that fails too, the claim becomes unknown.
+func (l *lease) withdraw(ctx context.Context, request *toolgatev1.BeginCallRequest) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
+	defer cancel()
+	request.CallerLeft = true
+	_, _ = l.client.BeginCall(ctx, request)
 }
 
 // attempt is one run of a function, which returns its result as JSON.
@@ -121,12 +143,16 @@ func (l *lease) finish(ctx context.Context, result string, failure error) error 
 func resend(ctx context.Context, patience time.Duration, send func() error) error {
 	err := send()
 	giveUp := time.Now().Add(patience)
-	// Unknown is what a proxy's own error page comes as.
-	for status.Code(err) == codes.Unavailable || status.Code(err) == codes.Unknown {
+	for isUnanswered(err) {
 		if time.Now().After(giveUp) || !pause(ctx, resendPause) {
 			break
 		}
 		err = send()
 	}
 	return err
+}
+
+// isUnanswered covers a proxy's own error page too, which comes as Unknown.
+func isUnanswered(err error) bool {
+	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.Unknown
 }
