@@ -33,6 +33,7 @@ type invocation struct {
 	// tool is compiled from the request's own definition, under the operator's tool that was listed then.
 	tool, listed *tools.Tool
 	withdraws    bool
+	arrived      time.Time
 }
 
 // Begin admits a call to a function tool. The answer's verdict is Run if the caller is to run the function now.
@@ -53,7 +54,7 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 		}
 		b.Wait = nil // the gateway runs it once it is approved, and this request must not take its answer
 	}
-	b.function = &invocation{functions: f, tool: tool, listed: listed}
+	b.function = &invocation{functions: f, tool: tool, listed: listed, arrived: time.Now()}
 	if b.Lease != "" {
 		b.function.lease = idempotency.ByLease(who.Name, b.Lease)
 	}
@@ -213,6 +214,23 @@ func (a *admission) handOver(ctx context.Context, call *idempotency.Call) *idemp
 		a.caller.Attach(call, true)
 	}
 	return call
+}
+
+// maxRenewals lets a lease that is shorter than a commit be granted all the same.
+const maxRenewals = 3
+
+// renewIfStale keeps a stalled commit from granting a lease that has run out meanwhile. Its call may have been
+// settled as not applied, and made again.
+func (a *admission) renewIfStale(call *idempotency.Call) (_ *idempotency.Call, err error) {
+	lease, notBefore := a.request.lease(), a.request.function.arrived
+	for range maxRenewals {
+		if err != nil || !call.HeldBy(lease) || time.Since(notBefore) < call.Lease.Timeout/2 {
+			break
+		}
+		notBefore = time.Now()
+		call, err = renew(a.g.records, call, lease)
+	}
+	return call, err
 }
 
 // tellToRun makes an answer the leave to run a call's function.

@@ -46,6 +46,9 @@ func (g *Gateway) tracedCall(
 	a.listAgainIfInDoubt(ctx)
 	a.caller = reply.Add(a.twins.Keys.All())
 	call, err := a.runCall(ctx)
+	if err == nil && call.HeldBy(request.lease()) {
+		call, err = a.renewIfStale(call)
+	}
 	if err != nil {
 		return Answer{}, err
 	}

@@ -108,6 +108,8 @@ func (f *Functions) Finish(ctx context.Context, who *auth.Principal, r Finish) (
 	if err := r.check(); err != nil {
 		return Answer{}, err
 	}
+	f.g.inFlight.Running.Add(1) // a shutdown waits for it
+	defer f.g.inFlight.Running.Add(-1)
 	stored, holder, err := f.findLeased(ctx, who, r.ID, r.Lease)
 	if err != nil {
 		return Answer{}, err

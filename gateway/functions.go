@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
@@ -21,12 +23,14 @@ import (
 type Functions struct {
 	g *Gateway
 
-	declaring sync.Mutex // the first calls under a new definition share its commit
-	permits   sync.Map   // a call's id to the *limiter.Permit that it holds on this node
+	declaring *semaphore.Weighted // the first calls under a new definition share its commit
+	permits   sync.Map            // a call's id to the *limiter.Permit that it holds on this node
 }
 
 // NewFunctions returns a gateway's function tools.
-func NewFunctions(g *Gateway) *Functions { return &Functions{g: g} }
+func NewFunctions(g *Gateway) *Functions {
+	return &Functions{g: g, declaring: semaphore.NewWeighted(1)}
+}
 
 // toolToBegin returns the tool that a begin is judged by, and stores its definition if that is new.
 // With no definition, it is nil if the token has no tool of that name.
@@ -79,8 +83,10 @@ func (f *Functions) declare(
 		return nil, fmt.Errorf("%w: definition: %w", errors.ErrInvalid, err)
 	}
 
-	f.declaring.Lock()
-	defer f.declaring.Unlock()
+	if err := f.declaring.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer f.declaring.Release(1)
 	if err := records.Settings.Refresh(ctx); err != nil {
 		return nil, err
 	}

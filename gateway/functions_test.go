@@ -444,3 +444,23 @@ func TestABeginWhoseCommitIsInDoubtRunsAtMostOnce(t *testing.T) {
 		f.begin("b", order, mayRun, "key=k")
 	})
 }
+
+func TestAStalledBeginGrantsNoLeaseThatHasRunOut(t *testing.T) {
+	with(t, map[string]string{"refund": `{"function":{},"timeout":"2s"}`}, func(r *rig) {
+		f := r.function("refund", "")
+		f.begin("a", order, mayRun)
+		r.store.afterWrite.Store(new(func() { time.Sleep(5 * time.Second) }))
+		f.begin("a", order, unknown)
+	})
+}
+
+func TestALeaseThatRanOutWhileTheGatewayWasDownHoldsItsToolAtOnce(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("refund", `{}`)
+		f.begin("a", order, mayRun, "run=r")
+		r.close()
+		time.Sleep(time.Minute)
+		r.start()
+		f.begin("b", `{"order":"o_1","note":"again"}`, held, "run=r")
+	})
+}

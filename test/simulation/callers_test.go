@@ -49,6 +49,12 @@ func (c *caller) work() {
 		if c.folder == "" && c.dice.chance(20) {
 			jobs = append(jobs, c.newJob())
 		}
+		if slices.ContainsFunc(jobs, func(j *job) bool { return j.tool.function }) { // no batch can hold it
+			for _, j := range jobs[1:] {
+				c.finish([]*job{j}, true)
+			}
+			jobs = jobs[:1]
+		}
 		c.finish(jobs, true)
 		if c.dice.chance(20) {
 			c.snoop()
@@ -118,6 +124,9 @@ func (c *caller) ask(n *node, jobs []*job) []gateway.Answer {
 		t := j.newTry(r, wait)
 		r.tries, calls = append(r.tries, t), append(calls, t.Request)
 		c.w.tell(c.name, "sends "+t.String()+" to "+n.String())
+	}
+	if jobs[0].tool.function {
+		return c.invoke(n, r)
 	}
 	if len(calls) == 1 {
 		return c.call(n, r, calls[0])

@@ -106,6 +106,9 @@ func (w *world) renameTool(d dice) {
 	t := pick(d, w.tools...)
 	before := t.calledAs
 	t.calledAs, t.was = before+"_x", ""
+	if t.function { // nothing but the operator's word shows that it is the same function
+		t.was = before
+	}
 	w.note("gateway", "renames a tool", before, "to", t.calledAs)
 	if w.reload() != nil {
 		w.note("gateway", "refuses a reload")

@@ -63,7 +63,7 @@ func (c *caller) newJob() *job {
 func (j *job) newTry(r *request, wait *time.Duration) *try {
 	c := j.caller
 	j.tries++
-	t := &try{id: fmt.Sprint(j.id, ".", j.tries), job: j, request: r, wording: j.wording}
+	t := &try{id: fmt.Sprint(j.id, ".", j.tries), job: j, request: r, wording: j.wording, hadIdentity: j.tool.identity != nil}
 	t.Request = gateway.Request{
 		Tool: j.tool.calledAs, Key: j.key, ToolCallID: t.id, RepeatOf: j.repeatOf, Wait: wait,
 		Run: c.run, Inferred: c.folder != "", Folder: c.folder, OverMCP: c.overMCP,

@@ -27,11 +27,12 @@ var (
 // node is one life of one of the gateway's nodes. It stands between the gateway and the real store, which is where faults strike.
 type node struct {
 	idempotency.Store
-	w        *world
-	place    int // among the world's nodes
-	gateway  *gateway.Gateway
-	admin    *admin.Admin
-	registry *tools.Registry
+	w         *world
+	place     int // among the world's nodes
+	gateway   *gateway.Gateway
+	functions *gateway.Functions
+	admin     *admin.Admin
+	registry  *tools.Registry
 
 	alive        context.Context // done once it has crashed: nothing that it does then reaches anybody
 	kill         context.CancelFunc
@@ -42,7 +43,7 @@ type node struct {
 
 func (w *world) config() settings.Config {
 	const never = 1000 // a run's limits would stop the callers, who try again without end
-	config := settings.Config{Retention: w.retention, Limits: runs.Limits{
+	config := settings.Config{Retention: w.retention, Budgets: w.budgets, Limits: runs.Limits{
 		SameReplans: never, ToolRetries: never, ToolReplans: never, Failures: never,
 		CycleRounds: never, RepeatedReads: never,
 	}}
@@ -87,7 +88,7 @@ func (w *world) startNode(place int) {
 		w.fail("the gateway did not start: %v", err)
 		return
 	}
-	n.admin, w.nodes[place] = admin.New(n.gateway), n
+	n.admin, n.functions, w.nodes[place] = admin.New(n.gateway), gateway.NewFunctions(n.gateway), n
 	w.tell(n.String(), "starts")
 	w.changed.Broadcast()
 }
@@ -186,13 +187,15 @@ func (n *node) hold(longer time.Duration) {
 	}
 }
 
-// learnWhoMade ties calls to the tries that made them. It is all that the simulation takes from the store's records.
+// learnWhoMade ties calls to the tries that made them. That, and the times of claims,
+// is all that the simulation takes from the store's records.
 func (w *world) learnWhoMade(calls []*idempotency.Call) {
 	if len(calls) == 0 {
 		return
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.noteClaims(calls)
 	for _, call := range calls {
 		if made := w.tries[call.ToolCallID]; made != nil {
 			w.madeBy[call.ID] = made

@@ -79,6 +79,8 @@ func (w *world) limitOfRewording(first, second *effect) string {
 		return "reworded in another run"
 	case w.lostUnseen(second):
 		return "reworded after a reply was lost unseen"
+	case w.leftFunctionBefore(second):
+		return "reworded after leaving a function that was running"
 	case a.approved && b.approved:
 		return "reworded, and a person approved both"
 	case w.warnedBetween(first, second):
@@ -96,6 +98,17 @@ func (w *world) lostUnseen(retry *effect) bool {
 	return slices.ContainsFunc(w.requests, func(r *request) bool {
 		justLeftAnother := r.node.place != asked.node.place && asked.sent.Sub(r.hungUp) <= otherNodesLag
 		return (r.unseen || justLeftAnother) && r.sent.Before(retry.at) && slices.Contains(r.jobs, retry.try.job)
+	})
+}
+
+// leftFunctionBefore reports whether a retry was sent before the gateway could know that a function's caller had left.
+func (w *world) leftFunctionBefore(retry *effect) bool {
+	return slices.ContainsFunc(w.requests, func(r *request) bool {
+		sweptBy := r.returned.Add(timeout + time.Second)
+		if w.counts["stalls"]+w.counts["loses its store"] > 0 {
+			sweptBy = sweptBy.Add(2 * longestStall)
+		}
+		return r.leftFunction && r.jobs[0] == retry.try.job && retry.try.request.sent.Before(sweptBy)
 	})
 }
 

@@ -24,6 +24,9 @@ type request struct {
 	answers []gateway.Answer
 	// unseen means that the caller never had the answers, and that nothing told the gateway so.
 	unseen bool
+	// leftFunction means that the caller left while its function ran, which the gateway hears of only at the finish.
+	// answeredElsewhere means that the function's answer came from another node than the one that it began on.
+	leftFunction, answeredElsewhere bool
 }
 
 // try is one call in a request.
@@ -35,6 +38,8 @@ type try struct {
 	wording int
 	// approved means that the operator approved the call that it made.
 	approved bool
+	// hadIdentity is of its tool when it was sent.
+	hadIdentity bool
 }
 
 // content is the same for a batch and its copies.
@@ -87,7 +92,7 @@ func (c *caller) send(n *node, r *request, do exchange) (heard []gateway.Answer)
 		case !waiting:
 			return
 		case n.alive.Err() != nil:
-			r.answers = nil
+			r.answers, r.unseen = nil, r.answeredElsewhere
 			w.note(c.name, "loses the answer in a crash")
 		case dropReply:
 			r.unseen = true

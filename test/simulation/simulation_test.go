@@ -137,6 +137,9 @@ func (y *tally) requireEverything(t *testing.T) {
 		"renames a tool", "refuses a reload", "changes an identity",
 		"approves", "denies", "lifts a denial", "resolves", "reconciles",
 		"serves a fallback", "knows the key", "answers a check",
+		"begins again under its lease", "extends a lease", "dies in its function", "finishes a function",
+		"finishes on another node, or after a restart",
+		"is told over_budget", "fills a budget", "overdraws a budget with approval",
 
 		"rule 1 refuses", "rule 2 waits", "rule 3 finds a duplicate", "rule 4 holds the tool", "rule 4 says check_first",
 		"is told running", "is told awaiting_approval", "is told denied",

@@ -22,8 +22,8 @@ type kind struct {
 	effect   errors.Effect
 	identity []string
 	// fallback names a second tool, which does the same job and is set up alike.
-	fallback                              string
-	approval, verify, noWindow, allowTwin bool
+	fallback                                        string
+	approval, verify, noWindow, allowTwin, function bool
 }
 
 var byOrder = []string{"order"}
@@ -42,6 +42,9 @@ var kinds = []kind{
 	{name: "deploy", effect: errors.Write, identity: byOrder, approval: true},
 	{name: "click", effect: errors.Write, noWindow: true},
 	{name: "log", effect: errors.Write, allowTwin: true},
+	{name: "notify", effect: errors.Write, function: true},
+	{name: "debit", effect: errors.Keyed, function: true},
+	{name: "transfer", effect: errors.Write, identity: byOrder, approval: true, function: true},
 }
 
 // checkTool is the read that says whether a call was applied.
@@ -79,7 +82,8 @@ func (w *world) definitions() map[string]tools.Definition {
 func (k kind) definition(path string) tools.Definition {
 	def := tools.Definition{
 		Effect: k.effect, Identity: slices.Clone(k.identity), HTTP: &tools.HTTP{URL: "http://upstream.invalid/" + path},
-		Timeout: tools.Duration(timeout), Breaker: tools.Breaker{OpenFor: tools.Duration(time.Second)},
+		ApprovalTTL: tools.Duration(approvalTTL),
+		Timeout:     tools.Duration(timeout), Breaker: tools.Breaker{OpenFor: tools.Duration(time.Second)},
 	}
 	if k.effect != errors.Write {
 		def.Retry.Retries = new(0) // the jitter of a backoff has no seed
@@ -90,8 +94,11 @@ func (k kind) definition(path string) tools.Definition {
 	if k.effect.Guarded() {
 		def.Grace = tools.Duration(grace)
 	}
+	if k.function {
+		def.HTTP, def.Function = nil, &tools.Function{}
+	}
 	if k.approval {
-		def.Approval, def.ApprovalTTL = "true", tools.Duration(approvalTTL)
+		def.Approval = "true"
 	}
 	if k.verify {
 		def.Verify = &tools.Verify{Tool: checkTool, Arguments: `{"call": call_id}`, Applied: "result.applied"}

@@ -17,9 +17,10 @@ import (
 
 // effect is one time that the upstream did a job.
 type effect struct {
-	call        string
-	try         *try
-	at, replied time.Time
+	call                 string
+	try                  *try
+	tool                 string
+	claimed, at, replied time.Time
 	// These are of the tool as it was then configured.
 	byFallback, hadIdentity bool
 }
@@ -127,7 +128,7 @@ func (r upstreamRequest) apply(attempt tools.Attempt, sender *try) *effect {
 		return new(effect)
 	}
 	applied := &effect{
-		call: attempt.Call, try: sender, at: time.Now(),
+		call: attempt.Call, try: sender, tool: r.name, claimed: w.claimedAt[attempt.Call], at: time.Now(),
 		byFallback: r.name == j.tool.fallback, hadIdentity: r.def.Identity != nil,
 	}
 	j.effects = append(j.effects, applied)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/toolgate/toolgate/gateway/settings"
 )
 
 // world is one history. Whoever acts in it holds its lock, and lets go only to wait or to call the gateway.
@@ -19,13 +21,15 @@ type world struct {
 	open      openStore
 	retention time.Duration
 	tools     []*tool
+	budgets   []*settings.Budget
 	nodes     []*node // each is nil while it is down
 	traps     []*trap
 
-	jobs     []*job
-	requests []*request
-	tries    map[string]*try // by the tool_call_id that each was sent with
-	madeBy   map[string]*try // by the id of the call that each made
+	jobs      []*job
+	requests  []*request
+	tries     map[string]*try      // by the tool_call_id that each was sent with
+	madeBy    map[string]*try      // by the id of the call that each made
+	claimedAt map[string]time.Time // by a call's id
 
 	began  time.Time
 	story  strings.Builder
@@ -36,7 +40,7 @@ type world struct {
 func newWorld(seed uint64, nodes int, open openStore) *world {
 	w := &world{
 		seed: seed, open: open, nodes: make([]*node, nodes), began: time.Now(),
-		tries: map[string]*try{}, madeBy: map[string]*try{}, counts: map[string]int{},
+		tries: map[string]*try{}, madeBy: map[string]*try{}, claimedAt: map[string]time.Time{}, counts: map[string]int{},
 	}
 	w.changed = sync.NewCond(&w.mu)
 	return w
@@ -49,6 +53,7 @@ func (w *world) play() {
 	d := w.dice("world")
 	w.retention = pick(d, 0, 2*time.Second)
 	w.tools = chooseTools(d)
+	w.budgets = chooseBudgets(w.dice("budgets"))
 	w.startNodes()
 	for _, c := range chooseCallers(w, d) {
 		w.working++
@@ -63,6 +68,7 @@ func (w *world) play() {
 	w.stopNodes()
 	w.sleep(time.Minute) // for whatever a crashed gateway still had in hand
 	w.checkEffects()
+	w.checkBudgets()
 }
 
 // act starts an actor.

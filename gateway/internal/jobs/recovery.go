@@ -118,19 +118,25 @@ func (r *Recovery) recover(ctx context.Context, node idempotency.Departure) erro
 
 // endClaims ends this node's own earlier claims. Another node may only have lost its connection,
 // and may still record its answers, so its claims are left to run out. A job goes on in any case,
-// and a function is its caller's.
+// and so does a function, unless its lease has run out: rule 4 would not see it until the first sweep.
 func (r *Recovery) endClaims(ctx context.Context, node string) error {
 	claimedThere := func(call *idempotency.Call) bool {
-		return call.State.UnderWay() && call.Node == node && !call.IsFunction()
+		if call.IsFunction() {
+			return call.Expired(time.Now())
+		}
+		return call.State.UnderWay() && call.Node == node
 	}
 	pending := idempotency.Filter{Status: errors.Pending}
 	return r.records.ReviseAll(ctx, pending, claimedThere, func(tx *txn.Tx, call *idempotency.Call) {
-		if node == r.records.Store.Node() && call.State.Claimed() {
+		switch {
+		case call.IsFunction():
+			tx.EndIfExpired(call)
+		case node == r.records.Store.Node() && call.State.Claimed():
 			tx.Interrupt(call, "the gateway stopped while it was running")
-			return
+		default:
+			call.Lose(idempotency.HungUp, tx.Now())
+			tx.Write(call)
 		}
-		call.Lose(idempotency.HungUp, tx.Now())
-		tx.Write(call)
 	})
 }
 

@@ -85,10 +85,8 @@ func (s *Sweeper) handleDue(ctx context.Context, due *idempotency.Call) error {
 	_, err := s.Records.Revise(due, func(tx *txn.Tx, call *idempotency.Call) {
 		switch {
 		case call.Due.IsZero() || call.Due.After(tx.Now()):
-		case call.State.Claimed() && call.IsFunction():
-			tx.Interrupt(call, "the program that was running it stopped answering")
 		case call.State.Claimed():
-			tx.Interrupt(call, "the gateway that was running it stopped answering")
+			tx.EndIfExpired(call)
 		case call.State == idempotency.Awaiting:
 			tx.RefuseHeld(call, errors.Report{Code: errors.ApprovalExpired})
 		case call.Settled():

@@ -85,6 +85,17 @@ func (tx *Tx) Interrupt(call *idempotency.Call, cause string) {
 	tx.Record(call, call.Claims, tx.runner.StoredStep(call), out)
 }
 
+// EndIfExpired interrupts a claim that has run out.
+func (tx *Tx) EndIfExpired(call *idempotency.Call) {
+	switch {
+	case !call.Expired(tx.now):
+	case call.IsFunction():
+		tx.Interrupt(call, "the program that was running it stopped answering")
+	default:
+		tx.Interrupt(call, "the gateway that was running it stopped answering")
+	}
+}
+
 // Refuse ends a call that was never sent. It is left for the caller to write.
 func (tx *Tx) Refuse(call *idempotency.Call, step Step, report errors.Report) {
 	call.Refuse(report, tx.now)
