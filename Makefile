@@ -88,7 +88,7 @@ dist:
 	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
 
 # docs/benchmarks.md has the method. Flags go in ARGS, as in: make bench ARGS="calls --callers 64"
-.PHONY: bench bench-slow-disk bench-peers scorecard chaos bench-stored bench-memory bench-slow bin/bench bin/peers
+.PHONY: bench bench-slow-disk bench-peers scorecard chaos bench-stored bench-memory bench-slow bench-noisy bench-backlog bin/bench bin/peers
 
 bench: build bin/bench
 	dev/with-postgres bin/bench rate $(ARGS)
@@ -113,7 +113,7 @@ bench-functions: build bin/bench $(SDKS)
 chaos: build bin/bench
 	bin/bench chaos $(ARGS)
 
-bench-stored bench-memory bench-slow: bench-%: build bin/bench
+bench-stored bench-memory bench-slow bench-noisy bench-backlog: bench-%: build bin/bench
 	bin/bench $* $(ARGS)
 
 bin/peers: bench/peers/node_modules

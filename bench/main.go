@@ -34,7 +34,8 @@ func main() {
 	root.PersistentFlags().StringVar(&b.binary, "toolgate", "bin/toolgate", "the `binary` to measure")
 	root.PersistentFlags().BoolVar(&b.write, "write", false, "put the results in "+page)
 	root.AddCommand(b.rateCommand(), b.scorecardCommand(), b.frameworksCommand(), b.functionsCommand(),
-		b.chaosCommand(), b.storedCommand(), b.memoryCommand(), b.slowCommand(), &cobra.Command{
+		b.chaosCommand(), b.storedCommand(), b.memoryCommand(), b.slowCommand(),
+		b.noisyCommand(), b.backlogCommand(), &cobra.Command{
 			Use: "serve", Hidden: true,
 			RunE: func(_ *cobra.Command, args []string) error { return relay.Main(rival.Servers, args) },
 		})

@@ -77,3 +77,17 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.tool }} is still paused."
+
+      - alert: ToolgateDiskFilling
+        expr: predict_linear(toolgate_store_free_bytes[6h], 3 * 86400) < 0 or toolgate_store_free_bytes < 256 * 1024 * 1024
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: The store of {{ $labels.instance }} is running out of room.
+
+      - alert: ToolgateSaturated
+        expr: toolgate_saturated == 1
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: A token keeps using up its share of {{ $labels.resource }} on {{ $labels.instance }}.

@@ -62,11 +62,25 @@ type Failure struct {
 	Replayed bool
 	// OfUser means that the credential which is missing or refused is the user's own, so no operator can mend it.
 	OfUser bool
+	// Blame says how far a code that shows ill health does so this time.
+	Blame Blame
 	// Rule names the signal that decided.
 	Rule string
 	// Detail is the engineer's version: redacted, bounded, and never shown to a model.
 	Detail string
 }
+
+// Blame is whose fault a failure may be.
+type Blame uint8
+
+// The blames.
+const (
+	BlameUpstream Blame = iota
+	// BlameUnclear is for a plain 500, which one bad request can cause time after time.
+	BlameUnclear
+	// BlameGateway is for an attempt that the gateway itself held up.
+	BlameGateway
+)
 
 // Fail returns a failure with its code's own verdict.
 func Fail(code Code, reach Reach, cause string) *Failure {

@@ -120,7 +120,7 @@ var policies = []Policy{
 	{Timeout, TransportLayer, Retry, BackoffPath, Streak, yes, yes, "No whole answer came in time."},
 	{ConnectionLost, TransportLayer, Retry, BackoffPath, Streak, yes, yes, "The connection broke after the call was sent."},
 	{CircuitOpen, TransportLayer, Retry, BackoffPath, Streak, no, yes, "The tool's breaker is open."},
-	{Busy, TransportLayer, Retry, BackoffPath, Streak, no, yes, "The tool's concurrency limit stayed full."},
+	{Busy, TransportLayer, Retry, BackoffPath, Streak, no, yes, "The tool's concurrency limit stayed full, or the token has too many open calls."},
 	{Cancelled, TransportLayer, Retry, BackoffPath, Uncounted, no, no, "Every caller of a read hung up, or someone stopped the call."},
 	{Interrupted, TransportLayer, Retry, BackoffPath, Uncounted, no, no, "The gateway stopped while the call was running."},
 	{Internal, TransportLayer, Stop, HandoverPath, Streak, no, no, "The gateway itself failed."},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/internal/label"
+	"github.com/toolgate/toolgate/gateway/internal/limiter"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
@@ -224,7 +225,7 @@ func (a *admission) decide(tx *txn.Tx, sinceArrival time.Duration) decision {
 	if blocked != nil {
 		return a.stopAt(tx, call, blocked)
 	}
-	if blocked := a.checkPause(); blocked != nil {
+	if blocked := cmp.Or(a.checkPause(), a.checkCrowding()); blocked != nil {
 		return a.stopAt(tx, call, blocked)
 	}
 	if ruling.Action == idempotency.CheckFirst { // it invites the call to be sent again, so a stop or a pause comes first
@@ -326,6 +327,16 @@ func (a *admission) checkPause() *obstacle {
 	return nil
 }
 
+// checkCrowding stops a new call that could be left waiting for a person, if its token has too many of those.
+func (a *admission) checkCrowding() *obstacle {
+	mayStayOpen := a.origin == newCall && (a.tool.Effect.Guarded() || a.approval != "")
+	if !mayStayOpen || !a.g.background.crowding.Full(a.draft.Agent) {
+		return nil
+	}
+	cause := "too many of this agent's calls are pending or unknown, and a person must settle some"
+	return &obstacle{refusal: &errors.Report{Code: errors.Busy, Next: errors.Stop, Cause: cause}}
+}
+
 // checkApproval stops a call that a person has yet to approve. No approval covers a fallback's own rule.
 func (a *admission) checkApproval(call *idempotency.Call, repeated []*idempotency.Call) *obstacle {
 	switch {
@@ -342,13 +353,17 @@ func (a *admission) checkApproval(call *idempotency.Call, repeated []*idempotenc
 // takeCapacity takes one of the tool's slots, if its breaker lets the call through. It never blocks, and may be repeated.
 func (a *admission) takeCapacity() *obstacle {
 	if a.permit == nil {
-		a.permit = a.g.limiters.Of(a.tool).NewPermit()
+		a.permit = a.g.limiters.Of(a.tool).NewPermit(sourceOf(&a.draft))
 	}
 	failure := a.permit.Take()
 	if failure != nil {
 		return &obstacle{later: failure}
 	}
 	return nil
+}
+
+func sourceOf(call *idempotency.Call) limiter.Source {
+	return limiter.Source{Agent: call.Agent, User: call.User, Run: call.Run}
 }
 
 // leavesToFallbacks reports whether a new call is claimed even though its tool is unavailable,

@@ -153,7 +153,7 @@ func wholeAnswer(call *idempotency.Call) Answer {
 		a.MCPResult = call.Result.Text
 	}
 	if call.Result.Apart > 0 {
-		a.Result, a.Truncated = tools.Unshown(call.Result.Apart, call.ID), true
+		a.Result, a.Truncated = tools.Unshown(call.ID), true
 	}
 	if call.State == idempotency.Succeeded {
 		a.Headers = call.Headers

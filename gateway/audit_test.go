@@ -15,25 +15,32 @@ import (
 	"github.com/toolgate/toolgate/ledger"
 )
 
-func TestPruningWaitsForAnExport(t *testing.T) {
+func TestPruningWaitsForAnExportUnlessItStalls(t *testing.T) {
 	with(t, shop, func(r *rig) {
-		for n := range admin.MaxPage {
+		const calls = admin.MaxPage/2 + 1 // so that the export has a second page
+		for n := range calls {
 			r.call(req("refund", fmt.Sprintf(`{"n":%d}`, n)), done)
 		}
 		read := 0
 		for _, err := range r.AllEntries(r.t.Context(), operator, ledger.Query{}) {
-			if r.fails(err, nil); read == 0 {
-				time.Sleep(10 * time.Minute)
-			}
+			r.fails(err, nil)
 			read++
+			if read < 20 {
+				time.Sleep(5 * time.Second)
+			}
 		}
-		if read != 2*admin.MaxPage {
-			r.t.Errorf("read %d entries of %d", read, 2*admin.MaxPage)
+		if read != 2*calls {
+			r.t.Errorf("read %d entries of %d", read, 2*calls)
 		}
-		time.Sleep(10 * time.Minute)
-		if left := r.entries(ledger.Query{Kind: ledger.Ended}); len(left) > 0 {
-			r.t.Errorf("%d entries were not pruned afterwards", len(left))
+
+		var last error
+		for entry, err := range r.AllEntries(r.t.Context(), operator, ledger.Query{}) {
+			if last = err; err == nil && entry.Seq == 1 {
+				time.Sleep(2 * time.Minute)
+				r.hides(r.entries(ledger.Query{Kind: ledger.Ended}), "refund")
+			}
 		}
+		r.fails(last, errors.ErrConflict)
 	}, func(c *settings.Config) { c.Retention = time.Minute })
 }
 

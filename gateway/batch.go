@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/panics"
+	"github.com/toolgate/toolgate/tools"
 	"github.com/toolgate/toolgate/tools/schema"
 )
 
@@ -47,9 +49,11 @@ type batchRun struct {
 	g        *Gateway
 	who      *auth.Principal
 	id       string
+	ticket   *inflight.Ticket
 	reply    *delivery.Reply
 	deadline waitDeadline
 	answers  []Answer
+	kept     atomic.Int64 // the bytes of their results
 	// onlyReplays means that the gateway is draining.
 	onlyReplays bool
 
@@ -64,10 +68,11 @@ func (g *Gateway) Batch(ctx context.Context, who *auth.Principal, batch Batch) (
 	if err := b.prepare(); err != nil {
 		return BatchAnswer{}, err
 	}
-	refusal := g.enter()
+	ticket, refusal := g.enter(who, b.toolNames()...)
 	switch {
 	case refusal == nil:
-		defer g.inFlight.Leave()
+		b.ticket = ticket
+		defer ticket.Leave()
 	case errors.Is(refusal, inflight.ErrDraining) && b.hasKeys():
 		b.onlyReplays = true
 	default:
@@ -116,6 +121,13 @@ func (b *batchRun) prepare() error {
 	return nil
 }
 
+func (b *batchRun) toolNames() (names []string) {
+	for _, r := range b.Calls {
+		names = append(names, r.Tool)
+	}
+	return names
+}
+
 func (b *batchRun) hasKeys() bool {
 	return slices.ContainsFunc(b.Calls, func(r Request) bool { return r.Key != "" })
 }
@@ -124,7 +136,7 @@ func (b *batchRun) hasKeys() bool {
 func (b *batchRun) newID() string {
 	var content []string
 	for _, r := range b.Calls {
-		done := b.g.memory.StartParsing(len(r.Arguments))
+		done := b.g.memory.StartParsing(b.who.Name, len(r.Arguments))
 		arguments, _ := schema.ReadArguments(r.Arguments) // unreadable ones have a digest too
 		done()
 		content = append(content, r.Tool, string(arguments.Digest[:]))
@@ -168,7 +180,7 @@ func (b *batchRun) runTogether(ctx context.Context, from, to int) {
 	began, skipped := time.Now(), b.reasonToSkip(from)
 	for i := from; i < to; i++ {
 		r := &b.Calls[i]
-		r.skipped, r.onlyReplays = skipped, b.onlyReplays
+		r.skipped, r.onlyReplays, r.ticket = skipped, b.onlyReplays, b.ticket
 		if to > from+1 {
 			r.began = began
 		}
@@ -218,10 +230,28 @@ func (b *batchRun) runOne(ctx context.Context, r *Request, isRead bool) (answer 
 	if panicked != nil {
 		report = errors.Report{Code: errors.Internal}
 	} else if err == nil {
-		return answer
+		return b.keep(answer)
 	}
 	unrun := idempotency.Call{Tool: label.Text(b.g.records.Secrets, r.Tool, MaxLabel), ToolCallID: r.ToolCallID}
 	return refusalOf(&unrun, report)
+}
+
+// maxKept bounds the results that a batch holds until its last call has ended.
+const maxKept = 2 * tools.MaxReply
+
+// keep returns as much of an answer as a batch holds. Past maxKept, that is only where to read the result.
+func (b *batchRun) keep(a Answer) Answer {
+	a.MCPResult = "" // it is for MCP's own callers, who send no batches
+	size := len(a.Result)
+	for i, picture := range a.Pictures {
+		a.Pictures[i].Base64 = strings.Clone(picture.Base64) // or it would keep the whole result
+		size += len(picture.Base64)
+	}
+	if b.kept.Add(int64(size)) > maxKept && size > tools.SmallReply {
+		a.Result, a.Truncated, a.Beside = tools.Unshown(a.ID), true, ""
+		a.Pictures, a.withoutPictures = nil, ""
+	}
+	return a
 }
 
 func (b *batchRun) sumUp() BatchAnswer {

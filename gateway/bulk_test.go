@@ -14,11 +14,12 @@ func TestALargeCallHoldsItsRoomUntilItEnds(t *testing.T) {
 	with(t, shop, func(r *rig) {
 		r.on("refund", ok.taking(10*time.Second))
 		r.call(req("refund", `{"note":"`+strings.Repeat("x", size)+`"}`, "wait=0s"), running)
-		release := must(r.Reserve(gateway.MaxReserved - 3*size/2))(r.t)
+		release := must(r.Memory().Reserve(agent.Name, gateway.MaxReserved/2-size))(r.t)
 		defer release()
-		r.fails(errorOf(r.Reserve(size)), errors.ErrUnavailable)
-		must(r.Reserve(gateway.SmallRequest))(r.t)()
+		r.fails(errorOf(r.Memory().Reserve(agent.Name, size)), errors.ErrUnavailable)
+		must(r.Memory().Reserve(agent.Name, gateway.SmallRequest))(r.t)()
+		must(r.Memory().Reserve(other.Name, size))(r.t)()
 		time.Sleep(time.Minute)
-		must(r.Reserve(size))(r.t)()
+		must(r.Memory().Reserve(agent.Name, size))(r.t)()
 	})
 }

@@ -19,9 +19,11 @@ func (g *Gateway) Call(ctx context.Context, who *auth.Principal, request Request
 	if err := request.check(who, g.records.Secrets); err != nil {
 		return Answer{}, err
 	}
-	switch err := g.enter(); {
+	ticket, err := g.enter(who, request.Tool)
+	switch {
 	case err == nil:
-		defer g.inFlight.Leave()
+		request.ticket = ticket
+		defer ticket.Leave()
 	case errors.Is(err, inflight.ErrDraining) && (request.Key != "" || request.hasLease()):
 		request.onlyReplays = true
 	default:
@@ -32,8 +34,19 @@ func (g *Gateway) Call(ctx context.Context, who *auth.Principal, request Request
 	return g.tracedCall(ctx, who, &request, reply)
 }
 
-// enter counts a caller in, unless there are too many. The caller must leave.
-func (g *Gateway) enter() error { return g.inFlight.Enter(g.records.Settings.Current().MaxInFlight) }
+// enter counts in a request with calls to some tools, unless its token has too much in flight. The caller must leave.
+func (g *Gateway) enter(who *auth.Principal, toolNames ...string) (*inflight.Ticket, error) {
+	if err := g.memory.CheckReplies(who.Name); err != nil {
+		return nil, err
+	}
+	for i, name := range toolNames {
+		toolNames[i] = "" // a name that was made up gets no share of its own
+		if tool := g.toolFor(who, name); tool != nil {
+			toolNames[i] = tool.Name
+		}
+	}
+	return g.inFlight.Enter(who.Name, g.records.Settings.Current().MaxInFlight, toolNames...)
+}
 
 // tracedCall answers one request, as part of a reply, and tells the observer.
 func (g *Gateway) tracedCall(
@@ -42,6 +55,8 @@ func (g *Gateway) tracedCall(
 	answered := g.observer.Calling(ctx, who, request)
 	defer func() { answered(answer, err) }()
 
+	request.room = g.memory.NewRoom(who.Name)
+	defer request.room.Leave()
 	a := prepareNew(g, who, request)
 	a.listAgainIfInDoubt(ctx)
 	a.caller = reply.Add(a.twins.Keys.All())
@@ -74,7 +89,7 @@ func (g *Gateway) tracedCall(
 // withTexts reads the large texts of the call that answers the request. If it can't, the answer says where they are.
 func (a *admission) withTexts(ctx context.Context, call *idempotency.Call) *idempotency.Call {
 	call = call.WithTextsOf(&a.draft)
-	whole, err := a.g.records.Whole(ctx, call)
+	whole, err := a.request.room.Read(ctx, a.g.records.Store, call)
 	if err != nil {
 		a.g.records.LogError("reading a large result", err)
 		return call

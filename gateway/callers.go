@@ -8,6 +8,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
+	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -18,8 +19,19 @@ func (g *Gateway) Authenticate(secret string) (*auth.Principal, error) {
 	return g.records.Settings.Current().Authenticate(secret)
 }
 
-// Reserve makes room for a request of this many bytes until release is called.
-func (g *Gateway) Reserve(size int) (release func(), err error) { return g.memory.Reserve(size) }
+// Memory is what a transport counts its large requests and its unread answers against.
+func (g *Gateway) Memory() *Memory { return g.memory }
+
+// These let a transport name what Memory gives it.
+type (
+	Memory   = memory.Budget
+	Transfer = memory.Transfer
+)
+
+// ScrubEcho makes an error fit to send, if it may quote the texts of a request.
+func (g *Gateway) ScrubEcho(message string, request ...string) string {
+	return g.records.Secrets.ScrubEcho(message, request...)
+}
 
 // StorableID makes a label of any id that a model or an editor chose. Some proxies pack a whole signature into one.
 func (g *Gateway) StorableID(id string) string { return label.FromID(g.records.Secrets, id) }

@@ -82,10 +82,14 @@ func (a *admission) followJob(ctx context.Context, call *idempotency.Call) (stop
 // It returns the call as it then is.
 func (g *Gateway) catchUp(ctx context.Context, who *auth.Principal, call *idempotency.Call) *idempotency.Call {
 	verifier := g.background.verifier
-	if !verifier.NeedsThese(call, credentialsFor(call, who)) || g.enter() != nil {
+	if !verifier.NeedsThese(call, credentialsFor(call, who)) {
 		return call
 	}
-	defer g.inFlight.Leave()
+	ticket, err := g.enter(who, call.Tool)
+	if err != nil {
+		return call
+	}
+	defer ticket.Leave()
 	verifier.AskWith(ctx, call, who.Credentials)
 	return reread(ctx, g.records, call)
 }

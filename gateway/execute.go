@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/internal/label"
+	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/panics"
@@ -25,6 +26,7 @@ type execution struct {
 	ownKeys  idempotency.TwinKeys
 	step     txn.Step
 	attempt  tools.Attempt
+	room     *memory.Room
 	ctx      context.Context // done if every caller of a read leaves
 
 	// These add up its attempts so far.
@@ -59,11 +61,15 @@ func (a *admission) start(call *idempotency.Call) {
 		e.ctx, cancel = context.WithCancel(e.ctx)
 	}
 	g.inFlight.Running.Add(1)
-	release := g.memory.Hold(len(a.arguments))
+	ticket := g.inFlight.Join(r.ticket, call.Agent, call.Tool)
+	release := g.memory.Hold(call.Agent, len(a.arguments))
+	e.room = a.joinRoom()
 	g.records.Waiters.Started(call.ID, cancel)
 	g.workers.Go(func() {
+		defer ticket.Leave()
 		defer g.inFlight.Running.Add(-1)
 		defer release()
+		defer e.room.Leave()
 		defer g.records.Waiters.Finished(call.ID)
 		defer cancel()
 		_ = panics.Guard(g.records.Log, "recording a call", func() {
@@ -71,6 +77,14 @@ func (a *admission) start(call *idempotency.Call) {
 			e.record(e.run())
 		})
 	})
+}
+
+// joinRoom returns the request's room, or a new one if it has none. The caller must leave it.
+func (a *admission) joinRoom() *memory.Room {
+	if a.request.room == nil {
+		return a.g.memory.NewRoom(a.draft.Agent)
+	}
+	return a.request.room.Join()
 }
 
 // run tries the tool and its fallbacks. A panic fails this call alone.
@@ -176,6 +190,7 @@ func (e *execution) runWithRetries(t target) idempotency.Outcome {
 			return out
 		}
 		e.enterAttempt(out.Failure, "retrying in "+pause.Round(time.Millisecond).String())
+		e.room.Shrink(0)
 		if !sleep.For(e.ctx, pause) {
 			return e.outcomeOf(errors.Fail(errors.Cancelled, errors.Unsent, ""))
 		}
@@ -207,6 +222,9 @@ func mayHaveApplied(failure *errors.Failure) bool {
 
 func retriable(tool *tools.Tool, failure *errors.Failure) bool {
 	if failure == nil || failure.Verdict != errors.Retry || failure.Code.Policy().Counter == errors.Uncounted {
+		return false
+	}
+	if failure.Blame == errors.BlameGateway { // another try would only add to the wait
 		return false
 	}
 	mayHaveDonePart := failure.Reach == errors.Reported && tool.Effect.Guarded()

@@ -162,7 +162,7 @@ func (f *Functions) Finish(ctx context.Context, who *auth.Principal, r Finish) (
 func (f *Functions) followUp(ctx context.Context, who *auth.Principal, e *ending, call *idempotency.Call, answer *Answer) {
 	g, failure := f.g, e.out.Failure
 	if failure == nil || failure.Code != errors.Suspended {
-		g.limiters.Of(e.tool).Report(failure)
+		g.limiters.Of(e.tool).Report(sourceOf(call), failure, e.attempt > 1)
 	}
 	g.observer.Attempted(e.tool.Name, failure, e.took)
 	if call.State.Pending() {
@@ -213,9 +213,9 @@ func (f *Functions) judge(call *idempotency.Call, holder idempotency.IndexKey, r
 		reply.To = txn.ForConditions(call, nil)
 		e.out = classifyReply(e.out, e.tool, reply, sent.Secrets)
 		e.out.Failure = ofWholeFunction(e.out.Failure, false)
-		checkOutput(f.g.memory, e.tool, &e.out)
+		checkOutput(f.g.memory, call.Agent, e.tool, &e.out)
 	}
-	if call.HeldBy(holder) && !r.CallerLeft && e.mayRetry(call) && f.g.limiters.Of(e.tool).Closed() {
+	if call.HeldBy(holder) && !r.CallerLeft && e.mayRetry(call) && f.g.limiters.Of(e.tool).Closed(sourceOf(call)) {
 		e.pause = pauseBefore(r.Attempt-1, e.tool, e.out.Failure.Wait)
 		keyIsForgotten := time.Until(cmp.Or(call.ResumeUntil, call.Sent.Add(time.Duration(e.tool.KeyTTL)))) < e.pause
 		e.retries = call.Effect != errors.Keyed || !keyIsForgotten

@@ -16,6 +16,7 @@ import (
 	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/delivery"
+	"github.com/toolgate/toolgate/gateway/internal/fair"
 	"github.com/toolgate/toolgate/gateway/internal/inflight"
 	"github.com/toolgate/toolgate/gateway/internal/jobs"
 	"github.com/toolgate/toolgate/gateway/internal/label"
@@ -58,6 +59,7 @@ type Gateway struct {
 	limiters   *limiter.Set
 	inFlight   *inflight.Counter
 	memory     *memory.Budget
+	saturation *fair.Log
 	workers    *workers.Pool
 	refusals   *refusals.Counter
 	background *background
@@ -75,6 +77,7 @@ type background struct {
 	verifier    *jobs.Verifier
 	toolWatcher *jobs.ToolWatcher
 	pruner      *jobs.Pruner
+	crowding    *jobs.Crowding
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -109,9 +112,10 @@ func New(ctx context.Context, o Options) (*Gateway, error) {
 // assemble makes a gateway's parts, and starts none of them.
 func assemble(open context.Context, o Options) *Gateway {
 	log := cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	saturation := new(fair.Log)
 	g := &Gateway{
-		inFlight: inflight.NewCounter(), memory: memory.NewBudget(), refusals: new(refusals.Counter),
-		advice: &advice{log: log}, observer: o.Observer, trace: o.Trace,
+		inFlight: inflight.NewCounter(saturation), memory: memory.NewBudget(saturation), saturation: saturation,
+		refusals: new(refusals.Counter), advice: &advice{log: log}, observer: o.Observer, trace: o.Trace,
 	}
 	if g.observer == nil {
 		g.observer = noObserver{}
@@ -131,7 +135,8 @@ func assemble(open context.Context, o Options) *Gateway {
 	verifier := jobs.NewVerifier(g.records, g.readForCheck)
 	g.background = &background{
 		recovery: jobs.NewRecovery(g.records), verifier: verifier,
-		pruner:      &jobs.Pruner{Records: g.records, KeepFrom: g.deliveries.DeliveredBefore},
+		crowding:    &jobs.Crowding{Records: g.records, Saturation: saturation},
+		pruner:      &jobs.Pruner{Records: g.records, KeepFrom: g.keepFrom},
 		witness:     &jobs.Witness{Records: g.records, Files: &position.Files{Dir: o.DataDir}},
 		toolWatcher: &jobs.ToolWatcher{Records: g.records, Verifier: verifier, Bind: g.bindHeld},
 	}
@@ -169,14 +174,12 @@ func (g *Gateway) startJobs(open context.Context) {
 		}},
 		{Doing: "recovering from another node's departure", Do: b.recovery.RunOnce},
 		{Doing: "recording repeated refusals", Do: func(context.Context) error { return g.enterRefusals(false) }},
+		{Doing: "counting each token's open calls", Do: b.crowding.RunOnce},
 		{Doing: "waking verify checks", Do: b.verifier.Wake},
 		{Doing: "catching up with the tools", Do: b.toolWatcher.RunOnce},
 	}}
 	written := func(id string) { b.running.Go(func() { stopIfAsked(open, g.records, id) }) }
-	b.running.Go(func() {
-		g.makeRoomForRecovery(open)
-		b.pruner.Run(open)
-	})
+	b.running.Go(func() { b.pruner.Run(open) })
 	b.running.Go(func() { g.records.Waiters.Relay(open, g.records.Store.Changed(), written) })
 	b.running.Go(func() {
 		if g.awaitRecovery(open) {
@@ -253,6 +256,8 @@ type Parts struct {
 	Deliveries  *delivery.Tracker
 	Limiters    *limiter.Set
 	InFlight    *inflight.Counter
+	Memory      *memory.Budget
+	Saturation  *fair.Log
 	Pruner      *jobs.Pruner
 	ToolWatcher *jobs.ToolWatcher
 	// Ready is the gateway's.
@@ -265,6 +270,7 @@ type Parts struct {
 func (g *Gateway) Parts() Parts {
 	return Parts{
 		Records: g.records, Deliveries: g.deliveries, Limiters: g.limiters, InFlight: g.inFlight,
+		Memory: g.memory, Saturation: g.saturation,
 		Pruner: g.background.pruner, ToolWatcher: g.background.toolWatcher, Ready: g.Ready, Advice: g.advice.current,
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
 )
 
@@ -76,4 +77,18 @@ func TestAFunctionIsGivenTheLargeArgumentsThatWereApproved(t *testing.T) {
 			r.says(f.begin("b", order, mayRun).Arguments, largeJSON("o_1"))
 		}
 	})
+}
+
+func TestTheLargePayloadsOfAWriteExpireWhileItsKeyStays(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", step{status: 200, body: largeJSON("o_1")})
+		refund := req("refund", largeJSON("a"), "key=k")
+		id := r.call(refund, done).ID
+		time.Sleep(3 * time.Minute)
+		if kept := r.stands(id, done); !kept.Erased || kept.Arguments+kept.Result != "" {
+			t.Fatalf("it keeps %d bytes", len(kept.Arguments+kept.Result))
+		}
+		r.says(r.call(refund, done).Warning, "erased")
+		r.effects("refund", 1)
+	}, func(config *settings.Config) { config.WriteRetention = time.Minute })
 }

@@ -16,13 +16,23 @@ import (
 
 // Find returns a call that the principal may see. To it, the others do not exist.
 func (g *Gateway) Find(ctx context.Context, who *auth.Principal, id string) (*idempotency.Call, error) {
+	call, err := g.findBrief(ctx, who, id)
+	if err != nil {
+		return nil, err
+	}
+	room := g.memory.NewRoom(who.Name)
+	defer room.Leave()
+	return room.Read(ctx, g.records.Store, call)
+}
+
+func (g *Gateway) findBrief(ctx context.Context, who *auth.Principal, id string) (*idempotency.Call, error) {
 	if who == nil {
 		return nil, errors.ErrUnauthenticated
 	}
 	if _, ok := idempotency.ParseID(id); !ok {
 		return nil, noSuchCall(g.records.Secrets, id)
 	}
-	call, err := g.records.Store.Call(ctx, id)
+	call, err := g.records.Store.BriefCall(ctx, id)
 	if errors.Is(err, idempotency.ErrNotFound) { // a read's claim may not be on disk yet
 		err = g.records.Decide(idempotency.Scope{Call: id}, func(tx *txn.Tx) { call = tx.Call(id) })
 	} else {
@@ -41,25 +51,29 @@ func noSuchCall(secrets *redact.Secrets, id string) error {
 // GetCall returns one call with its whole result. If it is pending, it waits up to wait for it to end.
 // The call's own caller has then had its answer.
 func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, wait time.Duration) (Answer, error) {
-	call, err := g.Find(ctx, who, id)
+	call, err := g.findBrief(ctx, who, id)
 	if err != nil {
 		return Answer{}, err
 	}
 	call = g.catchUp(ctx, who, call)
 	if call.State.Pending() && wait > 0 {
-		if err := g.enter(); err != nil {
-			return Answer{}, err
-		}
-		defer g.inFlight.Leave()
-		defer g.background.verifier.FollowWith(ctx, call, credentialsFor(call, who))()
-		waiter := g.records.Waiters.Add(call, waiters.Onlooker, nil)
-		call, err = g.await(ctx, waiter, call, deadlineAfter(&wait))
-		if err == nil {
-			call, err = g.records.Whole(ctx, call)
-		}
+		ticket, err := g.enter(who, call.Tool)
 		if err != nil {
 			return Answer{}, err
 		}
+		defer ticket.Leave()
+		defer g.background.verifier.FollowWith(ctx, call, credentialsFor(call, who))()
+		waiter := g.records.Waiters.Add(call, waiters.Onlooker, nil)
+		call, err = g.await(ctx, waiter, call, deadlineAfter(&wait))
+		if err != nil {
+			return Answer{}, err
+		}
+	}
+	room := g.memory.NewRoom(who.Name)
+	defer room.Leave()
+	call, err = room.Read(ctx, g.records.Store, call)
+	if err != nil {
+		return Answer{}, err
 	}
 	if who.Owns(call.Agent, call.User) {
 		g.deliveries.Fetched(ctx, call)
@@ -69,7 +83,7 @@ func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, w
 
 // LoseAnswer records that the answer which Call returned has nobody to go to.
 func (g *Gateway) LoseAnswer(ctx context.Context, who *auth.Principal, id string) {
-	call, err := g.Find(ctx, who, id)
+	call, err := g.findBrief(ctx, who, id)
 	if err == nil {
 		err = g.deliveries.Lose(call, idempotency.HungUp)
 	}

@@ -98,7 +98,7 @@ func TestPruningBeforeARecoverySparesTheAnswersThatMayBeLost(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 
 		r.startOn(true)
-		time.Sleep(2 * time.Second)
+		time.Sleep(10 * time.Minute)
 		r.fails(errorOf(r.GetCall(r.t.Context(), operator, old, 0)), errors.ErrNotFound)
 		r.store.full.Store(false)
 		time.Sleep(time.Hour)

@@ -108,7 +108,7 @@ func prepareNew(g *Gateway, who *auth.Principal, r *Request) *admission {
 		a.draft.Batch = r.batch.id
 	}
 	a.findTool()
-	defer g.memory.StartParsing(len(r.Arguments))()
+	defer g.memory.StartParsing(who.Name, len(r.Arguments))()
 	received, err := schema.ReadArguments(r.Arguments)
 	arguments := received
 	if err == nil && a.tool != nil {
@@ -296,7 +296,7 @@ func prepareWith(
 		return a
 	}
 	a.tool = tool
-	defer g.memory.StartParsing(len(text))()
+	defer g.memory.StartParsing(call.Agent, len(text))()
 	arguments, err := schema.ReadArguments(text)
 	if err == nil {
 		arguments, err = a.prepareRequest(arguments)

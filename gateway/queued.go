@@ -32,11 +32,27 @@ func (s *starter) start(ctx context.Context, queued *idempotency.Call) error {
 	if queued.IsGathered() {
 		return s.escalator.Gather(ctx, queued)
 	}
+	release, err := s.g.memory.Reserve(queued.Agent, queued.Arguments.Size())
+	if err != nil {
+		return s.putOff(queued)
+	}
+	defer release()
 	a := prepareQueued(s.g, queued)
 	decided, err := a.admit(ctx)
 	if decided.next == sendCall {
 		a.start(decided.call)
 	}
+	return err
+}
+
+// putOff has a call wait until its token's other large calls have left room for it.
+func (s *starter) putOff(queued *idempotency.Call) error {
+	_, err := s.g.records.Revise(queued, func(tx *txn.Tx, call *idempotency.Call) {
+		if call.State == idempotency.Queued && !call.Due.After(tx.Now()) {
+			call.PutOff(tx.Now().Add(queuedPause))
+			tx.Write(call)
+		}
+	})
 	return err
 }
 

@@ -66,7 +66,12 @@ func (p *pageRequest) String() string {
 
 func (p *pageRequest) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, error) {
 	who := &auth.Principal{Name: attempt.Caller.Agent, User: attempt.Caller.User, Role: auth.Agent, Tools: p.tools}
-	call, err := p.g.Find(ctx, who, p.Handle)
+	room := p.g.memory.NewRoom(who.Name)
+	defer room.Leave()
+	call, err := p.g.findBrief(ctx, who, p.Handle)
+	if err == nil {
+		call, err = room.Read(ctx, p.g.records.Store, call)
+	}
 	switch {
 	case errors.Is(err, errors.ErrNotFound):
 		return tools.Reply{}, errors.Fail(errors.NotFound, errors.Rejected, "no result has that handle")

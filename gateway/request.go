@@ -10,6 +10,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/internal/inflight"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/idempotency"
@@ -22,7 +23,7 @@ const (
 	MaxLabel   = label.Max         // bytes of a key, a user, a run's name or a tool call's id
 	MaxTurn    = 32 << 20          // bytes of a request about a turn, which may hold a whole transcript
 	MaxBatch   = 128               // calls
-	// SmallRequest is the size up to which a request needs no Reserve, and MaxReserved the bytes of all the others.
+	// SmallRequest is the size up to which a request needs no room, and MaxReserved the bytes of all the others.
 	SmallRequest = memory.SmallRequest
 	MaxReserved  = memory.MaxHeld
 )
@@ -70,6 +71,11 @@ type Request struct {
 	credentials tools.Credentials
 	// checking is set if it is a verify check, or the poll of a job.
 	checking checking
+
+	// These are shared with its execution. They are nil if no caller waits for it.
+
+	ticket *inflight.Ticket
+	room   *memory.Room
 
 	// These are set for a call of a batch.
 

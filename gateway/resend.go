@@ -66,14 +66,17 @@ func unresent(call *idempotency.Call, blocked *obstacle) *idempotency.Call {
 func (g *Gateway) CheckAndResend(
 	ctx context.Context, call *idempotency.Call, operator, reason string,
 ) (*idempotency.Call, error) {
-	if err := g.enter(); err != nil {
+	ticket, err := g.enter(auth.Self, call.Tool)
+	if err != nil {
 		return nil, err
 	}
-	defer g.inFlight.Leave()
+	defer ticket.Leave()
+	request := &Request{ticket: ticket, room: g.memory.NewRoom(call.Agent)}
+	defer request.room.Leave()
 	if err := g.background.verifier.CheckNow(ctx, call, operator, reason); err != nil {
 		return nil, err
 	}
-	a := prepareResend(g, call, g.records.Settings.Current().Access.Find(call.Agent, ""), new(Request))
+	a := prepareResend(g, call, g.records.Settings.Current().Access.Find(call.Agent, ""), request)
 	a.resendBy, a.resendReason = operator, reason
 	decided, err := a.admit(ctx)
 	if decided.next != sendCall {

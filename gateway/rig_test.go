@@ -308,6 +308,9 @@ func (r request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply, 
 	if s.status == 0 {
 		return tools.Reply{}, io.ErrUnexpectedEOF
 	}
+	if err := attempt.MakeRoom(ctx, len(s.body)); err != nil {
+		return tools.Reply{}, err
+	}
 	response := errors.Response{Status: s.status, Header: s.header, Body: []byte(s.body)}
 	return tools.Reply{Response: response, NeedsInput: s.needsInput}, nil
 }

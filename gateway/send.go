@@ -26,7 +26,8 @@ import (
 func (e *execution) send(t target, notAfter time.Time, last bool) idempotency.Outcome {
 	began, secrets := time.Now(), e.attempt.Secrets
 	w := &watchdog.Watchdog{
-		Tool: t.tool, NotAfter: notAfter, Secrets: secrets, OnProgress: e.passOnProgress, Draining: e.g.inFlight.Draining(),
+		Tool: t.tool, NotAfter: notAfter, Secrets: secrets, OnProgress: e.passOnProgress, Room: e.room,
+		Draining: e.g.inFlight.Draining(),
 	}
 	if last && t.tool.Effect.Guarded() && t.tool.Grace > 0 {
 		permit := t.permit
@@ -37,6 +38,7 @@ func (e *execution) send(t target, notAfter time.Time, last bool) idempotency.Ou
 	}
 	reply, failure := e.attemptUnder(w, t)
 	e.g.trace(AfterSend)
+	e.room.Shrink(max(len(reply.Body), len(reply.Result)))
 
 	var out idempotency.Outcome
 	if failure != nil {
@@ -61,7 +63,7 @@ func (e *execution) judge(t target, reply tools.Reply) idempotency.Outcome {
 	}
 	out := classifyReply(e.outcomeOf(nil), t.tool, reply, e.attempt.Secrets)
 	e.checkJob(t, reply, &out)
-	checkOutput(e.g.memory, t.tool, &out)
+	checkOutput(e.g.memory, e.call.Agent, t.tool, &out)
 	return out
 }
 
@@ -96,9 +98,9 @@ func (e *execution) checkJob(t target, reply tools.Reply, out *idempotency.Outco
 	}
 }
 
-func checkOutput(budget *memory.Budget, tool *tools.Tool, out *idempotency.Outcome) {
+func checkOutput(budget *memory.Budget, agent string, tool *tools.Tool, out *idempotency.Outcome) {
 	if out.Failure == nil && !out.StartsJob && len(tool.OutputSchema) > 0 {
-		defer budget.StartParsing(len(out.Result.Text))()
+		defer budget.StartParsing(agent, len(out.Result.Text))()
 		checkAgainstSchema(tool, out)
 	}
 }

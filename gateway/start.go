@@ -35,19 +35,17 @@ func (g *Gateway) awaitRecovery(open context.Context) bool {
 	return true
 }
 
-// makeRoomForRecovery prunes the older records first, and gives the recovery time to use that room. Retention keeps
-// a call whose answer was lost, but knows which those are only once the recovery is recorded.
-func (g *Gateway) makeRoomForRecovery(open context.Context) {
+// keepFrom returns the time from which no call may be pruned, since the recovery from a crash has yet to find those
+// whose answers were lost. isWaiting means that this recovery is the node's own, and may be waiting for room.
+func (g *Gateway) keepFrom(ctx context.Context) (from time.Time, isWaiting bool) {
 	if g.notRecovered() == nil {
-		return
+		return g.deliveries.DeliveredBefore(), false
 	}
-	needed, err := g.background.recovery.NeedsSince(open)
-	if err == nil {
-		err = g.background.pruner.MakeRoom(open, needed)
+	needed, err := g.background.recovery.NeedsSince(ctx)
+	if err != nil {
+		return time.Time{}, true
 	}
-	g.records.LogError("making room for the recovery", err)
-	sleep.For(open, 6*recoverEvery)
-	_ = g.background.recovery.RunOnce(open) // a last try, or the wait for one that is under way
+	return needed, true
 }
 
 func (g *Gateway) tryRecovery(ctx context.Context) error {

@@ -33,14 +33,16 @@ func (w *wordings) of(other *idempotency.Call, size int, word func(*idempotency.
 // wordMissing works out the wording that the last decision lacked.
 func (a *admission) wordMissing(ctx context.Context) error {
 	w := &a.wordings
-	other, err := a.g.records.Whole(ctx, w.missing)
+	room := a.g.memory.NewRoom(a.draft.Agent)
+	defer room.Leave()
+	other, err := room.Read(ctx, a.g.records.Store, w.missing)
 	if err != nil {
 		return err
 	}
 	if w.done == nil {
 		w.done = map[string]ledger.Payload{}
 	}
-	defer a.g.memory.StartParsing(other.Arguments.Size() + other.Result.Size())()
+	defer a.g.memory.StartParsing(a.draft.Agent, other.Arguments.Size()+other.Result.Size())()
 	w.done[other.ID] = ledger.NewPayload(w.word(other))
 	return nil
 }

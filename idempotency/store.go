@@ -104,9 +104,9 @@ type Monitor interface {
 
 // Space is a store's use of its disk, in bytes.
 type Space struct {
-	Size int64
+	Size uint64
 	// Free is how much more it can take, or nil if the store can't tell.
-	Free *int64
+	Free *uint64
 }
 
 // Standing is what a node regularly tells the others. Its times are on that node's own clock.

@@ -47,6 +47,8 @@ type Attempt struct {
 	// TraceParent is the W3C trace context to pass on, or empty.
 	TraceParent string
 	Monitor     Monitor
+	// Room may be nil. An executor uses it through MakeRoom.
+	Room Room
 }
 
 // Ask puts an MCP server's own request, such as elicitation/create, to the caller, and returns the result.

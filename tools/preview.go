@@ -36,9 +36,9 @@ func Preview(result string, limit int, handle string) string {
 }
 
 // Unshown is a preview with nothing in it, for a result that is not at hand.
-func Unshown(size int, handle string) string {
-	note := fmt.Sprintf(`The result has %d bytes, and none is shown. To read it, call %s with {"handle":%s}.`,
-		size, ReadResult, JSONString(handle))
+func Unshown(handle string) string {
+	note := fmt.Sprintf(`The result is large, and none of it is shown. To read it, call %s with {"handle":%s}.`,
+		ReadResult, JSONString(handle))
 	return `{"truncated":true,"note":` + JSONString(note) + `,"preview":null}`
 }
 

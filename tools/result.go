@@ -95,9 +95,14 @@ func (r Reply) text() (string, bool) {
 	if err != nil {
 		charset = encoding.Nop
 	}
-	decoded, _, _ := transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), r.Body)
+	decoded := r.Body
+	mayHaveMark := len(decoded) > 0 && decoded[0] >= 0xef // as each byte order mark begins
+	if charset != encoding.Nop || mayHaveMark {
+		decoded, _, _ = transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), r.Body)
+	}
 	if r.Cut {
-		decoded = decoded[:clip.RuneStart(string(decoded), max(len(decoded)-1, 0))]
+		end := string(decoded[max(len(decoded)-utf8.UTFMax, 0):])
+		decoded = decoded[:len(decoded)-len(end)+clip.RuneStart(end, max(len(end)-1, 0))]
 	}
 	if mediaType == "" { // such as a command's output, where one stray byte must not hide the rest
 		mediaType = http.DetectContentType(decoded)

@@ -27,11 +27,34 @@ func (r Reply) Scrubbed(secrets *redact.Secrets) (clean Reply, changed bool) {
 }
 
 // CutSafely shortens a body that was cut at a limit, so that it does not end in half of a secret.
+// It also cuts text that would be far over the limit as JSON.
 func (r Reply) CutSafely(secrets *redact.Secrets) Reply {
+	if r.swellsAsJSON() {
+		r.Body, r.Cut = r.Body[:MaxReply/len(`\u0000`)], true
+	}
 	if r.Cut {
 		r, _ = r.editBody(secrets.SafeHead)
 	}
 	return r
+}
+
+// swellsAsJSON reports whether the body is text with so many control characters that their escapes are over MaxReply.
+func (r Reply) swellsAsJSON() bool {
+	const most = MaxReply / len(`\u0000`)
+	if len(r.Body) <= most || countControls(r.Body) <= most {
+		return false
+	}
+	text, isText := r.text()
+	return isText && countControls(text) > most
+}
+
+func countControls[T string | []byte](text T) (n int) {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' && c != '\n' && c != '\r' && c != '\t' {
+			n++
+		}
+	}
+	return n
 }
 
 // editBody edits the body as text, since a secret does not show in the bytes of UTF-16.

@@ -91,7 +91,7 @@ func Named(name string) (*Format, error) {
 	if f := formats[strings.ReplaceAll(strings.ToLower(name), "_", "-")]; f != nil {
 		return f, nil
 	}
-	return nil, fmt.Errorf("format %q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(formats)), ", "))
+	return nil, fmt.Errorf("format %.60q is not one of %s", name, strings.Join(slices.Sorted(maps.Keys(formats)), ", "))
 }
 
 // Calls returns the calls in a model's message, in order. For openai-responses the message is the response,

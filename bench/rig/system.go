@@ -26,6 +26,8 @@ type System struct {
 	Client *http.Client
 	// URL is where HTTP is served. Profiles is set for toolgate alone.
 	URL, Profiles string
+	// Conn is the connection that GRPC uses.
+	Conn *grpc.ClientConn
 	// REST, GRPC and MCP work where the system has them.
 	REST, GRPC, MCP load.Transport
 	// DatabaseURL is set by the recipe Database, and for toolgate on PostgreSQL.
@@ -102,7 +104,7 @@ func (s *System) connectTransports(httpAddress, grpcAddress string) error {
 		return err
 	}
 	s.atClose(conn.Close)
-	s.URL = "http://" + httpAddress
+	s.URL, s.Conn = "http://"+httpAddress, conn
 	s.REST, s.GRPC, s.MCP = load.REST(s.Client, s.URL+"/v1/calls"), load.GRPC(conn), load.MCP(s.Client, s.URL+"/mcp")
 	return nil
 }

@@ -22,7 +22,11 @@ import (
 // OperatorToken is the token of toolgate's operator.
 const OperatorToken = "bench-secret-of-the-operator"
 
+// NoisyToken is a second agent's.
+const NoisyToken = "bench-secret-of-the-noisy-agent"
+
 const preamble = `tokens:
+  - {name: noisy, role: agent, token: ` + NoisyToken + `}
   - {name: agent, role: agent, token: ` + load.AgentToken + `}
   - {name: operator, role: operator, token: ` + OperatorToken + `}
 x-refund: &refund

@@ -59,6 +59,9 @@ func classifyAnswer(r errors.Response, text string, found finding, now time.Time
 	}
 	b.explain(failure, shown)
 	failure.Rule = rule
+	if code == errors.Unavailable && e.status == http.StatusInternalServerError {
+		failure.Blame = errors.BlameUnclear
+	}
 	if b.status == rpcVisitURL {
 		askToVisit(failure, value(text).get("error"))
 	}

@@ -41,6 +41,11 @@ func (a *Admin) SearchCalls(
 	if err := cmp.Or(sizeErr, textErr); err != nil {
 		return page, err
 	}
+	done, err := a.parts.Memory.StartListing(ctx, who.Name)
+	if err != nil {
+		return page, err
+	}
+	defer done()
 	view := a.viewOf(who)
 	// What a sieve lets through moves the end of a page, which would tell of the words in calls that the reader can't see.
 	if who.MayAudit() == nil && !who.Bounded() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
@@ -23,6 +24,11 @@ func (a *Admin) Entries(ctx context.Context, who *auth.Principal, query ledger.Q
 	if err != nil {
 		return page, err
 	}
+	done, err := a.parts.Memory.StartListing(ctx, who.Name)
+	if err != nil {
+		return page, err
+	}
+	defer done()
 	read := func(token string, size int) (idempotency.Page[ledger.Entry], error) {
 		query.PageToken, query.PageSize = token, size
 		stored, err := a.parts.Records.Store.Entries(ctx, query)
@@ -41,15 +47,12 @@ func (a *Admin) Entries(ctx context.Context, who *auth.Principal, query ledger.Q
 // AllEntries yields every entry that a query selects, reading a page at a time. An error ends it.
 func (a *Admin) AllEntries(ctx context.Context, who *auth.Principal, query ledger.Query) iter.Seq2[*ledger.Entry, error] {
 	return func(yield func(*ledger.Entry, error) bool) {
-		resume := a.parts.Pruner.Pause()
-		defer resume()
+		reader := a.parts.Pruner.NewReader()
+		defer reader.Close()
 		query.PageSize = cmp.Or(query.PageSize, MaxPage)
 		for {
 			page, err := a.Entries(ctx, who, query)
-			if err == nil {
-				err = ctx.Err()
-			}
-			if err != nil {
+			if err := cmp.Or(err, ctx.Err(), reader.Fetched(timeOfLast(page.Entries))); err != nil {
 				yield(nil, err)
 				return
 			}
@@ -57,6 +60,7 @@ func (a *Admin) AllEntries(ctx context.Context, who *auth.Principal, query ledge
 				if !yield(&page.Entries[i], nil) {
 					return
 				}
+				reader.Moved()
 			}
 			if page.Next == "" {
 				return
@@ -64,6 +68,13 @@ func (a *Admin) AllEntries(ctx context.Context, who *auth.Principal, query ledge
 			query.PageToken = page.Next
 		}
 	}
+}
+
+func timeOfLast(entries []ledger.Entry) time.Time {
+	if len(entries) == 0 {
+		return time.Time{}
+	}
+	return entries[len(entries)-1].Time
 }
 
 // Heads returns the head of every chain: a checkpoint.

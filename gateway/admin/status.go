@@ -2,15 +2,23 @@ package admin
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/internal/fair"
 	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/tools"
 )
+
+// Saturation is a token that has used up its share of a resource.
+type Saturation = fair.Saturation
+
+// Resources has the name of everything of which a token has a share.
+var Resources = slices.Sorted(maps.Keys(fair.Resources))
 
 // Status is how this node is doing, and what waits for a person.
 type Status struct {
@@ -28,6 +36,10 @@ type Status struct {
 	Problems []string
 	// HistoryLost holds from when the store is found to have gone back until an operator resumes the guarded tools.
 	HistoryLost bool
+	// Saturated has the shares that tokens have used up in the last minute.
+	Saturated []Saturation
+	// Space is nil if the store can't be measured just now.
+	Space *idempotency.Space
 }
 
 // Status reports on this node, as far as the principal's tools go. The backlog is zero if the store is away.
@@ -47,6 +59,12 @@ func (a *Admin) Status(ctx context.Context, who *auth.Principal) (Status, error)
 	status.Contradicted = a.Contradicted(who)
 	if status.NotReady == nil {
 		status.NotReady = idempotency.Unavailable(err)
+	}
+	if !who.Bounded() {
+		status.Saturated = a.parts.Saturation.Recent()
+		if space, err := records.Store.Space(ctx); err == nil {
+			status.Space = &space
+		}
 	}
 	for _, tool := range all {
 		if a.Health(tool) != (Health{Breaker: Closed}) {

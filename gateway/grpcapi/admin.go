@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/toolgate/toolgate/gateway/admin"
 	"github.com/toolgate/toolgate/gateway/auth"
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
@@ -24,6 +25,10 @@ func (s *Service) GetStatus(ctx context.Context, _ *v1.GetStatusRequest) (*v1.Ge
 				Pending: int32(backlog.Pending), AwaitingApproval: int32(backlog.Awaiting),
 				Unknown: int32(backlog.Unknown), OldestUnknown: timestampOf(backlog.OldestUnknown),
 			},
+		}
+		response.Saturated = each(status.Saturated, admin.Saturation.String)
+		if space := status.Space; space != nil {
+			response.Store = &v1.StoreSpace{SizeBytes: space.Size, FreeBytes: space.Free}
 		}
 		if status.NotReady != nil {
 			response.NotReady = status.NotReady.Error()

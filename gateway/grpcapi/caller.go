@@ -57,6 +57,7 @@ type caller struct {
 	context.Context
 	who     *auth.Principal
 	headers Headers
+	upload  *upload // nil over REST
 }
 
 type callerKey struct{}
@@ -86,7 +87,7 @@ func (s *Service) admit(ctx context.Context, headers Headers) (*caller, error) {
 	if err != nil {
 		return nil, StatusOf(err)
 	}
-	return &caller{ctx, who, headers}, nil
+	return &caller{Context: ctx, who: who, headers: headers}, nil
 }
 
 // Bearer returns the token of an Authorization header, or nothing unless there is exactly one.

@@ -2,12 +2,17 @@ package grpcapi
 
 import (
 	"context"
+	"crypto/tls"
 	"runtime"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
@@ -22,12 +27,18 @@ import (
 // A call holds one until it is answered. When all are taken, gRPC starts a goroutine for the call.
 var streamWorkers = uint32(max(128, 16*runtime.GOMAXPROCS(0)))
 
-// NewServer returns a gRPC server with the API, health and reflection.
-func NewServer(s *Service, options ...grpc.ServerOption) *grpc.Server {
-	server := grpc.NewServer(append(options,
+// NewServer returns a gRPC server with the API, health and reflection. With no TLS configuration, it uses none.
+func NewServer(s *Service, config *tls.Config) *grpc.Server {
+	security := insecure.NewCredentials()
+	if config != nil {
+		security = credentials.NewTLS(config)
+	}
+	server := grpc.NewServer(
+		grpc.Creds(metering{security, s}),
+		grpc.ForceServerCodecV2(answerCodec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.InTapHandle(s.admitStream),
-		grpc.UnaryInterceptor(guardUnary),
-		grpc.StreamInterceptor(guardStream),
+		grpc.ChainUnaryInterceptor(s.guardUnary, meterUnary),
+		grpc.ChainStreamInterceptor(s.guardStream, meterStream),
 		grpc.MaxRecvMsgSize(gateway.MaxTurn),
 		grpc.NumStreamWorkers(streamWorkers),
 		// With fixed windows, gRPC sends no pings to estimate the bandwidth.
@@ -36,7 +47,7 @@ func NewServer(s *Service, options ...grpc.ServerOption) *grpc.Server {
 		grpc.ConnectionTimeout(10*time.Second),
 		// A client that pings through a long wait must not be cut off.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-	)...)
+	)
 	v1.RegisterCallServiceServer(server, s)
 	v1.RegisterToolServiceServer(server, s)
 	v1.RegisterRunServiceServer(server, s)
@@ -53,20 +64,29 @@ func (s *Service) admitStream(ctx context.Context, info *tap.Info) (context.Cont
 	if !strings.HasPrefix(info.FullMethodName, "/toolgate.") {
 		return ctx, nil
 	}
-	return s.Admit(ctx, headersOf(info.Header))
+	c, err := s.admit(ctx, headersOf(info.Header))
+	if err != nil {
+		return ctx, err
+	}
+	c.Context, c.upload = connectionOf(ctx).beginUpload(ctx, c.who.Name)
+	return c, nil
 }
 
-func guardUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+func (s *Service) guardUnary(
+	ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler,
+) (any, error) {
 	var response any
 	err := Guard(func() (err error) {
 		response, err = next(ctx, request)
 		return err
 	})
-	return response, err
+	return response, s.scrubError(err, request)
 }
 
-func guardStream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-	return Guard(func() error { return next(service, stream) })
+func (s *Service) guardStream(
+	service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler,
+) error {
+	return s.scrubError(Guard(func() error { return next(service, stream) }), nil)
 }
 
 // health answers as /readyz does.
@@ -105,17 +125,4 @@ func (h *health) Watch(request *healthv1.HealthCheckRequest, stream healthv1.Hea
 		case <-tick:
 		}
 	}
-}
-
-// SizeLimit is the most bytes of a request, by its gRPC method or its REST path.
-func SizeLimit(path string) int {
-	if strings.HasPrefix(path, "/v1/turns:") || strings.HasPrefix(path, "/toolgate.v1.TurnService/") {
-		return gateway.MaxTurn
-	}
-	return gateway.MaxRequest
-}
-
-// TooLarge is the status of a request that is over a limit.
-func TooLarge(limit int) error {
-	return status.Errorf(codes.ResourceExhausted, "the request is over the limit of %d MB", limit>>20)
 }

@@ -62,7 +62,7 @@ func TestTheServiceChecksTokensWithNoDoorInFront(t *testing.T) {
 }
 
 func TestAPanicFailsOneRequest(t *testing.T) {
-	server, listener := grpcapi.NewServer(newService(t)), e2e.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	server, listener := grpcapi.NewServer(newService(t), nil), e2e.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 	conn := e2e.Must(grpc.NewClient("passthrough:///"+listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))(t)

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"slices"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/panics"
@@ -56,6 +59,29 @@ func HTTPStatusOf(err error) (int, *status.Status) {
 		}
 	}
 	return runtime.HTTPStatusFromCode(converted.Code()), converted
+}
+
+// ScrubEcho makes an error fit to send, if it may quote the texts of a request.
+func (s *Service) ScrubEcho(message string, request ...string) string {
+	return s.gateway.ScrubEcho(message, request...)
+}
+
+// Echoable returns the texts of a request, other than its body, that an error may quote.
+func Echoable(r *http.Request) []string {
+	query, _ := url.QueryUnescape(r.URL.RawQuery)
+	texts := []string{r.Host, r.URL.Path, r.URL.EscapedPath(), r.URL.RawQuery, query}
+	return slices.Concat(texts, r.Header["Origin"], r.Header["Content-Encoding"])
+}
+
+// scrubError is ScrubEcho for a gRPC method's error, which may be nil.
+func (s *Service) scrubError(err error, request any) error {
+	if err == nil {
+		return nil
+	}
+	message, _ := request.(proto.Message)
+	texts, _ := proto.Marshal(message) // it has just been unmarshalled
+	fault := status.Convert(err)
+	return status.Error(fault.Code(), s.ScrubEcho(fault.Message(), string(texts)))
 }
 
 func invalid(format string, args ...any) error {

@@ -34,6 +34,7 @@ type Gateway interface {
 	Tools(who *auth.Principal) []*tools.Tool
 	OnToolsChange(changed func()) (cancel func())
 	StorableID(id string) string
+	ScrubEcho(message string, request ...string) string
 }
 
 // Upstreams are the MCP servers that the gateway fronts.
@@ -102,7 +103,7 @@ func (h *Handler) Close() { h.close() }
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c, err := h.identify(r)
 	if err != nil {
-		h.writeError(w, err)
+		h.writeError(w, r, err)
 		return
 	}
 	switch r.Method {
@@ -119,12 +120,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *Handler) writeError(w http.ResponseWriter, err error) {
+func (h *Handler) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	status, fault := grpcapi.HTTPStatusOf(err)
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", h.Challenge())
 	}
-	http.Error(w, fault.Message(), status)
+	http.Error(w, h.gateway.ScrubEcho(fault.Message(), grpcapi.Echoable(r)...), status)
 }
 
 func (h *Handler) post(w http.ResponseWriter, r *http.Request, c *client) {
@@ -134,18 +135,19 @@ func (h *Handler) post(w http.ResponseWriter, r *http.Request, c *client) {
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, gateway.MaxRequest))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		w.Header().Set("Connection", "close") // or else net/http waits for the rest before it answers
 		text := fmt.Sprintf("the request is over the limit of %d MiB", gateway.MaxRequest>>20)
 		http.Error(w, text, http.StatusRequestEntityTooLarge)
 		return
 	} else if errors.Is(err, errors.ErrUnavailable) {
-		h.writeError(w, err)
+		h.writeError(w, r, err)
 		return
 	}
 	out := &reply{w: w}
 	messages, batch, err := mcpwire.ParseAll(body)
 	switch {
 	case err != nil:
-		response := mcpwire.Fail(jsontext.Value("null"), jsonrpc.CodeParseError, err.Error())
+		response := mcpwire.Fail(jsontext.Value("null"), jsonrpc.CodeParseError, h.gateway.ScrubEcho(err.Error(), string(body)))
 		out.json(http.StatusBadRequest, response.Append(nil))
 	case batch && r.Header.Get(mcpwire.VersionHeader) > lastBatching:
 		http.Error(w, "only revision "+lastBatching+" has batches", http.StatusBadRequest)

@@ -55,13 +55,14 @@ func (f *fake) Tools(who *auth.Principal) []*tools.Tool {
 	return slices.DeleteFunc(slices.Clone(f.All()), func(t *tools.Tool) bool { return who.Tools != nil && !slices.Contains(who.Tools, t.Name) })
 }
 
-func (f *fake) OnToolsChange(changed func()) func() { return f.Subscribe(changed) }
-func (f *fake) StorableID(id string) string         { return id }
-func (f *fake) Server(string) Upstream              { return nil }
-func (f *fake) Refresh(context.Context, bool)       {}
-func (f *fake) RootsChanged(tools.Caller)           {}
-func (f *fake) Clients() *mcpwire.Clients           { return new(mcpwire.Clients) }
-func (f *fake) Leave(tools.Caller)                  {}
+func (f *fake) OnToolsChange(changed func()) func()          { return f.Subscribe(changed) }
+func (f *fake) ScrubEcho(message string, _ ...string) string { return message }
+func (f *fake) StorableID(id string) string                  { return id }
+func (f *fake) Server(string) Upstream                       { return nil }
+func (f *fake) Refresh(context.Context, bool)                {}
+func (f *fake) RootsChanged(tools.Caller)                    {}
+func (f *fake) Clients() *mcpwire.Clients                    { return new(mcpwire.Clients) }
+func (f *fake) Leave(tools.Caller)                           {}
 
 // offer replaces the tools with those of one MCP server, given as its entries.
 func (f *fake) offer(entries ...string) {

@@ -41,6 +41,7 @@ func readBody(w http.ResponseWriter, r *http.Request) (*body, error) {
 		return b, nil
 	}
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		w.Header().Set("Connection", "close") // or else net/http waits for the rest before it answers
 		return nil, grpcapi.TooLarge(limit)
 	}
 	if errors.Is(err, errors.ErrUnavailable) {

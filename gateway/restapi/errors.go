@@ -18,7 +18,22 @@ func WriteError(w http.ResponseWriter, err error) {
 	writeFault(w, httpStatus, fault)
 }
 
+// exchange is a response that knows its request, whose secrets no error may quote.
+type exchange struct {
+	http.ResponseWriter
+	service Service
+	request *http.Request
+	body    []byte
+}
+
+// Unwrap is for http.ResponseController.
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
+
 func writeFault(w http.ResponseWriter, httpStatus int, fault *status.Status) {
+	if x, ok := w.(*exchange); ok && httpStatus < http.StatusInternalServerError {
+		texts := append(grpcapi.Echoable(x.request), string(x.body))
+		fault = status.New(fault.Code(), x.service.ScrubEcho(fault.Message(), texts...))
+	}
 	w.Header().Set("Content-Type", jsonType)
 	switch httpStatus {
 	case http.StatusUnauthorized:

@@ -3,7 +3,6 @@ package restapi
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
@@ -15,9 +14,6 @@ import (
 	"github.com/toolgate/toolgate/gateway/grpcapi"
 	"github.com/toolgate/toolgate/proto/restjson"
 )
-
-// stallLimit is how long a client may read nothing of a file.
-const stallLimit = 10 * time.Minute
 
 // serveFile serves a streaming method as the bare bytes of its parts. grpc-gateway has no streams in process.
 func serveFile[Request, Part any](
@@ -54,7 +50,6 @@ func (f *file[Part]) Send(part *Part) error {
 		f.begun = true
 		f.w.Header().Set("Content-Type", "application/octet-stream")
 	}
-	_ = http.NewResponseController(f.w).SetWriteDeadline(time.Now().Add(stallLimit))
 	_, err := f.w.Write(any(part).(interface{ GetData() []byte }).GetData())
 	return err
 }
@@ -66,7 +61,5 @@ func (f *file[Part]) finish(err error) {
 		panic(http.ErrAbortHandler)
 	case err != nil:
 		WriteError(f.w, err)
-	default:
-		_ = http.NewResponseController(f.w).SetWriteDeadline(time.Time{})
 	}
 }

@@ -36,6 +36,7 @@ type Service interface {
 	toolgatev1.LedgerServiceServer
 	toolgatev1.AdminServiceServer
 	Admit(ctx context.Context, headers grpcapi.Headers) (context.Context, error)
+	ScrubEcho(message string, request ...string) string
 }
 
 type handler struct {
@@ -73,12 +74,14 @@ func New(service Service) (http.Handler, error) {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := grpcapi.Guard(func() error { return h.serve(w, r) }); err != nil {
-		WriteError(w, err)
+	x := &exchange{ResponseWriter: w, service: h.service, request: r}
+	if err := grpcapi.Guard(func() error { return h.serve(x, r) }); err != nil {
+		x.body = nil // it has been released
+		WriteError(x, err)
 	}
 }
 
-func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
+func (h *handler) serve(w *exchange, r *http.Request) error {
 	ctx, err := h.service.Admit(r.Context(), grpcapi.Headers{
 		Authorization:  r.Header["Authorization"],
 		IdempotencyKey: append(r.Header["Idempotency-Key"], r.Header["X-Idempotency-Key"]...),
@@ -90,11 +93,12 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	body, err := readBody(w, r)
+	body, err := readBody(w.ResponseWriter, r)
 	if err != nil {
 		return err
 	}
 	defer body.release()
+	w.body = body.Bytes()
 	r = r.WithContext(ctx)
 	r.Body, r.ContentLength = body, int64(body.Len())
 	h.mux.ServeHTTP(w, r)

@@ -24,9 +24,16 @@ type Config struct {
 	Retention time.Duration
 	// ReadRetention is how long the large payloads of reads are kept. Zero is for good.
 	ReadRetention time.Duration
-	// MaxInFlight is the most callers at once. Zero is DefaultMaxInFlight.
+	// WriteRetention is the same for all other calls, whose keys and records stay.
+	WriteRetention time.Duration
+	// MaxInFlight is the most calls at once. Zero is DefaultMaxInFlight.
 	MaxInFlight int
+	// MaxOpenCalls is the most calls of one token that are pending or unknown. Zero is DefaultMaxOpenCalls.
+	MaxOpenCalls int
 }
 
-// DefaultMaxInFlight is the most callers at once, unless the operator says otherwise.
-const DefaultMaxInFlight = 20_000
+// These hold unless the operator says otherwise.
+const (
+	DefaultMaxInFlight  = 20_000
+	DefaultMaxOpenCalls = 250_000
+)

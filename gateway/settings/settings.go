@@ -70,6 +70,7 @@ func (l *Live) Configure(ctx context.Context, config Config) (err error) {
 	next := &Snapshot{Config: config}
 	next.Limits = config.Limits.Or(runs.Defaults)
 	next.MaxInFlight = cmp.Or(config.MaxInFlight, DefaultMaxInFlight)
+	next.MaxOpenCalls = cmp.Or(config.MaxOpenCalls, DefaultMaxOpenCalls)
 	if config.Escalate != nil {
 		next.Escalation, err = tools.CompileTarget(*config.Escalate)
 		if err != nil {

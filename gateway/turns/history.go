@@ -83,23 +83,11 @@ func (h *history) load(id string) map[idempotency.IndexKey][]transcript.Record {
 	})
 	records := map[idempotency.IndexKey][]transcript.Record{}
 	for _, m := range slices.Backward(latest) {
-		record, received := h.recordOf(h.withResult(m.answering)), cmp.Or(m.call.ReceivedKey, m.call.ArgsKey)
+		record, received := h.recordOf(m.answering), cmp.Or(m.call.ReceivedKey, m.call.ArgsKey)
 		record.Made = m.call.Created
 		records[received] = append(records[received], record)
 	}
 	return records
-}
-
-// withResult reads a result that is stored apart. If it can't, the call's record says where that is.
-func (h *history) withResult(call *idempotency.Call) *idempotency.Call {
-	if call.Result.Apart == 0 {
-		return call
-	}
-	whole, err := h.t.parts.Records.Whole(h.ctx, call)
-	if err != nil {
-		return call
-	}
-	return whole
 }
 
 // answering returns the call whose answer a call's caller was given.
@@ -115,6 +103,13 @@ var recordedEffects = map[errors.SideEffect]transcript.Effect{
 }
 
 func (h *history) recordOf(call *idempotency.Call) transcript.Record {
+	if call.Result.Apart > 0 {
+		room := h.t.parts.Memory.NewRoom(h.who.Name)
+		defer room.Leave()
+		if whole, err := room.Read(h.ctx, h.t.parts.Records.Store, call); err == nil { // else its answer says where that is
+			call = whole
+		}
+	}
 	record := transcript.Record{
 		Handle: call.ID, Stored: call.Result.Size() > 0, Result: resultOf(h.t.gateway.AnswerOf(call)),
 		Repeat: call.Status() == errors.Refused && call.Twin != "",

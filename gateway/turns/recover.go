@@ -53,10 +53,11 @@ func (t *Turns) Recover(ctx context.Context, who *auth.Principal, turn FailedTur
 	if err != nil {
 		return Recovery{}, err
 	}
-	if err := t.parts.InFlight.Enter(records.Settings.Current().MaxInFlight); err != nil {
+	ticket, err := t.parts.InFlight.Enter(who.Name, records.Settings.Current().MaxInFlight, "")
+	if err != nil {
 		return Recovery{}, err
 	}
-	defer t.parts.InFlight.Leave()
+	defer ticket.Leave()
 	history := t.historyOf(ctx, who, turn.Run)
 	messages, err := format.Parse(turn.Messages, history)
 	if err != nil {

@@ -172,7 +172,7 @@ func (s *Store) Ready(context.Context) error {
 // Space implements idempotency.Store.
 func (s *Store) Space(context.Context) (idempotency.Space, error) {
 	size, free, err := s.file.Space()
-	return idempotency.Space{Size: size, Free: &free}, err
+	return idempotency.Space{Size: uint64(size), Free: new(uint64(free))}, err
 }
 
 // Heads implements idempotency.Store.

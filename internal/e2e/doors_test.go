@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/toolgate/toolgate/gateway"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
 // overMCP calls a tool at /mcp, under a key unless that is empty.
@@ -69,7 +70,7 @@ func TestAnMCPClientThatReadsOneBlockGetsTheWholeVerdict(t *testing.T) {
 	Contains(t, first, "refund may have", "Do not call it again")
 }
 
-func TestLargeRequestsShareOneLimit(t *testing.T) {
+func TestATokensLargeRequestsShareOneLimit(t *testing.T) {
 	t.Parallel()
 	g := Start(t, shop)
 	padding := strings.Repeat(" ", 2*gateway.SmallRequest)
@@ -79,7 +80,7 @@ func TestLargeRequestsShareOneLimit(t *testing.T) {
 	}
 	var uploads []net.Conn
 	// Each takes its room and never ends. The probes could crowd one out, so more are added until they fail.
-	for len(uploads) < gateway.MaxReserved/gateway.MaxRequest || overREST().Status != 503 {
+	for len(uploads) < gateway.MaxReserved/2/gateway.MaxRequest || overREST().Status != 503 {
 		if len(uploads) == 2*gateway.MaxReserved/gateway.MaxRequest {
 			t.Fatal("nothing is refused")
 		}
@@ -140,4 +141,25 @@ func TestACredentialInAURLIsShownNowhere(t *testing.T) {
 			t.Errorf("a secret follows %q", seen[max(0, at-200):at])
 		}
 	}
+}
+
+func TestAnErrorQuotesNoPartOfASecretInItsRequest(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	const secret = AuditorToken
+	overGRPC := g.OverGRPC(AgentToken)
+	var echoes []string
+	for padding := 0; padding < 200; padding += 7 { // every cut falls inside the secret for some
+		text := strings.Repeat("x", padding) + secret
+		_, err := overGRPC.RecoverTurn(t.Context(), &v1.RecoverTurnRequest{Format: text})
+		echoes = append(echoes, err.Error(),
+			g.HTTP(AgentToken, "POST", "/v1/calls", `{"tool":`+text+`}`).Is(t, 400).Body,
+			g.HTTP(AgentToken, "POST", "/v1/calls:batch", `{"`+text+`":1}`).Is(t, 400).Body,
+			g.HTTP(AgentToken, "GET", "/v1/calls?"+text+"=1", "").Is(t, 400).Body,
+			g.HTTP(AgentToken, "GET", "/v1/"+text, "").Is(t, 404).Body,
+			g.HTTP(AgentToken, "GET", "/v1/calls", "", "Origin", text).Is(t, 403).Body,
+			g.HTTP(AgentToken, "POST", "/mcp?server="+text, "").Is(t, 404).Body,
+			g.HTTP(AgentToken, "POST", "/mcp", `{"params":{"`+text+`":}}`, "Content-Type", "application/json").Is(t, 400).Body)
+	}
+	Lacks(t, strings.Join(echoes, "\n"), secret[:6], secret[len(secret)-6:])
 }

@@ -159,7 +159,7 @@ var scenarios = map[string]func(*testing.T, door){
 	"a breaker opens, and an operator resets it": func(t *testing.T, d door) {
 		d.Up.On("orders", Reply(503, `{}`))
 		Eventually(t, "the breaker to open", func() bool { return Must(d.agent.Call(t.Context(), "get_order", order))(t).Code == "circuit_open" })
-		d.Up.Effects("orders", 3)
+		d.Up.Effects("orders", 5)
 		if troubled := Must(d.operator.GetStatus(t.Context(), &v1.GetStatusRequest{}))(t).Troubled; len(troubled) != 1 || troubled[0].Breaker != v1.BreakerState_BREAKER_STATE_OPEN {
 			t.Fatalf("the troubled tools are %v", troubled)
 		}

@@ -13,6 +13,9 @@ import (
 // ErrTooLarge means that a message was over the reader's limit.
 var ErrTooLarge = errors.New("the message is too large")
 
+// trustedLength is how much memory a response gets for its stated length alone.
+const trustedLength = 16 << 10
+
 // Stream reads the messages in HTTP responses, and remembers where an event stream could be resumed.
 type Stream struct {
 	Limit       int // bytes of one message
@@ -34,7 +37,7 @@ func (s *Stream) Read(response *http.Response, receive func(*Message) (more bool
 		return s.readEvents(response.Body, receive)
 	}
 	var body bytes.Buffer
-	body.Grow(int(min(max(response.ContentLength, 0), int64(s.Limit))) + bytes.MinRead)
+	body.Grow(int(min(max(response.ContentLength, 0), trustedLength)) + bytes.MinRead)
 	if _, err := body.ReadFrom(io.LimitReader(response.Body, int64(s.Limit)+1)); err != nil {
 		return err
 	}

@@ -76,6 +76,10 @@ func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply,
 		return tools.Reply{}, err
 	}
 	stdout, stderr := newOutput(tools.MaxReply, attempt.Monitor), newOutput(tools.MaxReply/4, attempt.Monitor)
+	running, exited := context.WithCancel(ctx)
+	defer exited()
+	stdout.makeRoom = func(size int) { _ = attempt.MakeRoomToGrow(running, size) } // its last output must be read in any case
+	stderr.makeRoom = stdout.makeRoom
 	program, err := process.Start(process.Program{
 		Argv: r.argv, Dir: r.command.Dir, Env: r.environment(attempt), Stdout: stdout, Stderr: stderr,
 	})
@@ -87,12 +91,18 @@ func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply,
 		_, _ = program.Stdin.Write(r.stdin)
 		program.Stdin.Close()
 	}()
-	select {
-	case <-program.Done():
-		return reply(program.Wait(), stdout, stderr, cmp.Or(attempt.Secrets, r.secrets))
-	case <-ctx.Done():
-		program.Terminate(killAfter) // however it exits now, that is no report on its work
-		return tools.Reply{}, context.Cause(ctx)
+	for look := time.Tick(100 * time.Millisecond); ; {
+		select {
+		case <-look:
+			if program.Exited() {
+				exited()
+			}
+		case <-program.Done():
+			return reply(program.Wait(), stdout, stderr, cmp.Or(attempt.Secrets, r.secrets))
+		case <-ctx.Done():
+			program.Terminate(killAfter) // however it exits now, that is no report on its work
+			return tools.Reply{}, context.Cause(ctx)
+		}
 	}
 }
 

@@ -11,22 +11,24 @@ import (
 const tailSize = 64 << 10
 
 // output keeps the start of a stream and its end, where the faults tend to be. It takes all that
-// is written, so that a program never blocks on a full pipe.
+// is written, so that a program blocks on a full pipe only while its output waits for room.
 type output struct {
-	limit   int
-	monitor tools.Monitor
-	head    []byte
-	tail    process.Tail
-	dropped int // bytes that are not in head
+	limit    int
+	monitor  tools.Monitor
+	makeRoom func(size int)
+	head     []byte
+	tail     process.Tail
+	dropped  int // bytes that are not in head
 }
 
 func newOutput(limit int, monitor tools.Monitor) *output {
-	return &output{limit: limit, monitor: monitor, tail: process.Tail{Size: tailSize}}
+	return &output{limit: limit, monitor: monitor, makeRoom: func(int) {}, tail: process.Tail{Size: tailSize}}
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	o.monitor.Alive(nil)
 	fits := min(len(p), o.limit-len(o.head))
+	o.makeRoom(len(o.head) + fits)
 	o.head, o.dropped = append(o.head, p[:fits]...), o.dropped+len(p)-fits
 	_, err := o.tail.Write(p[fits:])
 	return len(p), err

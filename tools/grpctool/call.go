@@ -94,7 +94,7 @@ func (r *request) Send(ctx context.Context, attempt tools.Attempt) (tools.Reply,
 	if err != nil {
 		return tools.Reply{}, err
 	}
-	reply, received, err := r.exchange(stream, attempt.Monitor)
+	reply, received, err := r.exchange(ctx, stream, &attempt)
 	switch {
 	case err == nil:
 		return reply, nil
@@ -135,13 +135,18 @@ func (r *request) open(ctx context.Context, monitor tools.Monitor) (grpc.ClientS
 }
 
 // exchange sends the request and gathers the answer. It also reports whether any message came.
-func (r *request) exchange(stream grpc.ClientStream, monitor tools.Monitor) (reply tools.Reply, received bool, err error) {
+func (r *request) exchange(
+	ctx context.Context, stream grpc.ClientStream, attempt *tools.Attempt,
+) (reply tools.Reply, received bool, err error) {
 	if err := stream.SendMsg(r.message); err != nil && !errors.Is(err, io.EOF) { // after EOF, RecvMsg has the cause
 		return reply, false, err
 	}
 	reply.Status, reply.Final, reply.Header = http.StatusOK, true, http.Header{"Content-Type": {"application/json"}}
 	if !r.descriptor.IsStreamingServer() {
 		reply.Body, err = r.receive(stream)
+		if err == nil {
+			err = attempt.MakeRoom(ctx, len(reply.Body))
+		}
 		return reply, false, err
 	}
 	for list := []byte("["); ; received = true {
@@ -153,11 +158,14 @@ func (r *request) exchange(stream grpc.ClientStream, monitor tools.Monitor) (rep
 		if err != nil {
 			return reply, received, err
 		}
-		monitor.Alive(nil)
+		attempt.Monitor.Alive(nil)
 		// Past the limit the rest is still read, since only its end says whether the call succeeded.
 		reply.Cut = reply.Cut || len(list)+len(item)+2 > tools.MaxReply
 		if reply.Cut {
 			continue
+		}
+		if err := attempt.MakeRoomToGrow(ctx, len(list)+len(item)); err != nil {
+			return reply, true, err
 		}
 		if received {
 			list = append(list, ',')

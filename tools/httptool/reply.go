@@ -6,11 +6,11 @@ import (
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,17 +20,19 @@ import (
 )
 
 // ReadSaved reads a response that was saved earlier, as an attempt would have read it.
-func ReadSaved(resp *http.Response) (tools.Reply, error) { return readReply(resp, noMonitor{}) }
+func ReadSaved(resp *http.Response) (tools.Reply, error) {
+	return readReply(context.Background(), resp, &tools.Attempt{Monitor: noMonitor{}})
+}
 
 type noMonitor struct{ tools.Monitor }
 
 func (noMonitor) Alive(*tools.Progress) {}
 
 // readReply reads and closes the body. A body that was cut off is an error.
-func readReply(resp *http.Response, monitor tools.Monitor) (tools.Reply, error) {
+func readReply(ctx context.Context, resp *http.Response, attempt *tools.Attempt) (tools.Reply, error) {
 	defer resp.Body.Close()
-	monitor.Alive(nil)
-	body, err := readBody(resp, monitor)
+	attempt.Monitor.Alive(nil)
+	body, err := readBody(ctx, resp, attempt)
 	if err != nil {
 		return tools.Reply{}, fmt.Errorf("reading the body of a %d reply: %w", resp.StatusCode, err)
 	}
@@ -44,21 +46,29 @@ func readReply(resp *http.Response, monitor tools.Monitor) (tools.Reply, error) 
 }
 
 // readBody returns the unpacked body, up to one byte past tools.MaxReply.
-func readBody(resp *http.Response, monitor tools.Monitor) ([]byte, error) {
+func readBody(ctx context.Context, resp *http.Response, attempt *tools.Attempt) ([]byte, error) {
 	if resp.Body == http.NoBody {
 		return nil, nil
 	}
-	source, err := decompressed(&progressReader{resp.Body, monitor}, resp.Header)
+	raw := &progressReader{resp.Body, attempt.Monitor}
+	source, err := decompressed(raw, resp.Header)
 	if errors.Is(err, io.EOF) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
+	length := resp.ContentLength
+	if source != io.Reader(raw) {
+		length = -1
+	}
 	// A stated length is trusted only so far, since it may be a lie.
-	body := make([]byte, 0, min(max(resp.ContentLength+1, 256), 64<<10))
+	body := make([]byte, 0, min(max(resp.ContentLength+1, 256), tools.SmallReply))
 	for len(body) <= tools.MaxReply {
 		if len(body) == cap(body) {
-			body = slices.Grow(body, min(len(body), tools.MaxReply+1-len(body)))
+			body, err = grown(ctx, attempt, body, length)
+			if err != nil {
+				return nil, err
+			}
 		}
 		n, err := source.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
@@ -69,6 +79,21 @@ func readBody(resp *http.Response, monitor tools.Monitor) ([]byte, error) {
 		}
 	}
 	return body, nil
+}
+
+// grown gives a full buffer all the room that the reply is then counted for, so that it is copied only a few times.
+func grown(ctx context.Context, attempt *tools.Attempt, body []byte, length int64) ([]byte, error) {
+	size := 2 * len(body)
+	switch {
+	case length >= int64(len(body)):
+		size = int(min(length, tools.MaxReply))
+	case size > tools.SmallReply:
+		size = tools.NextReplyStep(len(body))
+	}
+	if err := attempt.MakeRoom(ctx, size); err != nil {
+		return nil, err
+	}
+	return append(make([]byte, 0, size+1), body...), nil // the byte more shows where the reply ends
 }
 
 // decompressed undoes a body's compression. Only gzip is asked for, but a server need not listen.

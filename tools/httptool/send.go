@@ -47,7 +47,7 @@ func (r *request) send(ctx context.Context, attempt tools.Attempt) (tools.Reply,
 		}
 		next := r.redirected(resp)
 		if next == nil || redirects == maxRedirects {
-			reply, err := readReply(resp, attempt.Monitor)
+			reply, err := readReply(ctx, resp, &attempt)
 			reply.GraphQL = mayListErrors(reply.Body) && r.isGraphQL()
 			return reply, err
 		}

@@ -159,6 +159,7 @@ func (l *httpLink) request(ctx context.Context, c *call, m *mcpwire.Message) err
 // read returns nil once c has its response.
 func (l *httpLink) read(stream *mcpwire.Stream, response *http.Response, c *call, hangUp func()) error {
 	defer response.Body.Close()
+	response.Body = &meteredBody{ReadCloser: response.Body, call: c, length: response.ContentLength}
 	err := stream.Read(response, func(m *mcpwire.Message) bool {
 		if m.Error != nil && (m.ID == nil || m.ID.Kind() == 'n') {
 			c.finish(outcome{response: m})

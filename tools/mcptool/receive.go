@@ -27,6 +27,7 @@ func (n *session) receive(m *mcpwire.Message, during *call) {
 	switch {
 	case m.IsResponse():
 		if c := n.call(m.ID); c != nil {
+			c.awaitRoom(len(m.Result))
 			c.finish(outcome{response: m})
 		}
 	case m.IsRequest():

@@ -2,6 +2,7 @@
 package process
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -72,6 +73,11 @@ func (p *Process) signal(signal syscall.Signal) { _ = syscall.Kill(-p.cmd.Proces
 
 // Done is closed once the program has exited, its output is written and the rest of its group is killed.
 func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Exited reports whether the program has exited. What it wrote is then read only for a short while.
+func (p *Process) Exited() bool {
+	return errors.Is(p.cmd.Process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+}
 
 // Wait waits for Done and says how the program ended.
 func (p *Process) Wait() *os.ProcessState {

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -14,43 +13,36 @@ import (
 
 const (
 	pruneEvery = time.Minute
-	// largePayload is the size past which a read's payloads go early.
+	// largePayload is the size past which payloads can go before their calls.
 	largePayload = 4 << 10
 )
 
 // Pruner applies the retention in small steps, resting between them so that live calls come first.
 type Pruner struct {
 	Records *txn.Runner
-	// KeepFrom returns a time from which nothing may go, however short the retention.
-	KeepFrom func() time.Time
+	// KeepFrom returns a time from which no call may go, however short the retention,
+	// and whether the node is waiting for the room that pruning makes.
+	KeepFrom func(context.Context) (from time.Time, isWaiting bool)
 
-	readers sync.RWMutex
+	stepping sync.Mutex // held for a step, and guards readers
+	readers  map[*Reader]bool
 }
 
-// Pause stops pruning until resume is called, for a reader of the whole ledger, in which it would leave a gap.
-func (p *Pruner) Pause() (resume func()) {
-	p.readers.RLock()
-	return p.readers.RUnlock
-}
-
-// MakeRoom prunes what is past the retention and older than a time, until none is left.
-func (p *Pruner) MakeRoom(ctx context.Context, olderThan time.Time) (err error) {
-	for more := true; more && err == nil; err = cmp.Or(err, ctx.Err()) {
-		p.readers.Lock()
-		more, err = p.Records.Store.Prune(ctx, p.retention(olderThan))
-		p.readers.Unlock()
-	}
-	return err
-}
-
-func (p *Pruner) retention(keepFrom time.Time) idempotency.Retention {
+func (p *Pruner) retention(keepFrom time.Time, isWaiting bool) idempotency.Retention {
 	config := p.Records.Settings.Current()
-	before := slices.MinFunc([]time.Time{cutoff(config.Retention), keepFrom}, time.Time.Compare)
-	return idempotency.Retention{
-		Before: before, Windows: config.Windows(),
-		ReadsBefore: cutoff(config.ReadRetention), LargePayload: largePayload,
+	retention := idempotency.Retention{
+		Before:  slices.MinFunc([]time.Time{cutoff(config.Retention), keepFrom}, time.Time.Compare),
+		Windows: config.Windows(), LargePayload: largePayload,
+		ReadsBefore: cutoff(config.ReadRetention), WritesBefore: cutoff(config.WriteRetention),
 	}
+	if isWaiting { // the calls that must stay can do without payloads that are past the retention
+		retention.ReadsBefore = latest(retention.ReadsBefore, cutoff(config.Retention))
+		retention.WritesBefore = latest(retention.WritesBefore, cutoff(config.Retention))
+	}
+	return retention
 }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 // Run repeats RunOnce until ctx is done.
 func (p *Pruner) Run(ctx context.Context) {
@@ -61,20 +53,30 @@ func (p *Pruner) Run(ctx context.Context) {
 
 // RunOnce takes one step, and returns how long to rest before the next.
 func (p *Pruner) RunOnce(ctx context.Context) (rest time.Duration) {
-	if !p.readers.TryLock() {
+	keepFrom, isWaiting := p.KeepFrom(ctx)
+	retention := p.retention(keepFrom, isWaiting)
+	p.stepping.Lock()
+	defer p.stepping.Unlock()
+	if !p.overrideReaders(retention.Before) {
 		return time.Second
 	}
-	defer p.readers.Unlock()
-	config, began := p.Records.Settings.Current(), time.Now()
-	more, err := p.Records.Store.Prune(ctx, p.retention(p.KeepFrom()))
+	began := time.Now()
+	more, err := p.Records.Store.Prune(ctx, retention)
 	p.Records.LogError("pruning", err)
 	switch {
+	case more && err == nil && isWaiting:
+		return 0
 	case more && err == nil:
 		return 3 * time.Since(began)
-	case config.Retention > 0:
-		return min(pruneEvery, max(config.Retention/2, time.Second))
 	}
-	return pruneEvery
+	config := p.Records.Settings.Current()
+	rest = pruneEvery
+	for _, kept := range []time.Duration{config.Retention, config.WriteRetention} {
+		if kept > 0 {
+			rest = min(rest, max(kept/2, time.Second))
+		}
+	}
+	return rest
 }
 
 func cutoff(retention time.Duration) time.Time {

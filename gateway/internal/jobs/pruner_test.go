@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -11,7 +12,7 @@ func TestThePrunerWaitsForReadersAndForAnswersOnTheirWay(t *testing.T) {
 	onNode(t, settings.Config{Retention: time.Hour}, func(n *node) {
 		call := n.succeeded()
 		keepFrom := call.Created
-		pruner := &Pruner{Records: n.records, KeepFrom: func() time.Time { return keepFrom }}
+		pruner := &Pruner{Records: n.records, KeepFrom: func(context.Context) (time.Time, bool) { return keepFrom, false }}
 		isKept := func() bool {
 			for range 5 {
 				pruner.RunOnce(n.t.Context())
@@ -24,11 +25,11 @@ func TestThePrunerWaitsForReadersAndForAnswersOnTheirWay(t *testing.T) {
 			n.t.Fatal("it removed a call whose answer may be on its way")
 		}
 		keepFrom = time.Now()
-		resume := pruner.Pause()
+		reader := pruner.NewReader()
 		if !isKept() {
-			n.t.Fatal("it removed a call while it was paused")
+			n.t.Fatal("it removed a call while the ledger was being read")
 		}
-		resume()
+		reader.Close()
 		if isKept() {
 			n.t.Fatal("it kept a call past the retention")
 		}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolgate/toolgate/gateway/internal/fair"
 	"github.com/toolgate/toolgate/gateway/internal/inflight"
 	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
@@ -18,7 +19,7 @@ func TestTheSweeperDealsWithEachCallWhenItIsDue(t *testing.T) {
 			started = append(started, call.ID)
 			return nil
 		}
-		sweeper := &Sweeper{Records: n.records, InFlight: inflight.NewCounter(), Start: start}
+		sweeper := &Sweeper{Records: n.records, InFlight: inflight.NewCounter(new(fair.Log)), Start: start}
 		sweepAfter := func(wait time.Duration) {
 			time.Sleep(wait)
 			for queue := range idempotency.Queues {

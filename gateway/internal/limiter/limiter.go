@@ -8,7 +8,7 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
-	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/internal/fair"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -23,16 +23,13 @@ type Set struct {
 
 // Limiter is one tool's breaker and concurrency limit. It outlives a reload that leaves those settings alone.
 type Limiter struct {
-	settings tools.Breaker
-	onChange func(open bool)
-	slots    chan struct{} // nil if there is no limit
-	breaker  atomic.Pointer[gobreaker.TwoStepCircuitBreaker[struct{}]]
-	opened   atomic.Int64 // when the breaker last opened, in Unix nanoseconds
-	heldOpen atomic.Bool  // by an operator
+	settings    tools.Breaker
+	onChange    func(open bool)
+	slots       *fair.Pool // nil if there is no limit
+	concurrency int
+	breaker     atomic.Pointer[breaker]
+	heldOpen    atomic.Bool // by an operator
 }
-
-// errNoEvidence is reported to the breaker for an attempt that showed nothing about the upstream's health.
-var errNoEvidence = errors.New("no evidence")
 
 // Of returns a tool's limiter.
 func (s *Set) Of(tool *tools.Tool) *Limiter {
@@ -43,7 +40,7 @@ func (s *Set) Of(tool *tools.Tool) *Limiter {
 			continue
 		}
 		old := stored.(*Limiter)
-		if old.settings == tool.Breaker && cap(old.slots) == tool.Concurrency {
+		if old.settings == tool.Breaker && old.concurrency == tool.Concurrency {
 			return old
 		}
 		fresh := s.newLimiter(tool)
@@ -56,9 +53,10 @@ func (s *Set) Of(tool *tools.Tool) *Limiter {
 
 func (s *Set) newLimiter(tool *tools.Tool) *Limiter {
 	name := tool.Name
-	l := &Limiter{settings: tool.Breaker, onChange: func(open bool) { s.OnChange(name, open) }}
+	l := &Limiter{settings: tool.Breaker, concurrency: tool.Concurrency}
+	l.onChange = func(open bool) { s.OnChange(name, open) }
 	if tool.Concurrency > 0 {
-		l.slots = make(chan struct{}, tool.Concurrency)
+		l.slots = fair.NewQueue(tool.Concurrency)
 	}
 	l.Reset()
 	return l
@@ -73,16 +71,17 @@ func (s *Set) State(tool *tools.Tool) (state gobreaker.State, until time.Time) {
 	if l.heldOpen.Load() {
 		return gobreaker.StateOpen, time.Time{}
 	}
-	state = l.breaker.Load().State()
+	worst := l.breaker.Load().worst()
+	state = worst.State()
 	if state == gobreaker.StateOpen {
-		until = l.openUntil()
+		until = worst.openUntil()
 	}
 	return state, until
 }
 
-// Closed reports whether the breaker lets every call through.
-func (l *Limiter) Closed() bool {
-	return !l.heldOpen.Load() && l.breaker.Load().State() == gobreaker.StateClosed
+// Closed reports whether the breaker lets all of a source's calls through.
+func (l *Limiter) Closed(source Source) bool {
+	return !l.heldOpen.Load() && l.breaker.Load().circuitFor(source).State() == gobreaker.StateClosed
 }
 
 // HoldOpen keeps the breaker open until Reset.
@@ -91,26 +90,5 @@ func (l *Limiter) HoldOpen() { l.heldOpen.Store(true) }
 // Reset closes the breaker, and forgets its failures.
 func (l *Limiter) Reset() {
 	l.heldOpen.Store(false)
-	l.breaker.Store(gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
-		Timeout:     time.Duration(l.settings.OpenFor),
-		ReadyToTrip: func(counts gobreaker.Counts) bool { return int(counts.ConsecutiveFailures) >= l.settings.Failures },
-		IsExcluded:  func(err error) bool { return errors.Is(err, errNoEvidence) },
-		OnStateChange: func(_ string, _, to gobreaker.State) {
-			switch to {
-			case gobreaker.StateOpen:
-				l.opened.Store(time.Now().UnixNano())
-				l.onChange(true)
-			case gobreaker.StateClosed:
-				l.onChange(false)
-			}
-		},
-	}))
-}
-
-// openUntil is when the breaker next lets a probe through.
-func (l *Limiter) openUntil() time.Time {
-	if l.heldOpen.Load() {
-		return time.Now().Add(time.Duration(l.settings.OpenFor))
-	}
-	return time.Unix(0, l.opened.Load()).Add(time.Duration(l.settings.OpenFor))
+	l.breaker.Store(newBreaker(l.settings, l.onChange))
 }

@@ -1,61 +1,85 @@
-// Package memory bounds what large requests take. Small ones are bounded by their number alone.
+// Package memory bounds what large requests, replies and answers take, and gives each token a share.
+// Small ones are bounded by their number alone.
 package memory
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
-
-	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/internal/fair"
 )
 
 // Limits, in bytes.
 const (
-	SmallRequest = 64 << 10
+	SmallRequest = 8 << 10
 	MaxRequest   = 4 << 20
 	// MaxHeld is the most held for large requests. A running call counts once for itself, and once for each caller.
-	MaxHeld = 512 << 20
+	MaxHeld = 256 << 20
+	// quickToParse is the size up to which JSON is parsed without a turn.
+	quickToParse = 64 << 10
 )
 
-var errFull = fmt.Errorf("%w: %d MB of large requests are in flight already", errors.ErrUnavailable, MaxHeld>>20)
+// maxListings is how many pages of calls or entries are made at once. One may have 16 MB, and a large result besides.
+const maxListings = 6
 
-// Budget counts the bytes of large requests.
+// Budget counts the bytes that a node holds for its callers.
 type Budget struct {
-	held atomic.Int64
+	saturation *fair.Log
+	requests   *fair.Pool
 	// parsing bounds the JSON that is being checked, which takes up to 200 times the memory of its text.
-	parsing *semaphore.Weighted
+	parsing  *fair.Pool
+	listings *fair.Pool
+	replies  [len(classes)]*fair.Pool
+	waits    atomic.Int64 // for room among those
+	unread   unread
 }
 
 // NewBudget returns a budget with nothing held.
-func NewBudget() *Budget { return &Budget{parsing: semaphore.NewWeighted(MaxRequest)} }
-
-// Reserve makes room for a request until release is called, or fails if there is none.
-func (b *Budget) Reserve(size int) (release func(), err error) {
-	release = b.Hold(size)
-	if size > SmallRequest && b.held.Load() > MaxHeld {
-		release()
-		return nil, errFull
+func NewBudget(saturation *fair.Log) *Budget {
+	b := &Budget{
+		saturation: saturation, requests: fair.NewPool(MaxHeld, 1), parsing: fair.NewQueue(MaxRequest),
+		listings: fair.NewPool(maxListings, 1),
 	}
-	return release, nil
+	for i, class := range classes {
+		b.replies[i] = fair.NewPool(class.total, 1)
+	}
+	return b
+}
+
+// Reserve makes room for a request until release is called, or fails if its token has its share.
+func (b *Budget) Reserve(agent string, size int) (release func(), err error) {
+	if size <= SmallRequest {
+		return func() {}, nil
+	}
+	if !b.requests.TryTake(agent, size) {
+		return nil, b.saturation.Refuse(fair.Saturation{Resource: fair.Requests, Agent: agent})
+	}
+	return func() { b.requests.Give(agent, size) }, nil
 }
 
 // Hold is Reserve that never fails, for a call that is claimed and so must run.
-func (b *Budget) Hold(size int) (release func()) {
+func (b *Budget) Hold(agent string, size int) (release func()) {
 	if size <= SmallRequest {
 		return func() {}
 	}
-	b.held.Add(int64(size))
-	return func() { b.held.Add(-int64(size)) }
+	b.requests.Force(agent, size)
+	return func() { b.requests.Give(agent, size) }
 }
 
 // StartParsing waits until JSON of this size may be parsed. Those ahead only compute, so the wait ends by itself.
-func (b *Budget) StartParsing(size int) (done func()) {
-	if size <= SmallRequest {
+func (b *Budget) StartParsing(agent string, size int) (done func()) {
+	if size <= quickToParse {
 		return func() {}
 	}
-	weight := int64(min(size, MaxRequest))
-	_ = b.parsing.Acquire(context.Background(), weight) // only its context could make it fail
-	return func() { b.parsing.Release(weight) }
+	weight := min(size, MaxRequest)
+	_ = b.parsing.Take(context.Background(), agent, weight, false) // only its context could make it fail
+	return func() { b.parsing.Give(agent, weight) }
+}
+
+// StartListing waits until a page of a listing may be read.
+func (b *Budget) StartListing(ctx context.Context, agent string) (done func(), err error) {
+	if err := b.listings.Take(ctx, agent, 1, false); err != nil {
+		return nil, err
+	}
+	return func() { b.listings.Give(agent, 1) }, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/errors/classify"
 	"github.com/toolgate/toolgate/errors/redact"
+	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/internal/sleep"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -31,6 +32,8 @@ type Watchdog struct {
 	// OnTimeout, if set, hears that a sent attempt has timed out. The attempt then listens on, for the tool's grace.
 	// It never runs once Run has returned.
 	OnTimeout func(*errors.Failure)
+	// Room is the memory for its reply.
+	Room *memory.Room
 	// Draining is closed once a shutdown has begun, which cuts the grace short.
 	Draining <-chan struct{}
 
@@ -44,11 +47,13 @@ type Watchdog struct {
 	tooLate  bool   // Sending refused it
 	timedOut string // why its time ran out, if it has
 	returned bool
+	waits    int  // for room, just now
+	waited   bool // for room, at any time
 }
 
 // Run makes the attempt. The failure is set if no whole reply came.
 func (w *Watchdog) Run(ctx context.Context, request tools.Request, attempt tools.Attempt) (tools.Reply, *errors.Failure) {
-	attempt.Monitor = w
+	attempt.Monitor, attempt.Room = w, w
 	reply, err := w.send(ctx, request, attempt)
 	if err != nil {
 		return reply, w.explain(ctx, err)
@@ -112,9 +117,29 @@ func (w *Watchdog) Alive(progress *tools.Progress) {
 	}
 }
 
+// Fit implements tools.Room. The wait is not the upstream's silence.
+func (w *Watchdog) Fit(ctx context.Context, size int) error {
+	if w.Room.TryFit(size) {
+		return nil
+	}
+	w.countWait(+1)
+	defer w.countWait(-1)
+	return w.Room.Fit(ctx, size, w.Tool.Effect != errors.Read) // a read can be made again
+}
+
+func (w *Watchdog) countWait(n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waits, w.waited = w.waits+n, true
+	if !w.heard.IsZero() && !w.returned && w.timedOut == "" {
+		w.heard = time.Now()
+		w.timer.Reset(time.Until(w.nextAlarm()))
+	}
+}
+
 func (w *Watchdog) nextAlarm() time.Time {
 	idleEnds := w.heard.Add(time.Duration(w.Tool.IdleTimeout))
-	if w.heard.IsZero() || w.Tool.IdleTimeout == 0 || w.deadline.Before(idleEnds) {
+	if w.heard.IsZero() || w.Tool.IdleTimeout == 0 || w.waits > 0 || w.deadline.Before(idleEnds) {
 		return w.deadline
 	}
 	return idleEnds
@@ -144,8 +169,16 @@ func (w *Watchdog) timeOut(why string) {
 		return
 	}
 	w.timer.Reset(time.Duration(w.Tool.Grace))
-	w.OnTimeout(errors.Fail(errors.Timeout, errors.Unclear, why))
+	w.OnTimeout(w.timeout())
 	go w.endGraceAtShutdown()
+}
+
+func (w *Watchdog) timeout() *errors.Failure {
+	failure := errors.Fail(errors.Timeout, errors.Unclear, w.timedOut)
+	if w.waited {
+		failure.Cause, failure.Blame = "its reply had to wait behind other large replies", errors.BlameGateway
+	}
+	return failure
 }
 
 func (w *Watchdog) endGraceAtShutdown() {
@@ -159,12 +192,14 @@ func (w *Watchdog) endGraceAtShutdown() {
 
 // explain classifies an attempt that ended with no whole reply.
 func (w *Watchdog) explain(ctx context.Context, err error) *errors.Failure {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	failure := classify.Transport(w.Secrets.ScrubError(err), w.sent)
 	switch {
 	case w.tooLate && !w.sent:
 		return errors.Fail(errors.Interrupted, errors.Unsent, errClaimExpired.Error())
 	case w.timedOut != "" && w.sent:
-		return errors.Fail(errors.Timeout, errors.Unclear, w.timedOut)
+		return w.timeout()
 	case w.timedOut != "":
 		cause := fmt.Sprintf("it could not be reached within %v", time.Duration(w.Tool.Timeout))
 		unreachable := errors.Fail(errors.Unreachable, errors.Unsent, cause)

@@ -54,8 +54,19 @@ func (a *app) printStatus(s *v1.GetStatusResponse) error {
 			", the oldest for "+age(s.Backlog.GetOldestUnknown())+": toolgate calls list --status unknown"),
 		"to approve", fmt.Sprint(awaiting)+onlyIf(awaiting > 0, ": toolgate calls list --code awaiting_approval"),
 		"tools", strings.Join(append([]string{fmt.Sprint(s.Tools)}, troubled...), "\n"),
+		"store", describeSpace(s.Store),
+		"saturated", strings.Join(s.Saturated, "\n"),
 		"problems", strings.Join(s.Problems, "\n"),
 	)
+}
+
+func describeSpace(space *v1.StoreSpace) string {
+	const megabyte = 1 << 20
+	if space == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d MB", space.SizeBytes/megabyte) +
+		onlyIf(space.FreeBytes != nil, fmt.Sprintf(", with room for %d MB more", space.GetFreeBytes()/megabyte))
 }
 
 func age(t *timestamppb.Timestamp) string { return time.Since(t.AsTime()).Round(time.Second).String() }

@@ -130,7 +130,9 @@ func (d *decoder) decodeList(n *node, into reflect.Value, path []string) {
 
 // What zero means. For any other number or time it is an error, since it would be taken for unset.
 var (
-	zeroIsNone    = []string{"retries", "concurrency", "max_calls_per_run", "max_duration", "retention", "read_retention"}
+	zeroIsNone = []string{
+		"retries", "concurrency", "max_calls_per_run", "max_duration", "retention", "read_retention", "write_retention",
+	}
 	zeroIsInstant = []string{"grace", "backoff", "max_wait", "repeat_window"}
 
 	errZero = errors.New("must be more than zero")

@@ -19,16 +19,18 @@ import (
 
 // sections is the file as it is written.
 type sections struct {
-	Tokens        []token                              `json:"tokens"`
-	OIDC          *identityProvider                    `json:"oidc"`
-	Secrets       []string                             `json:"secrets"`
-	Runs          limits                               `json:"runs"`
-	Budgets       map[string]settings.BudgetDefinition `json:"budgets"`
-	Escalate      *tools.Target                        `json:"escalate"`
-	Retention     tools.Duration                       `json:"retention"`
-	ReadRetention tools.Duration                       `json:"read_retention"`
-	MaxInFlight   int                                  `json:"max_in_flight"`
-	Server        Server                               `json:"server"`
+	Tokens         []token                              `json:"tokens"`
+	OIDC           *identityProvider                    `json:"oidc"`
+	Secrets        []string                             `json:"secrets"`
+	Runs           limits                               `json:"runs"`
+	Budgets        map[string]settings.BudgetDefinition `json:"budgets"`
+	Escalate       *tools.Target                        `json:"escalate"`
+	Retention      tools.Duration                       `json:"retention"`
+	ReadRetention  tools.Duration                       `json:"read_retention"`
+	WriteRetention tools.Duration                       `json:"write_retention"`
+	MaxInFlight    int                                  `json:"max_in_flight"`
+	MaxOpenCalls   int                                  `json:"max_open_calls"`
+	Server         Server                               `json:"server"`
 
 	Tools       map[string]tools.Definition `json:"tools"`
 	MCPServers  map[string]tools.MCPServer  `json:"mcp_servers"`
@@ -71,6 +73,7 @@ func (f *File) adopt(s sections) []error {
 	f.Gateway = settings.Config{
 		PublicURL: s.Server.PublicURL, Limits: s.Runs.forRuns(), Escalate: s.Escalate, MaxInFlight: s.MaxInFlight,
 		Retention: time.Duration(s.Retention), ReadRetention: time.Duration(s.ReadRetention),
+		WriteRetention: time.Duration(s.WriteRetention), MaxOpenCalls: s.MaxOpenCalls,
 	}
 	faults := slices.Concat(f.adoptTokens(s.Tokens), f.adoptSecrets(), f.adoptTools(), f.adoptUpstreams(), f.Server.check())
 	faults = append(faults, f.adoptOIDC(s.OIDC)...)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/status"
+
 	"github.com/toolgate/toolgate/gateway/console"
 	"github.com/toolgate/toolgate/gateway/grpcapi"
 	"github.com/toolgate/toolgate/gateway/restapi"
@@ -58,7 +60,8 @@ func (s *server) handler(service *grpcapi.Service) (http.Handler, error) {
 		w.Header()["X-Content-Type-Options"] = noSniff
 		switch err := s.guard.Load().check(r); {
 		case err != nil:
-			restapi.WriteError(w, err)
+			message := s.gateway.ScrubEcho(status.Convert(err).Message(), grpcapi.Echoable(r)...)
+			restapi.WriteError(w, status.Error(status.Code(err), message))
 		case strings.HasPrefix(r.URL.Path, restapi.Prefix):
 			api.ServeHTTP(w, r)
 		default:

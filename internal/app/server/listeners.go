@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 
 	"github.com/toolgate/toolgate/gateway/grpcapi"
 	"github.com/toolgate/toolgate/internal/datadir"
@@ -48,7 +47,7 @@ func (s *server) openListeners() (err error) {
 	return s.servePprof()
 }
 
-// newHTTPServer cuts no wait for an answer: reading stops at the end of a request's body, and writing has no deadline.
+// newHTTPServer cuts no wait for an answer: reading stops at the end of a request's body, and only a write has a deadline.
 // It outlasts the idle connections of clients and proxies, since closing one can race with a call.
 func newHTTPServer() *http.Server {
 	return &http.Server{
@@ -64,12 +63,10 @@ func (s *server) serveListeners(service *grpcapi.Service) error {
 		return err
 	}
 	l.http.Handler, l.http.TLSConfig = s.metered(handler), l.tls.Clone()
-	meter := grpc.ChainUnaryInterceptor(s.meterMessage)
+	l.grpc = grpcapi.NewServer(service, l.tls)
 	if l.tls == nil {
-		l.grpc = grpcapi.NewServer(service, meter)
 		go func() { l.failed <- l.http.Serve(l.httpListener) }()
 	} else {
-		l.grpc = grpcapi.NewServer(service, meter, grpc.Creds(credentials.NewTLS(l.tls)))
 		go func() { l.failed <- l.http.ServeTLS(l.httpListener, "", "") }()
 	}
 	go func() { l.failed <- l.grpc.Serve(l.grpcListener) }()

@@ -1,8 +1,14 @@
 package server
 
 import (
+	"context"
 	"os"
 	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"github.com/toolgate/toolgate/internal/sleep"
 )
 
 // gcHeadroom is the size of a ballast that is allocated and never touched. The live heap is a few megabytes, so
@@ -16,6 +22,26 @@ func holdGCBallast() (release func()) {
 		ballast = make([]byte, gcHeadroom)
 	}
 	return func() { runtime.KeepAlive(ballast) }
+}
+
+// The collector lets the heap double between its runs, but past heapCeiling only grow by a quarter.
+const heapCeiling = 800 << 20
+
+// limitHeap keeps a soft limit on memory above what is in use, until ctx is done. A fixed one would keep the collector
+// running without end once that much was needed. It defers to an operator's own setting.
+func limitHeap(ctx context.Context) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	for limit := int64(0); sleep.For(ctx, 200*time.Millisecond); {
+		metrics.Read(inUse)
+		needed := int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
+		if wanted := max(heapCeiling, needed*5/4); wanted != limit { // setting it stops the world
+			limit = wanted
+			debug.SetMemoryLimit(limit)
+		}
+	}
 }
 
 // extraProcs is for a small machine. A goroutine that waits for the disk keeps its Go processor until the

@@ -42,6 +42,7 @@ func Run(ctx context.Context, options Options) error {
 	s := &server{Options: options}
 	defer holdGCBallast()()
 	addSpareProcs()
+	go limitHeap(ctx)
 	defer s.exit()
 	if err := s.start(ctx); err != nil {
 		return errors.New(s.secrets.ScrubString(err.Error()))

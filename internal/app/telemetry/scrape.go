@@ -28,6 +28,7 @@ func (t *Telemetry) Scrape(node *admin.Admin, status admin.Status) http.Handler 
 		now.set("toolgate_awaiting_oldest_age_seconds",
 			"Age of the oldest call that awaits approval.", age(backlog.OldestAwaiting))
 	}
+	now.setLimits(status)
 	breakers := now.byTool("toolgate_breaker_state", "0 closed, 1 half open, 2 open.")
 	pauses := now.byTool("toolgate_tool_paused", "1 if an operator has paused the tool.")
 	for _, tool := range t.options.Registry.All() {
@@ -46,6 +47,24 @@ type gauges struct{ *prometheus.Registry }
 
 func (g gauges) set(name, help string, value float64) {
 	promauto.With(g).NewGauge(prometheus.GaugeOpts{Name: name, Help: help}).Set(value)
+}
+
+func (g gauges) setLimits(status admin.Status) {
+	if space := status.Space; space != nil {
+		g.set("toolgate_store_size_bytes", "The store's size on disk.", float64(space.Size))
+		if space.Free != nil {
+			g.set("toolgate_store_free_bytes", "How much more the embedded store can take.", float64(*space.Free))
+		}
+	}
+	saturated := promauto.With(g).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "toolgate_saturated", Help: "1 if a token has used up its share of the resource in the last minute.",
+	}, []string{"resource"})
+	for _, resource := range admin.Resources {
+		saturated.WithLabelValues(string(resource)).Set(0)
+	}
+	for _, s := range status.Saturated {
+		saturated.WithLabelValues(string(s.Resource)).Set(1)
+	}
 }
 
 func (g gauges) byTool(name, help string) *prometheus.GaugeVec {

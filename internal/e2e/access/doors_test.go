@@ -39,7 +39,7 @@ func TestEveryRouteHasARow(t *testing.T) {
 		rows = append(rows, row.route)
 	}
 	routes := slices.Concat(mcpapi.Methods(), console.Routes(), server.Routes())
-	for name, service := range grpcapi.NewServer(new(grpcapi.Service)).GetServiceInfo() { // REST has no route but to these
+	for name, service := range grpcapi.NewServer(new(grpcapi.Service), nil).GetServiceInfo() { // REST has no route but to these
 		for _, method := range service.Methods {
 			if strings.HasPrefix(name, "toolgate.") {
 				routes = append(routes, method.Name)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
@@ -54,4 +55,21 @@ func TestAFullDiskCanBeBackedUpAndPruned(t *testing.T) {
 	restartWithFilesUpTo(20)
 	e2e.Eventually(t, "pruning to make room", func() bool { return note() == http.StatusOK })
 	g.Up.Effects("slow", interrupted)
+}
+
+func TestAResultThatDoesNotFitIsItsOwnCallsTrouble(t *testing.T) {
+	t.Parallel()
+	g := e2e.New(t, "tools:\n  export: {http: {url: <up>/exports}}\n  note: {http: {url: <up>/notes}}\n")
+	g.Wrapper = []string{"bash", "-c", `ulimit -f 12288 && exec "$@"`, "bash"}
+	g.Restart()
+	g.Up.On("exports", e2e.Reply(http.StatusOK, `"`+strings.Repeat("x", 20<<20)+`"`))
+	const done = "succeeded done continue"
+	e2e.Contains(t, e2e.Call(t, g.Agent, done, "export", `{}`, client.Key("k")).Result, "xxx")
+	e2e.Call(t, g.Agent, done, "note", `{}`)
+	e2e.Contains(t, e2e.Call(t, g.Agent, done+" replayed", "export", `{}`, client.Key("k")).Warning, "erased")
+	g.Up.Effects("exports", 1)
+
+	status, _ := g.CLI(0, "status")
+	e2e.Contains(t, status, "MB, with room for")
+	g.HTTP(e2e.OperatorToken, "GET", "/metrics", "").Is(t, http.StatusOK, "toolgate_store_size_bytes", "toolgate_store_free_bytes")
 }

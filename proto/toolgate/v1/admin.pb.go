@@ -237,6 +237,9 @@ type GetStatusResponse struct {
 	Problems []string `protobuf:"bytes,9,rep,name=problems,proto3" json:"problems,omitempty"`
 	// True from when the store is found to have gone back in time, until an operator resumes the guarded tools.
 	HistoryLost bool `protobuf:"varint,10,opt,name=history_lost,json=historyLost,proto3" json:"history_lost,omitempty"`
+	// Each share of this node's slots or memory that a token has used up in the last minute.
+	Saturated []string    `protobuf:"bytes,11,rep,name=saturated,proto3" json:"saturated,omitempty"`
+	Store     *StoreSpace `protobuf:"bytes,12,opt,name=store,proto3" json:"store,omitempty"`
 	// The calls whose settlement a late reply contradicts, until that is acknowledged.
 	Contradicted  []string `protobuf:"bytes,100,rep,name=contradicted,proto3" json:"contradicted,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -343,11 +346,79 @@ func (x *GetStatusResponse) GetHistoryLost() bool {
 	return false
 }
 
+func (x *GetStatusResponse) GetSaturated() []string {
+	if x != nil {
+		return x.Saturated
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetStore() *StoreSpace {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
 func (x *GetStatusResponse) GetContradicted() []string {
 	if x != nil {
 		return x.Contradicted
 	}
 	return nil
+}
+
+// The store's use of its disk.
+type StoreSpace struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SizeBytes uint64                 `protobuf:"varint,1,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	// How much more it can take. PostgreSQL does not tell.
+	FreeBytes     *uint64 `protobuf:"varint,2,opt,name=free_bytes,json=freeBytes,proto3,oneof" json:"free_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreSpace) Reset() {
+	*x = StoreSpace{}
+	mi := &file_toolgate_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreSpace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreSpace) ProtoMessage() {}
+
+func (x *StoreSpace) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreSpace.ProtoReflect.Descriptor instead.
+func (*StoreSpace) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StoreSpace) GetSizeBytes() uint64 {
+	if x != nil {
+		return x.SizeBytes
+	}
+	return 0
+}
+
+func (x *StoreSpace) GetFreeBytes() uint64 {
+	if x != nil && x.FreeBytes != nil {
+		return *x.FreeBytes
+	}
+	return 0
 }
 
 // The calls that are not settled.
@@ -363,7 +434,7 @@ type Backlog struct {
 
 func (x *Backlog) Reset() {
 	*x = Backlog{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[3]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +446,7 @@ func (x *Backlog) String() string {
 func (*Backlog) ProtoMessage() {}
 
 func (x *Backlog) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[3]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +459,7 @@ func (x *Backlog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Backlog.ProtoReflect.Descriptor instead.
 func (*Backlog) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Backlog) GetPending() int32 {
@@ -429,7 +500,7 @@ type ListBudgetsRequest struct {
 
 func (x *ListBudgetsRequest) Reset() {
 	*x = ListBudgetsRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[4]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +512,7 @@ func (x *ListBudgetsRequest) String() string {
 func (*ListBudgetsRequest) ProtoMessage() {}
 
 func (x *ListBudgetsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[4]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +525,7 @@ func (x *ListBudgetsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBudgetsRequest.ProtoReflect.Descriptor instead.
 func (*ListBudgetsRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListBudgetsRequest) GetBy() string {
@@ -473,7 +544,7 @@ type ListBudgetsResponse struct {
 
 func (x *ListBudgetsResponse) Reset() {
 	*x = ListBudgetsResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[5]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +556,7 @@ func (x *ListBudgetsResponse) String() string {
 func (*ListBudgetsResponse) ProtoMessage() {}
 
 func (x *ListBudgetsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[5]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +569,7 @@ func (x *ListBudgetsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBudgetsResponse.ProtoReflect.Descriptor instead.
 func (*ListBudgetsResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListBudgetsResponse) GetBudgets() []*Budget {
@@ -532,7 +603,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[6]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +615,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[6]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +628,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Budget) GetName() string {
@@ -652,7 +723,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[7]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +735,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[7]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +748,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateTokenRequest) GetName() string {
@@ -725,7 +796,7 @@ type CreateTokenResponse struct {
 
 func (x *CreateTokenResponse) Reset() {
 	*x = CreateTokenResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[8]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -737,7 +808,7 @@ func (x *CreateTokenResponse) String() string {
 func (*CreateTokenResponse) ProtoMessage() {}
 
 func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[8]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -750,7 +821,7 @@ func (x *CreateTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenResponse.ProtoReflect.Descriptor instead.
 func (*CreateTokenResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CreateTokenResponse) GetToken() *Token {
@@ -775,7 +846,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[9]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +858,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[9]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +871,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 type ListTokensResponse struct {
@@ -812,7 +883,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[10]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +895,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[10]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +908,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -858,7 +929,7 @@ type RevokeTokenRequest struct {
 
 func (x *RevokeTokenRequest) Reset() {
 	*x = RevokeTokenRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[11]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +941,7 @@ func (x *RevokeTokenRequest) String() string {
 func (*RevokeTokenRequest) ProtoMessage() {}
 
 func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[11]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +954,7 @@ func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
 func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RevokeTokenRequest) GetToken() string {
@@ -908,7 +979,7 @@ type RevokeTokenResponse struct {
 
 func (x *RevokeTokenResponse) Reset() {
 	*x = RevokeTokenResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[12]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +991,7 @@ func (x *RevokeTokenResponse) String() string {
 func (*RevokeTokenResponse) ProtoMessage() {}
 
 func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[12]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1004,7 @@ func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
 func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 type BackupRequest struct {
@@ -945,7 +1016,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[13]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1028,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[13]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1041,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BackupRequest) GetReason() string {
@@ -990,7 +1061,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[14]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1073,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[14]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1086,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -1033,7 +1104,7 @@ type CreateConsoleLinkRequest struct {
 
 func (x *CreateConsoleLinkRequest) Reset() {
 	*x = CreateConsoleLinkRequest{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[15]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1116,7 @@ func (x *CreateConsoleLinkRequest) String() string {
 func (*CreateConsoleLinkRequest) ProtoMessage() {}
 
 func (x *CreateConsoleLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[15]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1129,7 @@ func (x *CreateConsoleLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateConsoleLinkRequest.ProtoReflect.Descriptor instead.
 func (*CreateConsoleLinkRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 type CreateConsoleLinkResponse struct {
@@ -1072,7 +1143,7 @@ type CreateConsoleLinkResponse struct {
 
 func (x *CreateConsoleLinkResponse) Reset() {
 	*x = CreateConsoleLinkResponse{}
-	mi := &file_toolgate_v1_admin_proto_msgTypes[16]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1155,7 @@ func (x *CreateConsoleLinkResponse) String() string {
 func (*CreateConsoleLinkResponse) ProtoMessage() {}
 
 func (x *CreateConsoleLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_admin_proto_msgTypes[16]
+	mi := &file_toolgate_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1168,7 @@ func (x *CreateConsoleLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateConsoleLinkResponse.ProtoReflect.Descriptor instead.
 func (*CreateConsoleLinkResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_toolgate_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CreateConsoleLinkResponse) GetPath() string {
@@ -1128,7 +1199,7 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\acreated\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\acreated\x12\x1b\n" +
 	"\tall_tools\x18\a \x01(\bR\ballTools\x124\n" +
 	"\aexpires\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x12\n" +
-	"\x10GetStatusRequest\"\x89\x03\n" +
+	"\x10GetStatusRequest\"\xd6\x03\n" +
 	"\x11GetStatusResponse\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x124\n" +
@@ -1140,8 +1211,17 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\btroubled\x18\b \x03(\v2\x11.toolgate.v1.ToolR\btroubled\x12\x1a\n" +
 	"\bproblems\x18\t \x03(\tR\bproblems\x12!\n" +
 	"\fhistory_lost\x18\n" +
-	" \x01(\bR\vhistoryLost\x12\"\n" +
-	"\fcontradicted\x18d \x03(\tR\fcontradicted\"\xad\x01\n" +
+	" \x01(\bR\vhistoryLost\x12\x1c\n" +
+	"\tsaturated\x18\v \x03(\tR\tsaturated\x12-\n" +
+	"\x05store\x18\f \x01(\v2\x17.toolgate.v1.StoreSpaceR\x05store\x12\"\n" +
+	"\fcontradicted\x18d \x03(\tR\fcontradicted\"^\n" +
+	"\n" +
+	"StoreSpace\x12\x1d\n" +
+	"\n" +
+	"size_bytes\x18\x01 \x01(\x04R\tsizeBytes\x12\"\n" +
+	"\n" +
+	"free_bytes\x18\x02 \x01(\x04H\x00R\tfreeBytes\x88\x01\x01B\r\n" +
+	"\v_free_bytes\"\xad\x01\n" +
 	"\aBacklog\x12\x18\n" +
 	"\apending\x18\x01 \x01(\x05R\apending\x12+\n" +
 	"\x11awaiting_approval\x18\x02 \x01(\x05R\x10awaitingApproval\x12\x18\n" +
@@ -1218,65 +1298,67 @@ func file_toolgate_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_toolgate_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_toolgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_toolgate_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_toolgate_v1_admin_proto_goTypes = []any{
 	(Role)(0),                         // 0: toolgate.v1.Role
 	(*Token)(nil),                     // 1: toolgate.v1.Token
 	(*GetStatusRequest)(nil),          // 2: toolgate.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),         // 3: toolgate.v1.GetStatusResponse
-	(*Backlog)(nil),                   // 4: toolgate.v1.Backlog
-	(*ListBudgetsRequest)(nil),        // 5: toolgate.v1.ListBudgetsRequest
-	(*ListBudgetsResponse)(nil),       // 6: toolgate.v1.ListBudgetsResponse
-	(*Budget)(nil),                    // 7: toolgate.v1.Budget
-	(*CreateTokenRequest)(nil),        // 8: toolgate.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),       // 9: toolgate.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),         // 10: toolgate.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),        // 11: toolgate.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),        // 12: toolgate.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),       // 13: toolgate.v1.RevokeTokenResponse
-	(*BackupRequest)(nil),             // 14: toolgate.v1.BackupRequest
-	(*BackupResponse)(nil),            // 15: toolgate.v1.BackupResponse
-	(*CreateConsoleLinkRequest)(nil),  // 16: toolgate.v1.CreateConsoleLinkRequest
-	(*CreateConsoleLinkResponse)(nil), // 17: toolgate.v1.CreateConsoleLinkResponse
-	(*timestamppb.Timestamp)(nil),     // 18: google.protobuf.Timestamp
-	(*Tool)(nil),                      // 19: toolgate.v1.Tool
-	(*durationpb.Duration)(nil),       // 20: google.protobuf.Duration
+	(*StoreSpace)(nil),                // 4: toolgate.v1.StoreSpace
+	(*Backlog)(nil),                   // 5: toolgate.v1.Backlog
+	(*ListBudgetsRequest)(nil),        // 6: toolgate.v1.ListBudgetsRequest
+	(*ListBudgetsResponse)(nil),       // 7: toolgate.v1.ListBudgetsResponse
+	(*Budget)(nil),                    // 8: toolgate.v1.Budget
+	(*CreateTokenRequest)(nil),        // 9: toolgate.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),       // 10: toolgate.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),         // 11: toolgate.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),        // 12: toolgate.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),        // 13: toolgate.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),       // 14: toolgate.v1.RevokeTokenResponse
+	(*BackupRequest)(nil),             // 15: toolgate.v1.BackupRequest
+	(*BackupResponse)(nil),            // 16: toolgate.v1.BackupResponse
+	(*CreateConsoleLinkRequest)(nil),  // 17: toolgate.v1.CreateConsoleLinkRequest
+	(*CreateConsoleLinkResponse)(nil), // 18: toolgate.v1.CreateConsoleLinkResponse
+	(*timestamppb.Timestamp)(nil),     // 19: google.protobuf.Timestamp
+	(*Tool)(nil),                      // 20: toolgate.v1.Tool
+	(*durationpb.Duration)(nil),       // 21: google.protobuf.Duration
 }
 var file_toolgate_v1_admin_proto_depIdxs = []int32{
 	0,  // 0: toolgate.v1.Token.role:type_name -> toolgate.v1.Role
-	18, // 1: toolgate.v1.Token.created:type_name -> google.protobuf.Timestamp
-	18, // 2: toolgate.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	18, // 3: toolgate.v1.GetStatusResponse.started:type_name -> google.protobuf.Timestamp
-	4,  // 4: toolgate.v1.GetStatusResponse.backlog:type_name -> toolgate.v1.Backlog
-	19, // 5: toolgate.v1.GetStatusResponse.troubled:type_name -> toolgate.v1.Tool
-	18, // 6: toolgate.v1.Backlog.oldest_unknown:type_name -> google.protobuf.Timestamp
-	7,  // 7: toolgate.v1.ListBudgetsResponse.budgets:type_name -> toolgate.v1.Budget
-	20, // 8: toolgate.v1.Budget.per:type_name -> google.protobuf.Duration
-	20, // 9: toolgate.v1.Budget.more_in:type_name -> google.protobuf.Duration
-	0,  // 10: toolgate.v1.CreateTokenRequest.role:type_name -> toolgate.v1.Role
-	18, // 11: toolgate.v1.CreateTokenRequest.expires:type_name -> google.protobuf.Timestamp
-	1,  // 12: toolgate.v1.CreateTokenResponse.token:type_name -> toolgate.v1.Token
-	1,  // 13: toolgate.v1.ListTokensResponse.tokens:type_name -> toolgate.v1.Token
-	18, // 14: toolgate.v1.CreateConsoleLinkResponse.expires:type_name -> google.protobuf.Timestamp
-	2,  // 15: toolgate.v1.AdminService.GetStatus:input_type -> toolgate.v1.GetStatusRequest
-	5,  // 16: toolgate.v1.AdminService.ListBudgets:input_type -> toolgate.v1.ListBudgetsRequest
-	8,  // 17: toolgate.v1.AdminService.CreateToken:input_type -> toolgate.v1.CreateTokenRequest
-	10, // 18: toolgate.v1.AdminService.ListTokens:input_type -> toolgate.v1.ListTokensRequest
-	12, // 19: toolgate.v1.AdminService.RevokeToken:input_type -> toolgate.v1.RevokeTokenRequest
-	14, // 20: toolgate.v1.AdminService.Backup:input_type -> toolgate.v1.BackupRequest
-	16, // 21: toolgate.v1.AdminService.CreateConsoleLink:input_type -> toolgate.v1.CreateConsoleLinkRequest
-	3,  // 22: toolgate.v1.AdminService.GetStatus:output_type -> toolgate.v1.GetStatusResponse
-	6,  // 23: toolgate.v1.AdminService.ListBudgets:output_type -> toolgate.v1.ListBudgetsResponse
-	9,  // 24: toolgate.v1.AdminService.CreateToken:output_type -> toolgate.v1.CreateTokenResponse
-	11, // 25: toolgate.v1.AdminService.ListTokens:output_type -> toolgate.v1.ListTokensResponse
-	13, // 26: toolgate.v1.AdminService.RevokeToken:output_type -> toolgate.v1.RevokeTokenResponse
-	15, // 27: toolgate.v1.AdminService.Backup:output_type -> toolgate.v1.BackupResponse
-	17, // 28: toolgate.v1.AdminService.CreateConsoleLink:output_type -> toolgate.v1.CreateConsoleLinkResponse
-	22, // [22:29] is the sub-list for method output_type
-	15, // [15:22] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	19, // 1: toolgate.v1.Token.created:type_name -> google.protobuf.Timestamp
+	19, // 2: toolgate.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	19, // 3: toolgate.v1.GetStatusResponse.started:type_name -> google.protobuf.Timestamp
+	5,  // 4: toolgate.v1.GetStatusResponse.backlog:type_name -> toolgate.v1.Backlog
+	20, // 5: toolgate.v1.GetStatusResponse.troubled:type_name -> toolgate.v1.Tool
+	4,  // 6: toolgate.v1.GetStatusResponse.store:type_name -> toolgate.v1.StoreSpace
+	19, // 7: toolgate.v1.Backlog.oldest_unknown:type_name -> google.protobuf.Timestamp
+	8,  // 8: toolgate.v1.ListBudgetsResponse.budgets:type_name -> toolgate.v1.Budget
+	21, // 9: toolgate.v1.Budget.per:type_name -> google.protobuf.Duration
+	21, // 10: toolgate.v1.Budget.more_in:type_name -> google.protobuf.Duration
+	0,  // 11: toolgate.v1.CreateTokenRequest.role:type_name -> toolgate.v1.Role
+	19, // 12: toolgate.v1.CreateTokenRequest.expires:type_name -> google.protobuf.Timestamp
+	1,  // 13: toolgate.v1.CreateTokenResponse.token:type_name -> toolgate.v1.Token
+	1,  // 14: toolgate.v1.ListTokensResponse.tokens:type_name -> toolgate.v1.Token
+	19, // 15: toolgate.v1.CreateConsoleLinkResponse.expires:type_name -> google.protobuf.Timestamp
+	2,  // 16: toolgate.v1.AdminService.GetStatus:input_type -> toolgate.v1.GetStatusRequest
+	6,  // 17: toolgate.v1.AdminService.ListBudgets:input_type -> toolgate.v1.ListBudgetsRequest
+	9,  // 18: toolgate.v1.AdminService.CreateToken:input_type -> toolgate.v1.CreateTokenRequest
+	11, // 19: toolgate.v1.AdminService.ListTokens:input_type -> toolgate.v1.ListTokensRequest
+	13, // 20: toolgate.v1.AdminService.RevokeToken:input_type -> toolgate.v1.RevokeTokenRequest
+	15, // 21: toolgate.v1.AdminService.Backup:input_type -> toolgate.v1.BackupRequest
+	17, // 22: toolgate.v1.AdminService.CreateConsoleLink:input_type -> toolgate.v1.CreateConsoleLinkRequest
+	3,  // 23: toolgate.v1.AdminService.GetStatus:output_type -> toolgate.v1.GetStatusResponse
+	7,  // 24: toolgate.v1.AdminService.ListBudgets:output_type -> toolgate.v1.ListBudgetsResponse
+	10, // 25: toolgate.v1.AdminService.CreateToken:output_type -> toolgate.v1.CreateTokenResponse
+	12, // 26: toolgate.v1.AdminService.ListTokens:output_type -> toolgate.v1.ListTokensResponse
+	14, // 27: toolgate.v1.AdminService.RevokeToken:output_type -> toolgate.v1.RevokeTokenResponse
+	16, // 28: toolgate.v1.AdminService.Backup:output_type -> toolgate.v1.BackupResponse
+	18, // 29: toolgate.v1.AdminService.CreateConsoleLink:output_type -> toolgate.v1.CreateConsoleLinkResponse
+	23, // [23:30] is the sub-list for method output_type
+	16, // [16:23] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_admin_proto_init() }
@@ -1286,13 +1368,14 @@ func file_toolgate_v1_admin_proto_init() {
 	}
 	file_toolgate_v1_rest_proto_init()
 	file_toolgate_v1_tools_proto_init()
+	file_toolgate_v1_admin_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolgate_v1_admin_proto_rawDesc), len(file_toolgate_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolgate/toolgate/bench/abuse"
+	"github.com/toolgate/toolgate/bench/load"
+	"github.com/toolgate/toolgate/bench/report"
+	"github.com/toolgate/toolgate/bench/rig"
+	"github.com/toolgate/toolgate/bench/upstream"
+	"github.com/toolgate/toolgate/client"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+// backlogTools has a tool whose calls end unknown, and a check for them that hangs.
+const backlogTools = rig.OneTool + `  unclear:
+    <<: *refund
+    http: {url: "<up>/unclear", method: POST}
+    verify: {tool: look, applied: result.found}
+  look: {effect: read, timeout: 30m, http: {url: "http://%s/"}}
+  gated: {<<: *refund, approval: "true", http: {url: "<up>/gated", method: POST}}
+`
+
+// backlogBench measures a node after an outage has left many calls unknown.
+type backlogBench struct {
+	*bench
+	calls    int
+	postgres bool
+	sent     chan time.Time // when each approved call reached the upstream
+}
+
+func (b *bench) backlogCommand() *cobra.Command {
+	j := &backlogBench{bench: b, sent: make(chan time.Time, 1)}
+	cmd := &cobra.Command{
+		Use: "backlog", Short: "Measure the start, memory and approvals with many unknown calls", Args: cobra.NoArgs,
+	}
+	cmd.Flags().IntVar(&j.calls, "calls", 100_000, "how many calls are unknown")
+	cmd.Flags().BoolVar(&j.postgres, "postgres", false, "store them in PostgreSQL")
+	cmd.RunE = b.inLab(func(ctx context.Context, _ []string) error {
+		hung, err := abuse.Hung()
+		if err != nil {
+			return err
+		}
+		defer hung.Close()
+		recipe := rig.Toolgate{Config: fmt.Sprintf(backlogTools, hung.Addr()), Postgres: j.postgres}
+		return b.With(ctx, recipe.Lay, func(s *rig.System) error { return j.run(ctx, s) })
+	})
+	return cmd
+}
+
+func (j *backlogBench) run(ctx context.Context, s *rig.System) error {
+	s.Upstream.Follow(j.answer)
+	if err := j.fill(ctx, s); err != nil {
+		return err
+	}
+	s.Kill()
+	began := time.Now()
+	if err := s.Start(ctx); err != nil {
+		return err
+	}
+	start := time.Since(began)
+	var waits []time.Duration
+	memory, err := watchMemory(s, func() (err error) {
+		waits, err = j.approveSome(ctx, s)
+		return err
+	})
+	if err := errors.Join(err, j.Upstream.Audit()); err != nil {
+		return err
+	}
+	return j.publish("backlog", report.Table{
+		{"With " + report.Number(j.calls) + " unknown calls, whose checks hang", "Result"},
+		{"from the start after `kill -9` until it is ready", report.Millis(start)},
+		{"peak memory in the next 10 s", memory.peaks(1)},
+		{"from an approval to its upstream, median", report.Millis(report.Median(waits))},
+		{"the same, longest of " + report.Number(len(waits)), report.Millis(slices.Max(waits))},
+	})
+}
+
+func (j *backlogBench) answer(w http.ResponseWriter, r *http.Request, order upstream.Order) {
+	if r.URL.Path == "/gated" {
+		j.sent <- time.Now()
+		j.Upstream.Succeed(w, r, order)
+		return
+	}
+	j.Upstream.Apply(order)
+	upstream.Reply(w, []byte(`{"error":"something went wrong"}`)) // unlike a 5xx, this opens no breaker
+}
+
+func (j *backlogBench) fill(ctx context.Context, s *rig.System) error {
+	_, err := load.Work(func(ctx context.Context, _ int) error {
+		call := fresh(s)
+		call.Tool = "unclear"
+		answer, err := s.GRPC(ctx, call)
+		if err == nil && answer.Status != "unknown" {
+			return fmt.Errorf("a call was meant to end unknown, and was answered %s: %s", answer.Status, answer.Message)
+		}
+		return err
+	}).Times(ctx, 128, j.calls)
+	return err
+}
+
+// approveSome has a call approved five times a second, and returns how long each took to be sent.
+func (j *backlogBench) approveSome(ctx context.Context, s *rig.System) (waits []time.Duration, err error) {
+	agent, agentErr := client.New(s.URL, load.AgentToken)
+	operator, err := client.New(s.URL, rig.OperatorToken)
+	if err := errors.Join(agentErr, err); err != nil {
+		return nil, err
+	}
+	for range 50 {
+		held, err := agent.Call(ctx, "gated", fresh(s).Arguments)
+		if err != nil {
+			return nil, err
+		}
+		began := time.Now()
+		if _, err := operator.ApproveCall(ctx, &v1.ApproveCallRequest{Id: held.Id}); err != nil {
+			return nil, err
+		}
+		select {
+		case sent := <-j.sent:
+			waits = append(waits, sent.Sub(began))
+		case <-time.After(load.Patience):
+			return nil, errors.New("an approved call was never sent")
+		}
+		if err := rig.Sleep(ctx, 200*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+	return waits, nil
+}

@@ -1,0 +1,38 @@
+package grpcapi
+
+import (
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/toolgate/toolgate/gateway"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
+)
+
+// SizeLimit is the most bytes of a request, by its gRPC method or its REST path.
+func SizeLimit(path string) int {
+	if strings.HasPrefix(path, "/v1/turns:") || strings.HasPrefix(path, "/toolgate.v1.TurnService/") {
+		return gateway.MaxTurn
+	}
+	return gateway.MaxRequest
+}
+
+// TooLarge is the status of a request that is over a limit.
+func TooLarge(limit int) error {
+	return status.Errorf(codes.ResourceExhausted, "the request is over the limit of %d MB", limit>>20)
+}
+
+// AnswerStall is how long a client may read nothing of an answer before it is cut off.
+const AnswerStall = 30 * time.Second
+
+// Stall returns how long a client may read nothing, and how many bytes are kept for it beside the part being sent.
+// A person may page through a file, which is made from pages of the store.
+func Stall(path string) (patience time.Duration, kept int) {
+	switch path {
+	case "/v1/ledger:export", "/v1/backup", v1.LedgerService_ExportLedger_FullMethodName, v1.AdminService_Backup_FullMethodName:
+		return 10 * time.Minute, 16 << 20
+	}
+	return AnswerStall, 0
+}

@@ -1,0 +1,112 @@
+package grpcapi
+
+import (
+	"context"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/toolgate/toolgate/gateway"
+)
+
+// smallAnswer is the size up to which an answer is not followed on its way.
+const smallAnswer = 2 << 10
+
+// meterUnary counts a large request while it is served, and a large answer until it has been read.
+func meterUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	c, hasToken := ctx.Value(callerKey{}).(*caller)
+	if !hasToken {
+		return next(ctx, request)
+	}
+	size, limit := proto.Size(request.(proto.Message)), SizeLimit(info.FullMethod)
+	c.upload.arrived(size)
+	if size > limit {
+		return nil, TooLarge(limit)
+	}
+	release, err := c.upload.connection.memory.Reserve(c.who.Name, size)
+	if err != nil {
+		return nil, StatusOf(err)
+	}
+	defer release()
+	response, err := next(ctx, request)
+	if err != nil || proto.Size(response.(proto.Message)) <= smallAnswer {
+		return response, err
+	}
+	return &largeAnswer{message: response.(proto.Message), caller: c}, nil
+}
+
+// largeAnswer learns how far it has been sent by being the pool to which gRPC returns each of its parts.
+type largeAnswer struct {
+	mem.NopBufferPool
+	message proto.Message
+	caller  *caller
+
+	transfer  *gateway.Transfer
+	done      func()
+	partsLeft atomic.Int32
+}
+
+func (a *largeAnswer) marshal() (parts mem.BufferSlice, err error) {
+	// gRPC returns no buffer of a small capacity, which the spare room keeps the last part from being.
+	data, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 0, proto.Size(a.message)+smallAnswer), a.message)
+	if err != nil {
+		return nil, err
+	}
+	a.message = nil
+	a.transfer, a.done = a.caller.upload.connection.startTransfer(a.caller.who.Name, len(data), AnswerStall)
+	for from := 0; from < len(data); from += partSize {
+		a.partsLeft.Add(1)
+		parts = append(parts, mem.NewBuffer(new(data[from:min(from+partSize, len(data))]), a))
+	}
+	return parts, nil
+}
+
+// Put implements mem.BufferPool.
+func (a *largeAnswer) Put(*[]byte) {
+	a.transfer.Moved()
+	if a.partsLeft.Add(-1) == 0 {
+		a.done()
+	}
+}
+
+// answerCodec is gRPC's own codec, for all but a largeAnswer.
+type answerCodec struct{ encoding.CodecV2 }
+
+func (c answerCodec) Marshal(v any) (mem.BufferSlice, error) {
+	if answer, isLarge := v.(*largeAnswer); isLarge {
+		return answer.marshal()
+	}
+	return c.CodecV2.Marshal(v)
+}
+
+// meterStream cuts off the reader of a file, if it stalls.
+func meterStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+	c, hasToken := stream.Context().Value(callerKey{}).(*caller)
+	if !hasToken {
+		return next(service, stream)
+	}
+	return next(service, &fileStream{stream, c, info.FullMethod})
+}
+
+type fileStream struct {
+	grpc.ServerStream
+	caller *caller
+	method string
+}
+
+func (s *fileStream) RecvMsg(request any) error {
+	err := s.ServerStream.RecvMsg(request)
+	s.caller.upload.arrived(proto.Size(request.(proto.Message)))
+	return err
+}
+
+// SendMsg blocks while the parts before it have not been read.
+func (s *fileStream) SendMsg(part any) error {
+	patience, kept := Stall(s.method)
+	_, done := s.caller.upload.connection.startTransfer(s.caller.who.Name, kept, patience)
+	defer done()
+	return s.ServerStream.SendMsg(part)
+}
