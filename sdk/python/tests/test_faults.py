@@ -48,6 +48,18 @@ def test_a_grant_that_never_arrives_is_withdrawn(server, name):
         assert (server.ended_call(tool=name)["side_effect"], paid) == ("none", [])
 
 
+def test_a_grant_that_arrives_after_it_has_run_out_is_not_used(server, name):
+    def holds_up_the_grant(path):
+        if path.endswith(":begin"):
+            assert server.ended_call(tool=name)["status"] == "unknown"
+        return True
+
+    paid = []
+    with relay(server, holds_up_the_grant) as network:
+        pay = Gateway(network.url, AGENT, patience=PATIENCE).tool(name=name, timeout="100ms")(lambda: paid.append(1))
+        assert (refusal(pay).side_effect, paid) == ("none", [])
+
+
 def test_a_hosted_call_that_is_never_answered_may_have_run(server, name):
     with relay(server, lambda path: False) as network:
         error = refusal(Gateway(network.url, AGENT, patience=0.1).call, "ship", {"order_id": name})

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from contextlib import suppress
 from urllib.parse import urlencode
 
@@ -47,8 +48,11 @@ class Lease:
     def begin(self) -> None:
         body = encode(self.request | {"lease": self._secret})
         self._begin_is_unanswered = True
+        asked_at = time.time()  # unlike the monotonic clock, it runs while the machine sleeps
         try:
             answer = self._transport.request("/v1/calls:begin", body, hold=_TWIN_WAIT, caller=self.caller)
+            if answer["next"] == "run" and time.time() - asked_at > seconds(answer["timeout"]) / 2:
+                answer = self._confirm(answer)
             self._take(whole(self._transport, answer, self.request))
         except GatewayError as error:
             self._begin_is_unanswered = error.maybe_sent
@@ -58,6 +62,16 @@ class Lease:
             self.answer, self.unreachable = not_run(self.request["tool"]), error
             if error.maybe_sent:
                 spawn(lambda: self._withdraw(_BACKGROUND_PATIENCE))
+
+    def _confirm(self, grant: JSONObject) -> JSONObject:
+        """Checks a grant that was slow to come. Once it has run out, the call may have been settled and made again."""
+        try:
+            if self._send_extend(grant)["next"] == "run":
+                return grant
+            return self._send_finish(grant["id"], {"lease": self._secret, "attempt": grant["attempt"]} | _NOT_STARTED)
+        except GatewayError as error:
+            error.maybe_sent = True  # the `begin` was
+            raise
 
     def finish(self) -> None:
         """Reports the outcome. The gateway may answer that the function is to run again."""
@@ -109,7 +123,7 @@ class Lease:
         if grant.get("next") != "run":
             return
         try:
-            answer = self._transport.request(f"/v1/calls/{grant['id']}:extend", encode({"lease": self._secret}))
+            answer = self._send_extend(grant)
         except Unreachable:
             threads.timers.set(self._extend, 0.5)
         except GatewayError as error:
@@ -118,6 +132,9 @@ class Lease:
             # If the lease has run out, the function still runs to its end, and its `finish` settles the call.
             if answer["next"] == "run":
                 self._extend_later(answer)
+
+    def _send_extend(self, grant: JSONObject) -> JSONObject:
+        return self._transport.request(f"/v1/calls/{grant['id']}:extend", encode({"lease": self._secret}))
 
     def _send_finish(self, call: str, report: JSONObject, patience: float | None = None) -> JSONObject:
         path, body = f"/v1/calls/{call}:finish", encode(report, errors="replace")
