@@ -65,7 +65,7 @@ func searchEverywhere(t *testing.T, g *e2e.Gateway) {
 	places := map[string][2]string{
 		"the store":      {stored(t, g), "order-1"},
 		"the log":        {g.Log(), "awaits approval"},
-		"the metrics":    {get("/metrics"), `tool="enrol"`},
+		"the metrics":    {get("/metrics"), "toolgate_calls_total{"},
 		"the calls":      {get("/v1/calls?page_size=1000"), "order-1"},
 		"the ledger":     {get("/v1/ledger?page_size=1000"), "order-1"},
 		"the handover":   {cli("runs", "show", "chat", "--agent", "agent", "--user", "ada"), "order-1"},
