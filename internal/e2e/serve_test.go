@@ -69,10 +69,11 @@ func TestTheDemosTourRuns(t *testing.T) {
 	}
 
 	want := []string{
-		`"replayed":false`, `"replayed":true`, `"count":1`,
+		`"replayed":false`, `"replayed":true`, `"code":"duplicate"`, `"count":1`,
 		`"REPLAN:`,
-		`lose-reply`, `"status":"unknown"`, `"code":"outcome_unknown"`, `"count":2`,
+		`lose-reply`, `"status":"unknown"`, `"code":"outcome_unknown"`, `"status":"refused"`, `"count":2`,
 		`rate-limit`, `"retry_after":"30s"`, `down`, `"RETRY:`, `none`, `"status":"succeeded"`,
+		`"code":"over_budget"`,
 		`"next":"wait"`, `"count":3`,
 	}
 	for tour.Scan() && !strings.HasPrefix(tour.Text(), "export ") {

@@ -63,10 +63,10 @@ func (d desk) open(file, server string) route {
 	return route{command: cmd}
 }
 
-func TestTheReadmesFiveMinutePath(t *testing.T) {
+func TestTheReadmesWayInForEditors(t *testing.T) {
 	t.Parallel()
 	readme := string(e2e.Must(os.ReadFile(filepath.Join(checkout.Root(), "README.md")))(t))
-	_, section, _ := strings.Cut(readme, "\n## Protect an editor's MCP servers in five minutes\n")
+	_, section, _ := strings.Cut(readme, "\n## Protect an editor's MCP servers\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	scripts := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1)
 	if len(scripts) != 2 {

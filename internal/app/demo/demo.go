@@ -39,6 +39,11 @@ func (f *facts) Call(key, tool, arguments string) string {
 	return command + fmt.Sprintf(` -d '{"tool":%q,"arguments":%s}'`, tool, arguments)
 }
 
+// CallInRun is Call for one conversation.
+func (f *facts) CallInRun(run, key, tool, arguments string) string {
+	return f.Call(key, tool, arguments) + fmt.Sprintf(" -H 'Toolgate-Run: %s'", run)
+}
+
 // Program is this program, which may not be on the PATH.
 func (f *facts) Program() (string, error) { return os.Executable() }
 

@@ -1,3 +1,5 @@
+budgets:
+  refunds_per_order: {tools: [refund], max: 2, per: 24h, by: args.order_id}
 tools:
   get_order:
     description: Look up an order, with its total and what has been refunded, in cents.
@@ -10,6 +12,6 @@ tools:
     input_schema:
       type: object
       required: [order_id, amount]
-      properties: {order_id: {type: string}, amount: {type: integer, minimum: 1}}
+      properties: {order_id: {type: string}, amount: {type: integer, minimum: 1}, note: {type: string}}
     approval: "args.amount > 50000"
     http: {method: POST, url: "http://{{.Shop}}/refunds"}
