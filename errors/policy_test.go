@@ -26,10 +26,9 @@ func TestManualHasThePolicyTable(t *testing.T) {
 	before, _, _ := strings.Cut(string(page), begin)
 	_, after, _ := strings.Cut(string(page), end)
 	var table strings.Builder
-	table.WriteString("\n| Code | Layer | Verdict | Path | Counter | Breaker | Fallback | Meaning |\n|---|---|---|---|---|---|---|---|\n")
-	mark := map[bool]string{true: "yes", false: "no"}
+	table.WriteString("\n| Code | Verdict | Meaning |\n|---|---|---|\n")
 	for _, p := range errors.Policies() {
-		fmt.Fprintf(&table, "| `%s` | %s | %s | %s | %s | %s | %s | %s |\n", p.Code, p.Layer, p.Verdict, p.Path, p.Counter, mark[p.Breaker], mark[p.Fallback], p.Meaning)
+		fmt.Fprintf(&table, "| `%s` | %s | %s |\n", p.Code, p.Verdict, p.Meaning)
 	}
 	golden(t, path, before+begin+table.String()+"\n"+end+after)
 }
