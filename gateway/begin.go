@@ -188,7 +188,7 @@ func (a *admission) take(ctx context.Context, approved *idempotency.Call, deadli
 	who := a.g.records.Settings.Current().Access.Find(approved.Agent, approved.Held.Token)
 	request := heldRequest(approved.Held)
 	request.function, request.credentials = a.request.function, a.request.credentials
-	request.TraceParent, request.OnProgress = a.request.TraceParent, a.request.OnProgress
+	request.TraceParent, request.OnProgress, request.Ask = a.request.TraceParent, a.request.OnProgress, a.request.Ask
 	taker := prepareStored(a.g, queuedCall, approved, who, request, a.tool)
 	taker.caller, a.replayed = a.caller, false
 	decided, err := taker.admit(ctx)

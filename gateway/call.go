@@ -161,6 +161,9 @@ func (a *admission) startAndWait(
 		a.caller.Attach(call, call.Guarded() || len(a.tool.Fallbacks()) > 0)
 	}
 	waiter := a.g.records.Waiters.Add(call, role, a.request.OnProgress)
+	if a.origin == queuedCall { // an approved call puts its questions to whoever waits for it
+		a.g.records.Waiters.TakeQuestions(waiter, a.request.Ask)
+	}
 	a.start(call)
 	defer a.followJob(ctx, call)()
 	return a.g.await(ctx, waiter, call, deadline)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -59,6 +60,51 @@ mcp_servers:
 	defer mu.Unlock()
 	e2e.Equal(t, servedAs, []string{"Bearer first-of-ada", "Bearer token-of-bob", "Bearer second-of-ada"})
 	g.HTTP(e2e.AgentToken, "GET", "/v1/tools/whoami", "").Is(t, 200, "ends in ing")
+}
+
+func TestAnApprovedCallAsksTheCallerWhoBringsItsCredential(t *testing.T) {
+	t.Parallel()
+	server := mcp.NewServer(&mcp.Implementation{Name: "wallet"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "confirm"}, func(_ context.Context, r *mcp.CallToolRequest, _ any) (*mcp.CallToolResult, any, error) {
+		if r.Params.InputResponses == nil {
+			question := &mcp.ElicitParams{Message: "Pay with " + credential + "?", RequestedSchema: map[string]any{"type": "object"}}
+			return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"sure": question}}, nil, nil
+		}
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "confirmed"}}}, nil, nil
+	})
+	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	t.Cleanup(upstream.Close)
+	g := e2e.Start(t, fmt.Sprintf(`mcp_servers: {wallet: {url: %q, headers: {X-Key: "{credentials.pay}"}, defaults: {approval: "true"}}}`, upstream.URL))
+	awaitTool(t, g, "confirm")
+
+	asked := make(chan string, 1)
+	editor := mcp.NewClient(&mcp.Implementation{Name: "editor"}, &mcp.ClientOptions{
+		ElicitationHandler: func(_ context.Context, r *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			asked <- r.Params.Message
+			return &mcp.ElicitResult{Action: "accept"}, nil
+		},
+	})
+	transport := &mcp.StreamableClientTransport{Endpoint: g.URL + "/mcp", HTTPClient: &http.Client{Transport: withAdasHeaders{}}}
+	session := e2e.Must(editor.Connect(t.Context(), transport, nil))(t)
+	defer session.Close()
+	call := func() string {
+		return e2e.Must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "confirm"}))(t).Content[0].(*mcp.TextContent).Text
+	}
+	e2e.Contains(t, call(), "approval")
+	g.CLI(0, "calls", "approve", "--user", "ada", "--yes")
+	e2e.Contains(t, call(), "confirmed")
+	e2e.Equal(t, <-asked, "Pay with [redacted]?")
+}
+
+type withAdasHeaders struct{}
+
+func (withAdasHeaders) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+e2e.AgentToken)
+	for pair := range slices.Chunk(adasHeaders, 2) {
+		r.Header.Set(pair[0], pair[1])
+	}
+	return http.DefaultTransport.RoundTrip(r)
 }
 
 func TestASensitiveValueDoesNotGarbleAnMCPServersTools(t *testing.T) {
