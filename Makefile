@@ -116,6 +116,10 @@ chaos: build bin/bench
 bench-stored bench-memory bench-slow bench-noisy bench-backlog: bench-%: build bin/bench
 	bin/bench $* $(ARGS)
 
+.PHONY: bench-bridge
+bench-bridge: build bin/bench test/mcp/node_modules
+	bin/bench bridge $(ARGS)
+
 bin/peers: bench/peers/node_modules
 	go build -C bench/peers -o ../../$@ .
 

@@ -35,7 +35,7 @@ func main() {
 	root.PersistentFlags().BoolVar(&b.write, "write", false, "put the results in "+page)
 	root.AddCommand(b.rateCommand(), b.scorecardCommand(), b.frameworksCommand(), b.functionsCommand(),
 		b.chaosCommand(), b.storedCommand(), b.memoryCommand(), b.slowCommand(),
-		b.noisyCommand(), b.backlogCommand(), &cobra.Command{
+		b.noisyCommand(), b.backlogCommand(), b.bridgeCommand(), &cobra.Command{
 			Use: "serve", Hidden: true,
 			RunE: func(_ *cobra.Command, args []string) error { return relay.Main(rival.Servers, args) },
 		})

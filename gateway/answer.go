@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -24,6 +25,9 @@ type Answer struct {
 	Truncated bool
 	// MCPResult is the whole result, if an MCP server gave one.
 	MCPResult string
+	// Preview is set in place of Result for an MCP client's success, which seldom needs more than MCPResult.
+	// It returns Result and Truncated.
+	Preview func() (result string, truncated bool)
 	// Beside is the text that an MCP server gave beside its structured result, where that says more.
 	Beside string
 	// Headers is a JSON object of the reply's headers that a model needs in order to go on, or empty.
@@ -101,6 +105,23 @@ func (g *Gateway) AnswerOf(call *idempotency.Call) Answer {
 		a.withoutPictures, a.Pictures = tools.SplitPictures(call.Result.Text, call.IsMCPResult)
 	}
 	g.shorten(&a)
+	return a
+}
+
+// answerOverMCP is AnswerOf for an MCP client. A server's success passes to it as it is, so that is not taken apart.
+func (g *Gateway) answerOverMCP(call *idempotency.Call) Answer {
+	if call.State != idempotency.Succeeded || !call.IsMCPResult || call.Result.Text == "" {
+		return g.AnswerOf(call)
+	}
+	withoutResult := *call
+	withoutResult.Result = ledger.Payload{}
+	a := wholeAnswer(&withoutResult)
+	a.MCPResult = call.Result.Text
+	a.Preview = func() (string, bool) {
+		short := Answer{ID: a.ID, Tool: a.Tool, Result: tools.Plain(a.MCPResult)}
+		g.shorten(&short)
+		return short.Result, short.Truncated
+	}
 	return a
 }
 

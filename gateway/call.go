@@ -72,7 +72,11 @@ func (g *Gateway) tracedCall(
 		return Answer{}, fmt.Errorf("%w: the call's arguments can't be read just now", errors.ErrUnavailable)
 	}
 	a.caller.Answer(call.Brief())
-	answer = g.AnswerOf(call)
+	if request.OverMCP {
+		answer = g.answerOverMCP(call)
+	} else {
+		answer = g.AnswerOf(call)
+	}
 	answer.Replayed, answer.ToolCallID = a.replayed && !request.Returns, a.toolCallID(call)
 	if call.HeldBy(request.lease()) {
 		if err := a.tellToRun(ctx, &answer, call); err != nil {

@@ -63,7 +63,10 @@ func (e *execution) judge(t target, reply tools.Reply) idempotency.Outcome {
 	}
 	out := classifyReply(e.outcomeOf(nil), t.tool, reply, e.attempt.Secrets)
 	e.checkJob(t, reply, &out)
-	checkOutput(e.g.memory, e.call.Agent, t.tool, &out)
+	// An MCP client checks the schema itself, so a large result is not parsed here as well.
+	if !e.admitted.request.OverMCP || !out.IsMCPResult || len(out.Result.Text) <= maxCheckedTwice {
+		checkOutput(e.g.memory, e.call.Agent, t.tool, &out)
+	}
 	return out
 }
 
@@ -108,6 +111,8 @@ func checkOutput(budget *memory.Budget, agent string, tool *tools.Tool, out *ide
 func checkAgainstSchema(tool *tools.Tool, out *idempotency.Outcome) {
 	out.Warning = strings.TrimSpace(out.Warning + " " + tool.CheckOutput(plainResult(out.Result.Text, out.IsMCPResult)))
 }
+
+const maxCheckedTwice = 1 << 20 // bytes
 
 const redactedNote = "NOTE: a secret in this result was replaced by " + redact.Marker + ". Do not save that text."
 

@@ -89,6 +89,8 @@ type Reply struct {
 	IsMCPResult bool
 	// NeedsInput means that Result is MCP's input_required: the tool has not acted yet.
 	NeedsInput bool
+	// IsValid means that the executor has found Result to be valid JSON, so it need not be read again.
+	IsValid bool
 	// Redacted means that the executor has itself taken a secret out of the result.
 	Redacted bool
 	// Cut means that the upstream's answer was whole but over MaxReply, and only its start was kept.

@@ -25,7 +25,7 @@ import (
 // as an object with its content type and its bytes in base64, and nothing as null.
 func (r Reply) JSON() string {
 	if len(r.Result) > 0 {
-		if !r.Cut && r.Result.IsValid() {
+		if !r.Cut && (r.IsValid || r.Result.IsValid()) {
 			return string(r.Result)
 		}
 		r.Body, r.Header = r.Result, nil

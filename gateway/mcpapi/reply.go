@@ -66,7 +66,7 @@ func (r *reply) finish(response *mcpwire.Message, modern bool) {
 	case modern && response.Error != nil:
 		r.json(statusOf(mcpwire.Decode[mcpwire.Fault](response.Error).Code), response.Append(nil))
 	default:
-		r.json(http.StatusOK, response.Append(make([]byte, 0, len(response.Result)+64)))
+		r.json(http.StatusOK, response.Append(nil))
 	}
 }
 

@@ -50,14 +50,17 @@ func (r *result) fill(answer *gateway.Answer, tool *listedTool) {
 		}
 		return
 	}
-	r.members = objectOr(jsontext.Value(answer.MCPResult))
-	r.blocks = mcpwire.Decode[[]jsontext.Value](r.members["content"])
+	r.members, _ = mcpwire.Members(jsontext.Value(answer.MCPResult), mcpwire.Lenient)
+	r.blocks = mcpwire.Items(r.members["content"])
 	if answer.Status == errors.Failed && answer.Result == "" { // The message has the gist of its text.
 		r.blocks = slices.DeleteFunc(r.blocks, isText)
 		r.blocks = r.blocks[:min(len(r.blocks), maxMedia)]
 	}
-	if answer.Truncated {
-		r.shorten(answer.Result, tool)
+	switch {
+	case answer.Truncated:
+		r.shorten(func() (string, bool) { return answer.Result, true }, tool)
+	case answer.Preview != nil && (tool == nil || len(answer.MCPResult) > int(tool.MaxResult)):
+		r.shorten(answer.Preview, tool)
 	}
 }
 
@@ -89,7 +92,7 @@ func isText(raw jsontext.Value) bool { return mcpwire.Decode[block](raw).Type ==
 func (b block) length() int { return len(b.Text) + len(b.Resource.Text) }
 
 // shorten puts the preview in place of the text. Pictures and sound don't count towards the limit, and stay.
-func (r *result) shorten(preview string, tool *listedTool) {
+func (r *result) shorten(previewOf func() (preview string, truncated bool), tool *listedTool) {
 	length := 0
 	media := slices.DeleteFunc(slices.Clone(r.blocks), func(raw jsontext.Value) bool {
 		n := mcpwire.Decode[block](raw).length()
@@ -100,6 +103,10 @@ func (r *result) shorten(preview string, tool *listedTool) {
 		length += len(r.members[structured])
 	}
 	if tool != nil && length <= int(tool.MaxResult) && len(media) <= maxMedia {
+		return
+	}
+	preview, truncated := previewOf()
+	if !truncated {
 		return
 	}
 	r.blocks = append([]jsontext.Value{mcpwire.TextBlock(tools.Text(preview))}, media[:min(len(media), maxMedia)]...)
@@ -176,6 +183,6 @@ func (r *result) describe(answer *gateway.Answer) {
 
 func (r *result) object() mcpwire.Object {
 	delete(r.members, "resultType")
-	r.members["content"] = mcpwire.Encode(r.blocks)
+	r.members["content"] = mcpwire.JoinArray(r.blocks)
 	return r.members
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -41,6 +42,9 @@ func readLine(reader *bufio.Reader, limit int) (line Line, err error) {
 	for errors.Is(err, bufio.ErrBufferFull) {
 		var more []byte
 		more, err = reader.ReadSlice('\n')
+		if len(line.Text)+len(more) > cap(line.Text) { // append alone would copy megabytes five times over
+			line.Text = slices.Grow(line.Text, len(line.Text))
+		}
 		line.Text = append(line.Text, more...)
 		line.Cut = line.Cut || len(line.Text) > limit
 		if line.Cut {

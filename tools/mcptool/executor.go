@@ -142,15 +142,16 @@ func replyOf(response *mcpwire.Message) (tools.Reply, error) {
 		return tools.Reply{}, unreadable(nil)
 	}
 	reply := tools.Reply{
-		Response: errors.Response{Status: http.StatusOK, Final: true},
-		Result:   fixEncoding(response.Result), IsMCPResult: true,
+		Response: errors.Response{Status: http.StatusOK, Final: true}, Result: response.Result, IsMCPResult: true,
 	}
-	head := mcpwire.Decode[struct {
-		IsError    jsontext.Value `json:"isError"`
-		ResultType jsontext.Value `json:"resultType"`
-	}](reply.Result)
-	reply.NeedsInput = string(head.ResultType) == `"input_required"`
-	if head.IsError.Kind() == 't' {
+	members, valid := mcpwire.Members(reply.Result)
+	reply.IsValid = valid
+	if !valid {
+		reply.Result = fixEncoding(reply.Result)
+		members, _ = mcpwire.Members(reply.Result, mcpwire.Lenient)
+	}
+	reply.NeedsInput = string(members["resultType"]) == `"input_required"`
+	if members["isError"].Kind() == 't' {
 		reply.Reported, reply.Body = true, textOf(reply.Result)
 	}
 	return reply, nil

@@ -56,6 +56,7 @@ type Options struct {
 type bridge struct {
 	Options
 	client   string
+	local    *http.Transport // see transportTo
 	requests sync.WaitGroup
 	// calling is read-locked by each tool call, so that the bridge can wait for them to be reported as unread.
 	calling sync.RWMutex
@@ -78,7 +79,7 @@ type bridge struct {
 // Run relays until in or ctx ends.
 func Run(ctx context.Context, in io.Reader, options Options) {
 	b := &bridge{
-		Options: options, client: rand.Text()[:16], reached: make(chan struct{}, 1),
+		Options: options, client: rand.Text()[:16], local: newTransport(), reached: make(chan struct{}, 1),
 		running: map[string]context.CancelFunc{}, standing: map[string]*mcpwire.Message{},
 		aborted: map[string]bool{}, reads: map[string]bool{},
 	}

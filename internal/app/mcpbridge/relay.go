@@ -159,7 +159,7 @@ var errNoConnection = errors.New("no connection to the gateway could be made")
 
 func (u unsent) Unwrap() error { return u.error }
 
-// send makes one request on a connection of its own, which net/http therefore never resends.
+// send makes one request. net/http never resends a POST of which it has written a byte.
 // With mayStart, it starts the gateway if none runs.
 func (b *bridge) send(
 	ctx context.Context, verb string, header http.Header, body []byte, mayStart bool,
@@ -188,14 +188,27 @@ func (b *bridge) send(
 		header.Set(mcpwire.VariablesHeader, mcpwire.HeaderValue(string(mcpwire.Encode(b.Variables))))
 	}
 	request.Header = header
-	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: target.TLS,
-		DisableKeepAlives: true, Protocols: new(http.Protocols),
-	}
-	transport.Protocols.SetHTTP1(true)
-	reply, err := transport.RoundTrip(request)
+	reply, err := b.transportTo(target).RoundTrip(request)
 	if err != nil && !connected.Load() {
 		return nil, unsent{fmt.Errorf("%w: %w", errNoConnection, err)}
 	}
 	return reply, err
+}
+
+// transportTo keeps a connection open only to the gateway on this machine, whose closing it sees at once.
+// Over a network one may die in silence, and a call that was written to it would be unknown for nothing.
+func (b *bridge) transportTo(target Target) *http.Transport {
+	if target.Local && strings.HasPrefix(target.URL, "http://") {
+		return b.local
+	}
+	transport := newTransport()
+	transport.TLSClientConfig, transport.DisableKeepAlives = target.TLS, true
+	return transport
+}
+
+func newTransport() *http.Transport {
+	const idleTimeout = 20 * time.Second // well below the gateway's own, so that the two never cross
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleTimeout, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(true)
+	return transport
 }
