@@ -95,7 +95,7 @@ func TestCallsAreDistinctAndOfTheStatedSize(t *testing.T) {
 
 func TestWritingFillsEachPlaceInThePageAndSkipsOtherTables(t *testing.T) {
 	t.Chdir(copyOfPage(t))
-	names := []string{"chart", "effects", "frameworks", "functions", "chaos", "memory", "noisy", "stored-1000000"}
+	names := []string{"chart", "effects", "frameworks", "functions", "bridge", "chaos", "memory", "noisy", "stored-1000000"}
 	names = slices.AppendSeq(names, maps.Keys(suites))
 	b := &bench{write: true}
 	for _, cell := range []string{"stale", "fresh"} {

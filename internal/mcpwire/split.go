@@ -43,7 +43,10 @@ func split(parent jsontext.Value, options []jsontext.Options) (children []jsonte
 			children = append(children, parent[end-len(child):end:end])
 		}
 	}
-	return children, err == nil
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return children, err == nil && len(bytes.Trim(parent[decoder.InputOffset():], " \t\r\n")) == 0
 }
 
 // JoinArray is Encode for items that are known to be valid. It does not read them again.
