@@ -1,6 +1,7 @@
 package mcp_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/mcpwire"
@@ -150,5 +152,28 @@ func TestAWriteThatTimesOutHasOneEffect(t *testing.T) {
 			e2e.Contains(t, string(results[2]), "REPLAN", "save-1", "repeat_of")
 			g.Up.Effects("save", 1)
 		})
+	}
+}
+
+func TestALargePicturePassesWholeAndALargeTextAsAPreview(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	content := bytes.Repeat([]byte("one more line\n"), 100_000)
+	for name, size := range map[string]int{"big.png": len(content), "big.txt": len(content), "fits.txt": 42_000} {
+		e2e.Check(t, os.WriteFile(filepath.Join(dir, name), content[:size], 0o600))
+	}
+	g := e2e.Start(t, fmt.Sprintf("mcp_servers: {files: {command: %q, args: [%q], trust_hints: true}}", npm(t, "mcp-server-filesystem"), dir))
+	session := connect(t, bridge(t, g, "--server", "files"), mcpwire.Legacy, nil)
+	path := func(name string) string { return fmt.Sprintf(`{"path":%q}`, filepath.Join(dir, name)) }
+
+	result := e2e.Must(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "read_media_file", Arguments: jsontext.Value(path("big.png"))}))(t)
+	if picture, ok := result.Content[0].(*mcp.ImageContent); !ok || !bytes.Equal(picture.Data, content) || result.StructuredContent == nil {
+		t.Errorf("the picture did not pass whole: %.200s", textOf(result))
+	}
+	// Its result holds it twice, which is over the limit, but a model reads it once.
+	e2e.Equal(t, say(t, session, "read_text_file", path("fits.txt")), string(content[:42_000]))
+	preview := say(t, session, "read_text_file", path("big.txt"))
+	if e2e.Contains(t, preview, "one more line", "read_result"); len(preview) > 64<<10 {
+		t.Errorf("the preview has %d bytes", len(preview))
 	}
 }
