@@ -1,11 +1,15 @@
-// Package manual_test follows the pages that teach, with the real binary.
+// Package manual_test follows the manual's pages, with the real binary.
 package manual_test
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/toolgate/toolgate/internal/checkout"
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
@@ -37,6 +41,55 @@ func TestTheRecipes(t *testing.T) {
 	invite := r.up.Effects("invites", 2)[1]
 	e2e.Equal(t, invite.Header.Get("Authorization"), "Bearer token-of-ben")
 	e2e.Equal(t, invite.Header.Get("X-On-Behalf-Of"), "ben")
+}
+
+func TestTheReferencePagesCommands(t *testing.T) {
+	t.Parallel()
+	r := newReader(t)
+	e2e.Check(t, os.Symlink(filepath.Join(checkout.Root(), "examples"), filepath.Join(r.home, "examples")))
+	r.serve(`tools: {refund: {http: {url: "` + r.up.URL + `/refunds"}}}`)
+	r.enter(`toolgate call refund '{"note": "private"}' --user u_7`, "")
+	for _, page := range []string{"docs/access.md", "docs/privacy.md", "docs/upstreams.md"} {
+		for command := range strings.Lines(codeOf(t, page, "sh")) {
+			r.enter(command, "")
+		}
+	}
+	ledger, _ := r.shell("toolgate ledger export")
+	e2e.Contains(t, ledger, "night-shift", "u_7")
+	e2e.Lacks(t, ledger, "private")
+}
+
+// goProgram holds the samples of api.md and functions.md, and what they take for granted.
+const goProgram = `package main
+
+import ("context"; "fmt"; "github.com/toolgate/toolgate/client")
+
+type order struct {
+	ID     string "json:\"order_id\""
+	Amount int
+}
+
+func pay(context.Context, order) (string, error) { return "paid", nil }
+
+func main() {
+	ctx, token := context.Background(), %q
+	%s
+	fmt.Println(call.GetStatus(), err)
+	c, _ = client.New(%q, token)
+	%s
+	fmt.Println(receipt, err)
+}`
+
+func TestTheGoSamples(t *testing.T) {
+	t.Parallel()
+	// Both samples name their tool refund, so each has a gateway of its own.
+	hosting, empty := e2e.Start(t, `tools: {refund: {http: {url: "<up>/refunds"}}}`), e2e.Start(t, "")
+	call := strings.ReplaceAll(codeOf(t, "docs/api.md", "go"), "http://127.0.0.1:7420", hosting.URL)
+	source := fmt.Sprintf(goProgram, e2e.AgentToken, call, empty.URL, codeOf(t, "docs/functions.md", "go"))
+	run := exec.Command("go", "run", hosting.Write("main.go", source))
+	run.Dir = checkout.Root()
+	output, _ := run.CombinedOutput()
+	e2e.Equal(t, string(output), "STATUS_SUCCEEDED <nil>\npaid <nil>\n")
 }
 
 func TestOtherOutputIsNoticed(t *testing.T) {

@@ -19,6 +19,29 @@ var (
 	exampleHost = regexp.MustCompile(`https://\w+\.example\.com`)
 )
 
+type block struct{ language, code string }
+
+func blocksOf(t *testing.T, page string) (blocks []block) {
+	text := string(e2e.Must(os.ReadFile(filepath.Join(checkout.Root(), page)))(t))
+	for _, match := range codeBlock.FindAllStringSubmatch(text, -1) {
+		blocks = append(blocks, block{match[1], match[2]})
+	}
+	return blocks
+}
+
+// codeOf joins a page's blocks in one language, of which it must have some.
+func codeOf(t *testing.T, page, language string) (code string) {
+	for _, block := range blocksOf(t, page) {
+		if block.language == language {
+			code += block.code
+		}
+	}
+	if code == "" {
+		t.Fatalf("%s has no %s block", page, language)
+	}
+	return code
+}
+
 // reader does what a page says, in an empty home folder, with up in place of every host under example.com.
 type reader struct {
 	t       *testing.T
@@ -39,15 +62,13 @@ func newReader(t *testing.T, env ...string) *reader {
 
 // follow saves each block that opens with a file's name, serves any other configuration, and types each console block.
 func (r *reader) follow(page string) {
-	text := string(e2e.Must(os.ReadFile(filepath.Join(checkout.Root(), page)))(r.t))
-	for _, block := range codeBlock.FindAllStringSubmatch(exampleHost.ReplaceAllString(text, r.up.URL), -1) {
-		language, code := block[1], block[2]
+	for _, block := range blocksOf(r.t, page) {
+		language, code := block.language, exampleHost.ReplaceAllString(block.code, r.up.URL)
 		switch name := fileName.FindStringSubmatch(code); {
 		case name != nil:
 			r.save(name[1], code)
 		case language == "yaml":
-			r.save("toolgate.yaml", code)
-			r.enter("toolgate stop; toolgate start --config toolgate.yaml", "")
+			r.serve(code)
 		case language == "console":
 			for _, exchange := range prompt.Split(code, -1)[1:] {
 				command, shown, _ := strings.Cut(exchange, "\n")
@@ -55,6 +76,11 @@ func (r *reader) follow(page string) {
 			}
 		}
 	}
+}
+
+func (r *reader) serve(config string) {
+	r.save("toolgate.yaml", config)
+	r.enter("toolgate stop; toolgate start --config toolgate.yaml", "")
 }
 
 func (r *reader) save(name, text string) {

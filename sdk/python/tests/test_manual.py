@@ -25,11 +25,11 @@ def names(own_server, monkeypatch):
     return {"bank": bank, "checkpointer": InMemorySaver()}
 
 
-def test_the_readme(names):
+def test_the_readme(names, capsys):
     (example,) = examples("README.md")
     with pytest.raises(CallError, match="already ran"):
-        exec(example, names)
-    assert names["bank"].paid == [500]
+        exec(example, {})
+    assert capsys.readouterr().out == "paying 500\n"
 
 
 def test_the_page_on_function_tools(names, model):
