@@ -63,7 +63,7 @@ type obstacle struct {
 
 // admit is the one way to a claim, for new, approved, resent and fallback calls. It checks and claims in one transaction.
 func (a *admission) admit(ctx context.Context) (decision, error) {
-	if err := cmp.Or(a.g.notRecovered(), a.unread); err != nil {
+	if err := cmp.Or(a.g.background.notRecovered(), a.unread); err != nil {
 		return decision{}, err
 	}
 	a.claimed = time.Now()

@@ -73,7 +73,7 @@ func renew(records *txn.Runner, call *idempotency.Call, holder idempotency.Index
 func (f *Functions) findLeased(
 	ctx context.Context, who *auth.Principal, id, lease string,
 ) (_ *idempotency.Call, holder idempotency.IndexKey, _ error) {
-	if err := cmp.Or(who.MayCall(), f.g.notRecovered()); err != nil {
+	if err := cmp.Or(who.MayCall(), f.g.background.notRecovered()); err != nil {
 		return nil, holder, err
 	}
 	if lease == "" {

@@ -6,13 +6,9 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
-	"sync/atomic"
 
-	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/delivery"
@@ -22,7 +18,6 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/limiter"
 	"github.com/toolgate/toolgate/gateway/internal/memory"
-	"github.com/toolgate/toolgate/gateway/internal/position"
 	"github.com/toolgate/toolgate/gateway/internal/refusals"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/gateway/internal/waiters"
@@ -66,21 +61,6 @@ type Gateway struct {
 	advice     *advice
 	observer   Observer
 	trace      func(Point)
-
-	recoveryFault atomic.Pointer[error] // see notRecovered
-}
-
-// background is the gateway's jobs.
-type background struct {
-	witness     *jobs.Witness
-	recovery    *jobs.Recovery
-	verifier    *jobs.Verifier
-	toolWatcher *jobs.ToolWatcher
-	pruner      *jobs.Pruner
-	crowding    *jobs.Crowding
-
-	stop    context.CancelFunc
-	running sync.WaitGroup
 }
 
 // New starts a gateway. It returns once whatever this node left behind when it last stopped has been dealt with.
@@ -99,13 +79,13 @@ func New(ctx context.Context, o Options) (*Gateway, error) {
 		err = g.configure(ctx, o.Config)
 	}
 	if err == nil {
-		err = g.recoverAtStart(ctx)
+		err = g.background.recoverAtStart(ctx)
 	}
 	if err != nil {
 		stop()
 		return nil, err
 	}
-	g.startJobs(open)
+	g.background.start(open)
 	return g, nil
 }
 
@@ -132,14 +112,7 @@ func assemble(open context.Context, o Options) *Gateway {
 	g.deliveries = delivery.NewTracker(g.records)
 	g.workers = workers.NewPool(g.inFlight.Draining())
 	g.limiters = &limiter.Set{OnChange: func(tool string, open bool) { g.observer.Noticed(breakerEvent(tool, open)) }}
-	verifier := jobs.NewVerifier(g.records, g.readForCheck)
-	g.background = &background{
-		recovery: jobs.NewRecovery(g.records), verifier: verifier,
-		crowding:    &jobs.Crowding{Records: g.records, Saturation: saturation},
-		pruner:      &jobs.Pruner{Records: g.records, KeepFrom: g.keepFrom},
-		witness:     &jobs.Witness{Records: g.records, Files: &position.Files{Dir: o.DataDir}},
-		toolWatcher: &jobs.ToolWatcher{Records: g.records, Verifier: verifier, Bind: g.bindHeld},
-	}
+	g.background = newBackground(g, o.DataDir)
 	return g
 }
 
@@ -148,55 +121,6 @@ func (g *Gateway) configure(ctx context.Context, config settings.Config) error {
 		g.records.Secrets.Add(token.Secret)
 	}
 	return g.records.Settings.Configure(ctx, config)
-}
-
-func (g *Gateway) recoverCalls(ctx context.Context) error {
-	jobs := g.background
-	err := jobs.witness.RunOnce(ctx) // first, since whatever is written hides what is missing
-	if err != nil {
-		return fmt.Errorf("checking that the store has lost nothing: %w", err)
-	}
-	jobs.verifier.Reschedule(true)
-	err = errors.Join(jobs.recovery.RunOnce(ctx), jobs.toolWatcher.RunOnce(ctx))
-	if err != nil {
-		return fmt.Errorf("recovering the calls that were running: %w", err)
-	}
-	return nil
-}
-
-func (g *Gateway) startJobs(open context.Context) {
-	b := g.background
-	sweeper := &jobs.Sweeper{Records: g.records, InFlight: g.inFlight, Verifier: b.verifier, Start: newStarter(g).start}
-	health := &jobs.Health{Records: g.records, Tasks: []jobs.Task{
-		{Doing: "checking that the store has lost nothing", Do: b.witness.RunOnce},
-		{Doing: "recording how far answers are delivered", Do: func(context.Context) error {
-			return g.deliveries.SaveProgress(false)
-		}},
-		{Doing: "recovering from another node's departure", Do: b.recovery.RunOnce},
-		{Doing: "recording repeated refusals", Do: func(context.Context) error { return g.enterRefusals(false) }},
-		{Doing: "counting each token's open calls", Do: b.crowding.RunOnce},
-		{Doing: "waking verify checks", Do: b.verifier.Wake},
-		{Doing: "catching up with the tools", Do: b.toolWatcher.RunOnce},
-	}}
-	written := func(id string) { b.running.Go(func() { stopIfAsked(open, g.records, id) }) }
-	b.running.Go(func() { b.pruner.Run(open) })
-	b.running.Go(func() { g.records.Waiters.Relay(open, g.records.Store.Changed(), written) })
-	b.running.Go(func() {
-		if g.awaitRecovery(open) {
-			b.running.Go(func() { health.Run(open) })
-			b.running.Go(func() { b.verifier.Run(open) })
-			b.running.Go(func() { g.deliveries.ReportRegularly(open) })
-			sweeper.Run(open)
-		}
-	})
-}
-
-func (g *Gateway) enterRefusals(all bool) error {
-	entries := g.refusals.Take(all)
-	if len(entries) > 0 {
-		return g.records.Enter(entries...)
-	}
-	return nil
 }
 
 // Reload takes a new configuration, and rebuilds the registered tools under it. An error changes nothing.
@@ -227,7 +151,7 @@ func (g *Gateway) Ready(ctx context.Context) error {
 	if g.inFlight.IsDraining() {
 		return inflight.ErrDraining
 	}
-	if err := g.notRecovered(); err != nil {
+	if err := g.background.notRecovered(); err != nil {
 		return err
 	}
 	return idempotency.Unavailable(g.records.Store.Ready(ctx))
@@ -239,15 +163,7 @@ func (g *Gateway) Drain(ctx context.Context) error { return g.inFlight.Drain(ctx
 // Close ends the background work. It closes neither the store nor the tools.
 func (g *Gateway) Close() {
 	g.inFlight.BeginDrain()
-	g.background.stop()
-	g.background.running.Wait()
-	g.background.verifier.Wait()
-	if g.notRecovered() != nil {
-		return
-	}
-	g.records.LogError("recording repeated refusals", g.enterRefusals(true))
-	g.records.LogError("recording how far answers are delivered", g.deliveries.SaveProgress(true))
-	g.background.witness.Close()
+	g.background.close()
 }
 
 // Parts are what the packages admin and turns build on. No package outside gateway can use them.

@@ -13,23 +13,23 @@ import (
 const recoverEvery = 500 * time.Millisecond
 
 // recoverAtStart lets the node start even if its store takes no writes, so that a full disk can be backed up and pruned.
-func (g *Gateway) recoverAtStart(ctx context.Context) error {
-	err := g.tryRecovery(ctx)
+func (b *background) recoverAtStart(ctx context.Context) error {
+	err := b.tryRecovery(ctx)
 	if errors.Is(err, errors.ErrUnavailable) && ctx.Err() == nil {
-		g.records.LogError("starting as not ready: calls are refused until the store takes writes", err)
+		b.records.LogError("starting as not ready: calls are refused until the store takes writes", err)
 		return nil
 	}
 	return err
 }
 
 // awaitRecovery returns once the recovery is recorded, or false if the gateway closes first.
-func (g *Gateway) awaitRecovery(open context.Context) bool {
-	for g.notRecovered() != nil {
+func (b *background) awaitRecovery(open context.Context) bool {
+	for b.notRecovered() != nil {
 		if !sleep.For(open, recoverEvery) {
 			return false
 		}
-		if g.records.Settings.Refresh(open) == nil && g.tryRecovery(open) == nil {
-			g.records.Log.Info("the store is back")
+		if b.records.Settings.Refresh(open) == nil && b.tryRecovery(open) == nil {
+			b.records.Log.Info("the store is back")
 		}
 	}
 	return true
@@ -37,31 +37,44 @@ func (g *Gateway) awaitRecovery(open context.Context) bool {
 
 // keepFrom returns the time from which no call may be pruned, since the recovery from a crash has yet to find those
 // whose answers were lost. isWaiting means that this recovery is the node's own, and may be waiting for room.
-func (g *Gateway) keepFrom(ctx context.Context) (from time.Time, isWaiting bool) {
-	if g.notRecovered() == nil {
-		return g.deliveries.DeliveredBefore(), false
+func (b *background) keepFrom(ctx context.Context) (from time.Time, isWaiting bool) {
+	if b.notRecovered() == nil {
+		return b.deliveries.DeliveredBefore(), false
 	}
-	needed, err := g.background.recovery.NeedsSince(ctx)
+	needed, err := b.recovery.NeedsSince(ctx)
 	if err != nil {
 		return time.Time{}, true
 	}
 	return needed, true
 }
 
-func (g *Gateway) tryRecovery(ctx context.Context) error {
-	err := g.recoverCalls(ctx)
+func (b *background) tryRecovery(ctx context.Context) error {
+	err := b.recoverCalls(ctx)
 	if err == nil {
-		g.recoveryFault.Store(nil)
+		b.recoveryFault.Store(nil)
 		return nil
 	}
-	g.recoveryFault.Store(&err)
+	b.recoveryFault.Store(&err)
 	return err
+}
+
+func (b *background) recoverCalls(ctx context.Context) error {
+	err := b.witness.RunOnce(ctx) // first, since whatever is written hides what is missing
+	if err != nil {
+		return fmt.Errorf("checking that the store has lost nothing: %w", err)
+	}
+	b.verifier.Reschedule(true)
+	err = errors.Join(b.recovery.RunOnce(ctx), b.toolWatcher.RunOnce(ctx))
+	if err != nil {
+		return fmt.Errorf("recovering the calls that were running: %w", err)
+	}
+	return nil
 }
 
 // notRecovered returns why the node has yet to record what its last stop left behind, or nil. Until it has, it must
 // claim nothing, since recovery ends its claims, and note no answer as delivered, since that would hide the lost ones.
-func (g *Gateway) notRecovered() error {
-	fault := g.recoveryFault.Load()
+func (b *background) notRecovered() error {
+	fault := b.recoveryFault.Load()
 	switch {
 	case fault == nil:
 		return nil
