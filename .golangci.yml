@@ -6,6 +6,8 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - gocognit
+    - gocyclo
     - misspell
     - modernize
     - nolintlint
@@ -13,6 +15,8 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    gocognit: {min-complexity: 24}
+    gocyclo: {min-complexity: 20}
     misspell:
       ignore-rules: [cancelled]
     errcheck:
@@ -152,6 +156,7 @@ linters:
     generated: strict
     presets: [std-error-handling]
     rules:
+      - {linters: [gocognit, gocyclo], path: '_test\.go$|/storetest/'}
       # The newest revision of MCP deprecates these, but clients and servers still use them.
       - {linters: [staticcheck], text: "the (logging|roots|sampling) feature is deprecated"}
 formatters:
