@@ -129,7 +129,6 @@ func (r Report) effect() string {
 }
 
 func (r Report) action() string {
-	own := phrases[r.Code]
 	switch {
 	case r.Next == Stop && (r.Status == Unknown || r.Code == OutcomeUnknown):
 		return "Do not call it again or do the same by another tool. Tell the user that it needs checking."
@@ -139,6 +138,14 @@ func (r Report) action() string {
 		return r.again() + " with exactly the same arguments: that cannot apply it twice. Do not use another tool for it."
 	case r.Next == Retry:
 		return r.again() + " with the same arguments."
+	}
+	return r.actionForCode()
+}
+
+// actionForCode is for a verdict that the code may have more to say about.
+func (r Report) actionForCode() string {
+	own := phrases[r.Code]
+	switch {
 	case r.Next == Replan && (r.Code == Duplicate || r.Code == CheckFirst):
 		return r.twinAction()
 	case r.Code == OverBudget:

@@ -86,9 +86,9 @@ func (s *spending) mayAskApproval() bool {
 	return slices.ContainsFunc(s.demands, func(d demand) bool { return d.budget.Over == settings.Approve })
 }
 
-// checkLeave applies the budgets and the approval, in an order in which no person is asked in vain,
+// checkBudgetsAndApproval goes in an order in which no person is asked in vain,
 // and no call waits for room that it would not use yet.
-func (a *admission) checkLeave(tx *txn.Tx, call *idempotency.Call, repeated []*idempotency.Call) *obstacle {
+func (a *admission) checkBudgetsAndApproval(tx *txn.Tx, call *idempotency.Call, repeated []*idempotency.Call) *obstacle {
 	if a.spending.fault != nil {
 		return a.stopForBudget(&shortage{demand: demand{budget: a.spending.faultIn}}, &obstacle{refusal: a.spending.fault})
 	}
