@@ -23,6 +23,7 @@ import (
 const backlogTools = rig.OneTool + `  unclear:
     <<: *refund
     http: {url: "<up>/unclear", method: POST}
+    breaker: {failures: 1000}
     verify: {tool: look, applied: result.found}
   look: {effect: read, timeout: 30m, http: {url: "http://%s/"}}
   gated: {<<: *refund, approval: "true", http: {url: "<up>/gated", method: POST}}
@@ -31,31 +32,34 @@ const backlogTools = rig.OneTool + `  unclear:
 // backlogBench measures a node after an outage has left many calls unknown.
 type backlogBench struct {
 	*bench
-	calls    int
-	postgres bool
-	sent     chan time.Time // when each approved call reached the upstream
+	calls, approvals int
+	postgres         bool
+	sent             chan time.Time // when each approved call reached the upstream
 }
 
 func (b *bench) backlogCommand() *cobra.Command {
-	j := &backlogBench{bench: b, sent: make(chan time.Time, 1)}
+	j := &backlogBench{bench: b, approvals: 50}
 	cmd := &cobra.Command{
 		Use: "backlog", Short: "Measure the start, memory and approvals with many unknown calls", Args: cobra.NoArgs,
+		RunE: b.inLab(j.run),
 	}
 	cmd.Flags().IntVar(&j.calls, "calls", 100_000, "how many calls are unknown")
 	cmd.Flags().BoolVar(&j.postgres, "postgres", false, "store them in PostgreSQL")
-	cmd.RunE = b.inLab(func(ctx context.Context, _ []string) error {
-		hung, err := abuse.Hung()
-		if err != nil {
-			return err
-		}
-		defer hung.Close()
-		recipe := rig.Toolgate{Config: fmt.Sprintf(backlogTools, hung.Addr()), Postgres: j.postgres}
-		return b.With(ctx, recipe.Lay, func(s *rig.System) error { return j.run(ctx, s) })
-	})
 	return cmd
 }
 
-func (j *backlogBench) run(ctx context.Context, s *rig.System) error {
+func (j *backlogBench) run(ctx context.Context, _ []string) error {
+	hung, err := abuse.Hung()
+	if err != nil {
+		return err
+	}
+	defer hung.Close()
+	recipe := rig.Toolgate{Config: fmt.Sprintf(backlogTools, hung.Addr()), Postgres: j.postgres}
+	return j.With(ctx, recipe.Lay, func(s *rig.System) error { return j.measure(ctx, s) })
+}
+
+func (j *backlogBench) measure(ctx context.Context, s *rig.System) error {
+	j.sent = make(chan time.Time, 1)
 	s.Upstream.Follow(j.answer)
 	if err := j.fill(ctx, s); err != nil {
 		return err
@@ -89,19 +93,27 @@ func (j *backlogBench) answer(w http.ResponseWriter, r *http.Request, order upst
 		j.Upstream.Succeed(w, r, order)
 		return
 	}
+	if order%100 == 0 { // so that the breaker stays closed
+		j.Upstream.Succeed(w, r, order)
+		return
+	}
 	j.Upstream.Apply(order)
-	upstream.Reply(w, []byte(`{"error":"something went wrong"}`)) // unlike a 5xx, this opens no breaker
+	upstream.Reply(w, []byte(`{"error":"something went wrong"}`))
 }
 
 func (j *backlogBench) fill(ctx context.Context, s *rig.System) error {
 	_, err := load.Work(func(ctx context.Context, _ int) error {
-		call := fresh(s)
-		call.Tool = "unclear"
-		answer, err := s.GRPC(ctx, call)
-		if err == nil && answer.Status != "unknown" {
-			return fmt.Errorf("a call was meant to end unknown, and was answered %s: %s", answer.Status, answer.Message)
+		for {
+			call := fresh(s)
+			call.Tool = "unclear"
+			answer, err := s.GRPC(ctx, call)
+			if err != nil || answer.Status == "unknown" {
+				return err
+			}
+			if answer.Status != "succeeded" {
+				return fmt.Errorf("a call was meant to end unknown, and was answered %s: %s", answer.Status, answer.Message)
+			}
 		}
-		return err
 	}).Times(ctx, 128, j.calls)
 	return err
 }
@@ -113,7 +125,7 @@ func (j *backlogBench) approveSome(ctx context.Context, s *rig.System) (waits []
 	if err := errors.Join(agentErr, err); err != nil {
 		return nil, err
 	}
-	for range 50 {
+	for range j.approvals {
 		held, err := agent.Call(ctx, "gated", fresh(s).Arguments)
 		if err != nil {
 			return nil, err

@@ -42,6 +42,14 @@ func TestToolgateTakesEachLoad(t *testing.T) {
 	e2e.Check(t, c.run(t.Context(), []string{"calls", "mcp", "paths", "runs", "budgets", "large", "listing", "cli"}))
 }
 
+func TestEachAbuseAndABacklogRunToTheirEnd(t *testing.T) {
+	b := newContest(t).bench
+	noisy := &noisyBench{bench: b, callers: 1, duration: 200 * time.Millisecond, only: []string{"all"}}
+	e2e.Check(t, noisy.run(t.Context(), nil))
+	backlog := &backlogBench{bench: b, calls: 200, approvals: 2}
+	e2e.Check(t, backlog.run(t.Context(), nil))
+}
+
 func TestAFastWrongAnswerDoesNotScore(t *testing.T) {
 	answering := func(result func(load.Call) []byte) pickTransport {
 		return func(*rig.System) load.Transport {

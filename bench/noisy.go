@@ -77,6 +77,10 @@ func (n *noisyBench) try(ctx context.Context, t trial) (row []string, err error)
 	}
 	defer upstreams.Close()
 	err = n.With(ctx, configured(rig.OneTool+upstreams.Tools()), func(s *rig.System) error {
+		target, err := abuse.Prepare(ctx, s)
+		if err != nil {
+			return err
+		}
 		quiet := newCalls(s, s.REST)
 		calm, err := quiet.Warm(ctx, n.callers, n.duration/4)
 		if err != nil {
@@ -84,7 +88,7 @@ func (n *noisyBench) try(ctx context.Context, t trial) (row []string, err error)
 		}
 		var busy load.Sample
 		memory, err := watchMemory(s, func() (err error) {
-			busy, err = quiet.During(ctx, n.callers, func() error { return n.abuse(ctx, s, t) })
+			busy, err = quiet.During(ctx, n.callers, func() error { return n.abuse(ctx, target, t) })
 			return err
 		})
 		if err == nil {
@@ -95,13 +99,13 @@ func (n *noisyBench) try(ctx context.Context, t trial) (row []string, err error)
 	return row, err
 }
 
-func (n *noisyBench) abuse(ctx context.Context, s *rig.System, t trial) error {
-	ctx, stop := context.WithTimeout(ctx, n.duration)
-	defer stop()
+func (n *noisyBench) abuse(ctx context.Context, target abuse.Target, t trial) error {
+	ctx, stop := context.WithCancel(ctx) // no deadline, which gRPC would pass on to the gateway
+	defer time.AfterFunc(n.duration, stop).Stop()
 	failures := make([]error, len(t.abuses))
 	var abusing sync.WaitGroup
 	for i, a := range t.abuses {
-		abusing.Go(func() { failures[i] = a.Run(ctx, s) })
+		abusing.Go(func() { failures[i] = a.Run(ctx, target) })
 	}
 	abusing.Wait()
 	return errors.Join(failures...)

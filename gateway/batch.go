@@ -73,6 +73,9 @@ func (g *Gateway) Batch(ctx context.Context, who *auth.Principal, batch Batch) (
 	case refusal == nil:
 		b.ticket = ticket
 		defer ticket.Leave()
+		if err := ticket.AwaitTurn(ctx); err != nil {
+			return BatchAnswer{}, err
+		}
 	case errors.Is(refusal, inflight.ErrDraining) && b.hasKeys():
 		b.onlyReplays = true
 	default:

@@ -24,6 +24,9 @@ func (g *Gateway) Call(ctx context.Context, who *auth.Principal, request Request
 	case err == nil:
 		request.ticket = ticket
 		defer ticket.Leave()
+		if err := ticket.AwaitTurn(ctx); err != nil {
+			return Answer{}, err
+		}
 	case errors.Is(err, inflight.ErrDraining) && (request.Key != "" || request.hasLease()):
 		request.onlyReplays = true
 	default:

@@ -21,7 +21,27 @@ import (
 // Abuse goes on until ctx is done. An error means that it did not get to do what it is named for.
 type Abuse struct {
 	Name string
-	Run  func(context.Context, *rig.System) error
+	Run  func(context.Context, Target) error
+}
+
+// Target is a gateway that is ready for abuse.
+type Target struct {
+	*rig.System
+	largeCall string
+}
+
+// Prepare stores a large result, for the readers to fetch.
+func Prepare(ctx context.Context, s *rig.System) (Target, error) {
+	target := Target{System: s}
+	call, err := noisy(target).Call(ctx, "large", "{}")
+	switch {
+	case err != nil:
+		return target, fmt.Errorf("making a result to fetch: %w", err)
+	case !call.Truncated:
+		return target, fmt.Errorf("there is no large result to fetch: %s", call.Message)
+	}
+	target.largeCall = call.Id
+	return target, nil
 }
 
 // All has every abuse.
@@ -29,20 +49,20 @@ var All = []Abuse{
 	{"flood", flood}, {"bombs", bombs}, {"results", results}, {"uploads", stallUploads}, {"readers", stallReaders},
 }
 
-func noisy(s *rig.System) *client.Client { return client.NewGRPC(s.Conn, rig.NoisyToken) }
+func noisy(s Target) *client.Client { return client.NewGRPC(s.Conn, rig.NoisyToken) }
 
 // every starts a job at each tick, and returns the first error that is neither a refusal nor caused by the end.
 func every(ctx context.Context, tick time.Duration, job func(n int) error) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
+	ticking, stop := context.WithCancel(ctx)
+	defer stop()
 	var jobs sync.WaitGroup
 	var first error
 	var once sync.Once
-	for n, next := 0, time.Now(); rig.Sleep(ctx, time.Until(next)) == nil; n, next = n+1, next.Add(tick) {
+	for n, next := 0, time.Now(); rig.Sleep(ticking, time.Until(next)) == nil; n, next = n+1, next.Add(tick) {
 		jobs.Go(func() {
 			if err := job(n); err != nil && !isExpected(ctx, err) {
 				once.Do(func() { first = err })
-				fail(err)
+				stop()
 			}
 		})
 	}
@@ -51,12 +71,11 @@ func every(ctx context.Context, tick time.Duration, job func(n int) error) error
 }
 
 func isExpected(ctx context.Context, err error) bool {
-	code := status.Code(err)
-	return ctx.Err() != nil || code == codes.Unavailable || code == codes.DeadlineExceeded
+	return ctx.Err() != nil || status.Code(err) == codes.Unavailable
 }
 
 // flood sends 2,500 writes a second to a tool that never answers, and waits for each.
-func flood(ctx context.Context, s *rig.System) error {
+func flood(ctx context.Context, s Target) error {
 	c := noisy(s)
 	return every(ctx, 400*time.Microsecond, func(n int) error {
 		call, err := c.Call(ctx, "hung", fmt.Sprintf(`{"n":%d}`, n))
@@ -68,7 +87,7 @@ func flood(ctx context.Context, s *rig.System) error {
 }
 
 // bombs sends a batch of 32 reads each second, whose replies are 32 KB of gzip that unpacks to 33 MB.
-func bombs(ctx context.Context, s *rig.System) error {
+func bombs(ctx context.Context, s Target) error {
 	var batch v1.CallBatchRequest
 	for range 32 {
 		batch.Calls = append(batch.Calls, &v1.BatchCall{Tool: "bomb"})
@@ -80,7 +99,7 @@ func bombs(ctx context.Context, s *rig.System) error {
 }
 
 // results asks for ten results of 32 MB a second.
-func results(ctx context.Context, s *rig.System) error {
+func results(ctx context.Context, s Target) error {
 	return every(ctx, 100*time.Millisecond, func(int) error {
 		_, err := noisy(s).Call(ctx, "large", "{}")
 		return err
@@ -88,25 +107,18 @@ func results(ctx context.Context, s *rig.System) error {
 }
 
 // stallUploads begins 50 requests of 4 MB a second, and sends a quarter of each.
-func stallUploads(ctx context.Context, s *rig.System) error {
+func stallUploads(ctx context.Context, s Target) error {
 	start := fmt.Sprintf("Content-Length: %d\r\n\r\n%s", gateway.MaxRequest, strings.Repeat(" ", gateway.MaxRequest/4))
 	return every(ctx, 20*time.Millisecond, func(int) error { return stall(ctx, s, "POST /v1/calls", start) })
 }
 
 // stallReaders fetches a result of 32 MB five times a second, and reads none of it.
-func stallReaders(ctx context.Context, s *rig.System) error {
-	call, err := noisy(s).Call(ctx, "large", "{}")
-	switch {
-	case err != nil:
-		return fmt.Errorf("making a result to fetch: %w", err)
-	case !call.Truncated:
-		return fmt.Errorf("there is no large result to fetch: %s", call.Message)
-	}
-	return every(ctx, 200*time.Millisecond, func(int) error { return stall(ctx, s, "GET /v1/calls/"+call.Id, "\r\n") })
+func stallReaders(ctx context.Context, s Target) error {
+	return every(ctx, 200*time.Millisecond, func(int) error { return stall(ctx, s, "GET /v1/calls/"+s.largeCall, "\r\n") })
 }
 
 // stall sends a request up to the end of rest, and leaves its connection open.
-func stall(ctx context.Context, s *rig.System, route, rest string) error {
+func stall(ctx context.Context, s Target, route, rest string) error {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(s.URL, "http://"))
 	if err != nil {
 		return err

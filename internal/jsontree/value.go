@@ -206,7 +206,10 @@ func Closer(opener jsontext.Kind) byte {
 }
 
 // Quote makes a JSON string of any text. Invalid UTF-8 becomes U+FFFD.
-func Quote(text string) string { return string(appendQuoted(make([]byte, 0, len(text)+2), text)) }
+func Quote(text string) string {
+	room := len(text) + len(text)/16 + 2 // so that a few escapes don't have a large text copied again
+	return string(appendQuoted(make([]byte, 0, room), text))
+}
 
 func appendQuoted(dst []byte, text string) []byte {
 	dst, _ = jsontext.AppendQuote(dst, text) // the error only says that something was replaced

@@ -35,6 +35,7 @@ type Counter struct {
 	slots   int
 	byToken map[string]int
 	byTool  map[tokenAndTool]int
+	pacer   pacer
 }
 
 type tokenAndTool struct{ agent, tool string }
@@ -43,6 +44,7 @@ type tokenAndTool struct{ agent, tool string }
 func NewCounter(saturation *fair.Log) *Counter {
 	return &Counter{
 		saturation: saturation, draining: make(chan struct{}), byToken: map[string]int{}, byTool: map[tokenAndTool]int{},
+		pacer: pacer{floods: map[tokenAndTool]flood{}},
 	}
 }
 
@@ -51,6 +53,7 @@ type Ticket struct {
 	counter *Counter
 	agent   string
 	tools   []string
+	wait    time.Duration
 	users   atomic.Int32
 }
 
@@ -62,16 +65,22 @@ func (c *Counter) Enter(agent string, limit int, tools ...string) (*Ticket, erro
 	if c.IsDraining() {
 		return nil, ErrDraining
 	}
-	free := limit - c.slots
+	c.pacer.arrive(agent, time.Now())
+	free, largestFlood := limit-c.slots, max(burst, limit/4)
 	for _, tool := range tools {
-		if !fair.Allows(c.byTool[tokenAndTool{agent, tool}], 1, free, toolGreed) {
+		key := tokenAndTool{agent, tool}
+		if !fair.Allows(c.byTool[key], 1, free, toolGreed) || c.pacer.exceeds(key, largestFlood) {
 			return nil, c.saturation.Refuse(fair.Saturation{Resource: fair.Calls, Agent: agent, Tool: tool})
 		}
 	}
 	if !fair.Allows(c.byToken[agent], 1, free, tokenGreed) {
 		return nil, c.saturation.Refuse(fair.Saturation{Resource: fair.Calls, Agent: agent})
 	}
-	return c.newTicket(agent, tools), nil
+	ticket := c.newTicket(agent, tools)
+	for _, tool := range tools {
+		ticket.wait = max(ticket.wait, c.pacer.begin(tokenAndTool{agent, tool}))
+	}
+	return ticket, nil
 }
 
 // Join keeps a request's slots for one of its executions, which must Leave. With no ticket, it takes a slot in any case.
@@ -100,6 +109,9 @@ func (t *Ticket) Leave() {
 	t.counter.mu.Lock()
 	defer t.counter.mu.Unlock()
 	t.counter.count(t, -1)
+	for _, tool := range t.tools {
+		t.counter.pacer.end(tokenAndTool{t.agent, tool})
+	}
 }
 
 // count leaves zeros in the maps, which have no more keys than there have been tokens and tools.

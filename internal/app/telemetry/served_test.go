@@ -93,7 +93,7 @@ func document(t *testing.T, path string) string {
 
 func TestTheAlertsAndDocsMatchTheMetrics(t *testing.T) {
 	t.Parallel()
-	g := e2e.Start(t, shop)
+	g := e2e.Start(t, shop+"budgets: {daily: {tools: [refund], max: 10, per: 24h}}\n")
 	e2e.Call(t, g.Agent, done, "refund", `{"amount":1}`)
 	metrics, alerts, manual := scrape(t, g), document(t, "deploy/alerts.yml"), document(t, "docs/console.md")
 	each := func(pattern, text string, check func(match []string)) {
