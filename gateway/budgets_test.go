@@ -256,3 +256,12 @@ func TestCallsAtOnceFillABudgetExactly(t *testing.T) {
 		}
 	}, dailyRefunds)
 }
+
+func TestABudgetSeesTheArgumentsAsTheyAreSent(t *testing.T) {
+	const typed = `{"input_schema":{"properties":{"amount":{"type":"integer"}}},"deny":"args.amount == 13"}`
+	with(t, map[string]string{"refund": typed}, func(r *rig) {
+		r.call(r.spend("refund", `"13"`), notAllowed)
+		r.call(r.spend("refund", `"60"`), done)
+		r.used("", "60", "120")
+	}, dailyRefunds, budget("doubled", `{"tools":["*"],"sum":"args.amount * 2","max":500,"per":"1h"}`))
+}

@@ -163,7 +163,9 @@ func (a *admission) prepareRequest(received schema.Arguments) (schema.Arguments,
 	if page, ok := a.prepared.(*pageRequest); ok {
 		page.tools = a.who.Tools
 	}
-	a.applyRules(txn.ForConditions(&a.draft, repaired.Text))
+	call := txn.ForConditions(&a.draft, repaired.Text)
+	call.Tree = repaired.Tree()
+	a.applyRules(call)
 	return repaired, nil
 }
 

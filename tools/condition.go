@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/internal/clip"
+	"github.com/toolgate/toolgate/internal/jsontree"
 )
 
 // Call is what conditions see of a call. It parses its arguments once for all of them, so one goroutine uses it.
@@ -16,6 +17,8 @@ type Call struct {
 	ID               string
 	Agent, User, Run string
 	Arguments        jsontext.Value
+	// Tree has the same arguments, if they have been parsed already.
+	Tree jsontree.Value
 
 	parsed ref.Val
 }
@@ -45,16 +48,24 @@ func (v callVariables) ResolveName(name string) (any, bool) {
 	case "run":
 		return types.String(v.call.Run), true
 	case "args":
-		if v.call.parsed == nil {
-			v.call.parsed = parseForCEL(v.call.Arguments)
-		}
-		return v.call.parsed, true
+		return v.call.arguments(), true
 	}
 	value, found := v.more[name]
 	if lazy, isLazy := value.(func() ref.Val); isLazy {
 		return lazy(), true
 	}
 	return value, found
+}
+
+func (c *Call) arguments() ref.Val {
+	switch {
+	case c.parsed != nil:
+	case c.Tree.Exists():
+		c.parsed = toCEL(&c.Tree)
+	default:
+		c.parsed = parseForCEL(c.Arguments)
+	}
+	return c.parsed
 }
 
 // NeedsApproval reports whether a call must wait for an operator, and why.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
+	celast "cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
@@ -11,7 +12,11 @@ import (
 )
 
 // Formula is compiled CEL that gives a value for a call, and sees what a condition sees.
-type Formula struct{ expression *expression }
+type Formula struct {
+	expression *expression
+	// variable or argument is set if the formula only reads that, as most do. It then needs no interpreter.
+	variable, argument string
+}
 
 // CompileFormula returns nil for an empty source.
 func CompileFormula(source string) (*Formula, error) {
@@ -19,7 +24,14 @@ func CompileFormula(source string) (*Formula, error) {
 	if e == nil || err != nil {
 		return nil, err
 	}
-	return &Formula{e}, nil
+	f := &Formula{expression: e}
+	switch root := e.tree.NativeRep().Expr(); {
+	case root.Kind() == celast.IdentKind:
+		f.variable = root.AsIdent()
+	case root.Kind() == celast.SelectKind && !root.AsSelect().IsTestOnly() && root.AsSelect().Operand().AsIdent() == "args":
+		f.argument = root.AsSelect().FieldName()
+	}
+	return f, nil
 }
 
 // MayGiveNumber is false if the formula is known to give something else for every call.
@@ -29,6 +41,12 @@ func (f *Formula) MayGiveNumber() bool {
 }
 
 func (f *Formula) evaluate(call *Call) (ref.Val, error) {
+	if i := call.Tree.Index(f.argument); i >= 0 && f.argument != "" {
+		return toCEL(&call.Tree.Children[i]), nil
+	}
+	if value, found := call.with(nil).ResolveName(f.variable); found {
+		return value.(ref.Val), nil
+	}
 	value, _, err := f.expression.program.Eval(call.with(nil))
 	return value, err
 }

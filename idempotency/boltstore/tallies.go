@@ -35,8 +35,9 @@ func tallyKey(checkpoint uint64, key idempotency.IndexKey) []byte {
 	return append(boltfile.AppendUint48(make([]byte, 0, boltfile.PositionSize+len(key)), checkpoint), key[:]...)
 }
 
-func encodeTally(buffer []byte, t *idempotency.Tally) []byte {
-	return boltfile.AppendChecksum(codec.AppendTally(buffer[:0], t), 0)
+func encodeTally(t *idempotency.Tally) []byte {
+	usualSize := 40 + 10*len(t.Parts)
+	return boltfile.AppendChecksum(codec.AppendTally(make([]byte, 0, usualSize), t), 0)
 }
 
 func decodeTally(data []byte) (*idempotency.Tally, error) {
@@ -49,8 +50,7 @@ func decodeTally(data []byte) (*idempotency.Tally, error) {
 }
 
 func appendTallyItem(dst []byte, t *idempotency.Tally) []byte {
-	var buffer [1024]byte
-	return appendItem(dst, tallyItem, encodeTally(buffer[:], t))
+	return appendItem(dst, tallyItem, encodeTally(t))
 }
 
 func (v *view) Tally(key idempotency.IndexKey) (found *idempotency.Tally) {
@@ -123,9 +123,8 @@ func (m *memory) replayTallies(r *reader) {
 
 func writeTallies(tx *boltfile.Tx, checkpoint uint64, tallies []*idempotency.Tally) {
 	slices.SortFunc(tallies, func(a, b *idempotency.Tally) int { return bytes.Compare(a.Key[:], b.Key[:]) })
-	var buffer [1024]byte
 	for _, t := range tallies {
-		tx.Put(boltfile.Tallies, tallyKey(checkpoint, t.Key), bytes.Clone(encodeTally(buffer[:], t)))
+		tx.Put(boltfile.Tallies, tallyKey(checkpoint, t.Key), encodeTally(t))
 	}
 }
 
