@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"os"
 
 	"github.com/toolgate/toolgate/bench/load"
 	"github.com/toolgate/toolgate/bench/preload"
@@ -50,6 +51,9 @@ func withChargedUsers(config string, users int, postgres bool) rig.Recipe {
 }
 
 func openStore(ctx context.Context, s *rig.System) (idempotency.Store, error) {
+	if err := os.MkdirAll(string(s.Data()), 0o700); err != nil {
+		return nil, err
+	}
 	if s.DatabaseURL != "" {
 		return pgstore.Open(ctx, s.DatabaseURL, string(s.Data()))
 	}

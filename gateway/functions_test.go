@@ -464,3 +464,36 @@ func TestALeaseThatRanOutWhileTheGatewayWasDownHoldsItsToolAtOnce(t *testing.T) 
 		f.begin("b", `{"order":"o_1","note":"again"}`, held, "run=r")
 	})
 }
+
+func TestAnOperatorControlsAFunctionForEveryToken(t *testing.T) {
+	for _, listed := range []map[string]string{nil, {"refund": `{"function":{},"concurrency":2}`}} {
+		with(t, listed, func(r *rig) {
+			mine, theirs := r.function("refund", `{"breaker":{"failures":9}}`), function{r, other, "refund", `{}`}
+			mine.finish(mine.begin("a", `{"n":1}`, mayRun), "a", returns, done)
+			theirs.finish(theirs.begin("a", `{"n":1}`, mayRun), "a", returns, done)
+			r.fails(r.SetBreaker(r.t.Context(), operator, "refund", true, ""), nil)
+			mine.begin("b", `{"n":2}`, "refused none retry circuit_open")
+			theirs.begin("b", `{"n":2}`, "refused none retry circuit_open")
+			if troubled := must(r.Status(r.t.Context(), operator))(r.t).Troubled; len(troubled) != 1 {
+				r.t.Fatalf("the status has %d troubled tools", len(troubled))
+			}
+			r.fails(r.SetBreaker(r.t.Context(), operator, "refund", false, ""), nil)
+			r.fails(r.SetPaused(r.t.Context(), operator, "refund", true, ""), nil)
+			theirs.begin("c", `{"n":2}`, "refused none stop paused")
+		})
+	}
+}
+
+func TestAFunctionMayHaveALargeResult(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f, large := r.function("export", `{}`), `{"text":"`+strings.Repeat("x", 1<<20)+`"}`
+		f.begin("a", large, mayRun, "key=k")
+		granted := f.begin("a", large, mayRun, "key=k")
+		for range 2 {
+			answer := f.finish(granted, "a", gateway.Finish{Result: large}, done)
+			if granted.Arguments != large || !answer.Truncated || r.stands(answer.ID, done).Result != large {
+				r.t.Fatalf("got %d bytes of arguments, and the result %.200s", len(granted.Arguments), answer.Result)
+			}
+		}
+	})
+}

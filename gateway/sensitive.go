@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/errors/redact"
+	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/jsontree"
@@ -38,7 +39,7 @@ func (a *admission) noteSensitive(arguments schema.Arguments) error {
 func (a *admission) mayHoldSensitive() bool {
 	hasSensitive := func(tool *tools.Tool) bool { return len(tool.Sensitive) > 0 }
 	if a.tool == nil {
-		return slices.ContainsFunc(a.g.records.Settings.Registry.All(), hasSensitive)
+		return slices.ContainsFunc(a.g.AllTools(auth.Self), hasSensitive)
 	}
 	return hasSensitive(a.tool) || a.draft.Masked
 }

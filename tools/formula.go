@@ -70,13 +70,13 @@ func (f *Formula) Number(call *Call) (float64, error) {
 	return 0, fmt.Errorf("it gave %s, not a number", value.Type().TypeName())
 }
 
-var errNoValue = errors.New("it gave nothing")
+var errNoValue = errors.New("this call has none")
 
 // Text evaluates a formula as a name: a string as it is, and anything else as JSON. So 7 and "7" are one name.
 func (f *Formula) Text(call *Call) (string, error) {
 	value, err := f.evaluate(call)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("that can't be worked out for this call (%w)", err)
 	}
 	if text, isText := value.(types.String); isText && text != "" {
 		return string(text), nil
@@ -88,7 +88,7 @@ func (f *Formula) Text(call *Call) (string, error) {
 	case !tree.Given() || tree.Kind == '"' && tree.Text == "":
 		return "", errNoValue
 	case tree.Kind == '{': // the same members can come in any order
-		return "", errors.New("it gave a map: name the members that matter, as a list")
+		return "", errors.New("that is a map, where a list of its members is needed")
 	}
 	return string(tree.JSON()), nil
 }

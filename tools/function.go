@@ -138,6 +138,7 @@ func (d Definition) over(declared Definition) Definition {
 		declared.IdentityScope = ""
 	}
 	d.Sensitive = union(d.Sensitive, declared.Sensitive)
+	declared.Breaker, declared.Concurrency = Breaker{}, 0 // all tokens share these
 	d.Function = &Function{PausesFirst: d.Function.PausesFirst || declared.Function.PausesFirst}
 	merged, fallback := reflect.ValueOf(&d).Elem(), reflect.ValueOf(declared)
 	for i := range merged.NumField() {

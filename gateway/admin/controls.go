@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/internal/limiter"
 	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
@@ -63,15 +64,16 @@ func (a *Admin) SetBreaker(_ context.Context, who *auth.Principal, name string, 
 	if err != nil {
 		return err
 	}
-	limiter := a.parts.Limiters.Of(tool)
-	action, apply := "breaker.reset", limiter.Reset
+	action, apply := "breaker.reset", (*limiter.Limiter).Reset
 	if open {
-		action, apply = "breaker.open", limiter.HoldOpen
+		action, apply = "breaker.open", (*limiter.Limiter).HoldOpen
 	}
 	if err := a.parts.Records.Enter(toolEntry(who, action, tool.Name, reason)); err != nil {
 		return err
 	}
-	apply()
+	for _, namesake := range a.parts.Records.Settings.Current().Namesakes(tool) {
+		apply(a.parts.Limiters.Of(namesake))
+	}
 	return nil
 }
 
@@ -97,10 +99,16 @@ type Health struct {
 	OpenUntil time.Time
 }
 
-// Health returns a tool's health.
+// Health returns a tool's health. Of a function that several tokens have declared, it shows a breaker that is not closed.
 func (a *Admin) Health(tool *tools.Tool) Health {
-	state, until := a.parts.Limiters.State(tool)
-	return Health{Paused: a.parts.Records.Settings.Current().Paused(tool), Breaker: breakerStates[state], OpenUntil: until}
+	current := a.parts.Records.Settings.Current()
+	health := Health{Paused: current.Paused(tool), Breaker: Closed}
+	for _, namesake := range current.Namesakes(tool) {
+		if state, until := a.parts.Limiters.State(namesake); state != gobreaker.StateClosed {
+			health.Breaker, health.OpenUntil = breakerStates[state], until
+		}
+	}
+	return health
 }
 
 // PauseOf returns the entry that says who paused a name, or settings.AllGuarded, and why.

@@ -48,7 +48,7 @@ func (a *Admin) Status(ctx context.Context, who *auth.Principal) (Status, error)
 		return Status{}, err
 	}
 	records := a.parts.Records
-	all := a.gateway.Tools(who)
+	all := a.gateway.AllTools(who)
 	backlog, err := a.backlog(ctx, who)
 	status := Status{
 		Node: records.Store.Node(), Started: a.started, NotReady: a.gateway.Ready(ctx), Backlog: backlog, Tools: len(all),

@@ -78,7 +78,7 @@ func (c *Console) wholeHistory(v *visit) history {
 		return c.Activity.history("")
 	}
 	sum := lastHour()
-	for _, tool := range c.Gateway.Tools(v.who) {
+	for _, tool := range c.Gateway.AllTools(v.who) {
 		for i, m := range c.Activity.history(tool.Name) {
 			sum[i].add(&m)
 		}

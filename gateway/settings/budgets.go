@@ -92,9 +92,9 @@ func (b *Budget) Covers(tool *tools.Tool) bool {
 func (b *Budget) Measure(call *tools.Call) (amount idempotency.Amount, by string, err error) {
 	if b.by != nil {
 		by, err = b.by.Text(call)
-		if err != nil {
-			return 0, "", fmt.Errorf("it is kept by %s, which this call lacks (%s)", b.By, clip.Text(err.Error(), 120))
-		}
+	}
+	if err != nil {
+		return 0, "", fmt.Errorf("it is kept by %s, and %s", b.By, clip.Text(err.Error(), 160))
 	}
 	if b.sum == nil {
 		return idempotency.One, by, nil

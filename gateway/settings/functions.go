@@ -110,6 +110,22 @@ func (s *Snapshot) Declared(agent string) (list []*tools.Tool) {
 	return slices.CompactFunc(list, func(a, b *tools.Tool) bool { return a.Name == b.Name })
 }
 
+// Namesakes returns a tool, or if it is one that only tokens have described, each token's tool of its name.
+func (s *Snapshot) Namesakes(tool *tools.Tool) (list []*tools.Tool) {
+	if tool.Source != tools.DeclaredSource {
+		return []*tools.Tool{tool}
+	}
+	for _, f := range s.functions {
+		if f.stored.name != tool.Name {
+			continue
+		}
+		if own, _ := f.stored.under(nil); own != nil {
+			list = append(list, own)
+		}
+	}
+	return list
+}
+
 // KnownFunction returns the tool for a definition that needs no storing, or nil.
 // listed is the operator's function tool of that name, or nil.
 func (s *Snapshot) KnownFunction(agent, name, definition string, listed *tools.Tool) *tools.Tool {

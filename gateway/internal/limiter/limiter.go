@@ -18,7 +18,7 @@ type Set struct {
 	OnChange func(tool string, open bool)
 	Budgets  Budgets
 
-	byTool sync.Map // a tool's ID to its *Limiter
+	byTool sync.Map // keyOf a tool to its *Limiter
 }
 
 // Limiter is one tool's breaker and concurrency limit. It outlives a reload that leaves those settings alone.
@@ -31,12 +31,20 @@ type Limiter struct {
 	heldOpen    atomic.Bool // by an operator
 }
 
+// keyOf is the same for all the tokens that have described an operator's function tool.
+func keyOf(tool *tools.Tool) string {
+	if tool.Source == tools.DeclaredSource {
+		return tool.ID()
+	}
+	return tool.Name
+}
+
 // Of returns a tool's limiter.
 func (s *Set) Of(tool *tools.Tool) *Limiter {
 	for {
-		stored, known := s.byTool.Load(tool.ID())
+		stored, known := s.byTool.Load(keyOf(tool))
 		if !known {
-			s.byTool.LoadOrStore(tool.ID(), s.newLimiter(tool))
+			s.byTool.LoadOrStore(keyOf(tool), s.newLimiter(tool))
 			continue
 		}
 		old := stored.(*Limiter)
@@ -45,7 +53,7 @@ func (s *Set) Of(tool *tools.Tool) *Limiter {
 		}
 		fresh := s.newLimiter(tool)
 		fresh.heldOpen.Store(old.heldOpen.Load())
-		if s.byTool.CompareAndSwap(tool.ID(), old, fresh) {
+		if s.byTool.CompareAndSwap(keyOf(tool), old, fresh) {
 			return fresh
 		}
 	}
@@ -64,7 +72,7 @@ func (s *Set) newLimiter(tool *tools.Tool) *Limiter {
 
 // State returns where a tool's breaker stands. An open one lets a probe through at until, which is zero if it is held open.
 func (s *Set) State(tool *tools.Tool) (state gobreaker.State, until time.Time) {
-	if _, used := s.byTool.Load(tool.ID()); !used {
+	if _, used := s.byTool.Load(keyOf(tool)); !used {
 		return gobreaker.StateClosed, time.Time{}
 	}
 	l := s.Of(tool)

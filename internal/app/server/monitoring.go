@@ -70,5 +70,5 @@ func (s *server) serveMetrics(w http.ResponseWriter, r *http.Request) {
 		restapi.WriteError(w, err)
 		return
 	}
-	s.telemetry.Scrape(s.admin, status).ServeHTTP(w, r)
+	s.telemetry.Scrape(s.admin, status, s.gateway.AllTools(who)).ServeHTTP(w, r)
 }

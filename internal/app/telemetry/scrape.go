@@ -10,12 +10,13 @@ import (
 
 	"github.com/toolgate/toolgate/gateway/admin"
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/tools"
 )
 
 var breakerLevels = map[admin.BreakerState]float64{admin.Closed: 0, admin.HalfOpen: 1, admin.Open: 2}
 
 // Scrape serves the counters, with gauges of how the gateway stands now.
-func (t *Telemetry) Scrape(node *admin.Admin, status admin.Status) http.Handler {
+func (t *Telemetry) Scrape(node *admin.Admin, status admin.Status, all []*tools.Tool) http.Handler {
 	now := gauges{prometheus.NewRegistry()}
 	now.set("toolgate_ready", "1 if this node accepts calls.", oneIf(status.NotReady == nil))
 	now.set("toolgate_calls_in_flight", "Calls that this node is running.", float64(status.InFlight))
@@ -31,7 +32,7 @@ func (t *Telemetry) Scrape(node *admin.Admin, status admin.Status) http.Handler 
 	now.setLimits(status)
 	breakers := now.byTool("toolgate_breaker_state", "0 closed, 1 half open, 2 open.")
 	pauses := now.byTool("toolgate_tool_paused", "1 if an operator has paused the tool.")
-	for _, tool := range t.options.Registry.All() {
+	for _, tool := range all {
 		health := node.Health(tool)
 		if _, called := t.metrics.called.Load(tool.Name); called || health != (admin.Health{Breaker: admin.Closed}) {
 			breakers.WithLabelValues(tool.Name).Set(breakerLevels[health.Breaker])
