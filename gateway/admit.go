@@ -305,6 +305,7 @@ func (a *admission) claimFrom(now time.Time) idempotency.Claim {
 	claim := idempotency.Claim{
 		Node: a.g.records.Store.Node(), Effect: a.tool.Effect, Until: now.Add(a.tool.SendingTime() + claimMargin),
 		KeyTTL: time.Duration(a.tool.KeyTTL), Destination: a.tool.DestinationDigest,
+		Place: a.g.records.Secrets.ScrubString(a.tool.Place),
 	}
 	if a.tool.Function != nil {
 		claim.Holder, claim.Timeout = a.request.lease(), time.Duration(a.tool.Timeout)

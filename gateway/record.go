@@ -70,9 +70,6 @@ func (e *execution) commit(out idempotency.Outcome) error {
 }
 
 func (e *execution) tryCommit(out idempotency.Outcome) (*txn.Tx, error) {
-	if out.Failure != nil && e.tool != nil {
-		out.SentTo = e.tool.Place()
-	}
 	scope := e.call.Scope()
 	if out.Failure != nil { // its charges may be given back
 		scope.Tallies = e.call.Tallies()

@@ -82,7 +82,7 @@ type Call struct {
 	Claims      int           // counts the claims, so that an earlier owner's reply is known to be late
 	Sent        time.Time     // the latest claim, or zero if nothing was sent under any
 	Ended       time.Time
-	SentTo      string    // the host or program that it went to, kept once it has been unknown
+	SentTo      string    // the host or program of a guarded claim, kept past its end if it has been unknown
 	ResumeUntil time.Time // until when the upstream honours its key
 	Checks      int       // the verify checks begun since it became unknown, or the polls of its job
 	DecidedBy   string    // who approved or denied it

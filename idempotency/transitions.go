@@ -73,8 +73,9 @@ type Claim struct {
 	Until time.Time
 	// KeyTTL is how long the upstream of a keyed tool honours a key.
 	KeyTTL time.Duration
-	// Destination stands for where the request goes.
+	// Destination stands for where the request goes, and Place says that to a person.
 	Destination IndexKey
+	Place       string
 	// Holder is set if a caller claims a function, with the terms of its lease. Until is then the lease's end.
 	Holder      IndexKey
 	Timeout     time.Duration
@@ -140,7 +141,6 @@ type Outcome struct {
 	Warning   string
 	ServedBy  string // the fallback that it is from, if it is from one
 	Attempts  int
-	SentTo    string // see Call; it may be empty
 	// Sent means that a byte of some attempt left the gateway.
 	Sent bool
 	// InDoubt means that an attempt before the last may have taken effect.
@@ -149,8 +149,12 @@ type Outcome struct {
 
 // End gives a claimed call its answer.
 func (c *Call) End(out Outcome, now time.Time) {
-	out.InDoubt = out.InDoubt || c.State.InDoubt()
+	wasUnknown := c.State.InDoubt()
+	out.InDoubt = out.InDoubt || wasUnknown
 	c.conclude(out, now)
+	if !wasUnknown && c.State != Unknown {
+		c.SentTo = ""
+	}
 }
 
 // Follow keeps pending a call that its upstream has accepted. The record holds that reply, which names the job.
@@ -198,6 +202,9 @@ func (c *Call) pend(state State, code errors.Code, due time.Time) {
 func (c *Call) run(state State, claim Claim, now time.Time) {
 	c.pend(state, errors.Running, claim.Until)
 	c.Node, c.Sent = claim.Node, now
+	if c.Effect.Guarded() { // by the time that a crash makes it unknown, its tool may lead elsewhere
+		c.SentTo = claim.Place
+	}
 	if claim.Effect != errors.Read {
 		c.SideEffect = errors.Possible
 	}

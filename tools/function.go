@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
-	"github.com/toolgate/toolgate/internal/jsontree"
 	"github.com/toolgate/toolgate/internal/spelling"
 )
 
@@ -64,7 +63,8 @@ func Declare(owner, name, definition string, listed *Tool) (*Tool, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.Owner, t.Source, t.DestinationDigest = owner, DeclaredSource, jsontree.TextDigest(t.Destination())
+	t.Owner, t.Source = owner, DeclaredSource
+	t.noteDestination()
 	if listed != nil {
 		t.Source, t.Verify = listed.Source, listed.Verify // the registry has checked that link
 	}

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/toolgate/toolgate/internal/jsontree"
 	"github.com/toolgate/toolgate/internal/spelling"
 	"github.com/toolgate/toolgate/tools/providers"
 )
@@ -156,7 +155,7 @@ func (l *snapshot) add(source string, t *Tool) {
 	listed := *t
 	listed.Name, listed.Alias, listed.Source = name, providers.ToolName(name), source
 	listed.origin, listed.views = t, new(viewCache)
-	listed.DestinationDigest = jsontree.TextDigest(listed.Destination())
+	listed.noteDestination()
 	l.byName[name] = &listed
 	l.sorted = append(l.sorted, &listed)
 }

@@ -50,7 +50,9 @@ type Tool struct {
 	// Address is a discovered tool's Destination.
 	Address string
 	// DestinationDigest stands for Destination, once the tool is in a Registry.
+	// Place then says it to a person: a host, a program or an upstream's name, with no path or credential.
 	DestinationDigest [16]byte
+	Place             string
 	Executor          Executor
 	// Needs is what the executor must be told of a caller.
 	Needs Needs

@@ -47,8 +47,12 @@ func (t *Tool) Destination() string {
 
 var hostInAddress = regexp.MustCompile(`^(?:[A-Z]* )?https?://(?:[^/?#\s]*@)?([^/?#\s"]+)`)
 
-// Place is the Destination for a person to read: a host, a program or an upstream's name. It has no path or credential.
-func (t *Tool) Place() string {
+// noteDestination works out once what every claim records of it.
+func (t *Tool) noteDestination() {
+	t.DestinationDigest, t.Place = jsontree.TextDigest(t.Destination()), t.place()
+}
+
+func (t *Tool) place() string {
 	switch host := hostInAddress.FindStringSubmatch(t.Destination()); {
 	case host != nil:
 		return strings.TrimSuffix(host[1], "[") // an MCP server's ProgramAddress follows its URL

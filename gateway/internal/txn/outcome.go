@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -55,7 +54,6 @@ func (tx *Tx) end(call *idempotency.Call, step Step, out idempotency.Outcome) {
 	isUnknown := call.State == idempotency.Unknown
 	switch {
 	case isUnknown && !wasUnknown:
-		call.SentTo = tx.runner.placeOf(call, out)
 		tx.Escalate("unknown", call, fmt.Sprintf(
 			"Call %s to %s may or may not have taken effect. Check it, then settle it with `toolgate calls resolve`.",
 			call.ID, call.Tool))
@@ -66,15 +64,6 @@ func (tx *Tx) end(call *idempotency.Call, step Step, out idempotency.Outcome) {
 		call.StartChecks(tx.now)
 	}
 	tx.Write(call, OutcomeEntry(call, ledger.Ended, call.Agent, out))
-}
-
-// placeOf says where a call went. If its sender did not live to say, that is where its tool sends calls now.
-func (r *Runner) placeOf(call *idempotency.Call, out idempotency.Outcome) string {
-	place := out.SentTo
-	if tool := r.Settings.Current().ToolFor(call.Agent, cmp.Or(call.ServedBy, call.Tool)); place == "" && tool != nil {
-		place = tool.Place()
-	}
-	return r.Secrets.ScrubString(place)
 }
 
 // Interrupt ends a claim whose owner will not. A guarded call becomes unknown, and is never run again.
