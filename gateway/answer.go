@@ -54,12 +54,13 @@ type Answer struct {
 	DecidedBy, SettledBy string
 	// DenialStands means that a person denied the call, and nobody has lifted that.
 	DenialStands bool
-	// These are set with them. Sent is the latest claim, and SentTo is set once the call has been unknown.
+	// These are set with them. Sent is the latest claim, and SentTo its host, as far as the record keeps that.
 	// Due is when an approval or a lease runs out.
 	Sent, Due time.Time
 	SentTo    string
 	// FollowsJob means that the upstream has accepted the call, and Leased that a caller is running its function.
-	FollowsJob, Leased bool
+	// Queued means that no node has claimed it yet.
+	FollowsJob, Leased, Queued bool
 	// Erased means that the call's payloads are gone.
 	Erased bool
 }
@@ -131,7 +132,7 @@ func RecordOf(call *idempotency.Call) Answer {
 	a.Arguments, a.DecidedBy, a.SettledBy = call.Arguments.Text, call.DecidedBy, call.SettledBy
 	a.Sent, a.Due, a.SentTo = call.Sent, call.Due, call.SentTo
 	a.FollowsJob, a.Leased = call.State == idempotency.Following, call.State.Claimed() && call.IsFunction()
-	a.DenialStands = call.State == idempotency.Denied
+	a.Queued, a.DenialStands = call.State == idempotency.Queued, call.State == idempotency.Denied
 	return a
 }
 

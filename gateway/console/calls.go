@@ -17,11 +17,20 @@ type call struct {
 	Definition *tools.Tool
 	// Contradiction says how a late reply contradicts its settlement, until that is acknowledged.
 	Contradiction string
+	// HeldBecause names the condition or the budget that asks for its approval, where that has been looked up.
+	HeldBecause string
 }
 
 func (c *Console) withTool(v *visit, answer gateway.Answer) call {
 	tool, _ := c.Gateway.Tool(v.who, answer.Tool)
 	return call{Answer: answer, Definition: tool}
+}
+
+func (c *Console) withTools(v *visit, answers []gateway.Answer) (calls []call) {
+	for _, answer := range answers {
+		calls = append(calls, c.withTool(v, answer))
+	}
+	return calls
 }
 
 // Awaiting reports whether the call waits for approval.
@@ -67,9 +76,6 @@ func (c call) Reconcile() string {
 	return ""
 }
 
-// searchTime is how long a search by text goes on before its page shows how far it has come.
-const searchTime = 600 * time.Millisecond
-
 func (c *Console) listCalls(v *visit, parameter string, filter idempotency.Filter) (listing[call], error) {
 	size, text, began := cmp.Or(filter.PageSize, pageSize), v.field("text"), time.Now()
 	found := listing[call]{Query: v.URL.Query()}
@@ -80,16 +86,14 @@ func (c *Console) listCalls(v *visit, parameter string, filter idempotency.Filte
 	for {
 		filter.PageSize = size - len(found.Items)
 		read, err := c.Admin.SearchCalls(v.Context(), v.who.For(v.field("user")), text, filter)
-		for _, answer := range read.Items {
-			found.Items = append(found.Items, c.withTool(v, answer))
-		}
+		found.Items = append(found.Items, c.withTools(v, read.Items)...)
 		if err != nil || read.Next == "" {
 			return found, err
 		}
 		filter.PageToken = read.Next
 		// Without a text, a short page is one that the store cut to bound its bytes.
 		enough := len(found.Items) == size || text == "" && len(found.Items) > 0
-		if enough || time.Since(began) > searchTime {
+		if enough || time.Since(began) > c.searchTime {
 			found.Next, found.SearchedTo = v.addressWith(parameter, read.Next), read.SearchedTo
 			return found, nil
 		}

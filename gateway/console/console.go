@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
@@ -36,11 +37,13 @@ type Options struct {
 type Console struct {
 	Options
 	routes http.Handler
+	// searchTime is how long a search by text goes on before its page shows how far it has come.
+	searchTime time.Duration
 }
 
 // New returns a console.
 func New(options Options) *Console {
-	c := &Console{Options: options}
+	c := &Console{Options: options, searchTime: 600 * time.Millisecond}
 	mux := http.NewServeMux()
 	for pattern, handler := range c.handlers() {
 		mux.Handle(pattern, handler)
@@ -67,6 +70,9 @@ func (c *Console) handlers() map[string]http.Handler {
 		"GET /console/tools":                page(c.tools),
 		"GET /console/tool":                 page(c.tool),
 		"GET /console/budgets":              page(c.budgets),
+		"GET /console/pending":              page(c.pending),
+		"GET /console/users":                page(c.users),
+		"GET /console/history":              page(c.lostHistory),
 		"GET /console/runs":                 page(c.runs),
 		"GET /console/run":                  page(c.run),
 		"GET /console/calls":                page(c.calls),

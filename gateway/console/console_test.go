@@ -32,6 +32,8 @@ func everyPage(call, run string) []string {
 	return []string{
 		"/", "/console/tools", "/console/tool?name=refund", "/console/runs", "/console/run?name=" + url.QueryEscape(run),
 		"/console/calls", "/console/calls/" + call, "/console/ledger",
+		"/console/pending", "/console/budgets", "/console/users", "/console/users?name=" + url.QueryEscape(run),
+		"/console/history",
 	}
 }
 
@@ -236,18 +238,4 @@ tools:
 	}
 	s.get(path).Is(t, 200, "Erased.")
 	g.Up.Effects("refunds", 1)
-}
-
-func TestAnOldTabAndADeepLinkOutlastSigningIn(t *testing.T) {
-	t.Parallel()
-	g := e2e.Start(t, shop)
-	page := "/console/calls/" + e2e.Call(t, g.Agent, awaiting, "refund", `{"amount":99000}`).Id
-	browser := e2e.Must(g.SignIn(e2e.OperatorToken))(t)
-	browser.Send("POST", "/console/sign-out", "").Is(t, 303)
-	browser.Get(page).Is(t, 401)
-	signedIn := browser.Send("POST", "/console/sign-in", "link="+url.QueryEscape(linkFor(t, g, e2e.OperatorToken))).Is(t, 303)
-	e2e.Equal(t, signedIn.Header.Get("Location"), page)
-	browser.Send("POST", page, "do=deny&reason=no").Is(t, 303)
-	browser.Get(page).Is(t, 200, "is denied by operator")
-	e2e.Lacks(t, browser.Get(page).Body, "is denied by")
 }

@@ -53,6 +53,11 @@ func (c *Console) inbox(v *visit) (page, error) {
 	if in.Awaiting, err = c.listCalls(v, "awaiting", awaiting); err != nil {
 		return page{}, err
 	}
+	for i, held := range in.Awaiting.Items {
+		if entry := c.Admin.LatestEntry(v.Context(), v.who, held.ID, ledger.Held); entry != nil {
+			in.Awaiting.Items[i].HeldBecause = strings.TrimPrefix(entry.Detail.Text, "approval is required: ")
+		}
+	}
 	latest, err := c.Admin.ListRuns(v.Context(), v.who, idempotency.RunFilter{})
 	in.Stopped = slices.DeleteFunc(latest.Items, isOpen)
 	return page{"inbox", "inbox", "Inbox", in}, err

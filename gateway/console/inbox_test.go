@@ -21,18 +21,6 @@ tools:
   pay: {effect: keyed, retry: {retries: 0}, breaker: {failures: 1000}, http: {url: "<up>/payments", key_header: Idempotency-Key}}
 `
 
-// atBothSizes runs a test in a real browser, as on a desktop and as on a phone.
-func atBothSizes(t *testing.T, test func(*testing.T, chromium.Tab, *e2e.Gateway)) {
-	t.Parallel()
-	for name, width := range map[string]int64{"desktop": 1280, "phone": 375} {
-		t.Run(name, func(t *testing.T) {
-			tab := chromium.Open(t)
-			tab.Do(chromedp.EmulateViewport(width, 800))
-			test(t, tab, e2e.Start(t, payments))
-		})
-	}
-}
-
 func loseRefunds(t *testing.T, g *e2e.Gateway, from, to int) (ids []string) {
 	g.Up.On("refunds", e2e.Drop)
 	for n := from; n < to; n++ {
@@ -41,20 +29,11 @@ func loseRefunds(t *testing.T, g *e2e.Gateway, from, to int) (ids []string) {
 	return ids
 }
 
-func typeIn(tab chromium.Tab, within, reason string) {
-	tab.Do(chromedp.SendKeys(chromedp.CSS(within+" [name=reason]"), reason))
-}
-
-func press(tab chromium.Tab, selector string) { tab.Do(chromedp.Click(chromedp.CSS(selector))) }
-
-// dismiss takes the notice away, which may lie over a button.
-func dismiss(tab chromium.Tab) { tab.Await(`$("notice").click() || $("notice").hidden`) }
-
 // places is where every card is on the page.
 const places = `[...document.querySelectorAll("article")].map(c => c.id + (c.getBoundingClientRect().top + scrollY)).join()`
 
 func TestCardsNeverMoveByThemselves(t *testing.T) {
-	atBothSizes(t, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
+	atBothSizes(t, payments, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
 		ids := loseRefunds(t, g, 0, 3)
 		g.Up.On("payments", e2e.Drop, e2e.Drop, e2e.OK)
 		const keyed = "unknown possible retry outcome_unknown"
@@ -90,7 +69,7 @@ func TestCardsNeverMoveByThemselves(t *testing.T) {
 }
 
 func TestSixtyCallsAreSettledWithOneReason(t *testing.T) {
-	atBothSizes(t, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
+	atBothSizes(t, payments, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
 		ids := loseRefunds(t, g, 0, 60)
 		g.Up.On("payments", e2e.Drop)
 		other := e2e.Call(t, g.Agent, "unknown possible retry outcome_unknown", "pay", `{}`).Id
@@ -114,7 +93,7 @@ func TestSixtyCallsAreSettledWithOneReason(t *testing.T) {
 }
 
 func TestALateReplyThatShowsADoubleTopsTheInbox(t *testing.T) {
-	atBothSizes(t, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
+	atBothSizes(t, payments, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
 		gate := make(e2e.Gate)
 		g.Up.On("slow", gate.Then(e2e.OK))
 		id := e2e.Call(t, g.Agent, unknown, "slow_refund", `{"amount":5}`).Id
@@ -142,7 +121,7 @@ func TestALateReplyThatShowsADoubleTopsTheInbox(t *testing.T) {
 }
 
 func TestLongAndRightToLeftArgumentsHideNothing(t *testing.T) {
-	atBothSizes(t, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
+	atBothSizes(t, payments, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
 		items := strings.Repeat(`{"sku":"a-long-article-number","quantity":1},`, 39) + `{}`
 		long := e2e.Call(t, g.Agent, awaiting, "refund", `{"note":"`+strings.Repeat("word ", 2000)+`","items":[`+items+`],"amount":99001}`).Id
 		hebrew := e2e.Call(t, g.Agent, awaiting, "refund", `{"pair":["שלום","עולם",7],"amount":99002}`).Id
@@ -160,7 +139,7 @@ func TestLongAndRightToLeftArgumentsHideNothing(t *testing.T) {
 }
 
 func TestARunIsResumedOnlyAsItWasSeen(t *testing.T) {
-	atBothSizes(t, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
+	atBothSizes(t, payments, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
 		g.Up.On("refunds", e2e.Drop)
 		g.Up.On("slow", e2e.Drop)
 		first := e2e.Call(t, g.Agent, unknown, "refund", `{"amount":1}`, client.Run("r")).Id

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -28,6 +30,11 @@ type listing[T any] struct {
 
 // Exists reports whether the search has anything on this page, or may have on another.
 func (l listing[T]) Exists() bool { return len(l.Items) > 0 || l.First != "" || l.Next != "" }
+
+// Asks reports whether the query has any of the parameters, which are separated by spaces.
+func (l listing[T]) Asks(parameters string) bool {
+	return slices.ContainsFunc(strings.Fields(parameters), func(name string) bool { return l.Query.Get(name) != "" })
+}
 
 // Download is the address of the ledger's entries that the same query selects.
 func (l listing[T]) Download(format string) string {

@@ -14,12 +14,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
 )
 
 var templateFuncs = template.FuncMap{
 	"text": visible, "line": line, "payload": payloadOf, "count": count, "duration": duration, "ago": ago,
 	"address":  address,
+	"amount":   amount,
 	"utc":      func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 	"instant":  func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 	"strings":  splitStrings,
@@ -93,6 +95,15 @@ func count(n int) string {
 		return strconv.Itoa(n)
 	}
 	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
+}
+
+// amount groups the digits before the point.
+func amount(a idempotency.Amount) string {
+	whole := count(int(a / idempotency.One))
+	if _, fraction, ok := strings.Cut(a.String(), "."); ok {
+		return whole + "." + fraction
+	}
+	return whole
 }
 
 func duration(d time.Duration) string {

@@ -38,6 +38,11 @@ type step struct {
 	Late bool
 }
 
+// StartsJob tells an attempt that the upstream accepted from one that failed, which always has a detail.
+func (s step) StartsJob() bool {
+	return s.Kind == ledger.Attempted && s.Detail.Text == "" && !s.Detail.Erased()
+}
+
 // Steps returns the entries, and marks the answers that came after the caller had stopped waiting.
 func (t timeline) Steps() []step {
 	steps, gone := make([]step, len(t.Entries.Items)), false

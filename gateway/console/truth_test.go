@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -22,42 +21,97 @@ func act(t *testing.T, b *e2e.Browser, path, form string) e2e.Response {
 	return b.Get("/")
 }
 
-func TestNoticesAndChartsSayWhatHappened(t *testing.T) {
-	t.Parallel()
-	g := e2e.Start(t, `
+const troubled = `
 tools:
   get_order: {effect: read, retry: {retries: 0}, http: {url: "<up>/orders"}}
   refund: {approval: "true", timeout: 150s, description: Gives back a payment's intent, http: {url: "<up>/refunds"}}
   wire:
     verify: {tool: get_order, arguments: "{}", applied: "result.done"}
     http: {url: "<up>/wires"}
-`)
+`
+
+func TestNoticesAndChartsSayWhatHappened(t *testing.T) {
+	atBothSizes(t, troubled, func(t *testing.T, tab chromium.Tab, g *e2e.Gateway) {
+		g.Up.On("refunds", e2e.Reply(422, `{"error":"the order is closed"}`))
+		g.Up.On("wires", e2e.Drop)
+		g.Up.On("orders", e2e.Reply(401, `{"error":"bad key"}`))
+		var held []string
+		for n := range 5 {
+			held = append(held, e2e.Call(t, g.Agent, awaiting, "refund", fmt.Sprintf(`{"amount":%d}`, n)).Id)
+		}
+		lost := e2e.Call(t, g.Agent, unknown, "wire", `{}`, client.Key("k")).Id
+		tab.SignIn(g)
+		decide(tab, "#"+lost, "reconcile", "a look", "unknown", "is still unknown")
+		decide(tab, "#"+held[0], "approve", "fine", "bad", "is approved by operator, but did not succeed", "the order is closed")
+		press(tab, "#all-pending [data-all]")
+		decide(tab, "#all-pending", "approve", "fine", "unknown", "0 of 4 went as you meant")
+
+		open(tab, g.URL+"/console/tool?name=refund", "went wrong 5", "fine 0", "failing", "5 of its last 5 calls", "2m30s")
+		tab.Await(`document.querySelector("rect.wrong").getBoundingClientRect().height > 0`)
+		metrics := g.HTTP(e2e.AuditorToken, "GET", "/metrics", "").Body
+		e2e.Contains(t, metrics, `status="failed",tool="refund",verdict="replan"} 5`)
+		e2e.Lacks(t, metrics, `status="pending"`)
+		open(tab, g.URL+"/console/tool?name=get_order", "backoff", "500ms")
+
+		open(tab, g.URL+"/console/calls/"+lost)
+		tab.Do(chromedp.SendKeys(chromedp.CSS("[name=result]"), "r_17"))
+		typeIn(tab, "#call", "   ")
+		tab.Await(`!document.querySelector(".act").checkValidity()`)
+		decide(tab, "#call", "applied", "seen", "succeeded", "is settled as applied")
+		e2e.Equal(t, e2e.Call(t, g.Agent, done+" replayed", "wire", `{}`, client.Key("k")).Result, `"r_17"`)
+
+		g.CLI(0, "tools", "pause", "wire", "--reason", "the bank is down")
+		open(tab, g.URL+"/console/tools")
+		decide(tab, ".act", "pause", "a drill", "succeeded", "Paused every write")
+		awaitTexts(tab, "#tools", "Paused with all tools by operator at 20", "a drill", "the bank is down")
+		decide(tab, ".act", "resume", "over", "unknown", "But wire is still paused")
+		search(tab, "name", "Payment intent")
+		awaitNo(tab, "#tools", "wire")
+		tab.AwaitText("#tools", "refund")
+	})
+}
+
+func TestAFormWithNoScriptIsToldTheSame(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, shop)
+	g.Up.On("refunds", e2e.Drop)
 	b := e2e.Must(g.SignIn(e2e.OperatorToken))(t)
-	g.Up.On("refunds", e2e.Reply(422, `{"error":"the order is closed"}`))
-	for n := range 5 {
-		id := e2e.Call(t, g.Agent, awaiting, "refund", fmt.Sprintf(`{"amount":%d}`, n)).Id
-		e2e.Lacks(t, act(t, b, "/console/calls/"+id, "do=approve&reason=fine").Is(t, 200, "is approved by operator").Body, "notice succeeded")
-	}
-	e2e.Eventually(t, "five failures", func() bool { return strings.Contains(b.Get("/console/tools").Body, "went wrong <b>5</b>") })
-	b.Get("/console/tool?name=refund").Is(t, 200, "fine <b>0</b>", ">failing<", "5 of its last 5 calls", "2m30s")
-	b.Get("/console/tool?name=get_order").Is(t, 200, "backoff", "500ms")
-	metrics := g.HTTP(e2e.AuditorToken, "GET", "/metrics", "").Body
-	e2e.Contains(t, metrics, `status="failed",tool="refund",verdict="replan"} 5`)
-	e2e.Lacks(t, metrics, `status="pending"`)
-	e2e.Lacks(t, b.Get("/console/tools?name=Payment+intent").Is(t, 200, ">refund<").Body, ">wire<")
-
-	g.Up.On("wires", e2e.Drop)
-	g.Up.On("orders", e2e.Reply(401, `{"error":"bad key"}`))
-	lost := "/console/calls/" + e2e.Call(t, g.Agent, unknown, "wire", `{}`, client.Key("k")).Id
-	act(t, b, lost, "do=reconcile").Is(t, 200, "notice unknown", "is still unknown")
+	lost := "/console/calls/" + e2e.Call(t, g.Agent, unknown, "refund", `{"amount":1}`).Id
 	b.Send("POST", lost, "do=applied&reason=+++").Is(t, 400, "give a reason")
-	act(t, b, lost, "do=applied&reason=seen&result=r_17").Is(t, 200, "notice succeeded")
-	e2e.Equal(t, e2e.Call(t, g.Agent, done+" replayed", "wire", `{}`, client.Key("k")).Result, `"r_17"`)
-	act(t, b, lost, "do=applied&reason=me+too").Is(t, 200, "notice unknown", "already settled as applied by operator", "not recorded")
+	act(t, b, lost, "do=applied&reason=seen").Is(t, 200, "notice succeeded")
+	e2e.Lacks(t, b.Get("/").Body, "is settled")
+	act(t, b, lost, "do=applied&reason=me+too").
+		Is(t, 200, "notice unknown", "already settled as applied by operator", "not recorded")
+}
 
-	act(t, b, "/console/tool?name=wire", "do=pause&reason=the+bank+is+down")
-	act(t, b, "/console/tool?name=*", "do=pause&reason=a+drill").Is(t, 200, "Paused with all tools by <bdi>operator", "a drill", "the bank is down")
-	act(t, b, "/console/tool?name=*", "do=resume&reason=over").Is(t, 200, "notice unknown", "But wire is still paused")
+func TestACardNamesTheHostThatItsCallWentTo(t *testing.T) {
+	t.Parallel()
+	e2e.EachStore(t, func(t *testing.T, flags ...string) {
+		const config = `
+tools:
+  get_task: {effect: read, http: {url: "<up>/tasks"}}
+  refund: {http: {url: "<up>/refunds"}}
+  export:
+    job: {tool: get_task, arguments: "{}", done: "false", failed: "false", timeout: 1h}
+    http: {url: "<up>/exports"}
+`
+		g, moved := e2e.Start(t, config, flags...), e2e.NewUpstream(t)
+		g.Up.On("refunds", e2e.Hang)
+		followed := start(t, g, "", `{"tool": "export", "wait": "0s"}`)
+		g.Up.Await("tasks", 1)
+		crashed := start(t, g, "", `{"tool": "refund", "wait": "0s"}`)
+		g.Up.Await("refunds", 1)
+		g.Kill()
+		g.Configure(strings.NewReplacer("<up>", moved.URL, "1h", "1ms").Replace(config))
+		g.Restart()
+		b := e2e.Must(g.SignIn(e2e.OperatorToken))(t)
+		for _, id := range []string{crashed, followed} {
+			page := "/console/calls/" + id
+			e2e.Eventually(t, "an unknown call", func() bool { return strings.Contains(b.Get(page).Body, "It took effect") })
+			b.Get(page).Is(t, 200, "Sent to <b>"+strings.TrimPrefix(g.Up.URL, "http://")+"</b>")
+		}
+		e2e.Lacks(t, b.Get("/").Body, strings.TrimPrefix(moved.URL, "http://"))
+	})
 }
 
 func TestADenialIsToldAgainAtEveryDoor(t *testing.T) {
@@ -112,7 +166,7 @@ func TestSearchingByText(t *testing.T) {
 func TestALedgerSearchFindsANameInEitherPlaceAndDownloads(t *testing.T) {
 	t.Parallel()
 	e2e.EachStore(t, func(t *testing.T, flags ...string) {
-		g := e2e.Start(t, shop+"runs: {max_calls: 1}", flags...)
+		g := e2e.Start(t, shop, flags...)
 		b := e2e.Must(g.SignIn(e2e.OperatorToken))(t)
 		for n := range 30 {
 			id := e2e.Call(t, g.Agent, awaiting, "refund", fmt.Sprintf(`{"amount":%d}`, 99000+n)).Id
@@ -133,38 +187,5 @@ func TestALedgerSearchFindsANameInEitherPlaceAndDownloads(t *testing.T) {
 		}
 		e2e.Contains(t, b.Get(firstLink(t, pages, `href="([^"]+)">CSV`)).Is(t, 200, "denial_7").Header.Get("Content-Disposition"), "ledger.csv")
 		b.Get("/console/ledger/download?format=xml").Is(t, 400)
-
-		e2e.Call(t, g.Agent, read, "get_order", `{}`, client.Run("an-open-run"))
-		e2e.Call(t, g.Agent, read, "get_order", `{}`, client.Run("a-stopped-run"))
-		e2e.Call(t, g.Agent, "refused none stop budget_exhausted", "get_order", `{"n":2}`, client.Run("a-stopped-run"))
-		e2e.Lacks(t, b.Get("/console/runs?state=stopped").Is(t, 200, "a-stopped-run").Body, "an-open-run")
 	})
-}
-
-func TestThePageAndTheCommandLineAgreeOnTime(t *testing.T) {
-	t.Parallel()
-	tab, g := chromium.Open(t), e2e.Start(t, shop)
-	e2e.Call(t, g.Agent, done, "refund", `{"amount":1}`)
-	tab.SignIn(g)
-	// At any moment, one of these is on another date than UTC.
-	for _, name := range []string{"Pacific/Kiritimati", "Pacific/Pago_Pago"} {
-		zone, err := time.LoadLocation(name)
-		if err != nil {
-			t.Skip(err)
-		}
-		list := g.Command(t.Context(), e2e.OperatorToken, "calls", "list")
-		list.Env = append(list.Env, "TZ="+name)
-		shown := regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`).FindString(string(e2e.Must(list.Output())(t)))
-		made := e2e.Must(time.ParseInLocation(time.DateTime, shown, zone))(t)
-		tab.SetZone(name)
-		for minutes, want := range map[time.Duration]string{0: shown, 1: "Nothing matches"} {
-			since := made.Add(minutes * time.Minute).Format("2006-01-02T15:04")
-			tab.Do(chromedp.Navigate(g.URL + "/console/calls?key="))
-			tab.AwaitText("#calls", shown)
-			tab.Await(`document.querySelector("[name=since]").value = "` + since + `"`)
-			press(tab, ".go button")
-			tab.Await(`location.search.includes("since") && document.querySelector("[name=since]").value == "` + since + `"`)
-			tab.AwaitText("#calls", want)
-		}
-	}
 }

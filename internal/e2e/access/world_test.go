@@ -187,6 +187,9 @@ func (w *world) make(what string, by holder) string {
 		call(w.stranger, "pay_lost", client.Run(name))
 	case "mixed run":
 		callBothTeams(w.app)
+	case "user":
+		call(w.app, "ship_now", client.User(name))
+		call(w.app, "pay_now", client.User(name))
 	case "own run":
 		callBothTeams(w.namesake(by))
 	case "registered":

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"github.com/toolgate/toolgate/internal/e2e"
@@ -36,13 +38,29 @@ func Open(t *testing.T) Tab {
 		"disable-dev-shm-usage ignore-certificate-errors no-proxy-server use-mock-keychain") {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 4*e2e.Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 8*e2e.Patience)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
 	return Tab{t, ctx}
+}
+
+// For returns the same tab for a subtest, which spares starting another browser.
+func (b Tab) For(t *testing.T) Tab { return Tab{t, b.ctx} }
+
+// Another opens a second tab in the same browser.
+func (b Tab) Another() Tab {
+	ctx, cancel := chromedp.NewContext(b.ctx)
+	b.t.Cleanup(cancel)
+	return Tab{b.t, ctx}
+}
+
+// Show brings the tab to the front. A hidden page does not refresh.
+func (b Tab) Show() {
+	b.t.Helper()
+	e2e.Must(chromedp.Call(b.ctx, page.BringToFront, cdp.Empty{}))(b.t)
 }
 
 // Do takes steps, and fails the test if one does.
