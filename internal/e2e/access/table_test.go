@@ -130,6 +130,7 @@ var mcpRows = []struct {
 }
 
 // consoleRows are tried by a browser that has signed in with the token. The form is the body of a POST.
+// No page reads the parameter "after", which only has something made first.
 var consoleRows = []struct {
 	route, path, form string
 	rule
