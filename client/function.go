@@ -72,7 +72,7 @@ func newBegin[Args any](name string, args Args, options []Option) (*toolgatev1.B
 	}
 	return &toolgatev1.BeginCallRequest{
 		Tool: r.Tool, Arguments: r.Arguments, IdempotencyKey: r.IdempotencyKey, Run: r.Run, User: r.User,
-		ToolCallId: r.ToolCallId, RepeatOf: r.RepeatOf, Wait: r.Wait, Lease: rand.Text(),
+		ToolCallId: r.ToolCallId, RepeatOf: r.RepeatOf, Wait: r.Wait, Lease: rand.Text(), Process: *process.Load(),
 	}, nil
 }
 

@@ -2,7 +2,9 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -94,7 +96,9 @@ func (l *lease) run(ctx context.Context, try attempt) error {
 func (l *lease) runOnce(ctx context.Context, try attempt) (result string, err error) {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	go l.keepExtending(running, l.answer)
+	go l.keepExtending(running, ctx, l.answer)
+	stopWatching := context.AfterFunc(ctx, renameProcess)
+	defer stopWatching()
 	returned := false
 	defer func() {
 		if !returned {
@@ -109,11 +113,12 @@ func (l *lease) runOnce(ctx context.Context, try attempt) (result string, err er
 }
 
 // keepExtending goes on after a failure. If the lease runs out, the function's finish still settles the call.
-func (l *lease) keepExtending(ctx context.Context, granted *Call) {
+func (l *lease) keepExtending(ctx, caller context.Context, granted *Call) {
 	every := granted.Timeout.AsDuration() / 3
 	for pause(ctx, every) {
 		brief, cancel := context.WithTimeout(ctx, every)
-		_, _ = l.client.ExtendCall(brief, &toolgatev1.ExtendCallRequest{Id: granted.Id, Lease: l.secret})
+		request := &toolgatev1.ExtendCallRequest{Id: granted.Id, Lease: l.secret, CallerLeft: caller.Err() != nil}
+		_, _ = l.client.ExtendCall(brief, request)
 		cancel()
 	}
 }
@@ -156,3 +161,11 @@ func resend(ctx context.Context, patience time.Duration, send func() error) erro
 func isUnanswered(err error) bool {
 	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.Unknown
 }
+
+// process names this process in each begin. It changes when the caller of a running function leaves,
+// so that the gateway doubts that function's answer from the very next call.
+var process atomic.Pointer[string]
+
+func init() { renameProcess() }
+
+func renameProcess() { process.Store(new(rand.Text())) }

@@ -309,6 +309,7 @@ func (a *admission) claimFrom(now time.Time) idempotency.Claim {
 	}
 	if a.tool.Function != nil {
 		claim.Holder, claim.Timeout = a.request.lease(), time.Duration(a.tool.Timeout)
+		claim.Process = a.request.function.process
 		claim.Until, claim.PausesFirst = now.Add(claim.Timeout), a.tool.Function.PausesFirst
 	}
 	return claim

@@ -20,6 +20,8 @@ type Begin struct {
 	Request
 	// Lease is random, and made for one invocation. With none, the request only opens or reports an approval.
 	Lease string
+	// Process, if it is given, is the same for all the calls of one process.
+	Process string
 	// Definition describes the tool, as JSON. It may be empty if the tool is known already.
 	Definition string
 	// CallerLeft withdraws an earlier begin under the lease, whose caller got no answer and never ran the function.
@@ -30,6 +32,7 @@ type Begin struct {
 type invocation struct {
 	functions *Functions
 	lease     idempotency.IndexKey // zero if it has none
+	process   idempotency.IndexKey // likewise
 	// tool is compiled from the request's own definition, under the operator's tool that was listed then.
 	tool, listed *tools.Tool
 	withdraws    bool
@@ -57,6 +60,7 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 	b.function = &invocation{functions: f, tool: tool, listed: listed, arrived: time.Now()}
 	if b.Lease != "" {
 		b.function.lease = idempotency.ByLease(who.Name, b.Lease)
+		b.function.process = idempotency.ByProcess(b.Process)
 	}
 	if b.CallerLeft {
 		return f.withdraw(ctx, who, b)
@@ -121,6 +125,7 @@ func (a *admission) prepareFunction() {
 	switch isFunction, begins := a.tool.Function != nil, a.request.function != nil; {
 	case isFunction && begins:
 		a.draft.Lease.Timeout = time.Duration(a.tool.Timeout)
+		a.twins.Process = a.request.function.process
 	case isFunction:
 		a.fault = &errors.Report{Code: errors.NotAllowed, Cause: "it is a function that only its own program can run"}
 	case a.request.hasLease():

@@ -48,8 +48,12 @@ func (r *Finish) check() error {
 }
 
 // Extend gives a call's holder another timeout from now. If the call has ended, it returns that answer instead.
-func (f *Functions) Extend(ctx context.Context, who *auth.Principal, id, lease string) (Answer, error) {
+// callerLeft is as in a Finish.
+func (f *Functions) Extend(ctx context.Context, who *auth.Principal, id, lease string, callerLeft bool) (Answer, error) {
 	call, holder, err := f.findLeased(ctx, who, id, lease)
+	if err == nil && callerLeft && call.Loss != idempotency.HungUp {
+		call, err = noteCallerLeft(f.g.records, call, holder)
+	}
 	if err == nil {
 		call, err = renew(f.g.records, call, holder)
 	}
@@ -57,6 +61,15 @@ func (f *Functions) Extend(ctx context.Context, who *auth.Principal, id, lease s
 		return Answer{}, err
 	}
 	return f.answerTo(holder, call), nil
+}
+
+func noteCallerLeft(records *txn.Runner, call *idempotency.Call, holder idempotency.IndexKey) (*idempotency.Call, error) {
+	return records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
+		if call.HeldBy(holder) {
+			call.Lose(idempotency.HungUp, tx.Now())
+			tx.Write(call)
+		}
+	})
 }
 
 // renew moves the end of a lease, and returns the call as it then is.

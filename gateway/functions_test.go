@@ -27,12 +27,15 @@ type function struct {
 	*rig
 	who              *auth.Principal
 	name, definition string
+	process          string
 }
 
-func (r *rig) function(name, definition string) function { return function{r, agent, name, definition} }
+func (r *rig) function(name, definition string) function {
+	return function{r, agent, name, definition, ""}
+}
 
 func (f function) try(ctx context.Context, lease, arguments string, options ...string) (gateway.Answer, error) {
-	begin := gateway.Begin{Request: req(f.name, arguments, options...), Lease: lease, Definition: f.definition}
+	begin := gateway.Begin{Request: req(f.name, arguments, options...), Lease: lease, Definition: f.definition, Process: f.process}
 	return f.functions.Begin(ctx, f.who, begin)
 }
 
@@ -60,7 +63,7 @@ func (f function) finish(granted gateway.Answer, lease string, how gateway.Finis
 
 func (f function) extend(id, lease, want string) {
 	f.t.Helper()
-	f.is(must(f.functions.Extend(f.t.Context(), f.who, id, lease))(f.t), want)
+	f.is(must(f.functions.Extend(f.t.Context(), f.who, id, lease, false))(f.t), want)
 }
 
 var (
@@ -167,7 +170,7 @@ func TestOnlyItsHolderEndsALease(t *testing.T) {
 			finish := gateway.Finish{ID: id, Lease: c.lease, Attempt: c.attempt, Result: "1"}
 			r.fails(errorOf(r.functions.Finish(r.t.Context(), c.who, finish)), c.want)
 			if c.attempt == 1 {
-				r.fails(errorOf(r.functions.Extend(r.t.Context(), c.who, id, c.lease)), c.want)
+				r.fails(errorOf(r.functions.Extend(r.t.Context(), c.who, id, c.lease, false)), c.want)
 			}
 		}
 		r.stands(id, running)
@@ -327,7 +330,7 @@ func TestABeginWithNoLeaseOpensTheApprovalOfAHostedTool(t *testing.T) {
 func TestADeclaredFunctionIsItsTokensOwn(t *testing.T) {
 	narrow := &auth.Principal{Name: "narrow", Role: auth.Agent, Tools: []string{"get_*"}}
 	with(t, shop, func(r *rig) {
-		mine, theirs := r.function("notify", `{"identity":["order"]}`), function{r, other, "notify", ""}
+		mine, theirs := r.function("notify", `{"identity":["order"]}`), function{r, other, "notify", "", ""}
 		mine.finish(mine.begin("a", `{"order":"o_1","text":"hi"}`, mayRun), "a", returns, done)
 		theirs.begin("a", order, "refused none replan unknown_tool")
 		r.call(req("notify", order), "refused none stop not_allowed")
@@ -337,12 +340,12 @@ func TestADeclaredFunctionIsItsTokensOwn(t *testing.T) {
 		mine.begin("b", `{"order":"o_1","text":"hello"}`, duplicate)
 
 		for f, want := range map[function]error{
-			{r, agent, "refund", `{}`}:                                              errors.ErrConflict,
-			{r, narrow, "notify", `{}`}:                                             errors.ErrForbidden,
-			{r, agent, "a/b", `{}`}:                                                 errors.ErrInvalid,
-			{r, agent, "x", `{"fallback":["refund"]}`}:                              errors.ErrInvalid,
-			{r, agent, "x", `{"identity":["a"],"identity_scope":"all"}`}:            errors.ErrInvalid,
-			{r, agent, "x", `{"description":"` + strings.Repeat("x", 1<<17) + `"}`}: errors.ErrTooLarge,
+			{r, agent, "refund", `{}`, ""}:                                              errors.ErrConflict,
+			{r, narrow, "notify", `{}`, ""}:                                             errors.ErrForbidden,
+			{r, agent, "a/b", `{}`, ""}:                                                 errors.ErrInvalid,
+			{r, agent, "x", `{"fallback":["refund"]}`, ""}:                              errors.ErrInvalid,
+			{r, agent, "x", `{"identity":["a"],"identity_scope":"all"}`, ""}:            errors.ErrInvalid,
+			{r, agent, "x", `{"description":"` + strings.Repeat("x", 1<<17) + `"}`, ""}: errors.ErrTooLarge,
 		} {
 			r.fails(errorOf(f.try(r.t.Context(), "c", order)), want)
 		}
@@ -390,6 +393,43 @@ func TestAFinishWhoseCallerLeftLosesTheAnswer(t *testing.T) {
 		must(r.functions.Finish(ctx, agent, gateway.Finish{ID: granted.ID, Lease: "a", Attempt: 1, Result: "1"}))(r.t)
 		f.begin("b", order, duplicate, "run=other")
 	})
+}
+
+func TestARewordedCallWaitsForAFunctionOfAnotherProcess(t *testing.T) {
+	const reworded = `{"order":"o_1","reason":"again"}`
+	extendTwice := func(f function, granted gateway.Answer, callerLeft bool) {
+		for range 2 {
+			time.Sleep(20 * time.Second)
+			must(f.functions.Extend(f.t.Context(), agent, granted.ID, "a", callerLeft))(f.t)
+		}
+	}
+	for name, c := range map[string]struct {
+		then func(function, gateway.Answer)
+		want string
+	}{
+		"it has died": {func(function, gateway.Answer) {}, "refused none stop outcome_unknown"},
+		"it finishes": {func(f function, granted gateway.Answer) { f.finish(granted, "a", returns, done) }, mayRun},
+		"it runs on":  {func(f function, granted gateway.Answer) { extendTwice(f, granted, false) }, mayRun},
+		"it finishes for nobody": {func(f function, granted gateway.Answer) {
+			f.finish(granted, "a", gateway.Finish{Result: "1", CallerLeft: true}, done)
+		}, checkFirst},
+		"it runs on for nobody": {
+			func(f function, granted gateway.Answer) { extendTwice(f, granted, true) }, "refused none retry in_progress",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, nil, func(r *rig) {
+				first, second := r.function("refund", `{}`), r.function("refund", `{}`)
+				first.process, second.process = "first", "second"
+				granted := first.begin("a", order, mayRun, "run=r")
+				first.finish(first.begin("beside it", `{"order":"o_2"}`, mayRun, "run=r"), "beside it", returns, done)
+				second.begin("elsewhere", `{"order":"o_3"}`, mayRun, "run=other")
+				answer := second.beginAsync("b", reworded, "run=r")
+				c.then(first, granted)
+				answer(c.want)
+			})
+		})
+	}
 }
 
 func TestAFunctionWhoseCallerLeftLosesItsAnswerAndItsRetries(t *testing.T) {
@@ -468,7 +508,7 @@ func TestALeaseThatRanOutWhileTheGatewayWasDownHoldsItsToolAtOnce(t *testing.T) 
 func TestAnOperatorControlsAFunctionForEveryToken(t *testing.T) {
 	for _, listed := range []map[string]string{nil, {"refund": `{"function":{},"concurrency":2}`}} {
 		with(t, listed, func(r *rig) {
-			mine, theirs := r.function("refund", `{"breaker":{"failures":9}}`), function{r, other, "refund", `{}`}
+			mine, theirs := r.function("refund", `{"breaker":{"failures":9}}`), function{r, other, "refund", `{}`, ""}
 			mine.finish(mine.begin("a", `{"n":1}`, mayRun), "a", returns, done)
 			theirs.finish(theirs.begin("a", `{"n":1}`, mayRun), "a", returns, done)
 			r.fails(r.SetBreaker(r.t.Context(), operator, "refund", true, ""), nil)

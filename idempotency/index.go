@@ -150,7 +150,7 @@ func (c *Call) mayBeReworded() bool {
 	case c.Anonymous():
 		return false
 	case c.State.Pending():
-		return c.Loss == HungUp
+		return c.Loss == HungUp || !c.Lease.Process.IsZero()
 	}
 	return c.Loss != NotLost
 }

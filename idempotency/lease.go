@@ -16,6 +16,8 @@ type Lease struct {
 	PausesFirst bool
 	// Holders has a key from ByLease for each claim, oldest first.
 	Holders []IndexKey
+	// Process is from ByProcess, if the latest holder named its process.
+	Process IndexKey
 	// Finished counts the attempts that the latest holder has reported.
 	Finished int
 	// InDoubt and PartDone mean that one of those attempts had no clear answer, or reported its own failure.
@@ -24,6 +26,14 @@ type Lease struct {
 
 // ByLease finds the calls that an agent has claimed under a lease. The lease itself is never stored.
 func ByLease(agent, lease string) IndexKey { return newKey('l', IndexKey{}, agent, lease) }
+
+// ByProcess stands for the name that a program gives to its process. It is zero for none.
+func ByProcess(name string) IndexKey {
+	if name == "" {
+		return IndexKey{}
+	}
+	return newKey('p', IndexKey{}, name)
+}
 
 // IsFunction reports whether the call is to a function tool.
 func (c *Call) IsFunction() bool { return c.Lease.Timeout != 0 }
@@ -48,6 +58,16 @@ func (c *Candidate) Leased(view View, lease IndexKey) *Call {
 	return latest(view, lease, func(call *Call) bool {
 		return c.Matches(call) || call.DecidedBy != "" && call.SameCaller(c.Call) && c.isEqualTo(call)
 	})
+}
+
+// takesForHeard reports whether a running call still has a caller, as far as the candidate can tell.
+// Another process may have died and been replaced by the candidate's, unless it has claimed or extended since that came.
+func (c *Candidate) takesForHeard(other *Call) bool {
+	if other.State != Running || other.Loss == HungUp {
+		return false
+	}
+	renewed := other.Due.Add(-other.Lease.Timeout)
+	return c.Process.IsZero() || c.Process == other.Lease.Process || renewed.After(c.Call.Created)
 }
 
 // Covering returns the outcome of the latest attempt as that of all the attempts under the lease.

@@ -19,6 +19,7 @@ func (c *Candidate) ruleOnReworded(view View, repeated []*Call) Ruling {
 		case other.holdsTool(view.Run(), now):
 			return Ruling{Action: RefuseReworded, Twin: other}
 		case other.Anonymous(): // the next call may be anybody's
+		case c.takesForHeard(other):
 		case other.State.Claimed(), other.State == Following && other.Loss == HungUp:
 			running = other
 		case other.State.Pending(): // it has not been sent, or its caller knows that its job runs

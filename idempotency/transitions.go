@@ -78,6 +78,7 @@ type Claim struct {
 	Place       string
 	// Holder is set if a caller claims a function, with the terms of its lease. Until is then the lease's end.
 	Holder      IndexKey
+	Process     IndexKey
 	Timeout     time.Duration
 	PausesFirst bool
 }
@@ -88,7 +89,7 @@ func (c *Call) Claim(claim Claim, now time.Time) {
 	c.Effect = claim.Effect
 	if !claim.Holder.IsZero() {
 		holders := append(slices.Clip(c.Lease.Holders), claim.Holder)
-		c.Lease = Lease{Timeout: claim.Timeout, PausesFirst: claim.PausesFirst, Holders: holders}
+		c.Lease = Lease{Timeout: claim.Timeout, PausesFirst: claim.PausesFirst, Holders: holders, Process: claim.Process}
 	}
 	switch {
 	case c.State == Unknown:

@@ -25,6 +25,8 @@ type Candidate struct {
 	// Continues means that the call answers a tool's question, so it is no twin of the call that asked.
 	Continues bool
 
+	// Process is from ByProcess, if a new call to a function names the process that would run it.
+	Process IndexKey
 	// Arrived is when its request, or that of its whole batch, reached the gateway.
 	Arrived time.Time
 	// WaitedFor has the calls that it has waited for.

@@ -22,7 +22,7 @@ func (s *Service) BeginCall(ctx context.Context, r *v1.BeginCallRequest) (*v1.Be
 		Tool: r.Tool, Arguments: r.Arguments, Key: c.key, Run: c.run, ToolCallID: r.ToolCallId,
 		RepeatOf: r.RepeatOf, Wait: waitOf(r.Wait), TraceParent: c.traceParent,
 	}}
-	begin.CallerLeft = r.CallerLeft
+	begin.Process, begin.CallerLeft = r.Process, r.CallerLeft
 	answer, err := s.functions.Begin(ctx, c.who, begin)
 	if err != nil {
 		return nil, StatusOf(err)
@@ -35,7 +35,7 @@ func (s *Service) BeginCall(ctx context.Context, r *v1.BeginCallRequest) (*v1.Be
 // ExtendCall renews a lease.
 func (s *Service) ExtendCall(ctx context.Context, r *v1.ExtendCallRequest) (*v1.ExtendCallResponse, error) {
 	return serve(ctx, s, func(who *auth.Principal) (*v1.ExtendCallResponse, error) {
-		answer, err := s.functions.Extend(ctx, who, r.Id, r.Lease)
+		answer, err := s.functions.Extend(ctx, who, r.Id, r.Lease, r.CallerLeft)
 		return &v1.ExtendCallResponse{Call: callOf(answer)}, err
 	})
 }

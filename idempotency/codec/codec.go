@@ -135,6 +135,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.flag(75, &c.Lease.PartDone, base.Lease.PartDone)
 	w.charges(76, &c.Charges, base.Charges)
 	w.flag(77, &c.GivenBack, base.GivenBack)
+	w.fixed(79, c.Lease.Process[:], base.Lease.Process[:])
 	w.flag(80, &c.Masked, base.Masked)
 	w.flag(81, &c.Held.NeedsCredential, base.Held.NeedsCredential)
 	number(w, argumentsApartField, &c.Arguments.Apart, base.Arguments.Apart)

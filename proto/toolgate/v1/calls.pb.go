@@ -686,7 +686,10 @@ type BeginCallRequest struct {
 	// The tool's settings. It may be left out once the tool is known.
 	Definition string `protobuf:"bytes,31,opt,name=definition,proto3" json:"definition,omitempty"`
 	// Withdraws an earlier request under this lease that got no answer: what it claimed ends as not applied.
-	CallerLeft    bool `protobuf:"varint,32,opt,name=caller_left,json=callerLeft,proto3" json:"caller_left,omitempty"`
+	CallerLeft bool `protobuf:"varint,32,opt,name=caller_left,json=callerLeft,proto3" json:"caller_left,omitempty"`
+	// Random, and the same for all of a process's calls. Make a new one when the caller of a running function leaves.
+	// A call then waits for those that its conversation has running under another, which may be the same job reworded.
+	Process       string `protobuf:"bytes,33,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -798,6 +801,13 @@ func (x *BeginCallRequest) GetCallerLeft() bool {
 	return false
 }
 
+func (x *BeginCallRequest) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
 type BeginCallResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
@@ -843,9 +853,11 @@ func (x *BeginCallResponse) GetCall() *Call {
 }
 
 type ExtendCallRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Lease         string                 `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Lease string                 `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	// Nobody waits for the function any more.
+	CallerLeft    bool `protobuf:"varint,3,opt,name=caller_left,json=callerLeft,proto3" json:"caller_left,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -892,6 +904,13 @@ func (x *ExtendCallRequest) GetLease() string {
 		return x.Lease
 	}
 	return ""
+}
+
+func (x *ExtendCallRequest) GetCallerLeft() bool {
+	if x != nil {
+		return x.CallerLeft
+	}
+	return false
 }
 
 type ExtendCallResponse struct {
@@ -2699,7 +2718,7 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"9\n" +
 	"\x10CallToolResponse\x12%\n" +
-	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xea\x02\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\x84\x03\n" +
 	"\x10BeginCallRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\"\n" +
 	"\targuments\x18\x02 \x01(\tB\x04\xe0\x84\x1c\x02R\targuments\x12'\n" +
@@ -2715,12 +2734,15 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"definition\x18\x1f \x01(\tB\x04\xe0\x84\x1c\x01R\n" +
 	"definition\x12%\n" +
 	"\vcaller_left\x18  \x01(\bB\x04\xe0\x84\x1c\x04R\n" +
-	"callerLeft\":\n" +
+	"callerLeft\x12\x18\n" +
+	"\aprocess\x18! \x01(\tR\aprocess\":\n" +
 	"\x11BeginCallResponse\x12%\n" +
-	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"9\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"`\n" +
 	"\x11ExtendCallRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
-	"\x05lease\x18\x02 \x01(\tR\x05lease\";\n" +
+	"\x05lease\x18\x02 \x01(\tR\x05lease\x12%\n" +
+	"\vcaller_left\x18\x03 \x01(\bB\x04\xe0\x84\x1c\x04R\n" +
+	"callerLeft\";\n" +
 	"\x12ExtendCallResponse\x12%\n" +
 	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xff\x01\n" +
 	"\x11FinishCallRequest\x12\x0e\n" +

@@ -218,6 +218,21 @@ def test_pydantic_ais_retry_does_not_repeat_a_write(gate, server, model, name, p
     assert (paid, len(server.calls(run=name, user="u_7"))) == ([5], 2)
 
 
+def test_a_reworded_retry_does_not_run_beside_a_function_that_timed_out(gate, server, model, name, paid):
+    model_was_told = threading.Event()
+
+    @gate.tool(name=name)
+    def refund(amount: int):
+        paid.append(amount)
+        model_was_told.wait(PATIENCE)
+
+    model.turns = refunds([5], [6])
+    PydanticAI(gate, model, name, [refund], tool_timeout=1, retries=2).start()
+    model_was_told.set()
+    eventually(lambda: server.calls(run=name, status="succeeded"))
+    assert paid == [5]
+
+
 def test_an_answer_after_the_frameworks_timeout_is_lost(gate, server, model, name, paid):
     model_was_told, ended = threading.Event(), []
 

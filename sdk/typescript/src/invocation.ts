@@ -66,6 +66,8 @@ export class Invocation {
     if (!(await this.#lease.holds(grant)) || signal?.aborted) {
       return NOT_STARTED;
     }
+    const noteCallerLeft = (): void => this.#lease.noteCallerLeft(grant);
+    signal?.addEventListener("abort", noteCallerLeft);
     try {
       const returned = await this.#callFunction(grant, args());
       this.#ending = { returned };
@@ -79,6 +81,8 @@ export class Invocation {
       // An abort's reason may be any value, and it may have cut a request short.
       const wasCutShort = signal?.aborted && thrown === signal.reason;
       return { error: wasCutShort ? { ...error, kind: error.kind ?? "connection" } : error };
+    } finally {
+      signal?.removeEventListener("abort", noteCallerLeft);
     }
   }
 

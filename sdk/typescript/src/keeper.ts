@@ -9,13 +9,14 @@ const DELIVERY_PATIENCE_MS = 600_000;
 const RETRY_MS = 500;
 
 export type Task =
-  | { do: "extend"; gateway: GatewayOptions; lease: string; id: string; timeout: string }
+  | { do: "extend"; gateway: GatewayOptions; lease: string; id: string; timeout: string; callerLeft: boolean }
   | { do: "deliver"; gateway: GatewayOptions; lease: string; path: string; body: string }
   | { do: "release"; lease: string };
 
 /** Sends an `extend`. */
-export function extend(transport: Transport, id: string, lease: string): Promise<Answer | Grant> {
-  return transport.request({ path: `/v1/calls/${id}:extend`, body: JSON.stringify({ lease }) });
+export function extend(transport: Transport, id: string, lease: string, callerLeft = false): Promise<Answer | Grant> {
+  const body = JSON.stringify({ lease, caller_left: callerLeft });
+  return transport.request({ path: `/v1/calls/${id}:extend`, body });
 }
 
 /** Has at most one task for each lease. None of its timers keeps the process alive. */
@@ -27,8 +28,8 @@ export class Keeper {
     clearTimeout(this.#timers.get(task.lease));
     this.#timers.delete(task.lease);
     if (task.do === "extend") {
-      this.#repeat(task.lease, thirdOf(task.timeout), async () => {
-        const answer = await extend(this.#transport(task.gateway), task.id, task.lease);
+      this.#repeat(task.lease, task.callerLeft ? 0 : thirdOf(task.timeout), async () => {
+        const answer = await extend(this.#transport(task.gateway), task.id, task.lease, task.callerLeft);
         // If the lease has run out, the function still runs to its end, and its `finish` settles the call.
         return answer.next === "run" ? thirdOf(answer.timeout) : undefined;
       });

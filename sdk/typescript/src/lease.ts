@@ -17,6 +17,9 @@ export type Outcome = { result: unknown } | { error: Failure } | { suspended: tr
 
 export const NOT_STARTED: Outcome = { error: { message: "it was cancelled before it started", side_effect: "none" } };
 
+/** It changes when a running function's caller leaves, so that the gateway doubts that answer from the next call on. */
+let processName = randomUUID();
+
 /** The right to run a function once. From a grant until the last `finish`, it is extended in the background. */
 export class Lease {
   readonly #transport: Transport;
@@ -32,7 +35,7 @@ export class Lease {
 
   async begin(request: object, signal: AbortSignal | undefined): Promise<Answer | Grant> {
     const path = "/v1/calls:begin";
-    const whole = { ...request, lease: this.#secret };
+    const whole = { ...request, lease: this.#secret, process: processName };
     this.#askedAt = Date.now();
     try {
       const answer = await this.#transport.request<Answer | Grant>({
@@ -61,6 +64,12 @@ export class Lease {
     }
     const answer = await extend(this.#transport, grant.id, this.#secret).catch(() => undefined);
     return answer?.next === "run";
+  }
+
+  /** Tells the gateway that nobody waits for the function that is running. */
+  noteCallerLeft(grant: Grant): void {
+    processName = randomUUID();
+    this.#keepExtending(grant, true);
   }
 
   /** Reports an outcome, and never throws. The gateway may answer that the function is to run again. */
@@ -96,8 +105,8 @@ export class Lease {
     }
   }
 
-  #keepExtending({ id, timeout }: Grant): void {
-    inBackground({ do: "extend", gateway: this.#transport.options, lease: this.#secret, id, timeout });
+  #keepExtending({ id, timeout }: Grant, callerLeft = false): void {
+    inBackground({ do: "extend", gateway: this.#transport.options, lease: this.#secret, id, timeout, callerLeft });
   }
 
   #deliverLater(path: string, body: string): void {

@@ -191,6 +191,23 @@ test("a function whose caller has left runs to its end, and its answer is lost",
   assert.equal(refund.runs, 1);
 });
 
+test("a reworded call does not run beside a function whose caller has left", async () => {
+  const leaving = new AbortController();
+  const mayEnd = latch();
+  const refund = counted(gate, () => mayEnd);
+  await gate.run("reworded", async () => {
+    const first = gate.options(leaving, () => refund({ amount: 5 }));
+    await eventually(() => refund.runs);
+    leaving.abort();
+    const reworded = refusal(refund({ amount: 6 }));
+    await server.calls({ tool: refund.name }); // by now its begin has been sent
+    mayEnd.open();
+    await first;
+    assert.equal((await reworded).code, "check_first");
+  });
+  assert.equal(refund.runs, 1);
+});
+
 test("an abort during begin keeps the function from starting, and frees the call", async () => {
   const leaving = new AbortController();
   const url = await relay(server, () => leaving.abort() ?? true);

@@ -1,6 +1,7 @@
 """The SDK's threads. Leases are extended from a thread, so a function that blocks its event loop keeps its lease."""
 
 import os
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -61,10 +62,15 @@ class _Threads:
         self.reset()
 
     def reset(self) -> None:
+        self.rename_process()
         self.timers = Timers()
         self.finding = threading.Lock()
         self.beginning = ThreadPoolExecutor(256, "toolgate-begin")
         self.finishing = ThreadPoolExecutor(64, "toolgate-finish")
+
+    def rename_process(self) -> None:
+        """Has the gateway doubt, from the very next call, that anyone waits for the functions that are running."""
+        self.process_name = secrets.token_hex(16)
 
 
 threads = _Threads()

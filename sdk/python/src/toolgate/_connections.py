@@ -10,6 +10,7 @@ import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import LocationValueError
 
+from ._background import threads
 from ._endpoint import Endpoint
 from ._errors import GatewayError
 
@@ -25,6 +26,7 @@ class Caller:
         self._lock = threading.Lock()
 
     def leave(self) -> None:
+        threads.rename_process()
         with self._lock:
             self.has_left = True
             self._hang_up()

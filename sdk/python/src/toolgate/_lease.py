@@ -46,7 +46,7 @@ class Lease:
         return seconds(self.answer.get("retry_after", "0s"))
 
     def begin(self) -> None:
-        body = encode(self.request | {"lease": self._secret})
+        body = encode(self.request | {"lease": self._secret, "process": threads.process_name})
         self._begin_is_unanswered = True
         asked_at = time.time()  # unlike the monotonic clock, it runs while the machine sleeps
         try:
@@ -134,7 +134,8 @@ class Lease:
                 self._extend_later(answer)
 
     def _send_extend(self, grant: JSONObject) -> JSONObject:
-        return self._transport.request(f"/v1/calls/{grant['id']}:extend", encode({"lease": self._secret}))
+        body = encode({"lease": self._secret, "caller_left": self.caller.has_left})
+        return self._transport.request(f"/v1/calls/{grant['id']}:extend", body)
 
     def _send_finish(self, call: str, report: JSONObject, patience: float | None = None) -> JSONObject:
         path, body = f"/v1/calls/{call}:finish", encode(report, errors="replace")
