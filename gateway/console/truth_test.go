@@ -66,6 +66,8 @@ func TestNoticesAndChartsSayWhatHappened(t *testing.T) {
 
 		g.CLI(0, "tools", "pause", "wire", "--reason", "the bank is down")
 		open(tab, g.URL+"/console/tools")
+		// The page shows the pause even if a timed refresh overtakes the one that follows the form.
+		tab.Await(`new MutationObserver(() => refresh()).observe($("notice"), {childList: true}) || true`)
 		decide(tab, ".act", "pause", "a drill", "succeeded", "Paused every write")
 		awaitTexts(tab, "#tools", "Paused with all tools by operator at 20", "a drill", "the bank is down")
 		decide(tab, ".act", "resume", "over", "unknown", "But wire is still paused")

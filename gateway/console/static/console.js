@@ -89,8 +89,10 @@ function showTrouble(text) {
 }
 
 let lastRefresh = 0;
+// What a form has done is shown even while that form is in use, by whichever refresh ends next.
+let afterForm = false;
 
-async function refresh(evenIfInUse) {
+async function refresh() {
   const mine = ++lastRefresh;
   let state = "Offline";
   let trouble = "The gateway does not answer, so this page may be out of date.";
@@ -99,12 +101,13 @@ async function refresh(evenIfInUse) {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (mine !== lastRefresh) return; // a later one knows better
     localize(page);
-    if (response.ok) [state, trouble] = [update(page, evenIfInUse) ? "Updates held" : "Live", ""];
+    if (response.ok) [state, trouble] = [update(page, afterForm) ? "Updates held" : "Live", ""];
     else if (response.status === 401) [state, trouble] = ["Signed out", "You are signed out. Sign in in another tab, and this one works again."];
     else [state, trouble] = ["Out of date", `The gateway answers ${response.status}, so this page is out of date.`];
   } catch {
     if (mine !== lastRefresh) return;
   }
+  afterForm = false;
   $("pulse").textContent = $("pulse").dataset.state = state;
   showTrouble(trouble);
 }
@@ -113,7 +116,7 @@ async function stayLive() {
   $("pulse").textContent = $("pulse").dataset.state = "Live";
   for (;;) {
     await new Promise((resolve) => setTimeout(resolve, refreshEvery));
-    if (!document.hidden) await refresh(false);
+    if (!document.hidden) await refresh();
   }
 }
 
@@ -208,7 +211,8 @@ async function send(event) {
   if (notice.accepted) for (const field of all("[name=reason], textarea", form)) field.value = "";
   for (const [id, outcome] of Object.entries(notice.decided ?? {})) if ($(id)) markDecided($(id), outcome);
   countSelected();
-  if ($("pulse")) await refresh(true);
+  afterForm = true;
+  if ($("pulse")) await refresh();
 }
 
 // By the second click of a double click, the first one's answer may have put another form under the pointer.
