@@ -52,7 +52,7 @@ func (n *node) open() {
 	n.records = &txn.Runner{
 		Store: n, Secrets: new(redact.Secrets), Log: log, Open: n.t.Context(), Waiters: new(waiters.Set),
 		Settings: &settings.Live{Source: n, Registry: tools.NewRegistry(), Log: log},
-		OnEvent:  func(txn.Event) {}, Due: txn.NewSignals(),
+		OnEvent:  func(txn.Event) {}, OnEnd: func(*idempotency.Call) {}, Due: txn.NewSignals(),
 	}
 	n.check(n.records.Settings.Configure(n.t.Context(), n.config))
 }
