@@ -22,11 +22,11 @@ func (g *Gateway) Authenticate(secret string) (*auth.Principal, error) {
 // Memory is what a transport counts its large requests and its unread answers against.
 func (g *Gateway) Memory() *Memory { return g.memory }
 
-// These let a transport name what Memory gives it.
-type (
-	Memory   = memory.Budget
-	Transfer = memory.Transfer
-)
+// Memory is a node's budgets of bytes.
+type Memory = memory.Budget
+
+// Transfer is an answer that has yet to be read.
+type Transfer = memory.Transfer
 
 // ScrubEcho makes an error fit to send, if it may quote the texts of a request.
 func (g *Gateway) ScrubEcho(message string, request ...string) string {

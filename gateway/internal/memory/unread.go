@@ -108,7 +108,10 @@ func (t *Transfer) Done() {
 // awaitReaders lets a token's large answers reach readers that are taking them, before it makes another.
 // Those that have stalled are not waited for, since they are the first to be cut off.
 func (b *Budget) awaitReaders(ctx context.Context, agent string) {
-	for b.unread.moving(agent) > tools.MaxReply && sleep.For(ctx, 20*time.Millisecond) {
+	for b.unread.moving(agent) > tools.MaxReply {
+		if !sleep.For(ctx, 20*time.Millisecond) {
+			return
+		}
 	}
 }
 

@@ -12,8 +12,6 @@ import (
 	"github.com/toolgate/toolgate/idempotency"
 )
 
-type rawID = idempotency.RawID
-
 // Index is not safe for concurrent use.
 type Index struct {
 	listed    *btree.BTreeG[listed]
@@ -25,7 +23,7 @@ type Index struct {
 
 type listed struct {
 	group Group
-	id    rawID
+	id    idempotency.RawID
 	tags  tags
 }
 
@@ -33,12 +31,12 @@ type due struct {
 	at    int64
 	tool  uint32
 	queue idempotency.Queue
-	id    rawID
+	id    idempotency.RawID
 }
 
 type twin struct {
 	key idempotency.IndexKey
-	id  rawID
+	id  idempotency.RawID
 }
 
 func (a listed) less(b listed) bool {
@@ -84,7 +82,7 @@ func (x *Index) Replace(was, now *idempotency.Call) {
 }
 
 // Add adds a call that is not in the index.
-func (x *Index) Add(id rawID, s Summary) {
+func (x *Index) Add(id idempotency.RawID, s Summary) {
 	x.listed.ReplaceOrInsert(listed{s.Group, id, s.Tags})
 	x.count(s, +1)
 	if s.Due != 0 {
@@ -95,7 +93,7 @@ func (x *Index) Add(id rawID, s Summary) {
 	}
 }
 
-func (x *Index) remove(id rawID, s Summary) {
+func (x *Index) remove(id idempotency.RawID, s Summary) {
 	x.listed.Delete(listed{group: s.Group, id: id})
 	x.count(s, -1)
 	x.due.Delete(due{s.Due, s.Tool, s.Queue, id})
@@ -118,7 +116,7 @@ func (x *Index) Len() int { return x.listed.Len() }
 func (x *Index) Count(g Group) int { return x.counts[g] }
 
 // Oldest returns the least id in a group that is not empty.
-func (x *Index) Oldest(g Group) (id rawID) {
+func (x *Index) Oldest(g Group) (id idempotency.RawID) {
 	x.listed.AscendGreaterOrEqual(listed{group: g}, func(l listed) bool {
 		id = l.id
 		return false
@@ -137,7 +135,7 @@ func (x *Index) Crowded(calls int) (agents []string) {
 }
 
 // Twins returns the calls that have a key among their OpenKeys.
-func (x *Index) Twins(key idempotency.IndexKey) (ids []rawID) {
+func (x *Index) Twins(key idempotency.IndexKey) (ids []idempotency.RawID) {
 	x.twins.AscendGreaterOrEqual(twin{key: key}, func(t twin) bool {
 		if t.key == key {
 			ids = append(ids, t.id)
@@ -148,7 +146,7 @@ func (x *Index) Twins(key idempotency.IndexKey) (ids []rawID) {
 }
 
 // Below returns up to limit calls of a group that a filter may select, from below an id downwards.
-func (x *Index) Below(g Group, below rawID, f *idempotency.Filter, limit int) (ids []rawID) {
+func (x *Index) Below(g Group, below idempotency.RawID, f *idempotency.Filter, limit int) (ids []idempotency.RawID) {
 	wanted := tagsWantedBy(f)
 	x.listed.DescendLessOrEqual(listed{group: g, id: below}, func(l listed) bool {
 		if l.group == g && l.id != below && l.tags.include(&wanted) {
@@ -160,7 +158,7 @@ func (x *Index) Below(g Group, below rawID, f *idempotency.Filter, limit int) (i
 }
 
 // Due returns, for each tool, up to limit calls of a queue that are due at a time in microseconds, the earliest first.
-func (x *Index) Due(queue idempotency.Queue, now int64, limit int) (ids []rawID) {
+func (x *Index) Due(queue idempotency.Queue, now int64, limit int) (ids []idempotency.RawID) {
 	for first, ok := x.dueFrom(due{queue: queue}); ok && first.queue == queue; {
 		end := len(ids) + limit
 		x.due.AscendRange(first, due{queue: queue, tool: first.tool, at: now + 1}, func(d due) bool {
