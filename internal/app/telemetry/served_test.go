@@ -43,6 +43,7 @@ func TestMetricsAndLogs(t *testing.T) {
 		lost := e2e.Call(t, g.Agent, "unknown possible stop outcome_unknown", "refund", `{"amount":3,"note":"private"}`)
 		e2e.Call(t, g.Agent, "pending none wait awaiting_approval", "refund", `{"amount":99000}`)
 		e2e.Call(t, g.Agent, "failed none retry unavailable", "get_order", `{}`)
+		e2e.Call(t, g.Agent, "failed none retry unavailable", "get_order", `{"id":2}`) // the breaker opens before its retry
 		e2e.Call(t, g.Agent, "refused none replan unknown_tool", "made_up", `{}`)
 		e2e.Eventually(t, "a probe to succeed", func() bool {
 			return e2e.Must(g.Agent.Call(t.Context(), "get_stock", `{}`))(t).Code == ""
@@ -55,7 +56,7 @@ func TestMetricsAndLogs(t *testing.T) {
 			`calls_total{code="outcome_unknown",layer="tool",status="unknown",tool="refund",verdict="stop"} 1`,
 			`calls_total{code="unknown_tool",layer="context",status="refused",tool="(unknown)",verdict="replan"} 1`,
 			`attempts_total{code="connection_lost",layer="transport",tool="refund"} 1`,
-			`attempts_total{code="unavailable",layer="tool",tool="get_order"} 2`,
+			`attempts_total{code="unavailable",layer="tool",tool="get_order"} 3`,
 			`call_duration_seconds_count{tool="refund"} 3`, `attempt_duration_seconds_count{tool="refund"} 2`,
 			`replays_total{tool="refund"} 1`, `breaker_state{tool="get_order"} 2`, `breaker_state{tool="get_stock"} 0`,
 			`events_total{event="stop"} 1`, `unknown_calls 1`, `awaiting_calls 1`, `ready 1`,
