@@ -100,7 +100,9 @@ func (v *invocation) work(id string, takes time.Duration) {
 	for ; extends && takes > timeout/3; takes -= timeout / 3 {
 		v.w.sleep(timeout / 3)
 		v.w.counts["extends a lease"]++
-		_, _ = v.ask(func(n *node) (gateway.Answer, error) { return n.functions.Extend(n.alive, v.job.caller.who, id, v.id, false) })
+		_, _ = v.ask(func(n *node) (gateway.Answer, error) {
+			return n.functions.Extend(n.alive, v.job.caller.who, id, v.id, false)
+		})
 	}
 	v.w.sleep(takes)
 }
