@@ -29,11 +29,15 @@ func isResponseName(name string) bool { return endsWith(name, "response") }
 func isErrorStatusLine(text string) bool {
 	code, reason, _ := strings.Cut(text, " ")
 	n, _ := integer(code)
-	return 400 <= n && n < 600 && reason != "" && textutil.IsUpper(reason[0])
+	return isHTTPError(n) && reason != "" && textutil.IsUpper(reason[0])
 }
 
-// isResultName recognises the member in which an envelope usually has its answer.
-func isResultName(name string) bool { return isAny(name, "data", "d") || endsWith(name, "result") }
+func isHTTPError(n int) bool { return 400 <= n && n < 600 }
+
+// isResultName recognises the member in which an envelope usually has its answer, or its report on the request.
+func isResultName(name string) bool {
+	return isAny(name, "data", "d", "return", "info", "information") || endsWith(name, "result")
+}
 
 // isErrorElement recognises the name of an XML document that is an error, such as "ServiceExceptionReport".
 func isErrorElement(name string) bool {

@@ -31,13 +31,16 @@ type envelope struct {
 	announces        bool // a message opens as a failure does
 	listsErrors      bool // the error is a list
 	structured       bool // the error is an object with a code
+	hasNull          bool // a member is null, as the answer is when there is none
+	noneSucceeded    bool // a write's count of successes is 0
 	// The rest is payload: results, and labels, which are strings that may only be bookkeeping.
 	results, labels int
 	// messages are lists of them: results, unless a status or an error says that they explain it.
-	messages int
+	messages    int
+	messageList value
 	// numberResult means that "result" is a bare number: a result, unless it stands beside an error.
-	numberResult bool
-	data, result value
+	numberResult          bool
+	data, result, request value
 	// wrapper may hold the real envelope. If isAnswer, it is where the answer would be, so only a plain failure counts.
 	wrapper  value
 	isAnswer bool
@@ -55,6 +58,11 @@ func (e envelope) declaresError() bool {
 func (e *envelope) isPlainFailure() bool {
 	stated := e.saysNo || e.badStatus || e.zeroStatus || e.changes && e.saysFailed
 	return e.payload() == 0 && (e.hasError && (stated || !e.listsErrors) || stated && e.hasText)
+}
+
+// isOnlyAnExplanation reports whether an object holds just a message and a code that is not a success's.
+func (e *envelope) isOnlyAnExplanation() bool {
+	return e.oddCode && e.hasText && e.payload() == 0 && !e.isRecord()
 }
 
 // shapeOfJSON decides whether a 2xx JSON body is an envelope that holds a failure.
@@ -90,12 +98,36 @@ func (e *envelope) shapeWithWrapped(depth int) shape {
 	return e.shapeOfWrapped(depth)
 }
 
+// requestFailed reports whether a member named "request" tells of an error, with no answer beside it.
+func (e *envelope) requestFailed() bool {
+	if !e.request.isObject() || e.payload() > 0 || e.saysYes || e.identity || e.reference || len(e.request) > maxSmall {
+		return false
+	}
+	inner := tally(e.request, e.changes)
+	return inner.hasError && inner.isPlainFailure() && !inner.identity
+}
+
+// soleItemFailed reports whether a value such as {"orders": [item]} holds only one item, which is a failure.
+func soleItemFailed(v value) bool {
+	if len(v) > maxSmall || !strings.Contains(string(v), "[") || !v.only().isArray() {
+		return false
+	}
+	item := tally(v.only().only(), true)
+	return item.isPlainFailure() && !item.isRecord()
+}
+
 // shapeOfWrapped reads the envelope inside a member such as "response" or "status".
 func (e *envelope) shapeOfWrapped(depth int) shape {
 	if e.isAnswer && (e.saysYes || len(e.wrapper) > maxSmall) {
 		return succeeded
 	}
 	inner := tally(e.wrapper, e.changes)
+	if e.changes && inner.payload() == 1 && soleItemFailed(e.wrapper) { // to a read, it is a row like any other
+		return failed
+	}
+	if e.hasError && !e.saysYes && e.payload() == 1 && inner.isOnlyAnExplanation() {
+		return failed
+	}
 	if e.isAnswer && !inner.isPlainFailure() {
 		return succeeded
 	}

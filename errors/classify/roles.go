@@ -49,7 +49,7 @@ var roles = func() map[string]role {
 		textRole: `message msg detail description reason title info text summary statusmessage statusmsg statustext
 			userpresentablemessage longmessage shortmessage usermessage developermessage
 			displaymessage localizedmessage defaultmessage messagedetail explanation diagnostics mensaje mensagem messaggio nachricht
-			meldung desc statusdescription statusdetail`,
+			meldung desc statusdescription statusdetail statusstring resultstring returnstring`,
 		noticeRole: "information note notice",
 		hintRole:   "hint hints suggestion suggestions help resolution remedy recommendation action solution",
 		fieldRole: `field fieldname fieldpath param parameter parametername property propertyname propertypath
@@ -72,7 +72,7 @@ var roles = func() map[string]role {
 			documentationurl docurl docs docsurl moreinfo helpurl infourl errorlink erroruri requestlogurl accountid
 			tenantid orgid servedby path method instance domain locationtype warning warnings typename xmlns lang schemas
 			executiontime qtime responseid trid svtrid cltrid serverrequestid clientrequestid
-			credits allowance quota ratelimit page paging pagination`,
+			credits allowance quota ratelimit copyright charset page paging pagination`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			byName[name] = r

@@ -102,13 +102,38 @@ func inspectText(text string, changes bool) finding {
 	case kind == '"' && len(text) <= maxTextReply:
 		text = value(text).text()
 	}
+	if argument := jsonpArgument(text); argument != "" {
+		found := inspectJSON(argument, changes)
+		if found.shape != succeeded && found.part == "" {
+			found.part = strings.Clone(string(argument))
+		}
+		return found
+	}
 	return stated(failureInText(text, changes))
+}
+
+// jsonpCall matches a text such as `callback({"a": 1});` up to the start of its object.
+var jsonpCall = regexp.MustCompile(`^(?:/\*\*/ ?)?[\w$.]{1,80}\(\s*\{\s*"`)
+
+// jsonpArgument returns the object in a JSONP reply, or "".
+func jsonpArgument(text string) value {
+	call, closed := strings.CutSuffix(strings.TrimRight(text, "; \r\n"), ")")
+	if !closed || !jsonpCall.MatchString(call) {
+		return ""
+	}
+	_, argument, _ := strings.Cut(call, "(")
+	return value(strings.TrimSpace(argument))
 }
 
 func inspectJSON(body value, changes bool) finding {
 	shape, e := readEnvelope(body, changes)
 	found := finding{shape: shape}
-	if shape < failed && body.isObject() && len(body) <= maxXML && (changes || !e.identity) {
+	if shape == succeeded && e.requestFailed() {
+		o := &outcome{faulted: true}
+		o.explanation.read(e.request, "", 0)
+		found = stated(o)
+	}
+	if found.shape < failed && body.isObject() && len(body) <= maxXML && (changes || !e.identity) {
 		found = cmp.Or(statedInJSON(body, &e, shape), found)
 	}
 	if found.shape != succeeded && !body.isSingle() {

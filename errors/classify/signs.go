@@ -70,8 +70,8 @@ func isSign(name, content string, isShort bool) bool {
 	}
 	code, _, _ := strings.Cut(content, " ")
 	n, isNumber := integer(code)
-	isHTTPError := 400 <= n && n < 600 && roleOf(name) != otherRole
-	isOddCode := isNumber && !isSuccessCode(code) && !isAny(name, "value") && (isShort || n < 0 || isHTTPError)
+	isErrorStatus := isHTTPError(n) && roleOf(name) != otherRole
+	isOddCode := isNumber && !isSuccessCode(code) && !isAny(name, "value") && (isShort || n < 0 || isErrorStatus)
 	return isOddCode || signWords.in(content[:min(len(content), maxNote)]) || len(content) <= 80 && isErrorName(content)
 }
 

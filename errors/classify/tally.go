@@ -18,6 +18,7 @@ func tally(object value, changes bool) (e envelope) {
 		}
 	}
 	e.settleMessages()
+	e.saysNo = e.saysNo || e.noneSucceeded && !e.hasState && countsOnlyFailures(object)
 	if e.numberResult && !e.hasError {
 		e.results++
 	}
@@ -30,6 +31,9 @@ func tally(object value, changes bool) (e envelope) {
 func (e *envelope) settleMessages() {
 	if e.zeroFlag && e.hasCodeOrMessage && e.hasText || e.falseResult && e.messages > 0 {
 		e.saysNo = true
+	}
+	if e.hasNull && e.results == 0 && listsOnlyErrors(e.messageList) {
+		e.hasError = true
 	}
 	besideError := e.hasError && (e.emptyResult || e.results == 0 && !e.listsErrors)
 	if e.messages > 0 && (e.badStatus || e.saysNo || besideError) {
@@ -46,6 +50,7 @@ func (e *envelope) count(name string, v value) {
 		return
 	}
 	e.keepAnswer(name, v)
+	e.noteAbsence(name, v)
 	switch {
 	case e.countVerdict(name, v):
 	case name == "data" && v.isObject() && v.isEmpty() && strings.Contains(string(v), "[]"): // an empty list is an answer
@@ -66,10 +71,22 @@ func (e *envelope) keepAnswer(name string, v value) {
 		e.data = v
 	case "result":
 		e.result = v
+	case "request": // an echo, or a report on how the request went
+		e.request = v
 	case "jsonrpc":
 		e.rpc = true
 	}
 	e.emptyResult = e.emptyResult || isAny(name, "data", "result", "results") && v.isEmpty()
+}
+
+// noteAbsence notes a member that may say that there is no answer, or that nothing succeeded.
+func (e *envelope) noteAbsence(name string, v value) {
+	switch v {
+	case "null":
+		e.hasNull = true
+	case "0", `"0"`:
+		e.noneSucceeded = e.noneSucceeded || e.changes && successCounts.in(name)
+	}
 }
 
 // countVerdict takes a member that says how the call went: a flag, an error, a status or a code.
@@ -114,6 +131,7 @@ func (e *envelope) countWords(name string, v value) (taken bool) {
 		e.oddCode = e.oddCode || isConstantName(text) && isErrorName(text)
 	case e.last == textRole && isAny(name, "message", "detail"), name == "messages" && (v.isArray() || e.badStatus):
 		e.messages++
+		e.messageList = v
 	default:
 		return false
 	}
@@ -147,7 +165,7 @@ func (e *envelope) countWrapper(name string, v value) (taken bool) {
 	case v.isObject() && isResultName(name):
 		e.wrapper, e.isAnswer = v, true
 		e.results++
-	case v.isArray() && e.changes && len(v) <= maxSmall && isAny(name, "data", "results"):
+	case v.isArray() && e.changes && len(v) <= maxSmall && !v.isHollow() && isAny(name, "data", "results"):
 		e.wrapper, e.isAnswer = v.only(), true // an API for batches, which was sent one item
 		e.results++
 	default:
@@ -161,10 +179,12 @@ func (e *envelope) countPayload(name string, v value) {
 	switch role := e.last; {
 	case name == "result" && textutil.IsDigit(v[0]):
 		e.numberResult = true
+		e.oddCode = e.oddCode || isHTTPError(number(v))
 	case role == waitRole:
 		e.hasWait = true
 	case role == detailRole && isAny(name, "details", "cause", "causes"):
 	case role == fieldRole && v.isScalar() && name != "location":
+	case v.isHollow():
 	case v.isString():
 		e.labels++
 		e.namesJob = e.namesJob || isJobName(name) || isAny(name, "key", "slug", "jobid", "taskid", "runid")
@@ -252,7 +272,7 @@ func (e *envelope) code(v value) {
 	word := v.unquoted()
 	switch n, isNumber := integer(word); {
 	case v.isEmpty():
-	case isNumber && 400 <= n && n < 600:
+	case isHTTPError(n):
 		e.badStatus = true
 	case isSuccessCode(word):
 	case isNumber || isErrorName(word) || isErrorWord(word) || word == "false":
@@ -268,4 +288,50 @@ func (e *envelope) code(v value) {
 func listsRecords(list value) bool {
 	first := list.first()
 	return first.get("id") != "" && first.get("status") == "" && first.get("detail") == ""
+}
+
+// listsOnlyErrors reports whether every message of a list is marked as an error. One that has more than its kind, its
+// words and its field, such as a time or an id, is a row of a log.
+func listsOnlyErrors(list value) bool {
+	if !list.isArray() || len(list) > maxSmall {
+		return false
+	}
+	for _, message := range list.children() {
+		isError := false
+		for name, v := range message.children() {
+			isKind := isAny(name, "type", "severity", "level")
+			if !isKind && !roleOf(name).is(textRole, codeRole, fieldRole) {
+				return false
+			}
+			isError = isError || isKind && isErrorWord(v.unquoted())
+		}
+		if !isError {
+			return false
+		}
+	}
+	return true
+}
+
+// These words name the counts in the reply to a batch.
+var (
+	successCounts = listWords("success", "succeeded")
+	failureCounts = listWords("fail", "error")
+	totalCounts   = listWords("total")
+)
+
+// countsOnlyFailures reports whether some items of a batch failed, and no count tells of any others.
+func countsOnlyFailures(object value) bool {
+	var failures, total int
+	for name, v := range object.children() {
+		switch n := number(v); {
+		case n <= 0:
+		case failureCounts.in(name):
+			failures += n
+		case totalCounts.in(name):
+			total = n
+		case roleOf(name) == otherRole && !isIDName(name), successCounts.in(name):
+			return false
+		}
+	}
+	return failures > 0 && total <= failures
 }

@@ -144,7 +144,7 @@ func (v value) isEmpty() bool {
 	if v.isScalar() {
 		return v == "" || v == "null" || v == `""` || v == "0"
 	}
-	if len(v) > maxSmall {
+	if !v.isHollow() {
 		return false
 	}
 	for _, child := range v.children() {
@@ -153,4 +153,36 @@ func (v value) isEmpty() bool {
 		}
 	}
 	return true
+}
+
+// isHollow reports whether a small value holds nothing but nulls, zeros and empty strings, at any depth.
+// It needs no decoder and stops at the first thing that it finds, so it costs a real payload next to nothing.
+func (v value) isHollow() bool {
+	if v.isScalar() {
+		return v.isEmpty() || v == `"0"`
+	}
+	if len(v) > maxSmall {
+		return false
+	}
+	hasText := false // the last string had content, so it must turn out to be a name
+	for rest := string(v); rest != ""; {
+		c := rest[0]
+		rest = rest[1:]
+		switch c {
+		case ' ', '\t', '\r', '\n', '{', '[', '0', 'n', 'u', 'l':
+		case ':':
+			hasText = false
+		case ',', '}', ']':
+			if hasText {
+				return false
+			}
+		case '"':
+			var text string
+			text, rest, _ = strings.Cut(rest, `"`)
+			hasText = text != "" && text != "0"
+		default:
+			return false
+		}
+	}
+	return !hasText
 }
