@@ -146,6 +146,9 @@ async function runningServer(folder: string): Promise<Server | undefined> {
  * file, but Linux shows whether the process has the file open. Elsewhere it must be alive, and this user's.
  */
 async function holdsFile(pid: number, path: string): Promise<boolean> {
+  if (pid === process.pid) {
+    return false; // this process has been given the dead server's id, and may have the file open to read it
+  }
   if (process.platform !== "linux") {
     return process.kill(pid, 0);
   }

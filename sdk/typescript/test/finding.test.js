@@ -61,7 +61,7 @@ test("the address that a killed gateway left is sent nothing", async (t) => {
   let requests = 0;
   const url = await serve(() => void requests++);
   // On Linux it makes no difference that another process has the gateway's id by now.
-  const pid = process.platform === "linux" ? process.pid : 2 ** 22;
+  const pid = process.platform === "linux" ? process.ppid : 2 ** 22;
   writeFileSync(join(data, "server.json"), JSON.stringify({ url, pid }));
   writeFileSync(join(data, "agent.token"), "secret");
   setEnvironment(t, { TOOLGATE_DATA: data });
