@@ -16,6 +16,10 @@ func (r Report) twinLead() string {
 	if r.TwinStatus == "" {
 		return "was not run, because the same job has already been run for someone else"
 	}
+	if r.TwinStatus == Pending {
+		return fmt.Sprintf("was not run yet, because you may have missed that an earlier call to it (%s) will run if it is approved",
+			r.Twin)
+	}
 	ago := formatAge(r.TwinAge) + " ago"
 	if r.Code == Duplicate && r.TwinStatus == Failed {
 		return "was not run again, because the same call already ran " + ago + ", failed, and may have taken effect"

@@ -79,3 +79,35 @@ func TestWithNoRunOnlyAUsersOwnWriteEndsTheWindow(t *testing.T) {
 		r.callAs(ann, refund, done)
 	})
 }
+
+func TestARewordedCallIsWarnedOfAnApprovalThatItsCallerMissed(t *testing.T) {
+	large, small := req("refund", `{"amount":900}`, "run=a"), req("refund", `{"amount":450}`, "run=a")
+	for name, c := range map[string]struct {
+		ask  func(*rig)
+		want string
+	}{
+		"it heard": {func(r *rig) { r.call(large, awaiting) }, done},
+		"it hung up": {func(r *rig) {
+			waiting := large
+			waiting.Wait = new(time.Hour)
+			_, hangUp := r.begin(waiting)
+			hangUp()
+		}, checkFirst},
+		"a crash": {func(r *rig) {
+			r.call(large, awaiting)
+			r.crash()
+		}, checkFirst},
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, map[string]string{"refund": `{"approval":"args.amount > 500"}`}, func(r *rig) {
+				c.ask(r)
+				answer := r.call(small, c.want)
+				if c.want == checkFirst {
+					r.says(answer.Message, "will run if it is approved")
+					r.call(small, done)
+				}
+				r.effects("refund", 1)
+			})
+		})
+	}
+}

@@ -22,9 +22,8 @@ func (c *Candidate) ruleOnReworded(view View, repeated []*Call) Ruling {
 		case c.takesForHeard(other):
 		case other.State.Claimed(), other.State == Following && other.Loss == HungUp:
 			running = other
-		case other.State.Pending(): // it has not been sent, or its caller knows that its job runs
 		case slices.Contains(c.Heard, other.ID), hasCall(repeated, other.ID):
-		case other.State == Unknown, other.lostAt(now):
+		case other.State == Unknown, other.lostAt(now), other.isHeldUnheard():
 			unheard = other
 		}
 	}
@@ -38,6 +37,11 @@ func (c *Candidate) ruleOnReworded(view View, repeated []*Call) Ruling {
 		return Ruling{Action: CheckFirst, Twin: unheard}
 	}
 	return Ruling{}
+}
+
+// isHeldUnheard reports whether the call will run once it is approved, though its caller may not know that it waits.
+func (c *Call) isHeldUnheard() bool {
+	return c.State.Pending() && !c.State.UnderWay() && c.Loss == HungUp && !c.NeedsCaller()
 }
 
 // lostWhileWaiting returns a lost call that the candidate waited for, or nil. It counts even if a check_first about it
@@ -94,7 +98,8 @@ func CoveredBy(view View, warning *Call, keys []IndexKey) (covered []*Call) {
 	for _, key := range keys {
 		for call := range view.Open(key) {
 			endedBefore := !call.State.Pending() && !call.Ended.After(warning.Ended)
-			if endedBefore && slices.Contains(call.Twins.Reworded, key) && !call.holdsTool(view.Run(), view.Now()) {
+			heldBefore := call.isHeldUnheard() && !call.Created.After(warning.Ended)
+			if (endedBefore || heldBefore) && slices.Contains(call.Twins.Reworded, key) && !call.holdsTool(view.Run(), view.Now()) {
 				covered = append(covered, call)
 			}
 		}

@@ -87,6 +87,9 @@ type Claim struct {
 func (c *Call) Claim(claim Claim, now time.Time) {
 	c.Claims++
 	c.Effect = claim.Effect
+	if c.State == Queued { // any warning was only of its wait
+		c.Warned = false
+	}
 	if !claim.Holder.IsZero() {
 		holders := append(slices.Clip(c.Lease.Holders), claim.Holder)
 		c.Lease = Lease{Timeout: claim.Timeout, PausesFirst: claim.PausesFirst, Holders: holders, Process: claim.Process}

@@ -130,6 +130,9 @@ func (w *world) wroteBetween(first, second *effect) bool {
 
 // warnedBetween reports whether the caller was sent a check_first for the tool, between a try and its retry's effect.
 func (w *world) warnedBetween(first, second *effect) bool {
+	if second.try.request.sent.Before(first.try.request.sent) { // it was overtaken while it awaited approval
+		first, second = second, first
+	}
 	j := first.try.job
 	for _, r := range w.requests {
 		if r.caller != j.caller || r.returned.Before(first.try.request.sent) || r.sent.After(second.at) {

@@ -170,7 +170,8 @@ func (r *Recovery) undelivered(ctx context.Context, node idempotency.Departure) 
 // mattersIfLost reports whether an entry is of an answer without which its caller could cause a second effect.
 func mattersIfLost(entry *ledger.Entry) bool {
 	isAnswer := entry.Kind == ledger.Ended || entry.Kind == ledger.Replayed
-	return isAnswer && entry.SideEffect != string(errors.None) || entry.Code == string(errors.CheckFirst)
+	return isAnswer && entry.SideEffect != string(errors.None) || entry.Code == string(errors.CheckFirst) ||
+		entry.Kind == ledger.Held
 }
 
 func (r *Recovery) loseAnswer(ctx context.Context, id string) error {
@@ -189,7 +190,7 @@ func (r *Recovery) loseAnswer(ctx context.Context, id string) error {
 		switch {
 		case wasWarning:
 			call.SetWarned(false)
-		case call.Loss == idempotency.NotLost:
+		case call.Loss == idempotency.NotLost, call.ForApproval():
 			call.Lose(idempotency.HungUp, tx.Now())
 		default:
 			return
