@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -36,11 +37,13 @@ func chooseBudgets(d dice) (budgets []*settings.Budget) {
 	return budgets
 }
 
-// noteClaims keeps the time of each call's latest claim, by which an effect is placed in a window.
+// claims are the times of a call's first claim and of its latest, by which an effect is placed in a window.
+type claims struct{ first, latest time.Time }
+
 func (w *world) noteClaims(calls []*idempotency.Call) {
 	for _, call := range calls {
 		if call.State.Claimed() {
-			w.claimedAt[call.ID] = call.Sent
+			w.claimedAt[call.ID] = claims{cmp.Or(w.claimedAt[call.ID].first, call.Sent), call.Sent}
 		}
 	}
 }
@@ -61,10 +64,10 @@ func (w *world) checkBudgets() {
 				size = amount
 			}
 			switch total := size * float64(len(held)); {
-			case total > b.Max && b.Over == settings.Approve && last.try.approved:
+			case total > b.Max && b.Over == settings.Approve && wasApprovedBeside(last, held):
 				w.counts["overdraws a budget with approval"]++
 			case total > b.Max:
-				w.fail("overdrawn: %s allows %v, and the window that ends with %s holds %v", b.Name, b.Max, last.try.id, held)
+				w.fail("overdrawn: %s allows %v, and the window that ends with %s holds %v", b.Name, b.Max, last.try.id, triesOf(held))
 			case total+size > b.Max && last.try.job.tool.effect != errors.Read:
 				w.counts["fills a budget"]++
 			}
@@ -72,13 +75,27 @@ func (w *world) checkBudgets() {
 	}
 }
 
-func windowEndingWith(last *effect, effects []*effect, byAgent bool) (tries []string) {
+func windowEndingWith(last *effect, effects []*effect, byAgent bool) (held []*effect) {
 	for _, e := range effects {
-		age := last.claimed.Sub(e.claimed)
+		age := last.claimed.latest.Sub(e.claimed.latest)
 		sameValue := !byAgent || e.try.job.caller.who.Name == last.try.job.caller.who.Name
 		if sameValue && age >= 0 && age < budgetWindow {
-			tries = append(tries, e.try.id)
+			held = append(held, e)
 		}
+	}
+	return held
+}
+
+// wasApprovedBeside also excuses a resend, which keeps the room that it had before an approval overdrew the window.
+func wasApprovedBeside(last *effect, held []*effect) bool {
+	return slices.ContainsFunc(held, func(e *effect) bool {
+		return e.try.approved && !e.claimed.latest.Before(last.claimed.first)
+	})
+}
+
+func triesOf(effects []*effect) (tries []string) {
+	for _, e := range effects {
+		tries = append(tries, e.try.id)
 	}
 	return tries
 }

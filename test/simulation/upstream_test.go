@@ -17,10 +17,11 @@ import (
 
 // effect is one time that the upstream did a job.
 type effect struct {
-	call                 string
-	try                  *try
-	tool                 string
-	claimed, at, replied time.Time
+	call        string
+	try         *try
+	tool        string
+	claimed     claims
+	at, replied time.Time
 	// These are of the tool as it was then configured.
 	byFallback, hadIdentity bool
 }

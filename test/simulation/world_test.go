@@ -27,9 +27,9 @@ type world struct {
 
 	jobs      []*job
 	requests  []*request
-	tries     map[string]*try      // by the tool_call_id that each was sent with
-	madeBy    map[string]*try      // by the id of the call that each made
-	claimedAt map[string]time.Time // by a call's id
+	tries     map[string]*try   // by the tool_call_id that each was sent with
+	madeBy    map[string]*try   // by the id of the call that each made
+	claimedAt map[string]claims // by a call's id
 
 	began  time.Time
 	story  strings.Builder
@@ -40,7 +40,7 @@ type world struct {
 func newWorld(seed uint64, nodes int, open openStore) *world {
 	w := &world{
 		seed: seed, open: open, nodes: make([]*node, nodes), began: time.Now(),
-		tries: map[string]*try{}, madeBy: map[string]*try{}, claimedAt: map[string]time.Time{}, counts: map[string]int{},
+		tries: map[string]*try{}, madeBy: map[string]*try{}, claimedAt: map[string]claims{}, counts: map[string]int{},
 	}
 	w.changed = sync.NewCond(&w.mu)
 	return w
