@@ -74,7 +74,13 @@ class Connections:
             raise GatewayError(f"the gateway's URL or a certificate for it can't be used: {error}") from error
         self._pool.ConnectionCls = _TLSConnection if tls else _Connection
         self._path_prefix = url.path or ""
-        self._headers = {"Authorization": "Bearer " + endpoint.token, "Content-Type": "application/json"}
+        # Most of a call's time in Python goes on headers, so those that the gateway doesn't need are left out.
+        self._headers = {
+            "Authorization": "Bearer " + endpoint.token,
+            "Content-Type": "application/json",
+            "Accept-Encoding": urllib3.util.SKIP_HEADER,
+            "User-Agent": urllib3.util.SKIP_HEADER,
+        }
 
     def send(self, path: str, body: bytes | None, timeout: urllib3.Timeout, caller: Caller) -> urllib3.BaseHTTPResponse:
         """Posts the body once, or gets the path if there is none."""
