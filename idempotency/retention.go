@@ -31,6 +31,9 @@ func (c *Call) WindowEnd() time.Time {
 	return c.Ended.Add(c.Window)
 }
 
+// lookAgainAfter keeps pruning from coming straight back to a call with no window, while its batch still runs.
+const lookAgainAfter = 100 * time.Millisecond
+
 // KeepUntil is when no rule needs a closed call any more. Its tool's window may have grown since it was made.
 // The writes of a batch stay together, since their windows begin when the last of them ends.
 func (r Retention) KeepUntil(c *Call, indexed func(IndexKey) iter.Seq[*Call], now time.Time) time.Time {
@@ -42,7 +45,7 @@ func (r Retention) KeepUntil(c *Call, indexed func(IndexKey) iter.Seq[*Call], no
 		window = max(window, r.windowOf(other))
 		switch {
 		case other.State.UnderWay():
-			ended = now
+			ended, window = now, max(window, lookAgainAfter)
 		case other.Ended.After(ended):
 			ended = other.Ended
 		}
