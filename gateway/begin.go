@@ -46,7 +46,7 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 	if err := errors.Join(b.check(who, records.Secrets), label.Check(records.Secrets, "lease", b.Lease)); err != nil {
 		return Answer{}, err
 	}
-	listed := records.Settings.Registry.Lookup(b.Tool)
+	listed := records.Settings.Current().Listed(b.Tool)
 	tool, err := f.toolToBegin(ctx, who, b.Tool, b.Definition)
 	if err != nil {
 		return Answer{}, err
@@ -110,7 +110,7 @@ func (r *Request) onlyAsks() bool {
 // A begin keeps to its own definition, unless the operator's tools have changed since it came.
 func (a *admission) requestedTool() *tools.Tool {
 	own := a.request.function
-	if own != nil && own.listed == a.g.records.Settings.Registry.Lookup(a.request.Tool) {
+	if own != nil && own.listed == a.g.records.Settings.Current().Listed(a.request.Tool) {
 		return own.tool
 	}
 	tool := a.g.toolFor(a.who, a.request.Tool)
@@ -233,7 +233,7 @@ func (a *admission) renewIfStale(call *idempotency.Call) (_ *idempotency.Call, e
 			break
 		}
 		notBefore = time.Now()
-		call, err = renew(a.g.records, call, lease)
+		call, err = renew(a.g.records, call, lease, false)
 	}
 	return call, err
 }

@@ -139,7 +139,7 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 			a.askedAfter = true
 			a.g.background.verifier.AskWith(ctx, call, a.request.credentials)
 		case renewLease:
-			return renew(a.g.records, call, a.request.lease())
+			return renew(a.g.records, call, a.request.lease(), false)
 		case waitForTwin, waitForHolder:
 			if err := a.waitForTwin(ctx, decided, deadline); err != nil {
 				return nil, err
@@ -188,7 +188,7 @@ func (a *admission) join(ctx context.Context, call *idempotency.Call, deadline w
 	a.g.records.Waiters.TakeQuestions(waiter, a.request.Ask)
 	call, err := a.g.await(ctx, waiter, call, deadline)
 	if err == nil && call.HeldBy(a.request.lease()) { // an earlier copy of this begin has claimed it meanwhile
-		return renew(a.g.records, call, a.request.lease())
+		return renew(a.g.records, call, a.request.lease(), false)
 	}
 	return call, err
 }

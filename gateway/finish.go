@@ -51,34 +51,29 @@ func (r *Finish) check() error {
 // callerLeft is as in a Finish.
 func (f *Functions) Extend(ctx context.Context, who *auth.Principal, id, lease string, callerLeft bool) (Answer, error) {
 	call, holder, err := f.findLeased(ctx, who, id, lease)
-	if err == nil && callerLeft && call.Loss != idempotency.HungUp {
-		call, err = noteCallerLeft(f.g.records, call, holder)
+	if err != nil {
+		return Answer{}, err
 	}
-	if err == nil {
-		call, err = renew(f.g.records, call, holder)
-	}
+	call, err = renew(f.g.records, call, holder, callerLeft)
 	if err != nil {
 		return Answer{}, err
 	}
 	return f.answerTo(holder, call), nil
 }
 
-func noteCallerLeft(records *txn.Runner, call *idempotency.Call, holder idempotency.IndexKey) (*idempotency.Call, error) {
-	return records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
-		if call.HeldBy(holder) {
-			call.Lose(idempotency.HungUp, tx.Now())
-			tx.Write(call)
-		}
-	})
-}
-
 // renew moves the end of a lease, and returns the call as it then is.
-func renew(records *txn.Runner, call *idempotency.Call, holder idempotency.IndexKey) (*idempotency.Call, error) {
+func renew(
+	records *txn.Runner, call *idempotency.Call, holder idempotency.IndexKey, callerLeft bool,
+) (*idempotency.Call, error) {
 	return records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
-		if call.HeldBy(holder) {
-			call.Renew(tx.Now())
-			tx.Write(call)
+		if !call.HeldBy(holder) {
+			return
 		}
+		if callerLeft {
+			call.Lose(idempotency.HungUp, tx.Now())
+		}
+		call.Renew(tx.Now())
+		tx.Write(call)
 	})
 }
 

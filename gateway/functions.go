@@ -42,7 +42,7 @@ func (f *Functions) toolToBegin(ctx context.Context, who *auth.Principal, name, 
 		return nil, err
 	}
 	current := f.g.records.Settings.Current()
-	listed := f.g.records.Settings.Registry.Lookup(name)
+	listed := current.Listed(name)
 	if listed != nil {
 		name = listed.Name
 	}

@@ -368,6 +368,24 @@ func TestTheFileOutranksACallersDefinition(t *testing.T) {
 	})
 }
 
+func TestARenamedFunctionKeepsItsRulesUnderItsFormerName(t *testing.T) {
+	const rules = `"function":{},"approval":"args.amount > 10","approval_ttl":"1m"}`
+	with(t, map[string]string{"pay": "{" + rules}, func(r *rig) {
+		old, renamed := r.function("pay", "{}"), r.function("settle", "{}")
+		taken, forgotten := old.begin("a", `{"amount":11}`, awaiting), old.begin("b", `{"amount":12}`, awaiting)
+		r.approve(taken.ID)
+		r.fails(r.reload(map[string]string{"settle": `{"was":"pay",` + rules}), nil)
+		r.approve(forgotten.ID)
+
+		old.finish(old.begin("c", `{"amount":11}`, mayRun), "c", returns, done)
+		renamed.finish(renamed.begin("d", `{"amount":1}`, mayRun), "d", returns, done)
+		old.begin("e", `{"amount":1}`, duplicate)
+		old.begin("f", `{"amount":13}`, awaiting)
+		time.Sleep(2 * time.Minute)
+		r.stands(forgotten.ID, "refused none stop approval_expired")
+	})
+}
+
 func TestAFunctionHasABreakerAndALimit(t *testing.T) {
 	with(t, nil, func(r *rig) {
 		f := r.function("rename", `{"effect":"idempotent","retry":{"retries":0},"concurrency":1,"breaker":{"failures":2}}`)

@@ -336,7 +336,7 @@ func (g *Gateway) Preview(_ context.Context, who *auth.Principal, request Reques
 		return Preview{}, err
 	}
 	if tool := g.toolFor(who, request.Tool); tool != nil && tool.Function != nil {
-		request.function = &invocation{tool: tool, listed: g.records.Settings.Registry.Lookup(request.Tool)}
+		request.function = &invocation{tool: tool, listed: g.records.Settings.Current().Listed(request.Tool)}
 	}
 	a := prepareNew(g, who, &request)
 	if a.fault == nil && a.approval != "" && a.draft.Scrubbed {

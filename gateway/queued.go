@@ -71,6 +71,9 @@ func heldRequest(held idempotency.Held) *Request {
 
 // fingerprint stands for the request and for where it goes, which is what an approver agrees to.
 func (a *admission) fingerprint(key idempotency.StoreKey) idempotency.IndexKey {
+	if a.tool.Function != nil { // it stays in its caller's program, whatever it is called
+		return key.Fingerprint(idempotency.IndexKey{}, a.prepared.String())
+	}
 	return key.Fingerprint(a.tool.DestinationDigest, a.prepared.String())
 }
 

@@ -69,9 +69,23 @@ func (s *Snapshot) readFunction(setting idempotency.Setting, earlier *Snapshot) 
 	s.functions[setting.Name] = f
 }
 
+// Listed returns the operator's tool of a name, or nil. A function tool answers to its former names too,
+// since a program that still uses one would otherwise declare a tool of its own, free of the operator's rules.
+func (s *Snapshot) Listed(name string) *tools.Tool {
+	if tool := s.registry.Lookup(name); tool != nil {
+		return tool
+	}
+	for _, tool := range s.registry.All() {
+		if tool.Function != nil && slices.Contains(s.HistoryOf(tool).Was, name) {
+			return tool
+		}
+	}
+	return nil
+}
+
 // ToolFor returns the tool that a name stands for in an agent's calls, or nil.
 func (s *Snapshot) ToolFor(agent, name string) *tools.Tool {
-	listed := s.registry.Lookup(name)
+	listed := s.Listed(name)
 	if listed != nil {
 		if listed.Function == nil {
 			return listed
@@ -97,7 +111,7 @@ func (s *Snapshot) ToolOfCall(call *idempotency.Call) *tools.Tool {
 func (s *Snapshot) Declared(agent string) (list []*tools.Tool) {
 	for _, f := range s.functions {
 		d := f.stored
-		if agent != "" && d.owner != agent || s.registry.Lookup(d.name) != nil {
+		if agent != "" && d.owner != agent || s.Listed(d.name) != nil {
 			continue
 		}
 		if tool, _ := d.under(nil); tool != nil {
