@@ -19,6 +19,8 @@ type caller struct {
 	// folder is set for an editor, whose run is its stdio process.
 	folder  string
 	overMCP bool
+	// namesProcess is false for a program that calls function tools without an SDK.
+	namesProcess bool
 }
 
 // chooseCallers gives some of them the same user, and some the same run's name.
@@ -38,6 +40,7 @@ func chooseCallers(w *world, d dice) []*caller {
 	d.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
 	for _, c := range all {
 		c.w, c.dice = w, w.dice(c.name)
+		c.namesProcess = w.dice(c.name + "'s program").chance(70)
 	}
 	return all[:2+d.IntN(3)]
 }

@@ -41,6 +41,7 @@ func (c *caller) invoke(n *node, r *request) []gateway.Answer {
 func (v *invocation) begin() (gateway.Answer, error) {
 	who := v.job.caller.who
 	begin := gateway.Begin{Request: v.Request, Lease: v.id, Definition: pick(v.dice, "", "{}")}
+	begin.Process = v.job.caller.process()
 	send := func(n *node) (gateway.Answer, error) { return n.functions.Begin(v.listening, who, begin) }
 	answer, err := v.ask(send)
 	if err != nil && v.listening.Err() == nil || answer.Next == errors.Run && v.dice.chance(15) {
@@ -49,6 +50,20 @@ func (v *invocation) begin() (gateway.Answer, error) {
 		return v.ask(send)
 	}
 	return answer, err
+}
+
+// process is the name that an SDK would send. It changes whenever the caller has left a request, or its program has died.
+func (c *caller) process() string {
+	if !c.namesProcess {
+		return ""
+	}
+	left := 0
+	for _, r := range c.w.requests {
+		if r.caller == c && (!r.hungUp.IsZero() || r.leftFunction && !r.returned.IsZero()) {
+			left++
+		}
+	}
+	return fmt.Sprint(c.name, "-", left)
 }
 
 // ask sends a request to a node, which gives no answer if it crashes meanwhile.
@@ -101,7 +116,7 @@ func (v *invocation) work(id string, takes time.Duration) {
 		v.w.sleep(timeout / 3)
 		v.w.counts["extends a lease"]++
 		_, _ = v.ask(func(n *node) (gateway.Answer, error) {
-			return n.functions.Extend(n.alive, v.job.caller.who, id, v.id, false)
+			return n.functions.Extend(n.alive, v.job.caller.who, id, v.id, v.listening.Err() != nil)
 		})
 	}
 	v.w.sleep(takes)

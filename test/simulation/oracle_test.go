@@ -79,8 +79,8 @@ func (w *world) limitOfRewording(first, second *effect) string {
 		return "reworded in another run"
 	case w.lostUnseen(second):
 		return "reworded after a reply was lost unseen"
-	case w.leftFunctionBefore(second):
-		return "reworded after leaving a function that was running"
+	case !c.namesProcess && w.leftFunctionBefore(second):
+		return "reworded after leaving a function that was running, with no process named"
 	case a.approved && b.approved:
 		return "reworded, and a person approved both"
 	case w.warnedBetween(first, second):
