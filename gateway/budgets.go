@@ -58,7 +58,7 @@ func (a *admission) prepareBudgets(call *tools.Call) {
 		if !budget.Covers(a.tool) {
 			continue
 		}
-		amount, by, err := budget.Measure(call)
+		amount, by, err := budget.Measure(a.tool, call)
 		if err != nil {
 			cause := a.secrets.ScrubString(fmt.Sprintf("%q: %v", budget.Name, err))
 			s.fault, s.faultIn = &errors.Report{Code: errors.OverBudget, Next: errors.Stop, Cause: cause}, budget
@@ -163,7 +163,6 @@ func (s *spending) charge(tx *txn.Tx, call *idempotency.Call) {
 	}
 }
 
-// describe leaves out the call's own amount, which may be sensitive.
 func (s *shortage) describe() string {
 	b := s.budget
 	if b.Sum == "" {

@@ -82,6 +82,37 @@ func TestAnAmountThatNoWindowCanHoldIsRefused(t *testing.T) {
 	}, budget("refunds", `{"tools":["refund"],"sum":"args.amount","max":100,"per":"1h","by":"user","over":"approve"}`))
 }
 
+func TestABudgetStoresNoSensitiveAmount(t *testing.T) {
+	private := map[string]string{"pay": `{"sensitive":["salary","to"]}`}
+	arguments := `{"salary":70,"hours":8,"to":["ana@example.com","ben@example.com"]}`
+	for sum, want := range map[string]string{
+		"args.salary": "", "args.salary + args.hours": "", "args.salary > 50 ? 2 : 1": "", "size(args.to[0])": "",
+		"args.hours": "8", "size(args.to)": "2",
+	} {
+		with(t, private, func(r *rig) {
+			if want == "" {
+				r.says(r.call(req("pay", arguments), overForLong).Message, "sensitive argument")
+				r.used("", "0")
+				return
+			}
+			r.call(req("pay", arguments), done)
+			r.used("", want)
+		}, budget("pay", `{"tools":["pay"],"sum":"`+sum+`","max":100,"per":"1h"}`))
+	}
+}
+
+func TestAnErasedCallKeepsNoAmountAndStillCounts(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		id := r.call(r.spend("refund", 60), done).ID
+		r.fails(r.Erase(r.t.Context(), operator, id, "asked"), nil)
+		r.restart()
+		if charges := must(r.store.Call(r.t.Context(), id))(r.t).Charges; len(charges) > 0 {
+			r.t.Fatalf("it still has %v", charges)
+		}
+		r.used("", "60")
+	}, dailyRefunds)
+}
+
 func TestEachValueHasItsOwnBudget(t *testing.T) {
 	with(t, shop, func(r *rig) {
 		r.callAs(agent.For("u_1"), req("refund", `{"card":7}`), done)

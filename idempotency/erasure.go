@@ -36,6 +36,9 @@ func (e Erasure) Call(c *Call) *Call {
 	if len(erased.Warning) > e.Keep { // it may quote the result, or its location
 		erased.Warning, changed = "", true
 	}
+	if len(erased.Charges) > 0 && e.Keep == 0 { // their amounts come from its arguments; the tallies go on counting
+		erased.Charges, changed = nil, true
+	}
 	if !changed {
 		return c
 	}

@@ -40,6 +40,9 @@ func (f *Formula) MayGiveNumber() bool {
 	return kind == types.DynKind || kind == types.IntKind || kind == types.UintKind || kind == types.DoubleKind
 }
 
+// Argument returns the name of the argument that the formula gives as it is, or "" if it does anything else.
+func (f *Formula) Argument() string { return f.argument }
+
 func (f *Formula) evaluate(call *Call) (ref.Val, error) {
 	if i := call.Tree.Index(f.argument); i >= 0 && f.argument != "" {
 		return toCEL(&call.Tree.Children[i]), nil

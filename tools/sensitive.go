@@ -17,11 +17,15 @@ const MaxSensitive = 256
 // Mask returns arguments with a mask in the place of each sensitive one, and the values that it took out.
 // A path reaches inside objects, and through lists to each of their items.
 func Mask(arguments jsontree.Value, paths []string) (jsontree.Value, []redact.Private) {
-	var m masker
-	for _, path := range paths {
-		arguments = m.maskAt(arguments, path)
-	}
+	m := masker{hide: maskOf}
+	arguments = m.maskEach(arguments, paths)
 	return arguments, m.taken
+}
+
+// MaskValues is Mask, but keeps the length of a sensitive list and the names in a sensitive object.
+func MaskValues(arguments jsontree.Value, paths []string) jsontree.Value {
+	m := masker{hide: MaskAll}
+	return m.maskEach(arguments, paths)
 }
 
 // MaskAll returns arguments with only their names left.
@@ -32,7 +36,17 @@ func MaskAll(arguments jsontree.Value) jsontree.Value {
 	return withChildren(arguments, MaskAll)
 }
 
-type masker struct{ taken []redact.Private }
+type masker struct {
+	hide  func(jsontree.Value) jsontree.Value
+	taken []redact.Private
+}
+
+func (m *masker) maskEach(arguments jsontree.Value, paths []string) jsontree.Value {
+	for _, path := range paths {
+		arguments = m.maskAt(arguments, path)
+	}
+	return arguments
+}
 
 func (m *masker) maskAt(v jsontree.Value, path string) jsontree.Value {
 	switch v.Kind {
@@ -61,7 +75,7 @@ func (m *masker) mask(v jsontree.Value, name string) jsontree.Value {
 		return v
 	}
 	m.take(v, name)
-	return maskOf(v)
+	return m.hide(v)
 }
 
 func (m *masker) take(v jsontree.Value, name string) {

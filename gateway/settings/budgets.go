@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -89,7 +90,7 @@ func (b *Budget) Covers(tool *tools.Tool) bool {
 }
 
 // Measure returns a call's amount, and its value of `by`. An error says why no window can ever hold the call.
-func (b *Budget) Measure(call *tools.Call) (amount idempotency.Amount, by string, err error) {
+func (b *Budget) Measure(tool *tools.Tool, call *tools.Call) (amount idempotency.Amount, by string, err error) {
 	if b.by != nil {
 		by, err = b.by.Text(call)
 	}
@@ -103,10 +104,34 @@ func (b *Budget) Measure(call *tools.Call) (amount idempotency.Amount, by string
 	switch {
 	case err != nil:
 		return 0, "", fmt.Errorf("%s can't be worked out for this call (%s)", b.Sum, clip.Text(err.Error(), 120))
+	case b.reveals(tool, call, number):
+		return 0, "", fmt.Errorf("%s reads a sensitive argument, %s", b.Sum, sumsAreShown)
 	case !(number >= 0):
 		return 0, "", fmt.Errorf("%s must be 0 or more", b.Sum)
 	case number > b.Max:
 		return 0, "", fmt.Errorf("it allows %v per %v, and this call alone is more", b.Limit, b.Per)
 	}
 	return idempotency.AmountOf(number), by, nil
+}
+
+const sumsAreShown = "but a budget stores and shows its sums; an operator must sum something else, or not mark it sensitive"
+
+// reveals reports whether a call's amount would be another without its sensitive values.
+func (b *Budget) reveals(tool *tools.Tool, call *tools.Call, amount float64) bool {
+	if len(tool.Sensitive) == 0 {
+		return false
+	}
+	masked := tools.MaskValues(call.Tree, tool.Sensitive)
+	without, err := b.sum.Number(&tools.Call{
+		ID: call.ID, Agent: call.Agent, User: call.User, Run: call.Run, Arguments: masked.JSON(), Tree: masked,
+	})
+	return err != nil || without != amount
+}
+
+// CheckAgainst returns an error if the budget would refuse every call to a tool, because it sums a sensitive argument.
+func (b *Budget) CheckAgainst(tool *tools.Tool) error {
+	if b.sum == nil || !b.Covers(tool) || !slices.Contains(tool.Sensitive, b.sum.Argument()) {
+		return nil
+	}
+	return fmt.Errorf("%s is sensitive in %s, %s", b.Sum, tool.Name, sumsAreShown)
 }

@@ -67,13 +67,14 @@ func TestABadFileChangesNothing(t *testing.T) {
 	running := b.registry.Lookup("get")
 	const first = "tools:\n  new: {" + reach + "}\n  bad:\n    "
 	for text, want := range map[string]string{
-		first + reach + "\n    retry: {retries: 2}":               "gate.yaml:5: tools.bad.retry: a write is never retried",
-		first + reach + "\n    fallback:\n    - new\n    - bad":   "gate.yaml:7: tools.bad.fallback.1: the fallbacks form a cycle",
-		first + reach + "\n    fallback: [get]":                   `gate.yaml:5: tools.bad.fallback.0: there is no tool "get"`,
-		first + reach + "\n    input_schema:\n      required: id": "gate.yaml:6: tools.bad.input_schema.required: must be an array",
-		first + reach + "\nescalate: nwe":                         `gate.yaml:5: escalate: there is no tool "nwe" (did you mean "new"?)`,
-		first + `http: {url: "shop.example/?key=${SHOP_KEY}"}`:    "gate.yaml:4: tools.bad.http",
-		first + "command: {argv: []}":                             "gate.yaml:4: tools.bad.command",
+		first + reach + "\n    retry: {retries: 2}":                                                            "gate.yaml:5: tools.bad.retry: a write is never retried",
+		first + reach + "\n    fallback:\n    - new\n    - bad":                                                "gate.yaml:7: tools.bad.fallback.1: the fallbacks form a cycle",
+		first + reach + "\n    fallback: [get]":                                                                `gate.yaml:5: tools.bad.fallback.0: there is no tool "get"`,
+		first + reach + "\n    input_schema:\n      required: id":                                              "gate.yaml:6: tools.bad.input_schema.required: must be an array",
+		first + reach + "\n    sensitive: [pay]\nbudgets: {b: {tools: [bad], sum: args.pay, max: 5, per: 1h}}": "gate.yaml:6: budgets.b.sum: args.pay is sensitive in bad",
+		first + reach + "\nescalate: nwe":                                                                      `gate.yaml:5: escalate: there is no tool "nwe" (did you mean "new"?)`,
+		first + `http: {url: "shop.example/?key=${SHOP_KEY}"}`:                                                 "gate.yaml:4: tools.bad.http",
+		first + "command: {argv: []}":                                                                          "gate.yaml:4: tools.bad.command",
 	} {
 		for _, err := range []error{b.Check(t.Context(), b.parse(text)), b.Apply(t.Context(), b.parse(text))} {
 			if e2e.Fails(t, err, want); err != nil && strings.Contains(err.Error(), "shop-key-value") {

@@ -61,7 +61,8 @@ func (c *Catalog) build(
 		d.trial.Remember(c.registry.Names())
 		d.trial.Replace(d.listed)
 		d.checkLinks()
-		d.warnOfUnknownNames()
+		d.checkBudgets()
+	d.warnOfUnknownNames()
 	}
 	if err := file.Locate(d.faults...); err != nil {
 		d.discard()
@@ -196,6 +197,17 @@ func (d *draft) warnOfUnknownNames() {
 	}
 	for i, globs := range d.file.Gateway.People.ToolsOfRules() {
 		checkGlobs(globs, "oidc", "roles", strconv.Itoa(i))
+	}
+}
+
+// checkBudgets finds the budgets that would refuse every call to a tool.
+func (d *draft) checkBudgets() {
+	for _, budget := range d.file.Gateway.Budgets {
+		for _, tool := range d.trial.All() {
+			if err := budget.CheckAgainst(tool); err != nil {
+				d.faults = append(d.faults, tools.Under(err, "budgets", budget.Name, "sum"))
+			}
+		}
 	}
 }
 
