@@ -1,12 +1,19 @@
 package boltstore
 
-// maxCached bounds the cache's bytes. It has room for some 5,000 ordinary calls.
-const maxCached = 8 << 20
+import "github.com/toolgate/toolgate/idempotency"
 
-// callCache spares decisions from decoding the same open calls again and again.
+const (
+	// maxCached bounds the bytes of the cached calls. It has room for some 5,000 ordinary ones.
+	maxCached     = 8 << 20
+	maxCachedKeys = 8192
+)
+
+// callCache spares decisions from finding and decoding the same calls again and again.
 type callCache struct {
 	byID  map[string]version
 	bytes int
+	// lastIndexed has the id of the call that last gained a key, for keys that decisions have looked up.
+	lastIndexed map[idempotency.IndexKey]string
 }
 
 func cachedSize(c *call) int {
@@ -14,9 +21,9 @@ func cachedSize(c *call) int {
 	return fields + len(c.Arguments.Text) + len(c.Result.Text) + len(c.Message.Text) + len(c.Held.Continuation)
 }
 
-// add keeps the latest version of a call if it is open, and drops others at random to make room.
+// add keeps the latest version of a call, and drops others at random to make room.
 func (c *callCache) add(v version) {
-	if v.call == nil || !v.call.Open() {
+	if v.call == nil {
 		return
 	}
 	if c.byID == nil {
@@ -38,4 +45,12 @@ func (c *callCache) remove(id string) {
 		c.bytes -= cachedSize(v.call)
 		delete(c.byID, id)
 	}
+}
+
+// addKey notes the call that last gained a key, and starts afresh when it has too many.
+func (c *callCache) addKey(key idempotency.IndexKey, id string) {
+	if c.lastIndexed == nil || len(c.lastIndexed) == maxCachedKeys {
+		c.lastIndexed = map[idempotency.IndexKey]string{}
+	}
+	c.lastIndexed[key] = id
 }

@@ -131,8 +131,11 @@ func runChanges(records []*recordlog.Record) (latest []uint64, superseded map[ui
 func (m *memory) dropCheckpointed(c *checkpoint) {
 	m.tail = append(make([]*recordlog.Record, 0, min(len(m.tail), checkpointWork)), m.tail[len(c.records):]...)
 	for id, v := range m.recent {
-		if v.pos < c.Next {
-			delete(m.recent, id)
+		if v.pos >= c.Next {
+			continue
+		}
+		delete(m.recent, id)
+		if v.call.Open() { // it is sure to be read again
 			m.cached.add(v)
 		}
 	}
@@ -141,6 +144,6 @@ func (m *memory) dropCheckpointed(c *checkpoint) {
 	m.index.Drop(c.flushes)
 	if len(c.edits) > 0 {
 		m.index.Cleaned()
-		m.cached = callCache{} // the edits may have erased its calls
+		m.cached = callCache{} // the edits may have erased or removed its calls
 	}
 }

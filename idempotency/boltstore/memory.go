@@ -54,7 +54,7 @@ type memory struct {
 	pendingWork     int // see checkpointWork
 
 	open   *opencalls.Index
-	cached callCache // of open calls that are not recent
+	cached callCache // of calls that are not recent
 	index  index.Index
 
 	settings             []idempotency.Setting // sorted

@@ -102,6 +102,7 @@ func (m *memory) post(r *recordlog.Record, entries []ledger.Entry, run *runs.Run
 		var keys [8]idempotency.IndexKey
 		for _, key := range r.Call.AppendIndexKeys(keys[:0], r.Previous) {
 			m.postAt(r, r.Pos, keyTerm(key))
+			delete(m.cached.lastIndexed, key)
 		}
 		id, _ := idempotency.ParseID(r.Call.ID)
 		m.postAt(r, idMicros(id)>>slotBits, gainedFields(r).appendTerms(terms[:0], unitSlot)...)

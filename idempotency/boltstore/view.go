@@ -78,27 +78,49 @@ func (v *view) openCall(id idempotency.RawID) *idempotency.Call {
 func (v *view) Indexed(key idempotency.IndexKey) iter.Seq[*idempotency.Call] {
 	return func(yield func(*idempotency.Call) bool) {
 		yielded := map[string]bool{} // a call can lose a key and gain it again
+		if id, ok := v.m.cached.lastIndexed[key]; ok {
+			yielded[id] = true
+			if c := v.indexedCall(id); c == nil || !yield(c) {
+				return
+			}
+		}
 		for pos := range v.positions(keyTerm(key)) {
-			var keys [8]idempotency.IndexKey
-			var rec *recordlog.Record
-			v.Try(func() { rec = v.At(pos) })
-			if rec == nil || rec.Call == nil || yielded[rec.Call.ID] {
+			id, gained := v.gainerAt(pos, key)
+			if !gained || yielded[id] {
 				continue
 			}
-			if !slices.Contains(rec.Call.AppendIndexKeys(keys[:0], rec.Previous), key) { // terms can collide
-				continue
+			if len(yielded) == 0 && v.Err == nil {
+				v.m.cached.addKey(key, id)
 			}
-			yielded[rec.Call.ID] = true
-			c := v.Call(rec.Call.ID)
-			if c == nil {
-				v.Fail(boltfile.Damaged("call %s is missing from the index; `toolgate compact` rebuilds it",
-					rec.Call.ID))
-			}
-			if v.Err != nil || !yield(c) {
+			yielded[id] = true
+			if c := v.indexedCall(id); c == nil || !yield(c) {
 				return
 			}
 		}
 	}
+}
+
+// gainerAt returns the call that gained a key in the record at pos. There may be none, since terms can collide.
+func (v *view) gainerAt(pos uint64, key idempotency.IndexKey) (id string, gained bool) {
+	var rec *recordlog.Record
+	v.Try(func() { rec = v.At(pos) })
+	if rec == nil || rec.Call == nil {
+		return "", false
+	}
+	var keys [8]idempotency.IndexKey
+	return rec.Call.ID, slices.Contains(rec.Call.AppendIndexKeys(keys[:0], rec.Previous), key)
+}
+
+// indexedCall returns a call that the index names, or nil if the view has failed.
+func (v *view) indexedCall(id string) *idempotency.Call {
+	c := v.Call(id)
+	if c == nil {
+		v.Fail(boltfile.Damaged("call %s is missing from the index; `toolgate compact` rebuilds it", id))
+	}
+	if v.Err != nil {
+		return nil
+	}
+	return c
 }
 
 // positions yields the records that may have a term of unitRecord, the latest first.
