@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/toolgate/toolgate/bench/abuse"
 	"github.com/toolgate/toolgate/bench/load"
 	"github.com/toolgate/toolgate/bench/report"
 	"github.com/toolgate/toolgate/bench/rig"
@@ -18,9 +19,9 @@ import (
 	"github.com/toolgate/toolgate/internal/e2e"
 )
 
-// A rival is this same program, started with "serve" in a folder outside the repository.
+// A rival, or the abuser, is this same program, started with a command in a folder outside the repository.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "serve" {
+	if len(os.Args) > 1 && (os.Args[1] == "serve" || os.Args[1] == abuse.Command) {
 		main()
 		return
 	}
@@ -44,7 +45,7 @@ func TestToolgateTakesEachLoad(t *testing.T) {
 
 func TestEachAbuseAndABacklogRunToTheirEnd(t *testing.T) {
 	b := newContest(t).bench
-	noisy := &noisyBench{bench: b, callers: 1, duration: 200 * time.Millisecond, only: []string{"all"}}
+	noisy := &noisyBench{bench: b, callers: 1, duration: 200 * time.Millisecond, only: []string{"flood-first"}}
 	e2e.Check(t, noisy.run(t.Context(), nil))
 	backlog := &backlogBench{bench: b, calls: 200, approvals: 2}
 	e2e.Check(t, backlog.run(t.Context(), nil))

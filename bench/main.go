@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolgate/toolgate/bench/abuse"
 	"github.com/toolgate/toolgate/bench/relay"
 	"github.com/toolgate/toolgate/bench/report"
 	"github.com/toolgate/toolgate/bench/rig"
@@ -38,6 +39,9 @@ func main() {
 		b.noisyCommand(), b.backlogCommand(), b.bridgeCommand(), &cobra.Command{
 			Use: "serve", Hidden: true,
 			RunE: func(_ *cobra.Command, args []string) error { return relay.Main(rival.Servers, args) },
+		}, &cobra.Command{
+			Use: abuse.Command, Hidden: true,
+			RunE: func(cmd *cobra.Command, _ []string) error { return abuse.Main(cmd.Context(), os.Stdin, os.Stdout) },
 		})
 	if root.Execute() != nil {
 		os.Exit(1)

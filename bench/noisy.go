@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,22 +19,25 @@ import (
 // noisyBench has one token do its worst, and measures another's writes.
 type noisyBench struct {
 	*bench
-	callers  int
-	duration time.Duration
-	only     []string
+	callers, niceness int
+	duration          time.Duration
+	only              []string
 }
 
-// trial is one row: some abuses at once.
+// trial is one row.
 type trial struct {
-	name   string
-	abuses []abuse.Abuse
+	name string
+	// first are the abuses that have the gateway to themselves for a while. The others begin with the quiet token.
+	first, others []string
 }
 
 func trials() (all []trial) {
-	for _, a := range abuse.All {
-		all = append(all, trial{a.Name, []abuse.Abuse{a}})
+	for _, name := range abuse.Names() {
+		all = append(all, trial{name: name, others: []string{name}})
 	}
-	return append(all, trial{"all", abuse.All})
+	flood := []string{"flood"}
+	rest := slices.DeleteFunc(abuse.Names(), func(name string) bool { return name == "flood" })
+	return append(all, trial{"all", nil, abuse.Names()}, trial{"flood-first", flood, rest}, trial{"flood-last", rest, flood})
 }
 
 func (t trial) String() string { return t.name }
@@ -46,6 +49,7 @@ func (b *bench) noisyCommand() *cobra.Command {
 		RunE: b.inLab(n.run),
 	}
 	cmd.Flags().IntVar(&n.callers, "callers", 16, "how many callers the quiet token has")
+	cmd.Flags().IntVar(&n.niceness, "nice", 10, "how far the abuser's process yields the processor, from 0 to 19")
 	cmd.Flags().DurationVar(&n.duration, "duration", 8*time.Second, "how long each abuse lasts")
 	cmd.Flags().StringSliceVar(&n.only, "abuses", nil, "only these of "+strings.Trim(fmt.Sprint(trials()), "[]"))
 	return cmd
@@ -58,7 +62,9 @@ func (n *noisyBench) run(ctx context.Context, _ []string) error {
 	if err := checkNames(n.only, trials(), trial.String); err != nil {
 		return err
 	}
-	table := report.Table{{"Abuse", "The other token's p99", "Its writes, all successful", "Peak memory"}}
+	table := report.Table{
+		{"Abuse", "Its requests, and those ended", "The other token's p99", "Its writes, all successful", "Peak memory"},
+	}
 	for _, t := range chosen(n.only, trials(), trial.String) {
 		row, err := n.try(ctx, t)
 		if err != nil {
@@ -70,43 +76,53 @@ func (n *noisyBench) run(ctx context.Context, _ []string) error {
 	return n.publish("noisy", table)
 }
 
+// measureCalm has a gateway of its own, so that an abuse can find its gateway unused.
+func (n *noisyBench) measureCalm(ctx context.Context) (calm load.Sample, err error) {
+	err = n.With(ctx, toolgate, func(s *rig.System) error {
+		calm, err = newCalls(s, s.REST).Warm(ctx, n.callers, n.duration/3)
+		return errors.Join(err, n.Upstream.Audit())
+	})
+	return calm, err
+}
+
 func (n *noisyBench) try(ctx context.Context, t trial) (row []string, err error) {
-	upstreams, err := abuse.StartUpstreams()
+	calm, err := n.measureCalm(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer upstreams.Close()
-	err = n.With(ctx, configured(rig.OneTool+upstreams.Tools()), func(s *rig.System) error {
-		target, err := abuse.Prepare(ctx, s)
-		if err != nil {
-			return err
-		}
-		quiet := newCalls(s, s.REST)
-		calm, err := quiet.Warm(ctx, n.callers, n.duration/4)
-		if err != nil {
+	abuser, err := abuse.Start(ctx, n.niceness)
+	if err != nil {
+		return nil, err
+	}
+	defer abuser.Close()
+	err = n.With(ctx, configured(rig.OneTool+abuser.Tools), func(s *rig.System) error {
+		if err := abuser.Aim(s); err != nil {
 			return err
 		}
 		var busy load.Sample
 		memory, err := watchMemory(s, func() (err error) {
-			busy, err = quiet.During(ctx, n.callers, func() error { return n.abuse(ctx, target, t) })
+			busy, err = n.measureBusy(ctx, s, abuser, t)
 			return err
 		})
-		if err == nil {
-			row = []string{t.name, slowdown(busy, calm), report.Number(len(busy.Latencies)), memory.peaks(1)}
+		count, abuseErr := abuser.Stop()
+		if err := errors.Join(err, abuseErr, n.Upstream.Audit()); err != nil {
+			return err
 		}
-		return errors.Join(err, n.Upstream.Audit())
+		requests := report.Number(count.Begun) + "; " + report.Number(count.Ended)
+		row = []string{t.name, requests, slowdown(busy, calm), report.Number(len(busy.Latencies)), memory.peaks(1)}
+		return nil
 	})
 	return row, err
 }
 
-func (n *noisyBench) abuse(ctx context.Context, target abuse.Target, t trial) error {
-	ctx, stop := context.WithCancel(ctx) // no deadline, which gRPC would pass on to the gateway
-	defer time.AfterFunc(n.duration, stop).Stop()
-	failures := make([]error, len(t.abuses))
-	var abusing sync.WaitGroup
-	for i, a := range t.abuses {
-		abusing.Go(func() { failures[i] = a.Run(ctx, target) })
+func (n *noisyBench) measureBusy(ctx context.Context, s *rig.System, abuser *abuse.Abuser, t trial) (load.Sample, error) {
+	if len(t.first) > 0 {
+		if err := errors.Join(abuser.Begin(t.first), rig.Sleep(ctx, n.duration)); err != nil {
+			return load.Sample{}, err
+		}
 	}
-	abusing.Wait()
-	return errors.Join(failures...)
+	if err := abuser.Begin(t.others); err != nil {
+		return load.Sample{}, err
+	}
+	return newCalls(s, s.REST).For(ctx, n.callers, n.duration)
 }

@@ -6,120 +6,140 @@ import (
 	"io"
 	"net"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/toolgate/toolgate/bench/rig"
 	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/internal/jsontree"
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
-// Abuse goes on until ctx is done. An error means that it did not get to do what it is named for.
-type Abuse struct {
-	Name string
-	Run  func(context.Context, Target) error
+// abuse is a request that is made again and again, whether or not those before it have ended.
+type abuse struct {
+	name  string
+	every time.Duration
+	// request makes the nth. An error means that it did not get to do what it is named for.
+	request func(t *target, ctx context.Context, n int) error
 }
 
-// Target is a gateway that is ready for abuse.
-type Target struct {
-	*rig.System
-	largeCall string
+var all = []abuse{
+	{"flood", 400 * time.Microsecond, (*target).callHungTool},
+	{"bombs", time.Second, (*target).fetchBombs},
+	{"results", 100 * time.Millisecond, (*target).fetchLargeResult},
+	{"uploads", 20 * time.Millisecond, (*target).stallUpload},
+	{"readers", 200 * time.Millisecond, (*target).stallReader},
+	{"values", 200 * time.Millisecond, (*target).sendManyValues},
 }
 
-// Prepare stores a large result, for the readers to fetch.
-func Prepare(ctx context.Context, s *rig.System) (Target, error) {
-	target := Target{System: s}
-	call, err := noisy(target).Call(ctx, "large", "{}")
+// Names lists the abuses.
+func Names() (names []string) {
+	for _, a := range all {
+		names = append(names, a.name)
+	}
+	return names
+}
+
+// target is a gateway that is ready for abuse.
+type target struct {
+	httpAddress string
+	client      *client.Client
+	largeCall   string
+	// begun and ended count the requests. One that is refused has ended, and one that stalls has not.
+	begun, ended atomic.Int64
+}
+
+// prepare stores a large result, for the readers to fetch.
+func (t *target) prepare(ctx context.Context) error {
+	call, err := t.client.Call(ctx, "large", "{}")
 	switch {
 	case err != nil:
-		return target, fmt.Errorf("making a result to fetch: %w", err)
+		return fmt.Errorf("making a result to fetch: %w", err)
 	case !call.Truncated:
-		return target, fmt.Errorf("there is no large result to fetch: %s", call.Message)
+		return fmt.Errorf("there is no large result to fetch: %s", call.Message)
 	}
-	target.largeCall = call.Id
-	return target, nil
+	t.largeCall = call.Id
+	return nil
 }
 
-// All has every abuse.
-var All = []Abuse{
-	{"flood", flood}, {"bombs", bombs}, {"results", results}, {"uploads", stallUploads}, {"readers", stallReaders},
-}
-
-func noisy(s Target) *client.Client { return client.NewGRPC(s.Conn, rig.NoisyToken) }
-
-// every starts a job at each tick, and returns the first error that is neither a refusal nor caused by the end.
-func every(ctx context.Context, tick time.Duration, job func(n int) error) error {
-	ticking, stop := context.WithCancel(ctx)
-	defer stop()
-	var jobs sync.WaitGroup
-	var first error
-	var once sync.Once
-	for n, next := 0, time.Now(); rig.Sleep(ticking, time.Until(next)) == nil; n, next = n+1, next.Add(tick) {
-		jobs.Go(func() {
-			if err := job(n); err != nil && !isExpected(ctx, err) {
-				once.Do(func() { first = err })
-				stop()
+// suffer goes on until ctx is done, or a request fails other than by a refusal.
+func (t *target) suffer(ctx context.Context, a abuse) error {
+	requests, ticking := errgroup.WithContext(ctx)
+	for n, next := 0, time.Now(); rig.Sleep(ticking, time.Until(next)) == nil; n, next = n+1, next.Add(a.every) {
+		requests.Go(func() error {
+			t.begun.Add(1)
+			err := a.request(t, ctx, n)
+			if ctx.Err() != nil {
+				return nil
 			}
+			t.ended.Add(1)
+			if err != nil && !isRefusal(err) {
+				return fmt.Errorf("%s: %w", a.name, err)
+			}
+			return nil
 		})
 	}
-	jobs.Wait()
-	return first
+	return requests.Wait()
 }
 
-func isExpected(ctx context.Context, err error) bool {
-	return ctx.Err() != nil || status.Code(err) == codes.Unavailable
+// isRefusal counts gRPC's way to turn away a large request that has yet to come whole.
+func isRefusal(err error) bool {
+	return status.Code(err) == codes.Unavailable || status.Code(err) == codes.Canceled
 }
 
-// flood sends 2,500 writes a second to a tool that never answers, and waits for each.
-func flood(ctx context.Context, s Target) error {
-	c := noisy(s)
-	return every(ctx, 400*time.Microsecond, func(n int) error {
-		call, err := c.Call(ctx, "hung", fmt.Sprintf(`{"n":%d}`, n))
-		if err == nil {
-			return fmt.Errorf("a call to the hung tool was answered: %s", call.Message)
-		}
-		return err
-	})
+// callHungTool sends a write to a tool that never answers, and waits.
+func (t *target) callHungTool(ctx context.Context, n int) error {
+	call, err := t.client.Call(ctx, "hung", fmt.Sprintf(`{"n":%d}`, n))
+	if err == nil {
+		return fmt.Errorf("a call to the hung tool was answered: %s", call.Message)
+	}
+	return err
 }
 
-// bombs sends a batch of 32 reads each second, whose replies are 32 KB of gzip that unpacks to 33 MB.
-func bombs(ctx context.Context, s Target) error {
+// fetchBombs sends a batch of 32 reads, whose replies are 32 KB of gzip that unpacks to 33 MB.
+func (t *target) fetchBombs(ctx context.Context, _ int) error {
 	var batch v1.CallBatchRequest
 	for range 32 {
 		batch.Calls = append(batch.Calls, &v1.BatchCall{Tool: "bomb"})
 	}
-	return every(ctx, time.Second, func(int) error {
-		_, err := noisy(s).CallBatch(ctx, &batch)
-		return err
-	})
+	_, err := t.client.CallBatch(ctx, &batch)
+	return err
 }
 
-// results asks for ten results of 32 MB a second.
-func results(ctx context.Context, s Target) error {
-	return every(ctx, 100*time.Millisecond, func(int) error {
-		_, err := noisy(s).Call(ctx, "large", "{}")
-		return err
-	})
+// fetchLargeResult asks for a result of 32 MB.
+func (t *target) fetchLargeResult(ctx context.Context, _ int) error {
+	_, err := t.client.Call(ctx, "large", "{}")
+	return err
 }
 
-// stallUploads begins 50 requests of 4 MB a second, and sends a quarter of each.
-func stallUploads(ctx context.Context, s Target) error {
-	start := fmt.Sprintf("Content-Length: %d\r\n\r\n%s", gateway.MaxRequest, strings.Repeat(" ", gateway.MaxRequest/4))
-	return every(ctx, 20*time.Millisecond, func(int) error { return stall(ctx, s, "POST /v1/calls", start) })
+// manyValues has as many as arguments may, and none of them is the string that the tool's schema asks for.
+var manyValues = `{"names":[` + strings.Repeat("{},", jsontree.MaxValues-3) + `{}]}`
+
+func (t *target) sendManyValues(ctx context.Context, _ int) error {
+	_, err := t.client.Call(ctx, "list", manyValues)
+	return err
 }
 
-// stallReaders fetches a result of 32 MB five times a second, and reads none of it.
-func stallReaders(ctx context.Context, s Target) error {
-	return every(ctx, 200*time.Millisecond, func(int) error { return stall(ctx, s, "GET /v1/calls/"+s.largeCall, "\r\n") })
+var quarterOfUpload = fmt.Sprintf("Content-Length: %d\r\n\r\n%s", gateway.MaxRequest, strings.Repeat(" ", gateway.MaxRequest/4))
+
+// stallUpload begins a request of 4 MB, and sends a quarter of it.
+func (t *target) stallUpload(ctx context.Context, _ int) error {
+	return t.stall(ctx, "POST /v1/calls", quarterOfUpload)
 }
 
-// stall sends a request up to the end of rest, and leaves its connection open.
-func stall(ctx context.Context, s Target, route, rest string) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(s.URL, "http://"))
+// stallReader fetches a result of 32 MB, and reads none of it.
+func (t *target) stallReader(ctx context.Context, _ int) error {
+	return t.stall(ctx, "GET /v1/calls/"+t.largeCall, "\r\n")
+}
+
+// stall sends a request up to the end of rest, and keeps its connection open until ctx is done.
+func (t *target) stall(ctx context.Context, route, rest string) error {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", t.httpAddress)
 	if err != nil {
 		return err
 	}
@@ -127,6 +147,9 @@ func stall(ctx context.Context, s Target, route, rest string) error {
 	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n", route, rig.NoisyToken)
 	if err == nil {
 		_, err = io.WriteString(conn, rest)
+	}
+	if err == nil {
+		<-ctx.Done()
 	}
 	return err
 }

@@ -15,14 +15,14 @@ import (
 	"github.com/toolgate/toolgate/tools"
 )
 
-// Upstreams are on loopback.
-type Upstreams struct {
+// upstreams are on loopback.
+type upstreams struct {
 	hung  net.Listener
 	large *httptest.Server
 }
 
-// StartUpstreams starts one that never answers, and one whose replies are as large as the gateway takes.
-func StartUpstreams() (*Upstreams, error) {
+// startUpstreams starts one that never answers, and one whose replies are as large as the gateway takes.
+func startUpstreams() (*upstreams, error) {
 	var bomb bytes.Buffer
 	packer := gzip.NewWriter(&bomb)
 	_, err := packer.Write(bytes.Repeat([]byte("a"), tools.MaxReply+1<<20))
@@ -39,7 +39,7 @@ func StartUpstreams() (*Upstreams, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Upstreams{hung, httptest.NewServer(mux)}, nil
+	return &upstreams{hung, httptest.NewServer(mux)}, nil
 }
 
 func serve(body []byte, header http.Header) http.HandlerFunc {
@@ -64,16 +64,19 @@ func Hung() (net.Listener, error) {
 	return listener, nil
 }
 
-// Tools returns the lines of a configuration's tools that call the upstreams.
-func (u *Upstreams) Tools() string {
+// tools returns the lines of a configuration's tools that call the upstreams.
+func (u *upstreams) tools() string {
 	return fmt.Sprintf(`  hung: {timeout: 30m, http: {url: "http://%s/"}}
   bomb: {effect: read, http: {url: "%[2]s/bomb"}}
   large: {effect: read, http: {url: "%[2]s/large"}}
+  list:
+    input_schema: {type: object, properties: {names: {type: array, items: {type: string}}}}
+    http: {url: "http://%[1]s/"}
 `, u.hung.Addr(), u.large.URL)
 }
 
-// Close stops the upstreams.
-func (u *Upstreams) Close() {
+// close stops the upstreams.
+func (u *upstreams) close() {
 	_ = u.hung.Close()
 	u.large.CloseClientConnections()
 	u.large.Close()
