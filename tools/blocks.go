@@ -29,7 +29,11 @@ func SplitPictures(result string, isMCPResult bool) (rest string, pictures []Pic
 	if !isImage && !mayHoldImage {
 		return "", nil
 	}
-	root, _ := jsontree.Parse(result)
+	limits := jsontree.Options{MaxDepth: jsontree.MaxDepth, MaxValues: jsontree.MaxValues}
+	if isImage {
+		limits.MaxValues = 3 // the object, its type and its data
+	}
+	root, _ := limits.Parse(result)
 	found := false
 	take := func(data jsontree.Value) string {
 		found = true

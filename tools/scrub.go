@@ -67,7 +67,11 @@ func (r Reply) editBody(edit func(string) string) (_ Reply, changed bool) {
 	if edited == body {
 		return r, false
 	}
-	r.Body = []byte(edited)
+	if len(edited) <= len(r.Body) && string(r.Body[:len(edited)]) == edited { // a cut needs no copy
+		r.Body = r.Body[:len(edited)]
+	} else {
+		r.Body = []byte(edited)
+	}
 	mediaType, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if isText && params["charset"] != "" {
 		r.Header = r.Header.Clone()

@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/toolgate/toolgate/internal/jsontree"
 )
 
 // Call is one tool call that a model asked for.
@@ -131,8 +133,15 @@ func (f *Format) Calls(message string, cutOff bool) ([]Call, error) {
 		if partial || cutOff && i == len(calls)-1 {
 			c.Arguments = "{" + strings.TrimRight(strings.TrimPrefix(strings.TrimSpace(c.Arguments), "{"), "} \t\r\n")
 		}
+		c.source = forResult(c.source)
 	}
 	return calls, nil
+}
+
+// forResult keeps what a result repeats of its call. The rest may be large, and would be held while the call runs.
+func forResult(call node) node {
+	gemini := jsontree.Object(field(geminiCall(call), "id")).Named("functionCall")
+	return jsontree.Object(field(call, "type"), field(call, "toolset_name"), field(call, "caller"), gemini)
 }
 
 // openCalls returns the calls in a reply that the provider has not answered itself.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/proto/restjson"
 )
 
 // smallAnswer is the size up to which an answer is not followed on its way.
@@ -72,10 +73,24 @@ func (a *largeAnswer) Put(*[]byte) {
 	}
 }
 
-// answerCodec is gRPC's own codec, for all but a largeAnswer.
-type answerCodec struct{ encoding.CodecV2 }
+// meteredCodec is gRPC's own codec, for all but a largeAnswer and a large request.
+type meteredCodec struct{ encoding.CodecV2 }
 
-func (c answerCodec) Marshal(v any) (mem.BufferSlice, error) {
+// Unmarshal counts a large request's items before it decodes any.
+func (c meteredCodec) Unmarshal(data mem.BufferSlice, v any) error {
+	request, isMessage := v.(proto.Message)
+	if !isMessage || data.Len() <= 2*restjson.MaxItems { // an item takes at least two bytes
+		return c.CodecV2.Unmarshal(data, v)
+	}
+	whole := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	defer whole.Free()
+	if countItems(whole.ReadOnlyData(), request.ProtoReflect().Descriptor()) > restjson.MaxItems {
+		return restjson.ErrTooManyItems
+	}
+	return proto.Unmarshal(whole.ReadOnlyData(), request)
+}
+
+func (c meteredCodec) Marshal(v any) (mem.BufferSlice, error) {
 	if answer, isLarge := v.(*largeAnswer); isLarge {
 		return answer.marshal()
 	}

@@ -35,7 +35,7 @@ func NewServer(s *Service, config *tls.Config) *grpc.Server {
 	}
 	server := grpc.NewServer(
 		grpc.Creds(metering{security, s}),
-		grpc.ForceServerCodecV2(answerCodec{encoding.GetCodecV2(protocodec.Name)}),
+		grpc.ForceServerCodecV2(meteredCodec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.InTapHandle(s.admitStream),
 		grpc.ChainUnaryInterceptor(s.guardUnary, meterUnary),
 		grpc.ChainStreamInterceptor(s.guardStream, meterStream),

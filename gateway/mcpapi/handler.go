@@ -145,6 +145,9 @@ func (h *Handler) post(w http.ResponseWriter, r *http.Request, c *client) {
 	}
 	out := &reply{w: w}
 	messages, batch, err := mcpwire.ParseAll(body)
+	if err == nil {
+		err = checkValues(messages)
+	}
 	switch {
 	case err != nil:
 		response := mcpwire.Fail(jsontext.Value("null"), jsonrpc.CodeParseError, h.gateway.ScrubEcho(err.Error(), string(body)))

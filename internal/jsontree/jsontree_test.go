@@ -1,6 +1,7 @@
 package jsontree_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -37,9 +38,28 @@ func TestFinderInAWideObject(t *testing.T) {
 	}
 }
 
+func TestLargeContainersAreReadWholeUpToTheLimit(t *testing.T) {
+	const item, valuesInItem, items = `{"a,]\\":["\",",[]]}`, 4, 3000
+	text := "[" + strings.Repeat(item+",", items-1) + item + "]"
+	limits := jsontree.Options{MaxDepth: jsontree.MaxDepth, MaxValues: 1 + items*valuesInItem}
+	root := e2e.Must(limits.Parse(text))(t)
+	e2e.Equal(t, string(root.JSON()), text)
+	e2e.Equal(t, cap(root.Children), items)
+	e2e.Equal(t, jsontree.MostValues(text) >= root.Count(), true)
+	for _, limits.MaxValues = range []int{items * valuesInItem, items - 1} {
+		_, err := limits.Parse(text)
+		e2e.Equal(t, errors.Is(err, jsontree.ErrTooMany), true)
+	}
+	for _, broken := range []string{text[:len(text)-1], text[:len(text)-6], text[:len(text)-1] + ",]"} {
+		_, err := jsontree.Parse(broken)
+		e2e.Equal(t, err != nil, true)
+	}
+}
+
 func FuzzWritingKeepsTheDigest(f *testing.F) {
 	f.Add(`{"a":[1.0,"\ud83d\ude00",{}],"":null}`)
 	f.Add(`[1] 2`)
+	f.Add("[" + strings.Repeat("0,", 1024) + `"\\",{"a":[1,2]}]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		root, err := jsontree.Parse(text)
 		if err != nil {

@@ -48,7 +48,8 @@ type parser struct {
 	input   bytes.Buffer
 	source  string
 	stack   []Value // the children of every container that is still open
-	count   int
+	// count is the values that have been read, and foreseen those for which readRest has made room.
+	count, foreseen int
 }
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
@@ -59,7 +60,7 @@ const pooledSize = 16 << 10
 // Parse reads exactly one JSON value. Its strings share memory with text.
 func (o Options) Parse(text string) (Value, error) {
 	p := parsers.Get().(*parser)
-	p.Options, p.source, p.count = o, text, 0
+	p.Options, p.source, p.count, p.foreseen = o, text, 0, 0
 	p.input.Reset()
 	p.input.WriteString(text)
 	if o.Lenient {
@@ -85,7 +86,7 @@ func (o Options) Parse(text string) (Value, error) {
 func (p *parser) read(v *Value) (err error) {
 	p.count++
 	if p.count > p.MaxValues {
-		return fmt.Errorf("%w %d values", ErrTooMany, p.MaxValues)
+		return p.tooMany()
 	}
 	v.Kind = p.decoder.PeekKind()
 	switch {
@@ -120,13 +121,20 @@ func (p *parser) readChildren(v *Value) (err error) {
 	if _, err = p.decoder.ReadToken(); err != nil {
 		return err
 	}
-	start, first := p.decoder.InputOffset()-1, len(p.stack)
-	for end := jsontext.Kind(Closer(v.Kind)); p.decoder.PeekKind() != end; {
-		if err = p.pushChild(v.Kind == '{'); err != nil {
+	start, end := p.decoder.InputOffset()-1, jsontext.Kind(Closer(v.Kind))
+	first := len(p.stack)
+	for p.decoder.PeekKind() != end && len(p.stack)-first < manyChildren {
+		var child Value
+		if err = p.readChild(&child, v.Kind); err != nil {
 			return err
 		}
+		p.stack = append(p.stack, child)
 	}
-	v.Children = slices.Clone(p.stack[first:])
+	if p.decoder.PeekKind() == end {
+		v.Children = slices.Clone(p.stack[first:])
+	} else if v.Children, err = p.readRest(p.stack[first:], v.Kind); err != nil {
+		return err
+	}
 	clear(p.stack[first:])
 	p.stack = p.stack[:first]
 	_, err = p.decoder.ReadToken()
@@ -136,17 +144,68 @@ func (p *parser) readChildren(v *Value) (err error) {
 	return err
 }
 
-func (p *parser) pushChild(named bool) (err error) {
-	var child Value
-	if named {
+// manyChildren is where a container leaves the stack. Growing that, and copying from it, takes five times the memory.
+const manyChildren = 1024
+
+// readRest returns all the children of a large container, of which some have been read. It allocates them once.
+func (p *parser) readRest(read []Value, container jsontext.Kind) ([]Value, error) {
+	left := commasInContainer(p.source[p.decoder.InputOffset():])
+	p.foreseen += left
+	if p.foreseen > p.MaxValues {
+		return nil, p.tooMany()
+	}
+	children := append(make([]Value, 0, len(read)+left), read...)
+	for p.decoder.PeekKind() != jsontext.Kind(Closer(container)) {
+		children = append(children, Value{})
+		if err := p.readChild(&children[len(children)-1], container); err != nil {
+			return nil, err
+		}
+	}
+	return children, nil
+}
+
+// commasInContainer counts, up to the end of the container in which a text begins, the commas between its children.
+func commasInContainer(text string) (commas int) {
+	for i, depth := 0, 0; i < len(text) && depth >= 0; i++ {
+		switch text[i] {
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		case ',':
+			if depth == 0 {
+				commas++
+			}
+		case '"':
+			i = closingQuote(text, i)
+		}
+	}
+	return commas
+}
+
+// closingQuote returns where the string that opens at an index ends, or an index past the text.
+func closingQuote(text string, opening int) int {
+	i := opening + 1
+	for ; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i
+}
+
+func (p *parser) readChild(child *Value, container jsontext.Kind) (err error) {
+	if container == '{' {
 		if child.Name, err = p.scalar(); err != nil {
 			return err
 		}
 	}
-	err = p.read(&child)
-	if len(p.stack) == cap(p.stack) { // append would grow a long stack by only a quarter, with five times the garbage
-		p.stack = slices.Grow(p.stack, len(p.stack))
-	}
-	p.stack = append(p.stack, child)
-	return err
+	return p.read(child)
+}
+
+func (p *parser) tooMany() error { return fmt.Errorf("%w %d values", ErrTooMany, p.MaxValues) }
+
+// MostValues is a quick upper bound on the values in a text, and in any JSON that its strings hold unescaped.
+func MostValues(text string) int {
+	return 1 + strings.Count(text, ",") + strings.Count(text, "[") + strings.Count(text, "{")
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -208,8 +209,11 @@ func Closer(opener jsontext.Kind) byte {
 // Quote makes a JSON string of any text. Invalid UTF-8 becomes U+FFFD.
 func Quote(text string) string {
 	room := len(text) + len(text)/16 + 2 // so that a few escapes don't have a large text copied again
-	return string(appendQuoted(make([]byte, 0, room), text))
+	return asString(appendQuoted(make([]byte, 0, room), text))
 }
+
+// asString spares a text of many megabytes a copy. Nothing else may have the bytes.
+func asString(own []byte) string { return unsafe.String(unsafe.SliceData(own), len(own)) }
 
 func appendQuoted(dst []byte, text string) []byte {
 	dst, _ = jsontext.AppendQuote(dst, text) // the error only says that something was replaced
@@ -222,5 +226,5 @@ func Unquote(quoted string) string {
 		return quoted[1 : len(quoted)-1]
 	}
 	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted) // a broken escape becomes U+FFFD
-	return string(text)
+	return asString(text)
 }

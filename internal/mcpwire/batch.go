@@ -1,6 +1,7 @@
 package mcpwire
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/toolgate/toolgate/internal/panics"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -20,8 +20,8 @@ func ParseAll(data []byte) (messages []*Message, batch bool, err error) {
 	items := []jsontext.Value{data}
 	batch = jsontext.Value(data).Kind() == '['
 	if batch {
-		items = nil
-		if json.Unmarshal(data, &items, Lenient) != nil || len(items) == 0 || len(items) > maxBatch {
+		items = itemsOfBatch(data)
+		if len(items) == 0 {
 			return nil, batch, fmt.Errorf("a batch must be a JSON array of 1 to %d messages", maxBatch)
 		}
 	}
@@ -32,6 +32,23 @@ func ParseAll(data []byte) (messages []*Message, batch bool, err error) {
 		}
 	}
 	return messages, batch, nil
+}
+
+// itemsOfBatch returns none if the array is malformed or too long, which it finds out before it has kept many.
+func itemsOfBatch(array []byte) (items []jsontext.Value) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(array), Lenient)
+	_, _ = decoder.ReadToken() // the caller has seen the bracket
+	for decoder.PeekKind() != ']' {
+		item, err := decoder.ReadValue()
+		if err != nil || len(items) == maxBatch {
+			return nil
+		}
+		items = append(items, item.Clone())
+	}
+	if !jsontext.Value(array).IsValid(Lenient) {
+		return nil
+	}
+	return items
 }
 
 // Guard returns answer's response to a message. If answer panics, the message alone fails.

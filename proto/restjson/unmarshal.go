@@ -13,8 +13,11 @@ import (
 	toolgatev1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
-// maxItems bounds a list in a request, whose items cost far more memory than the bytes that spell them.
-const maxItems = 100_000
+// MaxItems bounds the lists and maps of a request together, whose items cost far more memory than their bytes.
+const MaxItems = 100_000
+
+// ErrTooManyItems is the error past that.
+var ErrTooManyItems = fmt.Errorf("more than %d items", MaxItems)
 
 // UnmarshalRequest reads a request, and refuses a field that is unknown or repeated. It keeps no part of data.
 func UnmarshalRequest(data []byte, m proto.Message) error {
@@ -34,6 +37,15 @@ func TrimBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\ufeff"
 type decoder struct {
 	scanner
 	strict bool
+	items  int
+}
+
+func (d *decoder) countItem() error {
+	d.items++
+	if d.strict && d.items > MaxItems {
+		return ErrTooManyItems
+	}
+	return nil
 }
 
 func (d *decoder) document(m proto.Message) error {
@@ -96,8 +108,8 @@ func (d *decoder) field(m protoreflect.Message, f *field) error {
 func (d *decoder) list(list protoreflect.List, f *field) error {
 	err := d.each('[', ']', "a list", func() error {
 		i := list.Len()
-		if d.strict && i == maxItems {
-			return fmt.Errorf("more than %d items", maxItems)
+		if err := d.countItem(); err != nil {
+			return err
 		}
 		if err := d.item(list, f); err != nil {
 			return fmt.Errorf("item %d: %w", i, err)
@@ -125,6 +137,9 @@ func (d *decoder) item(list protoreflect.List, f *field) error {
 func (d *decoder) stringMap(m protoreflect.Map) error {
 	fault := errNoStringMap
 	err := d.members(func(name []byte) error {
+		if err := d.countItem(); err != nil {
+			return err
+		}
 		key := protoreflect.ValueOfString(string(name)).MapKey()
 		if m.Has(key) {
 			fault = fmt.Errorf("%.60q is given twice", name)
@@ -134,7 +149,7 @@ func (d *decoder) stringMap(m protoreflect.Map) error {
 		m.Set(key, protoreflect.ValueOfString(string(value)))
 		return err
 	})
-	if err != nil && !errors.Is(err, errCutOff) {
+	if err != nil && !errors.Is(err, errCutOff) && !errors.Is(err, ErrTooManyItems) {
 		return fault
 	}
 	return err
@@ -155,7 +170,7 @@ func (d *decoder) headerValue() ([]byte, error) {
 		err := d.each('[', ']', "a list", func() error {
 			value, err := d.text()
 			values = append(values, value)
-			return err
+			return cmp.Or(err, d.countItem())
 		})
 		return bytes.Join(values, []byte(", ")), err
 	default:

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/errors/classify"
@@ -65,7 +66,11 @@ func (m *method) Prepare(arguments jsontext.Value) (tools.Request, error) {
 	if err := (protojson.UnmarshalOptions{Resolver: m.types}).Unmarshal(arguments, message); err != nil {
 		return nil, errors.New(position.ReplaceAllString(err.Error(), ""))
 	}
-	return &request{m, message, arguments}, nil
+	// A call in flight keeps only the bytes, since a message of many small parts takes a hundred times as many.
+	wire, err := proto.Marshal(message)
+	encoded := new(emptypb.Empty)
+	encoded.ProtoReflect().SetUnknown(wire)
+	return &request{m, encoded, arguments}, err
 }
 
 type request struct {

@@ -26,6 +26,8 @@ type Schema struct {
 	Options
 	text     jsontext.Value
 	compiled func() (*validator, error)
+	// forLarge is a second copy, for values that could have too many faults to hold.
+	forLarge func() *jsonschema.Schema
 }
 
 // Options say how a schema is applied.
@@ -55,6 +57,7 @@ func New(text jsontext.Value, options Options) *Schema {
 	}
 	s := &Schema{Options: options, text: text}
 	s.compiled = sync.OnceValues(s.compile)
+	s.forLarge = sync.OnceValue(s.compileForLarge)
 	return s
 }
 
@@ -179,7 +182,11 @@ func (s *Schema) faults(v *validator, root *jsontree.Value, size int) []fault {
 			return []fault{*slow}
 		}
 	}
-	rejection, rejected := errors.AsType[*jsonschema.ValidationError](v.Validate(forValidator(root)))
+	schema := v.Schema
+	if root.Count() > largeValue {
+		schema = s.forLarge()
+	}
+	rejection, rejected := errors.AsType[*jsonschema.ValidationError](schema.Validate(forValidator(root)))
 	if !rejected {
 		return nil
 	}
@@ -197,10 +204,16 @@ func compareSteps(a, b string) int {
 	return strings.Compare(a, b)
 }
 
+// noMembers stands for every empty object, since the validator changes nothing.
+var noMembers = map[string]any{}
+
 // forValidator converts a value to the types that the validator reads.
 func forValidator(v *jsontree.Value) any {
 	switch v.Kind {
 	case '{':
+		if len(v.Children) == 0 {
+			return noMembers
+		}
 		members := make(map[string]any, len(v.Children))
 		for i := range v.Children {
 			members[v.Children[i].Name] = forValidator(&v.Children[i])

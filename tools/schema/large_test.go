@@ -1,0 +1,55 @@
+package schema
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/jsontree"
+)
+
+func TestTheSchemaForLargeValuesGivesTheSameVerdicts(t *testing.T) {
+	wrappers := []string{
+		`%s`, `{"not":%s}`, `{"oneOf":[%s,{"type":"array"}]}`, `{"if":%s,"then":{"type":"object"}}`,
+		`{"allOf":[%s],"unevaluatedItems":false,"unevaluatedProperties":false}`,
+		`{"$schema":"http://json-schema.org/draft-07/schema#","allOf":[%s]}`,
+		`{"prefixItems":[true],"items":%s}`, `{"properties":{"b":true},"additionalProperties":%s}`,
+	}
+	r, verdicts := rand.New(rand.NewPCG(5, 6)), map[bool]int{}
+	for range 3000 {
+		text, value := randomCase(r, 0)
+		text, value = fmt.Sprintf(oneOf(r, wrappers...), text), fmt.Sprintf(oneOf(r, `%s`, `[0,%s]`, `{"a":%s,"b":0}`), value)
+		s := New(jsontext.Value(text), Options{})
+		v, err := s.compiled()
+		if err != nil { // a keyword came twice, or has a bound that it can't take
+			continue
+		}
+		root, _ := jsontree.Parse(value)
+		valid := v.Validate(forValidator(&root)) == nil
+		if err := s.forLarge().Validate(forValidator(&root)); valid != (err == nil) {
+			t.Fatalf("%s under %s: valid is %v, but as a large value: %v", value, text, valid, err)
+		}
+		verdicts[valid]++
+	}
+	if verdicts[true] < 300 || verdicts[false] < 300 {
+		t.Errorf("too few cases of one kind: %v", verdicts)
+	}
+}
+
+func TestALargeValueHasABoundedNumberOfRejections(t *testing.T) {
+	s := New(jsontext.Value(`{"items":{"items":{"type":"string"}}}`), Options{})
+	row := "[" + strings.Repeat("0,", 999) + "0]"
+	root, _ := jsontree.Parse("[" + strings.Repeat(row+",", 299) + row + "]")
+	rejection, rejected := errors.AsType[*jsonschema.ValidationError](s.forLarge().Validate(forValidator(&root)))
+	if !rejected {
+		t.Fatal("numbers were taken for strings")
+	}
+	if n := countRejections(rejection); n > 2*maxRejections {
+		t.Errorf("%d rejections were kept", n)
+	}
+}
