@@ -11,35 +11,28 @@ import (
 	"github.com/toolgate/toolgate/internal/sleep"
 )
 
-// gcHeadroom is the size of a ballast that is allocated and never touched. The live heap is a few megabytes, so
-// without it the collector would run many times a second under load. A higher GOGC would multiply a large heap too.
-const gcHeadroom = 48 << 20
+const (
+	// gcHeadroom is the least by which the heap grows between the collector's runs. The live heap is often a few
+	// megabytes, and were it only to double, the collector would run many times a second under load.
+	gcHeadroom = 64 << 20
+	// heapCeiling is the size past which the heap grows by only a quarter.
+	heapCeiling = 600 << 20
+)
 
-// holdGCBallast lasts until its result is called. It defers to an operator's own setting.
-func holdGCBallast() (release func()) {
-	var ballast []byte
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, gcHeadroom)
-	}
-	return func() { runtime.KeepAlive(ballast) }
-}
-
-// The collector lets the heap double between its runs, but past heapCeiling only grow by a quarter.
-const heapCeiling = 800 << 20
-
-// limitHeap keeps a soft limit on memory above what is in use, until ctx is done. A fixed one would keep the collector
-// running without end once that much was needed. It defers to an operator's own setting.
-func limitHeap(ctx context.Context) {
+// tuneCollector has its settings follow what is in use, until ctx is done. A fixed GOGC would multiply a large heap too,
+// and a fixed limit would keep the collector running once that much was needed. It defers to an operator's own setting.
+func tuneCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	for limit := int64(0); sleep.For(ctx, 200*time.Millisecond); {
+	for tunedFor, running := int64(0), true; running; running = sleep.For(ctx, 100*time.Millisecond) {
 		metrics.Read(inUse)
-		needed := int64(inUse[0].Value.Uint64() + inUse[1].Value.Uint64())
-		if wanted := max(heapCeiling, needed*5/4); wanted != limit { // setting it stops the world
-			limit = wanted
-			debug.SetMemoryLimit(limit)
+		needed := max(int64(inUse[0].Value.Uint64()+inUse[1].Value.Uint64()), gcHeadroom/8)
+		if needed > tunedFor*17/16 || needed < tunedFor*7/8 { // each setting stops the world
+			tunedFor = needed
+			debug.SetGCPercent(int(max(100, 100*gcHeadroom/needed)))
+			debug.SetMemoryLimit(max(heapCeiling, needed*5/4))
 		}
 	}
 }

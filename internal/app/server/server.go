@@ -40,9 +40,8 @@ type server struct {
 // Run serves until ctx ends, and then lets the running calls finish.
 func Run(ctx context.Context, options Options) error {
 	s := &server{Options: options}
-	defer holdGCBallast()()
 	addSpareProcs()
-	go limitHeap(ctx)
+	go tuneCollector(ctx)
 	defer s.exit()
 	if err := s.start(ctx); err != nil {
 		return errors.New(s.secrets.ScrubString(err.Error()))
