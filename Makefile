@@ -113,8 +113,11 @@ bench-functions: build bin/bench $(SDKS)
 chaos: build bin/bench
 	bin/bench chaos $(ARGS)
 
-bench-stored bench-memory bench-slow bench-noisy bench-backlog: bench-%: build bin/bench
+bench-stored bench-memory bench-slow bench-noisy: bench-%: build bin/bench
 	bin/bench $* $(ARGS)
+
+bench-backlog: build bin/bench
+	dev/with-postgres bin/bench backlog $(ARGS)
 
 .PHONY: bench-bridge
 bench-bridge: build bin/bench test/mcp/node_modules

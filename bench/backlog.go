@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"time"
 
@@ -19,22 +20,22 @@ import (
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
-// backlogTools has a tool whose calls end unknown, and a check for them that hangs.
+// backlogTools has a tool whose calls end unknown, and a check for them.
 const backlogTools = rig.OneTool + `  unclear:
     <<: *refund
     http: {url: "<up>/unclear", method: POST}
     breaker: {failures: 1000}
     verify: {tool: look, applied: result.found}
-  look: {effect: read, timeout: 30m, http: {url: "http://%s/"}}
+  look: {effect: read, timeout: 30m, http: {url: "%s"}}
   gated: {<<: *refund, approval: "true", http: {url: "<up>/gated", method: POST}}
 `
 
 // backlogBench measures a node after an outage has left many calls unknown.
 type backlogBench struct {
 	*bench
-	calls, approvals int
-	postgres         bool
-	sent             chan time.Time // when each approved call reached the upstream
+	calls, approvals   int
+	postgres, answered bool
+	sent               chan time.Time // when each approved call reached the upstream
 }
 
 func (b *bench) backlogCommand() *cobra.Command {
@@ -45,6 +46,7 @@ func (b *bench) backlogCommand() *cobra.Command {
 	}
 	cmd.Flags().IntVar(&j.calls, "calls", 100_000, "how many calls are unknown")
 	cmd.Flags().BoolVar(&j.postgres, "postgres", false, "store them in PostgreSQL")
+	cmd.Flags().BoolVar(&j.answered, "answered", false, "let the checks find nothing, so that they back off, and not hang")
 	return cmd
 }
 
@@ -54,7 +56,15 @@ func (j *backlogBench) run(ctx context.Context, _ []string) error {
 		return err
 	}
 	defer hung.Close()
-	recipe := rig.Toolgate{Config: fmt.Sprintf(backlogTools, hung.Addr()), Postgres: j.postgres}
+	check := "http://" + hung.Addr().String()
+	if j.answered {
+		findsNothing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			upstream.Reply(w, []byte(`{"found":false}`))
+		}))
+		defer findsNothing.Close()
+		check = findsNothing.URL
+	}
+	recipe := rig.Toolgate{Config: fmt.Sprintf(backlogTools, check), Postgres: j.postgres}
 	return j.With(ctx, recipe.Lay, func(s *rig.System) error { return j.measure(ctx, s) })
 }
 
@@ -78,8 +88,12 @@ func (j *backlogBench) measure(ctx context.Context, s *rig.System) error {
 	if err := errors.Join(err, j.Upstream.Audit()); err != nil {
 		return err
 	}
+	checks := "hang"
+	if j.answered {
+		checks = "find nothing"
+	}
 	return j.publish("backlog", report.Table{
-		{"With " + report.Number(j.calls) + " unknown calls, whose checks hang", "Result"},
+		{"With " + report.Number(j.calls) + " unknown calls, whose checks " + checks, "Result"},
 		{"from the start after `kill -9` until it is ready", report.Millis(start)},
 		{"peak memory in the next 10 s", memory.peaks(1)},
 		{"from an approval to its upstream, median", report.Millis(report.Median(waits))},
