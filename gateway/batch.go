@@ -19,7 +19,6 @@ import (
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/panics"
 	"github.com/toolgate/toolgate/tools"
-	"github.com/toolgate/toolgate/tools/schema"
 )
 
 // Batch is several calls that share a run, a key and a wait.
@@ -73,7 +72,7 @@ func (g *Gateway) Batch(ctx context.Context, who *auth.Principal, batch Batch) (
 	case refusal == nil:
 		b.ticket = ticket
 		defer ticket.Leave()
-		if err := ticket.AwaitTurn(ctx); err != nil {
+		if err := g.awaitTurn(ctx, who, ticket, b.arguments()...); err != nil {
 			return BatchAnswer{}, err
 		}
 	case errors.Is(refusal, inflight.ErrDraining) && b.hasKeys():
@@ -98,14 +97,22 @@ func (g *Gateway) Batch(ctx context.Context, who *auth.Principal, batch Batch) (
 	return b.sumUp(), nil
 }
 
+// CheckBatchSize refuses too many calls for one batch.
+func CheckBatchSize(calls int) error {
+	if calls > MaxBatch {
+		return fmt.Errorf("%w: a batch holds at most %d calls", errors.ErrInvalid, MaxBatch)
+	}
+	return nil
+}
+
 // prepare gives each call its run and its key, and checks them.
 func (b *batchRun) prepare() error {
 	secrets := b.g.records.Secrets
 	if err := (&Request{Key: b.Key, Run: b.Run, Wait: b.Wait}).check(b.who, secrets); err != nil {
 		return err
 	}
-	if len(b.Calls) > MaxBatch {
-		return fmt.Errorf("%w: a batch holds at most %d calls", errors.ErrInvalid, MaxBatch)
+	if err := CheckBatchSize(len(b.Calls)); err != nil {
+		return err
 	}
 	b.Calls = slices.Clone(b.Calls)
 	for i := range b.Calls {
@@ -131,6 +138,13 @@ func (b *batchRun) toolNames() (names []string) {
 	return names
 }
 
+func (b *batchRun) arguments() (texts []string) {
+	for _, r := range b.Calls {
+		texts = append(texts, r.Arguments)
+	}
+	return texts
+}
+
 func (b *batchRun) hasKeys() bool {
 	return slices.ContainsFunc(b.Calls, func(r Request) bool { return r.Key != "" })
 }
@@ -139,10 +153,8 @@ func (b *batchRun) hasKeys() bool {
 func (b *batchRun) newID() string {
 	var content []string
 	for _, r := range b.Calls {
-		done := b.g.memory.StartParsing(b.who.Name, len(r.Arguments))
-		arguments, _ := schema.ReadArguments(r.Arguments) // unreadable ones have a digest too
-		done()
-		content = append(content, r.Tool, string(arguments.Digest[:]))
+		digest := b.g.memory.Digest(b.who.Name, r.Arguments)
+		content = append(content, r.Tool, string(digest[:]))
 	}
 	return b.g.records.Keys().Own().NewBatchID(time.Now(), content...)
 }

@@ -249,7 +249,9 @@ func (a *admission) tellToRun(ctx context.Context, answer *Answer, call *idempot
 		arguments = jsontext.Value(approved.Arguments)
 	}
 	if a.tool != nil {
+		done := a.request.room.StartParsing(len(arguments))
 		arguments = a.tool.Filled(arguments, call.ID)
+		done()
 	}
 	answer.tellToRun(call)
 	answer.Arguments = string(arguments)

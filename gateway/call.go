@@ -1,8 +1,10 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -11,6 +13,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/inflight"
 	"github.com/toolgate/toolgate/gateway/internal/waiters"
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/internal/panics"
 )
 
 // Call runs one call. Whatever a model should read is in the Answer. An error means that
@@ -24,7 +27,7 @@ func (g *Gateway) Call(ctx context.Context, who *auth.Principal, request Request
 	case err == nil:
 		request.ticket = ticket
 		defer ticket.Leave()
-		if err := ticket.AwaitTurn(ctx); err != nil {
+		if err := g.awaitTurn(ctx, who, ticket, request.Arguments); err != nil {
 			return Answer{}, err
 		}
 	case errors.Is(err, inflight.ErrDraining) && (request.Key != "" || request.hasLease()):
@@ -49,6 +52,14 @@ func (g *Gateway) enter(who *auth.Principal, toolNames ...string) (*inflight.Tic
 		}
 	}
 	return g.inFlight.Enter(who.Name, g.records.Settings.Current().MaxInFlight, toolNames...)
+}
+
+// awaitTurn holds a request back if it is part of a flood, or of too many large ones, while other tokens are calling.
+func (g *Gateway) awaitTurn(ctx context.Context, who *auth.Principal, ticket *inflight.Ticket, arguments ...string) error {
+	if err := ticket.AwaitTurn(ctx); err != nil {
+		return err
+	}
+	return g.memory.AwaitPace(ctx, who.Name, arguments...)
 }
 
 // tracedCall answers one request, as part of a reply, and tells the observer.
@@ -113,7 +124,7 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 	a.budgetWait = newBudgetWait(deadline)
 	defer a.budgetWait.leaveLine()
 	for ctx.Err() == nil {
-		decided, err := a.admit(ctx)
+		decided, err := a.admitSparingStack(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -153,6 +164,22 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 		a.prepareAgainIfChanged()
 	}
 	return nil, ctx.Err()
+}
+
+// admitSparingStack admits one of many slow calls on a goroutine that then ends. A decision doubles its goroutine's
+// stack, which would be a third of the memory that the call takes while its caller waits.
+func (a *admission) admitSparingStack(ctx context.Context) (decision, error) {
+	if !a.request.ticket.IsOneOfMany() {
+		return a.admit(ctx)
+	}
+	var decided decision
+	var err, panicked error
+	var admitting sync.WaitGroup
+	admitting.Go(func() {
+		panicked = panics.Guard(a.g.records.Log, "admitting a call", func() { decided, err = a.admit(ctx) })
+	})
+	admitting.Wait()
+	return decided, cmp.Or(panicked, err)
 }
 
 // startAndWait sends a claimed call, and waits for its answer.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/memory"
@@ -147,7 +149,7 @@ func (e *execution) fallBack(from target, fallback *tools.Mapping, why *errors.F
 		return target{}, false
 	}
 	e.fallbacks = append(e.fallbacks, tool.Name)
-	arguments, err := fallback.Apply(from.arguments)
+	arguments, err := e.mapArguments(fallback, from.arguments)
 	if err != nil {
 		log.Warn("a fallback was passed over", "call", e.call.ID, "fallback", tool.Name, "error", e.attempt.Secrets.ScrubError(err))
 		return target{}, false
@@ -169,6 +171,11 @@ func (e *execution) fallBack(from target, fallback *tools.Mapping, why *errors.F
 	e.call, e.inDoubt = decided.call, false // only a read falls back while in doubt, and it had no effect
 	e.attempt.Secrets = a.secrets
 	return a.target, true
+}
+
+func (e *execution) mapArguments(fallback *tools.Mapping, arguments jsontext.Value) (jsontext.Value, error) {
+	defer e.room.StartParsing(len(arguments))()
+	return fallback.Apply(arguments)
 }
 
 // runWithRetries makes one tool's attempts. A write has no retries to make.

@@ -23,7 +23,7 @@ func Explain(tool *tools.Tool, reply tools.Reply, secrets *redact.Secrets) Expla
 	call.Claim(idempotency.Claim{Effect: tool.Effect, KeyTTL: time.Duration(tool.KeyTTL)}, time.Now())
 	out := classifyReply(idempotency.Outcome{Attempts: 1, Sent: true}, tool, reply, secrets)
 	if out.Failure == nil {
-		checkAgainstSchema(tool, &out)
+		checkOutput(tool, &out)
 	}
 	explanation := Explanation{
 		Answer: wholeAnswer(endedWith(call, out)), Retried: *tool.Retry.Retries > 0 && retriable(tool, out.Failure),

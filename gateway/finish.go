@@ -47,6 +47,13 @@ func (r *Finish) check() error {
 	return nil
 }
 
+func (r *Finish) size() int {
+	if r.Error != nil {
+		return len(r.Error.Message) + len(r.Error.Body)
+	}
+	return len(r.Result)
+}
+
 // Extend gives a call's holder another timeout from now. If the call has ended, it returns that answer instead.
 // callerLeft is as in a Finish.
 func (f *Functions) Extend(ctx context.Context, who *auth.Principal, id, lease string, callerLeft bool) (Answer, error) {
@@ -209,6 +216,9 @@ func (f *Functions) judge(call *idempotency.Call, holder idempotency.IndexKey, r
 	records := f.g.records
 	e := &ending{records: records, tool: f.toolOf(call), holder: holder, attempt: r.Attempt}
 	e.out = idempotency.Outcome{Attempts: 1, Sent: true}
+	if e.tool.ParsesReplies() {
+		defer f.g.memory.StartParsingFirst(call.Agent, len(sent.Arguments)+r.size())()
+	}
 	switch {
 	case r.Suspended && call.Lease.PausesFirst:
 		e.out.Failure = errors.Fail(errors.Suspended, errors.Rejected, "")
@@ -221,7 +231,7 @@ func (f *Functions) judge(call *idempotency.Call, holder idempotency.IndexKey, r
 		reply.To = txn.ForConditions(call, nil)
 		e.out = classifyReply(e.out, e.tool, reply, sent.Secrets)
 		e.out.Failure = ofWholeFunction(e.out.Failure, false)
-		checkOutput(f.g.memory, call.Agent, e.tool, &e.out)
+		checkOutput(e.tool, &e.out)
 	}
 	if call.HeldBy(holder) && !r.CallerLeft && e.mayRetry(call) && f.g.limiters.Of(e.tool).Closed(sourceOf(call)) {
 		e.pause = pauseBefore(r.Attempt-1, e.tool, e.out.Failure.Wait)

@@ -93,8 +93,9 @@ func New(ctx context.Context, o Options) (*Gateway, error) {
 func assemble(open context.Context, o Options) *Gateway {
 	log := cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	saturation := new(fair.Log)
+	inFlight := inflight.NewCounter(saturation)
 	g := &Gateway{
-		inFlight: inflight.NewCounter(saturation), memory: memory.NewBudget(saturation), saturation: saturation,
+		inFlight: inFlight, memory: memory.NewBudget(saturation, inFlight.InCompany), saturation: saturation,
 		refusals: new(refusals.Counter), advice: &advice{log: log}, observer: o.Observer, trace: o.Trace,
 	}
 	if g.observer == nil {

@@ -16,9 +16,9 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/delivery"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/limiter"
+	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
-	"github.com/toolgate/toolgate/internal/jsontree"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 	"github.com/toolgate/toolgate/tools/schema"
@@ -66,8 +66,8 @@ type admission struct {
 
 	// secrets are the request's, with the call's sensitive values on top. Nothing that is stored or shown may hold one.
 	secrets  *redact.Secrets
-	masked   jsontree.Value // the arguments without those values, if they have any
-	unmasked string         // what is sealed then
+	masked   string // the arguments without those values, if they have any
+	unmasked string // what is sealed then
 
 	spending   spending
 	budgetWait budgetWait
@@ -108,7 +108,7 @@ func prepareNew(g *Gateway, who *auth.Principal, r *Request) *admission {
 		a.draft.Batch = r.batch.id
 	}
 	a.findTool()
-	defer g.memory.StartParsing(who.Name, len(r.Arguments))()
+	defer g.memory.StartParsing(who.Name, memory.Weigh(r.Arguments))()
 	received, err := schema.ReadArguments(r.Arguments)
 	arguments := received
 	if err == nil && a.tool != nil {
@@ -231,7 +231,7 @@ func (a *admission) recordArguments(received, repaired schema.Arguments) {
 		kept = secrets.ScrubString(namesOnly(repaired.Tree()))
 	case repaired.Text == nil: // they are not a JSON object
 		kept = tools.JSONString(label.Text(secrets, a.request.Arguments, label.MaxDetail))
-	case a.masked.Exists():
+	case a.masked != "":
 		call.Masked, a.unmasked = true, kept
 		kept = a.maskArguments()
 	}
@@ -298,7 +298,7 @@ func prepareWith(
 		return a
 	}
 	a.tool = tool
-	defer g.memory.StartParsing(call.Agent, len(text))()
+	defer g.memory.StartParsing(call.Agent, memory.Weigh(text))()
 	arguments, err := schema.ReadArguments(text)
 	if err == nil {
 		arguments, err = a.prepareRequest(arguments)
@@ -331,8 +331,11 @@ type Preview struct {
 }
 
 // Preview shows what a call would send. It sends and records nothing.
-func (g *Gateway) Preview(_ context.Context, who *auth.Principal, request Request) (Preview, error) {
+func (g *Gateway) Preview(ctx context.Context, who *auth.Principal, request Request) (Preview, error) {
 	if err := request.check(who, g.records.Secrets); err != nil {
+		return Preview{}, err
+	}
+	if err := g.memory.AwaitPace(ctx, who.Name, request.Arguments); err != nil {
 		return Preview{}, err
 	}
 	if tool := g.toolFor(who, request.Tool); tool != nil && tool.Function != nil {

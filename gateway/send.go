@@ -12,7 +12,6 @@ import (
 	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
-	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/gateway/internal/watchdog"
 	"github.com/toolgate/toolgate/idempotency"
@@ -57,6 +56,9 @@ func (e *execution) send(t target, notAfter time.Time, last bool) idempotency.Ou
 
 // judge gives the outcome of an attempt that has had a whole reply.
 func (e *execution) judge(t target, reply tools.Reply) idempotency.Outcome {
+	if t.tool.ParsesReplies() {
+		defer e.room.StartParsing(len(t.arguments) + len(reply.Body) + len(reply.Result))()
+	}
 	reply.To = txn.ForConditions(e.call, nil)
 	if checking := &e.admitted.request.checking; checking.isCheck() {
 		return checking.judge(e.outcomeOf(nil), t.tool, reply, e.attempt.Secrets, e.g.records.Secrets)
@@ -65,7 +67,7 @@ func (e *execution) judge(t target, reply tools.Reply) idempotency.Outcome {
 	e.checkJob(t, reply, &out)
 	// An MCP client checks the schema itself, so a large result is not parsed here as well.
 	if !e.admitted.request.OverMCP || !out.IsMCPResult || len(out.Result.Text) <= maxCheckedTwice {
-		checkOutput(e.g.memory, e.call.Agent, t.tool, &out)
+		checkOutput(t.tool, &out)
 	}
 	return out
 }
@@ -101,15 +103,10 @@ func (e *execution) checkJob(t target, reply tools.Reply, out *idempotency.Outco
 	}
 }
 
-func checkOutput(budget *memory.Budget, agent string, tool *tools.Tool, out *idempotency.Outcome) {
+func checkOutput(tool *tools.Tool, out *idempotency.Outcome) {
 	if out.Failure == nil && !out.StartsJob && len(tool.OutputSchema) > 0 {
-		defer budget.StartParsing(agent, len(out.Result.Text))()
-		checkAgainstSchema(tool, out)
+		out.Warning = strings.TrimSpace(out.Warning + " " + tool.CheckOutput(plainResult(out.Result.Text, out.IsMCPResult)))
 	}
-}
-
-func checkAgainstSchema(tool *tools.Tool, out *idempotency.Outcome) {
-	out.Warning = strings.TrimSpace(out.Warning + " " + tool.CheckOutput(plainResult(out.Result.Text, out.IsMCPResult)))
 }
 
 const maxCheckedTwice = 1 << 20 // bytes

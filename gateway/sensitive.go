@@ -29,7 +29,7 @@ func (a *admission) noteSensitive(arguments schema.Arguments) error {
 		return errTooManySensitive
 	}
 	if len(values) > 0 {
-		a.masked, a.secrets = masked, a.secrets.With(values...)
+		a.masked, a.secrets = string(masked.JSON()), a.secrets.With(values...)
 	}
 	return nil
 }
@@ -49,7 +49,7 @@ func namesOnly(arguments jsontree.Value) string { return string(tools.MaskAll(ar
 
 // maskArguments returns a new call's arguments as they are recorded. Another argument may repeat a sensitive one.
 func (a *admission) maskArguments() string {
-	masked, _ := a.secrets.ScrubResult(a.requestSecrets().ScrubString(string(a.masked.JSON())))
+	masked, _ := a.secrets.ScrubResult(a.requestSecrets().ScrubString(a.masked))
 	return masked
 }
 

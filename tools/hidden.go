@@ -128,7 +128,7 @@ type filler struct {
 type filledRequest struct {
 	Request
 	filler    *filler
-	arguments jsontree.Value
+	arguments jsontext.Value // as text, since a tree is too large to keep
 }
 
 func (f *filler) Prepare(text jsontext.Value) (Request, error) {
@@ -140,7 +140,7 @@ func (f *filler) Prepare(text jsontext.Value) (Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &filledRequest{request, f, arguments}, nil
+	return &filledRequest{request, f, text}, nil
 }
 
 // Filled returns a call's valid arguments with those that the gateway adds.
@@ -168,9 +168,15 @@ func (r *filledRequest) Send(ctx context.Context, attempt Attempt) (Reply, error
 	if r.filler.tool.KeyArgument == "" {
 		return r.Request.Send(ctx, attempt)
 	}
-	request, err := r.filler.inner.Prepare(r.filler.tool.fill(r.arguments, attempt.Call))
+	request, err := r.withKey(&attempt)
 	if err != nil {
 		return Reply{}, errors.Fail(errors.Internal, errors.Unsent, "its key does not fit its key_argument")
 	}
 	return request.Send(ctx, attempt)
+}
+
+func (r *filledRequest) withKey(attempt *Attempt) (Request, error) {
+	defer attempt.startParsing(len(r.arguments))()
+	arguments, _ := jsontree.Parse(string(r.arguments)) // Prepare has read them
+	return r.filler.inner.Prepare(r.filler.tool.fill(arguments, attempt.Call))
 }

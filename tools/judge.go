@@ -36,6 +36,11 @@ func (t *Tool) Judge(r Reply, now time.Time) *errors.Failure {
 	return failure
 }
 
+// ParsesReplies reports whether a rule, a schema or an expression of the tool's may look into a reply.
+func (t *Tool) ParsesReplies() bool {
+	return len(t.conditions) > 0 || len(t.OutputSchema) > 0 || t.Job != nil || t.result != nil
+}
+
 // RuleFor returns the first of the tool's rules that selects a reply, or nil.
 func (t *Tool) RuleFor(r Reply) (rule *ErrorRule, name string) {
 	if len(t.conditions) == 0 || r.NeedsInput {

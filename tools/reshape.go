@@ -31,6 +31,7 @@ func (r *shapedRequest) Send(ctx context.Context, attempt Attempt) (Reply, error
 	if err != nil {
 		return reply, err
 	}
+	defer attempt.startParsing(len(r.arguments) + len(reply.Body) + len(reply.Result))()
 	return r.tool.Shaped(r.arguments, reply), nil
 }
 

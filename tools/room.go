@@ -14,6 +14,16 @@ var ReplySteps = [...]int{128 << 10, 2 << 20, MaxReply}
 type Room interface {
 	// Fit returns once the reply may take so many bytes, or ctx is done.
 	Fit(ctx context.Context, size int) error
+	// StartParsing returns once so many bytes of JSON may be parsed.
+	StartParsing(size int) (done func())
+}
+
+// startParsing comes before an executor makes a tree of JSON, which takes far more memory than its text.
+func (a *Attempt) startParsing(size int) (done func()) {
+	if a.Room == nil {
+		return func() {}
+	}
+	return a.Room.StartParsing(size)
 }
 
 // MakeRoom comes before an executor holds a reply of some size. An error means that ctx is done.

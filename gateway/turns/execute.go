@@ -10,6 +10,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/runs"
@@ -58,9 +59,9 @@ func (t *Turns) Execute(ctx context.Context, who *auth.Principal, turn Turn) (An
 		return Answer{}, fmt.Errorf("%w: %s, so its calls are not to be run: recover the turn",
 			errors.ErrInvalid, end.reason)
 	}
-	calls, err := format.Calls(turn.Message, end.cutOff)
+	calls, err := t.callsIn(ctx, who, format, turn.Message, end.cutOff)
 	if err != nil {
-		return Answer{}, fmt.Errorf("%w: message: %w", errors.ErrInvalid, err)
+		return Answer{}, err
 	}
 	batch := gateway.Batch{Key: turn.Key, Run: turn.Run, Wait: turn.Wait, StopOnFailure: turn.StopOnFailure}
 	for _, call := range calls {
@@ -84,6 +85,20 @@ func (t *Turns) Execute(ctx context.Context, who *auth.Principal, turn Turn) (An
 		t.parts.Records.LogError("recording a clean turn", err)
 	}
 	return answer, nil
+}
+
+func (t *Turns) callsIn(
+	ctx context.Context, who *auth.Principal, format *transcript.Format, message string, cutOff bool,
+) ([]transcript.Call, error) {
+	if err := t.parts.Memory.AwaitPace(ctx, who.Name, message); err != nil {
+		return nil, err
+	}
+	defer t.parts.Memory.StartParsing(who.Name, memory.Weigh(message))()
+	calls, err := format.Calls(message, cutOff)
+	if err != nil {
+		return nil, fmt.Errorf("%w: message: %w", errors.ErrInvalid, err)
+	}
+	return calls, gateway.CheckBatchSize(len(calls))
 }
 
 func formatFor(who *auth.Principal, name string) (*transcript.Format, error) {

@@ -9,7 +9,6 @@ import (
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
-	"github.com/toolgate/toolgate/tools/schema"
 	"github.com/toolgate/toolgate/transcript"
 )
 
@@ -57,10 +56,10 @@ func (h *history) Records(call transcript.Call) []transcript.Record {
 	if tool, err := h.t.gateway.Tool(h.who, name); err == nil {
 		name = tool.Name
 	}
-	arguments, _ := schema.ReadArguments(call.Arguments) // unreadable ones have a digest too
+	digest := h.t.parts.Memory.Digest(h.who.Name, call.Arguments)
 	var records []transcript.Record
 	for _, key := range h.t.parts.Records.Keys().All() {
-		records = append(records, h.byID[call.ID][key.ByArguments(h.who.Name, "", name, arguments.Digest)]...)
+		records = append(records, h.byID[call.ID][key.ByArguments(h.who.Name, "", name, digest)]...)
 	}
 	return records
 }

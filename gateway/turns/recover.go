@@ -58,6 +58,14 @@ func (t *Turns) Recover(ctx context.Context, who *auth.Principal, turn FailedTur
 		return Recovery{}, err
 	}
 	defer ticket.Leave()
+	if err := t.parts.Memory.AwaitPace(ctx, who.Name, turn.Messages...); err != nil {
+		return Recovery{}, err
+	}
+	done, err := t.parts.Memory.StartRepairing(ctx, who.Name, turn.Messages)
+	if err != nil {
+		return Recovery{}, err
+	}
+	defer done()
 	history := t.historyOf(ctx, who, turn.Run)
 	messages, err := format.Parse(turn.Messages, history)
 	if err != nil {

@@ -136,6 +136,10 @@ func (p *Pool) serve() {
 		p.dequeue(holder, 0)
 		p.add(holder, w.wanted)
 		close(w.served)
+		if rest := p.waiting[holder]; len(rest) > 0 { // equals take turns, however many waits each has
+			p.arrived++
+			rest[0].arrived = p.arrived
+		}
 	}
 }
 

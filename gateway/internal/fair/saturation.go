@@ -21,6 +21,7 @@ const (
 	Requests      Resource = "request_bytes"
 	Replies       Resource = "reply_bytes"
 	UnreadAnswers Resource = "unread_answers"
+	Pace          Resource = "large_payloads"
 )
 
 // Resources says what each resource is.
@@ -30,6 +31,7 @@ var Resources = map[Resource]string{
 	Requests:      "the memory for large requests",
 	Replies:       "the memory for large replies",
 	UnreadAnswers: "the memory for answers that have yet to be read",
+	Pace:          "the time for large requests",
 }
 
 // Saturation is a token that has used up its share of a resource.

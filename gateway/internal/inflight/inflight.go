@@ -19,6 +19,9 @@ var ErrDraining = fmt.Errorf("%w: the gateway is shutting down", errors.ErrUnava
 // One token may have half of the free slots for any one tool, and three quarters for all of them.
 const toolGreed, tokenGreed = 1, 3
 
+// many is more calls than a token has in flight unless they are slow.
+const many = 512
+
 // Counter counts each kind of work.
 type Counter struct {
 	// Running counts the calls that this node is sending.
@@ -50,11 +53,12 @@ func NewCounter(saturation *fair.Log) *Counter {
 
 // Ticket is a request's slots, one for each of its calls. They are free once the request and its executions have ended.
 type Ticket struct {
-	counter *Counter
-	agent   string
-	tools   []string
-	wait    time.Duration
-	users   atomic.Int32
+	counter     *Counter
+	agent       string
+	tools       []string
+	wait        time.Duration
+	isOneOfMany bool
+	users       atomic.Int32
 }
 
 // Enter counts in a request with calls to some tools, unless its token has its share already. The caller must Leave.
@@ -77,6 +81,7 @@ func (c *Counter) Enter(agent string, limit int, tools ...string) (*Ticket, erro
 		return nil, c.saturation.Refuse(fair.Saturation{Resource: fair.Calls, Agent: agent})
 	}
 	ticket := c.newTicket(agent, tools)
+	ticket.isOneOfMany = c.byToken[agent] > many
 	for _, tool := range tools {
 		ticket.wait = max(ticket.wait, c.pacer.begin(tokenAndTool{agent, tool}))
 	}
@@ -100,6 +105,9 @@ func (c *Counter) newTicket(agent string, tools []string) *Ticket {
 	c.count(t, +1)
 	return t
 }
+
+// IsOneOfMany reports whether its token had many calls in flight when it came. The ticket may be nil.
+func (t *Ticket) IsOneOfMany() bool { return t != nil && t.isOneOfMany }
 
 // Leave ends one use of the ticket.
 func (t *Ticket) Leave() {

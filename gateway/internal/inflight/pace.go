@@ -36,6 +36,17 @@ func (p *pacer) arrive(agent string, now time.Time) {
 	p.latest = arrival{agent, now}
 }
 
+// InCompany reports whether another token than this one has called lately.
+func (c *Counter) InCompany(agent string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	other := c.pacer.latest
+	if other.agent == agent {
+		other = c.pacer.other
+	}
+	return time.Since(other.at) < company
+}
+
 // exceeds reports whether the latest arrival is in company, and would take its flood past some number of calls.
 func (p *pacer) exceeds(key tokenAndTool, calls int) bool {
 	return p.floods[key].calls >= calls && p.latest.at.Sub(p.other.at) < company

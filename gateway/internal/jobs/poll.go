@@ -99,7 +99,9 @@ func (v *Verifier) askAfterJob(
 	if call.IsMCPResult {
 		accepted = tools.Plain(accepted)
 	}
-	question, err := tool.JobArguments(arguments, jsontext.Value(accepted), call.Headers)
+	question, err := v.inTurn(call.Agent, len(arguments)+len(accepted), func() (jsontext.Value, error) {
+		return tool.JobArguments(arguments, jsontext.Value(accepted), call.Headers)
+	})
 	if err != nil {
 		return out, false, fmt.Errorf("job.arguments: %w", sent.Secrets.ScrubError(err))
 	}
@@ -110,6 +112,7 @@ func (v *Verifier) askAfterJob(
 		return out, false, err
 	}
 	out.Result = ledger.NewPayload(string(report))
+	defer v.memory.StartParsing(call.Agent, len(arguments)+len(report))()
 	ended, out.Failure, err = tool.JudgeJob(txn.ForConditions(call, arguments), report, time.Now())
 	if err != nil {
 		return out, false, fmt.Errorf("job.done: %w", sent.Secrets.ScrubError(err))

@@ -13,6 +13,7 @@ import (
 	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/label"
+	"github.com/toolgate/toolgate/gateway/internal/memory"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/panics"
@@ -26,6 +27,8 @@ const (
 	longestCheckPause = 6 * time.Hour
 	// recordingTime is how long a check has to record what it found.
 	recordingTime = 5 * time.Second
+	// restFactor keeps the scheduling of a backlog to a fifth of the time. Its checks could not go faster anyway.
+	restFactor = 4
 )
 
 // Read makes a call of the gateway's own to a read, and returns its id and its result. A failure is an error.
@@ -53,6 +56,7 @@ type Question struct {
 // Verifier asks upstreams whether unknown calls took effect, and whether jobs have ended.
 type Verifier struct {
 	records *txn.Runner
+	memory  *memory.Budget
 	read    Read
 	slots   checkSlots
 	running sync.WaitGroup
@@ -63,8 +67,8 @@ type Verifier struct {
 }
 
 // NewVerifier returns a verifier that asks through read.
-func NewVerifier(records *txn.Runner, read Read) *Verifier {
-	return &Verifier{records: records, read: read, reschedule: make(chan struct{}, 1)}
+func NewVerifier(records *txn.Runner, memory *memory.Budget, read Read) *Verifier {
+	return &Verifier{records: records, memory: memory, read: read, reschedule: make(chan struct{}, 1)}
 }
 
 // Wait waits for the checks in the background.
@@ -103,16 +107,25 @@ func (v *Verifier) Run(ctx context.Context) {
 
 func (v *Verifier) schedule(ctx context.Context, afresh bool) error {
 	needsCheck := func(call *idempotency.Call) bool {
-		waitsLong := call.Due.IsZero() || afresh && call.Checks > 0
+		waitsLong := call.Due.IsZero() || afresh && call.Checks > 0 && call.Due.After(time.Now())
 		return call.State == idempotency.Unknown && waitsLong && v.records.Verifiable(call) != nil && !v.waitsForCaller(call)
 	}
 	startChecks := func(tx *txn.Tx, call *idempotency.Call) {
 		call.StartChecks(tx.Now())
 		tx.Write(call)
 	}
+	rested := time.Now()
+	scheduleAndRest := func(page []*idempotency.Call) error {
+		err := v.records.ReviseEach(page, needsCheck, startChecks)
+		if len(page) == txn.GroupSize {
+			sleep.For(ctx, min(restFactor*time.Since(rested), sweepEvery))
+		}
+		rested = time.Now()
+		return err
+	}
 	for _, name := range v.verifiedTools() {
 		unknown := idempotency.Filter{Status: errors.Unknown, Tool: name}
-		if err := v.records.ReviseAll(ctx, unknown, needsCheck, startChecks); err != nil {
+		if err := v.records.EachPage(ctx, unknown, scheduleAndRest); err != nil {
 			return err
 		}
 	}
@@ -233,7 +246,9 @@ func (v *Verifier) ask(ctx context.Context, c *check) error {
 		return err
 	}
 	call := txn.ForConditions(sent.Call, jsontext.Value(sent.Arguments))
-	question, err := c.tool.VerifyArguments(call)
+	question, err := v.inTurn(call.Agent, len(sent.Arguments), func() (jsontext.Value, error) {
+		return c.tool.VerifyArguments(call)
+	})
 	if err != nil {
 		return err
 	}
@@ -249,6 +264,7 @@ func (v *Verifier) ask(ctx context.Context, c *check) error {
 		return err
 	}
 	v.stalled.remove(c.call.ID)
+	defer v.memory.StartParsing(call.Agent, len(sent.Arguments)+len(result))()
 	if !foundNothing {
 		c.applied, err = c.tool.VerifyApplied(call, result)
 		return err
@@ -259,6 +275,12 @@ func (v *Verifier) ask(ctx context.Context, c *check) error {
 	}
 	c.applied = applied
 	return nil
+}
+
+// inTurn makes a question from so many bytes of JSON, once they may be parsed.
+func (v *Verifier) inTurn(agent string, size int, question func() (jsontext.Value, error)) (jsontext.Value, error) {
+	defer v.memory.StartParsing(agent, size)()
+	return question()
 }
 
 func (c *check) record(tx *txn.Tx, call *idempotency.Call, finding string) {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolgate/toolgate/gateway/internal/fair"
+	"github.com/toolgate/toolgate/transcript"
 )
 
 // Limits, in bytes.
@@ -15,8 +16,6 @@ const (
 	MaxRequest   = 4 << 20
 	// MaxHeld is the most held for large requests. A running call counts once for itself, and once for each caller.
 	MaxHeld = 256 << 20
-	// quickToParse is the size up to which JSON is parsed without a turn.
-	quickToParse = 64 << 10
 )
 
 // maxListings is how many pages of calls or entries are made at once. One may have 16 MB, and a large result besides.
@@ -26,19 +25,22 @@ const maxListings = 6
 type Budget struct {
 	saturation *fair.Log
 	requests   *fair.Pool
-	// parsing bounds the JSON that is being checked, which takes up to 200 times the memory of its text.
-	parsing  *fair.Pool
-	listings *fair.Pool
-	replies  [len(classes)]*fair.Pool
-	waits    atomic.Int64 // for room among those
-	unread   unread
+	listings   *fair.Pool
+	replies    [len(classes)]*fair.Pool
+	waits      atomic.Int64 // for room among those
+	unread     unread
+	pacer      *pacer
+
+	lightParsing, heavyParsing *fair.Pool
+	transcripts                *fair.Pool // in values
 }
 
-// NewBudget returns a budget with nothing held.
-func NewBudget(saturation *fair.Log) *Budget {
+// NewBudget returns a budget with nothing held. inCompany reports whether other tokens than one are calling.
+func NewBudget(saturation *fair.Log, inCompany func(agent string) bool) *Budget {
 	b := &Budget{
-		saturation: saturation, requests: fair.NewPool(MaxHeld, 1), parsing: fair.NewQueue(MaxRequest),
-		listings: fair.NewPool(maxListings, 1),
+		saturation: saturation, requests: fair.NewPool(MaxHeld, 1), listings: fair.NewPool(maxListings, 1),
+		lightParsing: fair.NewQueue(maxLightParsing), heavyParsing: fair.NewQueue(maxHeavyParsing),
+		transcripts: fair.NewPool(2*transcript.MaxValues, 1), pacer: newPacer(inCompany),
 	}
 	for i, class := range classes {
 		b.replies[i] = fair.NewPool(class.total, 1)
@@ -64,16 +66,6 @@ func (b *Budget) Hold(agent string, size int) (release func()) {
 	}
 	b.requests.Force(agent, size)
 	return func() { b.requests.Give(agent, size) }
-}
-
-// StartParsing waits until JSON of this size may be parsed. Those ahead only compute, so the wait ends by itself.
-func (b *Budget) StartParsing(agent string, size int) (done func()) {
-	if size <= quickToParse {
-		return func() {}
-	}
-	weight := min(size, MaxRequest)
-	_ = b.parsing.Take(context.Background(), agent, weight, false) // only its context could make it fail
-	return func() { b.parsing.Give(agent, weight) }
 }
 
 // StartListing waits until a page of a listing may be read.

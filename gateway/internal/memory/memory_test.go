@@ -1,6 +1,7 @@
 package memory_test
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,7 +15,7 @@ import (
 
 func TestRepliesThatGrowAllEndWithinTheBudget(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		budget := memory.NewBudget(new(fair.Log))
+		budget := memory.NewBudget(new(fair.Log), alone)
 		var atTheLimit atomic.Int32
 		var replies sync.WaitGroup
 		for range 1000 {
@@ -46,7 +47,7 @@ func TestRepliesThatGrowAllEndWithinTheBudget(t *testing.T) {
 
 func TestStalledReadersAreCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		budget := memory.NewBudget(new(fair.Log))
+		budget := memory.NewBudget(new(fair.Log), alone)
 		start := func(agent string) (*memory.Transfer, *atomic.Bool) {
 			cut := new(atomic.Bool)
 			time.Sleep(time.Millisecond)
@@ -66,6 +67,72 @@ func TestStalledReadersAreCutOff(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		if !slowCut.Load() || !ofAnother.Load() || lastCut.Load() {
 			t.Fatal("every unfinished transfer, and no other, should have run out of time")
+		}
+	})
+}
+
+func alone(string) bool { return false }
+
+func TestLargePayloadsArePacedOnlyInCompany(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inCompany := false
+		budget := memory.NewBudget(new(fair.Log), func(string) bool { return inCompany })
+		// Each reply takes room for the largest size, as one of no stated length does.
+		timeOf := func(agent string, size int, urgent bool) time.Duration {
+			began := time.Now()
+			for range 1000 {
+				room := budget.NewRoom(agent)
+				if err := room.Fit(t.Context(), tools.MaxReply, urgent); err != nil {
+					t.Fatal(err)
+				}
+				room.Shrink(size)
+				room.Leave()
+			}
+			return time.Since(began)
+		}
+		if timeOf("noisy", tools.MaxReply, false) > 0 {
+			t.Error("a token that is alone was paced")
+		}
+		inCompany = true
+		if timeOf("noisy", tools.MaxReply, false) == 0 {
+			t.Error("large reads were not paced")
+		}
+		if timeOf("quiet", 100<<10, false) > 0 || timeOf("noisy", tools.MaxReply, true) > 0 {
+			t.Error("small replies, or those of writes, were paced")
+		}
+		if budget.AwaitPace(t.Context(), "noisy", strings.Repeat("0,", 10_000)) == nil {
+			t.Error("a request of many values was let in far ahead of its token's pace")
+		}
+		if err := budget.AwaitPace(t.Context(), "noisy", strings.Repeat("x", 100<<10)); err != nil {
+			t.Errorf("a small request was refused: %v", err)
+		}
+	})
+}
+
+func TestHeavyJSONIsParsedInTurnsAndHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := memory.NewBudget(new(fair.Log), alone)
+		heavy := memory.Weigh(strings.Repeat("0,", 1_000_000))
+		var parsing sync.WaitGroup
+		for range 10 {
+			parsing.Go(func() {
+				defer budget.StartParsing("noisy", heavy)()
+				time.Sleep(time.Second)
+			})
+		}
+		synctest.Wait()
+		began := time.Now()
+		budget.StartParsing("quiet", memory.Weigh(strings.Repeat("x", 200<<10)))()
+		if time.Since(began) > 0 {
+			t.Error("light JSON waited for heavy JSON")
+		}
+		budget.StartParsing("quiet", heavy)()
+		if waited := time.Since(began); waited > 2*time.Second {
+			t.Errorf("another token waited %v, behind the whole queue", waited)
+		}
+		parsing.Wait()
+		if took := time.Since(began); took != 10*time.Second {
+			t.Errorf("ten turns of a second took %v", took)
 		}
 	})
 }

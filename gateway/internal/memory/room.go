@@ -3,9 +3,11 @@ package memory
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/toolgate/toolgate/gateway/internal/fair"
 	"github.com/toolgate/toolgate/idempotency"
+	"github.com/toolgate/toolgate/internal/sleep"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -43,6 +45,8 @@ type Room struct {
 	mu    sync.Mutex
 	users int
 	size  int
+	// charged is the bytes that count against its token's pace.
+	charged int
 }
 
 // NewRoom returns an empty room with one user, who must Leave.
@@ -78,14 +82,16 @@ func (r *Room) TryFit(size int) bool {
 	if pool == r.budget.poolFor(r.size) {
 		r.replace(0) // it must not wait for the class that it has
 	}
-	if !pool.TryTake(r.agent, size) {
+	mustWait := size > unpaced && r.budget.pacer.isAhead(r.agent)
+	if mustWait || !pool.TryTake(r.agent, size) {
 		return false
 	}
 	r.replace(size)
+	r.charge(size)
 	return true
 }
 
-// Fit waits until the room holds a size. An urgent reply goes before the others of its token.
+// Fit waits until the room holds a size. An urgent reply goes before the others of its token, and is not paced.
 func (r *Room) Fit(ctx context.Context, size int, urgent bool) error {
 	if r.TryFit(size) {
 		return nil
@@ -98,20 +104,47 @@ func (r *Room) Fit(ctx context.Context, size int, urgent bool) error {
 	if err := b.poolFor(size).Take(ctx, r.agent, size, urgent); err != nil {
 		return err
 	}
+	wait := r.keep(size)
+	if urgent || wait == 0 || sleep.For(ctx, wait) {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.charge(0)
+	return context.Cause(ctx)
+}
+
+// keep notes a size that has been taken after a wait, and returns how much longer its token's pace has it wait.
+func (r *Room) keep(size int) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.users == 0 || size <= r.size { // while it waited
-		b.poolFor(size).Give(r.agent, size)
-		return nil
+		r.budget.poolFor(size).Give(r.agent, size)
+		return 0
 	}
 	r.replace(size)
-	return nil
+	return r.charge(size)
+}
+
+// charge has the reply count for a size in all, and returns how long it must wait.
+func (r *Room) charge(size int) time.Duration {
+	if size <= unpaced {
+		size = 0
+	}
+	more := size - r.charged
+	if more == 0 {
+		return 0
+	}
+	r.charged = size
+	return r.budget.pacer.charge(r.agent, more)
 }
 
 // Shrink gives back what a reply that has been read does not need.
 func (r *Room) Shrink(size int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.charge(min(size, r.charged))
+	r.charged = 0 // another attempt's reply is counted afresh
 	switch pool := r.budget.poolFor(r.size); {
 	case size >= r.size:
 	case size <= tools.SmallReply:

@@ -129,16 +129,21 @@ const GroupSize = 256
 func (r *Runner) ReviseAll(
 	ctx context.Context, filter idempotency.Filter, test func(*idempotency.Call) bool, revise func(*Tx, *idempotency.Call),
 ) error {
+	return r.EachPage(ctx, filter, func(calls []*idempotency.Call) error { return r.ReviseEach(calls, test, revise) })
+}
+
+// ReviseEach revises those of some calls that pass a test.
+func (r *Runner) ReviseEach(
+	calls []*idempotency.Call, test func(*idempotency.Call) bool, revise func(*Tx, *idempotency.Call),
+) error {
 	fails := func(call *idempotency.Call) bool { return !test(call) }
-	return r.EachPage(ctx, filter, func(calls []*idempotency.Call) error {
-		return Each(slices.DeleteFunc(calls, fails), func(call *idempotency.Call) error {
-			_, err := r.Revise(call, func(tx *Tx, current *idempotency.Call) {
-				if test(current) {
-					revise(tx, current)
-				}
-			})
-			return err
+	return Each(slices.DeleteFunc(calls, fails), func(call *idempotency.Call) error {
+		_, err := r.Revise(call, func(tx *Tx, current *idempotency.Call) {
+			if test(current) {
+				revise(tx, current)
+			}
 		})
+		return err
 	})
 }
 

@@ -127,6 +127,9 @@ func (w *Watchdog) Fit(ctx context.Context, size int) error {
 	return w.Room.Fit(ctx, size, w.Tool.Effect != errors.Read) // a read can be made again
 }
 
+// StartParsing implements tools.Room.
+func (w *Watchdog) StartParsing(size int) (done func()) { return w.Room.StartParsing(size) }
+
 func (w *Watchdog) countWait(n int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
