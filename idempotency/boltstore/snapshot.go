@@ -47,11 +47,12 @@ func (s *Store) snapshot(terms []index.Term) *snapshot {
 	return snap
 }
 
-// yieldToCalls pauses a long read, after a step that began at start, if calls are being made.
+// yieldToCalls pauses a long job, after a step that began at start, if small calls are being made.
+// Large ones don't count, or they would wait for themselves.
 func (s *Store) yieldToCalls(ctx context.Context, start time.Time) {
 	const lately, factor, longest = 100 * time.Millisecond, 4, 20 * time.Millisecond
 	s.mu.Lock()
-	busy := start.Sub(s.lastUpdate) < lately
+	busy := start.Sub(s.lastSmallChange) < lately
 	s.mu.Unlock()
 	if busy {
 		select {

@@ -58,7 +58,7 @@ type Store struct {
 	unreadable       error // why memory cannot be trusted
 	unwritable       error // why the last commit failed
 	probed           time.Time
-	lastUpdate       time.Time
+	lastSmallChange  time.Time                  // see yieldToCalls
 	busy             bool                       // the last commit had several records; set under committing too
 	backups          int                        // how many are running
 	storing          map[idempotency.TextID]int // how many changes are storing each text apart

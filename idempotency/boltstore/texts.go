@@ -133,7 +133,7 @@ func (s *Store) dropParts(text idempotency.LargeText) {
 
 var errDiskFull = errors.New("its disk is full")
 
-// storeParts takes turns with other texts, and rests afterwards if calls are being made.
+// storeParts takes turns with other texts, and rests afterwards if small calls are being made.
 func (s *Store) storeParts(ctx context.Context, text idempotency.LargeText, from, to int) error {
 	s.textTurn <- struct{}{}
 	defer func() { <-s.textTurn }()

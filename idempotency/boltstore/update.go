@@ -110,7 +110,9 @@ func (s *Store) enqueue(p *preparedChange, seen uint64) (uint64, error) {
 		}
 	}
 	s.add(p)
-	s.lastUpdate = s.now()
+	if !slices.ContainsFunc(p.Calls, mayBeLarge) {
+		s.lastSmallChange = s.now()
+	}
 	if !p.Lazy || s.pendingWork > maxLazyWork {
 		s.lastEager = s.Next - 1
 		return s.lastEager, nil
@@ -121,6 +123,9 @@ func (s *Store) enqueue(p *preparedChange, seen uint64) (uint64, error) {
 	}
 	return min(seen, s.lastEager), nil
 }
+
+// mayBeLarge reports whether a call has a large text, or may yet get one as its result.
+func mayBeLarge(c *idempotency.Call) bool { return c.Unread() > 0 || c.State.Pending() }
 
 // add turns a change into records, at the time of the latest view.
 func (s *Store) add(p *preparedChange) {
