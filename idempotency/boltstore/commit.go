@@ -97,9 +97,6 @@ func (s *Store) commitShared() {
 	runtime.Gosched()
 	s.committing.Lock()
 	defer s.committing.Unlock()
-	if s.busy {
-		s.redo.WaitIfSlow()
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.commitQueued()

@@ -16,7 +16,6 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
-	"time"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency/boltstore/internal/boltfile"
@@ -45,22 +44,6 @@ type Log struct {
 	epoch  uint64
 	free   int // bytes at the file's end that this epoch may still use
 	buffer []byte
-	// slowSyncs counts the latest syncs in a row that took longer than slowSync.
-	slowSyncs int
-}
-
-const (
-	slowSync = 800 * time.Microsecond
-	// joinTime is about how long the callers that one commit has released need to come back with their next.
-	joinTime = 300 * time.Microsecond
-)
-
-// WaitIfSlow gives more changes time to share the next Append, if the disk's syncs take much longer than that wait.
-func (l *Log) WaitIfSlow() {
-	const steadily = 8
-	if l.slowSyncs >= steadily {
-		shortSleep(joinTime)
-	}
 }
 
 // Open makes a new file, unless one is open. The store must not need a file that is there.
@@ -119,13 +102,8 @@ func (l *Log) Append(data []byte) error {
 	if _, err := l.file.WriteAt(l.buffer, int64(offset)); err != nil {
 		return err
 	}
-	began := time.Now()
 	if err := syncData(l.file); err != nil {
 		return err
-	}
-	l.slowSyncs++
-	if time.Since(began) < slowSync {
-		l.slowSyncs = 0
 	}
 	l.free = fileSize - offset - size
 	return nil

@@ -2,11 +2,6 @@
 
 package redo
 
-import (
-	"os"
-	"time"
-)
+import "os"
 
 func syncData(file *os.File) error { return file.Sync() }
-
-func shortSleep(d time.Duration) { time.Sleep(d) }
