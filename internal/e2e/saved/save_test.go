@@ -32,6 +32,7 @@ func TestSave(t *testing.T) {
 		w.settledCalls()
 		w.openCalls()
 		w.controls()
+		w.format2Records()
 		if database(w.g) == "" {
 			w.fillIndex()
 		}
@@ -63,8 +64,6 @@ func (w *writer) settledCalls() {
 	w.call("identified", "ship", done)
 	w.call("keyed", "charge", done)
 	w.call("read", "get_report", "succeeded none continue")
-
-	w.ForUser = e2e.Call(t, g.Agent, done, "ship", order("ada"), client.Key("ada"), client.User("ada"), client.Run("r")).Id
 
 	erased := w.call("erased", "refund", done).Id
 	g.CLI(0, "ledger", "erase", erased)
@@ -132,8 +131,9 @@ func (w *writer) controls() {
 // fillIndex writes the 200 MB after which bbolt's index has all the calls so far in the file. Otherwise
 // it would be rebuilt from the log at each start, and its format go untested. Erasing keeps the file small.
 func (w *writer) fillIndex() {
-	w.g.Up.On("reports", e2e.Reply(200, `"`+strings.Repeat("x", 4<<20)+`"`))
-	for range 50 {
+	const inTheLog = 250 << 10 // a larger result would be stored apart
+	w.g.Up.On("reports", e2e.Reply(200, `"`+strings.Repeat("x", inTheLog)+`"`))
+	for range 850 {
 		w.g.CLI(0, "ledger", "erase", e2e.Call(w.t, w.g.Agent, "succeeded none continue", "get_report", "{}").Id)
 	}
 }
@@ -156,6 +156,8 @@ func (w *writer) pack(archive, checkpoint string) {
 	if url := database(w.g); url == "" {
 		add("data/toolgate.db", read(t, w.g, "data/toolgate.db"))
 		add("data/toolgate.db-redo", read(t, w.g, "data/toolgate.db-redo"))
+		sealed := "data/toolgate.db-sensitive/" + w.Format2.Sensitive
+		add(sealed, read(t, w.g, sealed))
 	} else {
 		dump := exec.CommandContext(t.Context(), "pg_dump", "--inserts", "--no-owner", "--no-privileges", "--no-tablespaces", url)
 		add(dumpFile, chatter.ReplaceAll(e2e.Must(dump.Output())(t), nil))

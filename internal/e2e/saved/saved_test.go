@@ -22,10 +22,14 @@ import (
 	"github.com/toolgate/toolgate/internal/pgtest"
 )
 
-// Every time limit is a century, so that the date on which a store is opened does not matter.
+// Every time limit but the budget's is a century, so that the date on which a store is opened does not matter.
 const shop = `
 runs: {failures: 1}
+budgets:
+  gifts: {tools: [gift], max: 1, per: 366d, by: user}
 tools:
+  gift: {http: {url: "http://upstream.invalid/gifts"}}
+  pay: {approval: "true", approval_ttl: 36500d, sensitive: [card], http: {url: "http://upstream.invalid/payments"}}
   get_report: {effect: read, http: {url: "http://upstream.invalid/reports"}}
   refund:
     approval: "has(args.amount)"
@@ -55,12 +59,11 @@ const (
 
 // facts are what the store's callers were told.
 type facts struct {
-	// ForUser is a call of the user "ada", from format 2 on.
-	ForUser string
 	Token   string            // the secret of a token that was made through the API
 	Replays map[string]answer // by key
 	Held    string            // the call that awaits approval
 	Keyed   string            // the keyed call that is unknown
+	Format2 *format2Facts
 }
 
 type answer struct{ Tool, Outcome, ID, Result string }
@@ -82,6 +85,9 @@ func TestSavedStoresKeepTheirPromises(t *testing.T) {
 			g.CLI(0, "ledger", "verify", "--checkpoint", checkpointFile)
 			nothingRunsAgain(t, g, told)
 			openCallsGoOn(t, g, told)
+			if !strings.HasSuffix(archive, "-1.zip") {
+				format2RecordsHold(t, g, told.Format2)
+			}
 			g.CLI(0, "ledger", "verify", "--checkpoint", checkpointFile)
 			exported, _ := g.CLI(0, "ledger", "export")
 			g.CLI(0, "ledger", "verify", g.Write("export.jsonl", exported), "--checkpoint", checkpointFile)
@@ -128,11 +134,6 @@ func nothingRunsAgain(t *testing.T, g *e2e.Gateway, told facts) {
 	e2e.Call(t, g.Agent, "refused none stop budget_exhausted", "refund", order("new"), client.Run("stopped"))
 	e2e.Call(t, g.Agent, "refused none stop paused", "registered", order("new"))
 	e2e.Call(t, g.REST(told.Token), done+" replayed", "refund", order("theirs"), client.Key("theirs"))
-	if told.ForUser != "" {
-		twin := e2e.Call(t, g.Agent, "refused done replan duplicate", "ship", order("ada"), client.User("ada"))
-		e2e.Contains(t, twin.Message, told.ForUser)
-		e2e.Call(t, g.Agent, "refused none stop key_reused", "ship", order("ada"), client.Key("ada"), client.User("bob"))
-	}
 	g.HTTP(e2e.OtherToken, "GET", "/v1/tools", "").Is(t, 401)
 	for _, route := range []string{"refunds", "shipments", "charges"} {
 		g.Up.Effects(route, 0)
