@@ -114,9 +114,10 @@ class OpenAIAgents:
 class PydanticAI:
     hosted_tools = staticmethod(toolgate.pydantic_ai.hosted_tools)
 
-    def __init__(self, gate, model, run, tools, **options):
-        outputs, capability = [str, pydantic_ai.DeferredToolRequests], toolgate.pydantic_ai.ToolgateCapability()
-        self.agent = pydantic_ai.Agent(output_type=outputs, tools=tools, capabilities=[capability], **options)
+    def __init__(self, gate, model, run, tools, capabilities=(), **options):
+        outputs = [str, pydantic_ai.DeferredToolRequests]
+        capabilities = [toolgate.pydantic_ai.ToolgateCapability(), *capabilities]
+        self.agent = pydantic_ai.Agent(output_type=outputs, tools=tools, capabilities=capabilities, **options)
         self.model, self.run = model, run
 
     def start(self, **options):

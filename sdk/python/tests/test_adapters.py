@@ -1,5 +1,6 @@
 """The real frameworks against a scripted model. `bench/frameworks` also kills and resumes them."""
 
+import asyncio
 import contextlib
 import threading
 
@@ -10,6 +11,7 @@ from agents_under_test import AsyncLangGraph, LangChain, LangGraph, OpenAIAgents
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain.tools import ToolRuntime
 from langgraph.types import Command, interrupt
+from pydantic_ai.capabilities import AbstractCapability
 from rig import PATIENCE, eventually, refusal
 
 from toolgate import CallError, GatewayError
@@ -201,6 +203,74 @@ def test_langchains_retries_do_not_repeat_a_write(gate, model, name, refund, pai
     assert (agent.start(), paid) == ("stopped", [13])
 
 
+class RetryingCapability(AbstractCapability):
+    async def wrap_tool_execute(self, ctx, *, args, handler, **_):
+        with contextlib.suppress(ValueError):
+            return await handler(args)
+        return await handler(args)
+
+
+@pytest.mark.parametrize(
+    ("framework", "retries"),
+    [
+        (LangChain, {"middleware": [ToolRetryMiddleware(initial_delay=0)]}),
+        (PydanticAI, {"capabilities": [RetryingCapability()]}),
+    ],
+)
+def test_a_tool_that_the_framework_retries_replays_its_writes(framework, retries, gate, model, name, paid):
+    pay, tries = gate.tool(name=name)(lambda amount: paid.append(amount)), []
+
+    def settle() -> str:
+        """Pays in two parts, and fails at its first try."""
+        pay(5)
+        pay(1)
+        tries.append(1)
+        if len(tries) == 1:
+            raise ValueError("a later step failed")
+        return "settled"
+
+    model.turns = [[("settle", {})]]
+    framework(gate, model, name, [settle], **retries).start()
+    assert (paid, model.told) == ([5, 1], ["settled"])
+
+
+@pytest.mark.parametrize("framework", [LangChain, LangGraph, AsyncLangGraph])
+def test_resuming_too_early_repeats_no_earlier_write(framework, gate, server, model, name, paid):
+    pay = gate.tool(name=name, approval="args.amount > 100")(lambda amount: paid.append(amount))
+
+    def settle() -> list:
+        """Pays in three parts."""
+        return [pay(5), pay(1), pay(900)]
+
+    model.turns = [[("settle", {})]]
+    agent = framework(gate, model, name, [settle])
+    assert [agent.start(), agent.play(Command(resume=True)), agent.play(Command(resume=True))] == ["paused"] * 3
+    server.decide("approve", run=name)
+    assert (agent.play(Command(resume=True)), paid) == ("finished", [5, 1, 900])
+
+
+@pytest.mark.parametrize("framework", [AsyncLangGraph, OpenAIAgents, PydanticAI])
+def test_a_pause_lets_the_turns_other_writes_end(framework, gate, server, model, name):
+    @gate.tool(name=name, approval="args.amount > 100")
+    async def refund(amount: int) -> str:
+        """Refunds an amount."""
+        await asyncio.to_thread(eventually, lambda: server.calls(run=name, code="awaiting_approval"))
+        await asyncio.sleep(0.2)
+        return "paid"
+
+    model.turns = refunds([5, 900])
+    assert framework(gate, model, name, [refund]).start() == "paused"
+    assert len(server.calls(run=name, status="succeeded")) == 1
+
+
+@every_framework
+def test_a_hosted_tools_argument_may_have_any_name(framework, gate, shop, model, name):
+    arguments = {"order_id": name, "config": "a", "run_manager": "b", "self": "c", "callbacks": "d"}
+    model.turns = [[("ship", arguments)]]
+    framework(gate, model, name, framework.hosted_tools(gate, ["ship"])).start()
+    assert shop.requests[-1] == arguments
+
+
 def test_a_tool_node_that_handles_errors_still_stops(gate, model, name, refund, paid):
     model.turns = refunds([13], [13])
     agent = LangGraph(gate, model, name, [gate.tool(name=name)(refund)], handle_tool_errors=True)
@@ -266,6 +336,17 @@ def test_openai_agents_always_approve_gives_no_call_a_key(gate, server, model, n
     assert agent.resume(always_approve=True) == "finished"
     assert "shipped" in model.told[0] and "shipped" in model.told[1]
     assert not server.calls(run=name)[0]["idempotency_key"].endswith("-1")
+
+
+def test_an_openai_agents_state_that_is_resumed_twice_is_replayed(gate, model, name, refund, paid):
+    tool = agents.function_tool(gate.tool(name=name, repeat_window="0s")(refund), needs_approval=True)
+    model.turns = refunds([900])
+    agent = OpenAIAgents(gate, model, name, [tool])
+    agent.start()
+    paused = agent.result
+    for _ in range(2):
+        agent.result = paused
+        assert (agent.resume(), model.told, paid) == ("finished", ["paid 900"], [900])
 
 
 def test_an_openai_agents_own_rules_still_hold(gate, model, name, refund, paid):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -64,6 +65,54 @@ def test_a_hosted_call_that_is_never_answered_may_have_run(server, name):
     with relay(server, lambda path: False) as network:
         error = refusal(Gateway(network.url, AGENT, patience=0.1).call, "ship", {"order_id": name})
     assert (error.next, error.side_effect) == ("stop", "possible")
+
+
+def test_a_replay_whose_result_is_not_fetched_is_no_call_to_retry(server, name):
+    with relay(server, lambda path: True) as network:  # it passes on no GET
+        gate = Gateway(network.url, AGENT)
+        report = gate.tool(name=name)(lambda: "long " * 20_000)
+        with gate.options(key=name):
+            report()
+            assert refusal(report).next == "stop"
+
+
+def test_a_gateway_that_is_silent_is_given_up(monkeypatch, name):
+    monkeypatch.setattr("toolgate._transport._SHORTEST_TIMEOUT", 0.1)
+    paid = []
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        gate = Gateway(f"http://127.0.0.1:{silent.getsockname()[1]}", AGENT, patience=0.1)
+        error = refusal(gate.tool(name=name)(lambda: paid.append(1)))
+    assert (error.code, str(error.__cause__), paid) == ("gateway_unavailable", "the gateway gave no answer in time", [])
+
+
+def test_a_connection_that_the_gateway_has_closed_is_not_used(own_server, name):
+    gate = own_server.gate(patience=0)
+    gate.tools()
+    own_server.kill()
+    own_server.start()
+    assert gate.call("ship", {"order_id": name}) == {"shipped": name}
+
+
+def test_a_retry_whose_grant_has_run_out_is_not_used(server, name):
+    def holds_up_the_second_grant(path):
+        if path.endswith(":finish") and not held_up:
+            held_up.append(server.ended_call(tool=name))
+        return True
+
+    attempts, held_up = [], []
+    with relay(server, holds_up_the_second_grant) as network:
+
+        @Gateway(network.url, AGENT).tool(name=name, effect="keyed", timeout="1s", retry={"backoff": "1ms"})
+        def pay():
+            attempts.append(1)
+            raise TimeoutError
+
+        network.answer = without_extends_after(lambda: attempts, network.answer)
+        assert (refusal(pay).status, attempts) == ("unknown", [1])
+
+
+def without_extends_after(has_begun, answer):
+    return lambda path, body: (404, {}) if path.endswith(":extend") and has_begun() else answer(path, body)
 
 
 def test_a_call_outlives_a_crash_of_the_gateway(own_server, name):

@@ -60,22 +60,26 @@ class Finder:
         server = _running_server(folder)
         # Someone else's gateway is not replaced while it restarts: ours might have another configuration.
         if server is None and (self._started or not self._found):
-            self._start()
+            self._started = _start()
             server = _running_server(folder)
+        elif not self._found and _variable("TOOLGATE_CONFIG"):
+            _start()  # it fails if the running gateway has another configuration
         if server is None:
             raise Unreachable(f'no gateway runs on {folder}; start one with "toolgate serve", or set TOOLGATE_URL')
         return server
 
-    def _start(self) -> None:
-        binary = shutil.which("toolgate")
-        if binary is None:
-            return
-        command = subprocess.run([binary, "start"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        if command.returncode != 0:
-            raise GatewayError(f'"toolgate start" failed: {command.stderr.strip()}')
-        if command.stderr:  # as when it does not use the configuration in this folder
-            log.warning("%s", command.stderr.strip())
-        self._started = True
+
+def _start() -> bool:
+    """Runs `toolgate start`, and returns false if the command is not on the path."""
+    binary = shutil.which("toolgate")
+    if binary is None:
+        return False
+    command = subprocess.run([binary, "start"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if command.returncode != 0:
+        raise GatewayError(f'"toolgate start" failed: {command.stderr.strip()}')
+    if command.stderr:  # as when it does not use the configuration in this folder
+        log.warning("%s", command.stderr.strip())
+    return True
 
 
 def _variable(name: str) -> str:

@@ -1,5 +1,6 @@
 """The exceptions, and the only two answers that the gateway can't give itself."""
 
+import functools
 import logging
 import re
 from typing import Any
@@ -48,19 +49,23 @@ class NotApplied(Exception):
 class GatewayError(Exception):
     """A fault of the program's, such as a wrong token or a bad definition. The call did not run."""
 
-    maybe_sent = False
-    """Whether the gateway may have acted on this request, or on an earlier copy of it."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, *, maybe_sent: bool = False) -> None:
         super().__init__(message)
         self.status = status
         """The HTTP status of the gateway's refusal, if there was one."""
+        self.maybe_sent = maybe_sent
+        """Whether the gateway may have acted on this request, or on an earlier copy of it."""
 
 
 class Unreachable(GatewayError):
     """The gateway gave no answer, however often it was asked."""
 
 
+class TimedOut(Unreachable):
+    """The gateway took a request, and then was silent."""
+
+
+@functools.lru_cache
 def seconds(duration: str) -> float:
     """Reads a duration as the gateway writes it, such as `350ms` or `1h2m0.5s`."""
     return sum(float(number) * _SECONDS_IN[unit] for number, unit in re.findall(r"([\d.]+)([^\d.]+)", duration))

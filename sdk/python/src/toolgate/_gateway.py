@@ -125,7 +125,8 @@ class Gateway:
 
     def options(self, *, key: str | None = None, repeat_of: str | None = None) -> AbstractContextManager[None]:
         """Gives the call in a `with` block an idempotency key, or the id of a twin to repeat on purpose."""
-        return scoped(key=key, repeat_of=repeat_of)
+        outer = current_scope()
+        return scoped(key=key or outer.key, repeat_of=repeat_of or outer.repeat_of)
 
     def call(self, tool: str, arguments: JSONObject | None = None) -> Any:
         """Calls a tool that the gateway hosts, and returns its result or raises `CallError`."""

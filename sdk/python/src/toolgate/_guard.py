@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
@@ -15,6 +15,7 @@ from pydantic import Field, ValidationError
 from ._background import threads
 from ._errors import JSONObject, NotApplied
 from ._failure import describe, is_pause
+from ._hangup import Caller
 from ._lease import UNSTORED_RESULT, Lease
 from ._scope import Call, current_scope, new_caller, new_request, require_success, scoped
 from ._signature import Signature, to_json
@@ -66,10 +67,12 @@ class Guard:
         """Returns a plain function that any framework takes for the original, but for the argument `repeat_of`."""
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            return _Invocation(self, args, kwargs).run()
+            with new_caller() as caller:
+                return _Invocation(self, caller, args, kwargs).run()
 
         async def call_async(*args: Any, **kwargs: Any) -> Any:
-            return await _Invocation(self, args, kwargs).run_async()
+            with new_caller() as caller:
+                return await _Invocation(self, caller, args, kwargs).run_async()
 
         is_async = inspect.iscoroutinefunction(self.function)
         wrapper: Any = functools.update_wrapper(call_async if is_async else call, self.function)
@@ -92,12 +95,12 @@ class Guard:
 class _Invocation:
     """One call of a guarded function."""
 
-    def __init__(self, guard: Guard, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(self, guard: Guard, caller: Caller, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         repeat_of = kwargs.pop("repeat_of", None)
         self._guard = guard
         self._bound = guard.signature.whole.bind(*args, **kwargs)
         self._arguments = guard.signature.arguments(self._bound)
-        self._lease = Lease(guard.transport, guard.request(self._arguments, repeat_of), new_caller())
+        self._lease = Lease(guard.transport, guard.request(self._arguments, repeat_of), caller)
         self._handled_by_caller = sys.exc_info()[1]
 
         # How the latest attempt ended.
@@ -111,8 +114,10 @@ class _Invocation:
             while lease.may_run:
                 if lease.delay:
                     time.sleep(lease.delay)
-                with self._attempt():
-                    self._keep(self._call_function())
+                holds = lease.is_fresh or lease.confirm()
+                if holds and not lease.caller.has_left:
+                    with self._attempt():
+                        self._keep(self._call_function())
                 lease.finish()
         except BaseException:
             lease.abandon()
@@ -127,8 +132,10 @@ class _Invocation:
             while lease.may_run:
                 if lease.delay:
                     await asyncio.sleep(lease.delay)
-                with self._attempt():
-                    self._keep(await self._call_function())
+                holds = lease.is_fresh or await asyncio.wrap_future(threads.finishing.submit(lease.confirm))
+                if holds and not lease.caller.has_left:
+                    with self._attempt():
+                        self._keep(await self._call_function())
                 request = threads.finishing.submit(lease.finish)
                 await _uncancelled(request)
         except BaseException:
@@ -188,9 +195,20 @@ class _Invocation:
 
 async def _uncancelled(request: Future[None]) -> None:
     """Waits for a thread's request, which is made even if this task is cancelled first."""
-    waiter = asyncio.wrap_future(request)
-    waiter.add_done_callback(lambda done: done.cancelled() or done.exception())  # or asyncio would log a late failure
-    await asyncio.shield(waiter)
+    loop = asyncio.get_running_loop()
+    has_ended: asyncio.Future[None] = loop.create_future()
+
+    def wake() -> None:
+        if not has_ended.cancelled():
+            has_ended.set_result(None)
+
+    def wake_from_thread(_: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(wake)
+
+    request.add_done_callback(wake_from_thread)
+    await has_ended
+    request.result()
 
 
 def _storable(result: object) -> Any:

@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ._background import threads
-from ._connections import Caller
 from ._errors import GatewayError, JSONObject, Unreachable, may_have_run, not_run
+from ._hangup import Caller
 from ._lease import open_approval, whole
 from ._scope import current_scope, new_caller, new_request, require_success
 from ._signature import to_json
@@ -32,7 +32,7 @@ class HostedTool:
 
     def call_for_model(self, /, **arguments: Any) -> str:
         """Calls the tool, and returns the text that a model should read, or raises `CallError`."""
-        return _text(_send(self._transport, self.name, arguments, whole_result=False))
+        return _text(_send_blocking(self._transport, self.name, arguments, whole_result=False))
 
     async def acall_for_model(self, /, **arguments: Any) -> str:
         return _text(await _send_async(self._transport, self.name, arguments, whole_result=False))
@@ -61,45 +61,45 @@ def list_tools(transport: Transport, names: Collection[str] | None) -> list[Host
 
 
 def call(transport: Transport, tool: str, arguments: JSONObject) -> Any:
-    return _send(transport, tool, arguments, whole_result=True).get("result")
+    return _send_blocking(transport, tool, arguments, whole_result=True).get("result")
 
 
 async def call_async(transport: Transport, tool: str, arguments: JSONObject) -> Any:
     return (await _send_async(transport, tool, arguments, whole_result=True)).get("result")
 
 
-def _send(
-    transport: Transport, tool: str, arguments: JSONObject, whole_result: bool, caller: Caller | None = None
-) -> JSONObject:
+def _send(transport: Transport, tool: str, arguments: JSONObject, whole_result: bool, caller: Caller) -> JSONObject:
     request = new_request(tool, to_json(arguments))
     request.setdefault("idempotency_key", secrets.token_hex(16))  # only a key makes it safe to resend
     credentials = current_scope().credentials
     if credentials:
         request["credentials"] = dict(credentials)
-    answer, cause = None, None
+    cause = None
     try:
-        answer = transport.request("/v1/calls", encode(request), hold=_LONGEST_CALL, caller=caller or new_caller())
-        if whole_result:
-            answer = whole(transport, answer, request)
+        answer = transport.request("/v1/calls", encode(request), slow=True, hold=_LONGEST_CALL, caller=caller)
     except GatewayError as error:
-        cause = error
-        if error.maybe_sent or answer is not None:
-            answer = may_have_run(tool)
-        elif isinstance(error, Unreachable):
-            answer = not_run(tool)
-        else:
+        if not (error.maybe_sent or isinstance(error, Unreachable)):
             raise
+        answer, cause = may_have_run(tool) if error.maybe_sent else not_run(tool), error
+    if whole_result:
+        answer = whole(transport, answer, request)
     require_success(request, answer, cause)
     return answer
 
 
+def _send_blocking(transport: Transport, tool: str, arguments: JSONObject, whole_result: bool) -> JSONObject:
+    with new_caller() as caller:
+        return _send(transport, tool, arguments, whole_result, caller)
+
+
 async def _send_async(transport: Transport, tool: str, arguments: JSONObject, whole_result: bool) -> JSONObject:
-    caller = new_caller()
-    request = threads.beginning.submit(copy_context().run, _send, transport, tool, arguments, whole_result, caller)
-    try:
-        return await asyncio.wrap_future(request)
-    finally:
-        caller.leave()
+    with new_caller() as caller:
+        request = threads.beginning.submit(copy_context().run, _send, transport, tool, arguments, whole_result, caller)
+        try:
+            return await asyncio.wrap_future(request)
+        except asyncio.CancelledError:
+            caller.leave()
+            raise
 
 
 def _text(answer: JSONObject) -> str:

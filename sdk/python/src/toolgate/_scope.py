@@ -4,13 +4,13 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ._connections import Caller
 from ._errors import CallError, JSONObject
+from ._hangup import Caller
 
 _LONGEST_LABEL = 255
 
@@ -39,7 +39,8 @@ class ToolCall:
     """How the last guarded call failed. A framework may hide the exception from the adapter."""
     warning: str = ""
     """What the gateway has to say to the model beside a result."""
-    callers: list[Caller] = field(default_factory=list)
+    _callers: set[Caller] = field(default_factory=set)
+    _was_given_up: bool = False
     _successes: Counter[str] = field(default_factory=Counter)
 
     @contextmanager
@@ -50,9 +51,27 @@ class ToolCall:
                 yield
         except BaseException:
             # After the framework's timeout a plain function runs on in its thread, but nobody will read its answer.
-            for caller in self.callers:
+            self._was_given_up = True
+            for caller in self._callers.copy():
                 caller.leave()
             raise
+
+    @contextmanager
+    def new_caller(self) -> Iterator[Caller]:
+        """Surrounds one of the tool's calls, whose caller leaves when the framework gives up on the tool."""
+        caller = Caller()
+        self._callers.add(caller)
+        if self._was_given_up:
+            caller.leave()
+        try:
+            yield caller
+        finally:
+            self._callers.discard(caller)
+
+    def start_again(self) -> None:
+        """Notes that the framework runs the tool from its start, so that its calls get the keys that they had."""
+        self._successes.clear()
+        self.error, self.warning = None, ""
 
     def key(self, request: JSONObject) -> str | None:
         """Returns a key that is the same when the framework runs this tool call again."""
@@ -111,12 +130,10 @@ def current_call() -> Call:
     return call
 
 
-def new_caller() -> Caller:
-    """Returns the caller of one call, who leaves if the framework gives up on the tool around it."""
-    caller, tool_call = Caller(), _scope.get().tool_call
-    if tool_call is not None:
-        tool_call.callers.append(caller)
-    return caller
+def new_caller() -> AbstractContextManager[Caller]:
+    """Surrounds one call, and gives it a caller."""
+    tool_call = _scope.get().tool_call
+    return nullcontext(Caller()) if tool_call is None else tool_call.new_caller()
 
 
 def new_request(tool: str, arguments: JSONObject) -> JSONObject:
@@ -132,7 +149,7 @@ def new_request(tool: str, arguments: JSONObject) -> JSONObject:
         "repeat_of": scope.repeat_of,
     }
     if tool in scope.inside:
-        request["wait"] = "0s"  # its twin may be the call around it, which would never end
+        request["wait"] = "1s"  # its twin may be the call around it, which would never end
     request["idempotency_key"] = scope.key or tool_call.key(request)
     return {name: value for name, value in request.items() if value is not None}
 

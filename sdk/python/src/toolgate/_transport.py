@@ -3,16 +3,13 @@
 import json
 import os
 import random
-import ssl
 import time
 
-import urllib3
-from urllib3.exceptions import ConnectTimeoutError, HTTPError, ReadTimeoutError, SSLError
-
 from ._background import threads
-from ._connections import Caller, Connections
+from ._connections import Connections
 from ._endpoint import Endpoint, Finder
-from ._errors import GatewayError, JSONObject, Unreachable
+from ._errors import GatewayError, JSONObject, TimedOut, Unreachable
+from ._hangup import Caller
 
 _RESENT_STATUSES = {429, 500, 502, 503, 504}
 _KEY_REUSED = 422
@@ -41,13 +38,14 @@ class Transport:
         body: bytes | None = None,
         *,
         patience: float | None = None,
+        slow: bool = False,
         hold: float = 0,
         caller: Caller | None = None,
     ) -> JSONObject:
         """Posts the body, or gets the path if there is none. Raises `Unreachable` once patience has run out.
 
-        `hold` is for a request that the gateway may rightly take long over. It is added to the timeout, after which
-        the request is sent again for as long as the gateway is well.
+        The gateway may rightly take long over a `slow` request, so after each timeout that is sent again for as long as
+        the gateway is well. `hold` is added to the timeout.
         """
         patience = self._patience if patience is None else patience
         caller = caller or Caller()
@@ -60,8 +58,8 @@ class Transport:
                 maybe_sent = error.maybe_sent = maybe_sent or error.maybe_sent
                 if not isinstance(error, Unreachable):
                     raise
-                timed_out = isinstance(error.__cause__, ReadTimeoutError)
-                if timed_out and hold and self._is_well():
+                timed_out = isinstance(error, TimedOut)
+                if timed_out and slow and self._is_well():
                     deadline = None
                     continue
                 # Patience counts from the first failure, since a long call may come before it.
@@ -74,49 +72,44 @@ class Transport:
     def _send(self, path: str, body: bytes | None, hold: float, caller: Caller) -> JSONObject:
         if caller.has_left:
             raise Unreachable("the caller has left")
-        timeout = urllib3.Timeout(connect=self._timeout, read=self._timeout + hold)
+        connections = self._connect()
         try:
-            response = self._connect().send(path, body, timeout, caller)
-        except HTTPError as error:
+            reply = connections.send(path, body, hold, caller)
+        except GatewayError:
             if not caller.has_left:
                 self._connections = {}  # a local gateway may come back on another port
-            if isinstance(error, SSLError) and isinstance(error.args[0], ssl.SSLCertVerificationError):
-                raise GatewayError(f"the gateway's certificate is not trusted; set TOOLGATE_CA: {error}") from error
-            unreachable = Unreachable(f"the gateway can't be reached: {error}")
-            unreachable.maybe_sent = not isinstance(error, ConnectTimeoutError)  # which a refused connection is too
-            raise unreachable from error
-        return _read(response)
+            raise
+        return _read(*reply)
 
     def _is_well(self) -> bool:
         try:
-            return self._connect().send("/healthz", None, urllib3.Timeout(_SHORTEST_TIMEOUT), Caller()).status == 200
-        except (HTTPError, Unreachable):
+            status, _ = self._connect().send("/healthz", None, 0, Caller())
+        except Unreachable:
             return False
+        return status == 200
 
     def _connect(self) -> Connections:
         process = os.getpid()
         connections = self._connections.get(process)
         if connections is None:
             with threads.finding:
-                connections = self._connections.get(process) or Connections(self._finder.find())
+                connections = self._connections.get(process) or Connections(self._finder.find(), self._timeout)
                 self._connections = {process: connections}
         return connections
 
 
-def _read(response: urllib3.BaseHTTPResponse) -> JSONObject:
+def _read(status: int, body: bytes) -> JSONObject:
     try:
-        answer = json.loads(response.data)
+        answer = json.loads(body)
     except ValueError:
         answer = None
-    if isinstance(answer, dict) and response.status in (200, _KEY_REUSED):
+    if isinstance(answer, dict) and status in (200, _KEY_REUSED):
         return answer
 
     refusal = answer.get("error") if isinstance(answer, dict) else None
-    said = refusal.get("message") if isinstance(refusal, dict) else response.data[:200].decode(errors="replace")
-    message = f"the gateway answered {response.status}: {said}"
-    if response.status not in _RESENT_STATUSES:
-        raise GatewayError(message, response.status)
-    unreachable = Unreachable(message)
-    ran_nothing = response.status in (429, 503) and isinstance(refusal, dict)  # the gateway's own, and not a proxy's
-    unreachable.maybe_sent = not ran_nothing
-    raise unreachable
+    said = refusal.get("message") if isinstance(refusal, dict) else body[:200].decode(errors="replace")
+    message = f"the gateway answered {status}: {said}"
+    if status not in _RESENT_STATUSES:
+        raise GatewayError(message, status)
+    ran_nothing = status in (429, 503) and isinstance(refusal, dict)  # the gateway's own, and not a proxy's
+    raise Unreachable(message, maybe_sent=not ran_nothing)

@@ -9,43 +9,40 @@ from contextlib import contextmanager
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, hook_config
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import Runnable, RunnableLambda
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
+from pydantic import PrivateAttr
 
-from ._errors import CallError
+from ._errors import CallError, JSONObject, awaits_approval
 from ._gateway import Gateway
+from ._hosted import HostedTool
 from ._scope import ToolCall
 
 __all__ = ["ToolgateMiddleware", "hosted_tools", "stop_of", "tool_node"]
 
 _Output = ToolMessage | Command[Any]
+_Handler = Callable[[ToolCallRequest], _Output]
+_AsyncHandler = Callable[[ToolCallRequest], Awaitable[_Output]]
 
 
 class ToolgateMiddleware(AgentMiddleware):
     """Gives an agent's guarded calls their run and key, pauses for approval, and ends the loop on `stop`."""
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Output]) -> _Output:
-        while True:
-            attempt = _Attempt(request)
-            with attempt.running():
-                attempt.output = handler(request)
-            if not attempt.pause_for_approval():
-                return attempt.for_model()
+    def wrap_tool_call(self, request: ToolCallRequest, handler: _Handler) -> _Output:
+        output = _run_tool(request, handler)
+        _pause_for_approval(output)
+        return output
 
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Output]]
-    ) -> _Output:
-        while True:
-            attempt = _Attempt(request)
-            with attempt.running():
-                attempt.output = await handler(request)
-            if not attempt.pause_for_approval():
-                return attempt.for_model()
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: _AsyncHandler) -> _Output:
+        output = await _run_tool_async(request, handler)
+        _pause_for_approval(output)
+        return output
 
     @hook_config(can_jump_to=["end"])
     def before_model(self, state: AgentState[Any], runtime: Runtime[None]) -> dict[str, Any] | None:
@@ -55,26 +52,14 @@ class ToolgateMiddleware(AgentMiddleware):
 
 def tool_node(tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> Runnable[Any, Any]:
     """Stands in for `ToolNode`. It acts as the middleware does, but ends the graph on `stop` by raising `CallError`."""
-    middleware = ToolgateMiddleware()
-    node = ToolNode(
-        tools, wrap_tool_call=middleware.wrap_tool_call, awrap_tool_call=middleware.awrap_tool_call, **options
-    )
-    # It raises after the node, where `handle_tool_errors` can't catch it and the turn's other calls have ended.
-    return node | RunnableLambda(_raise_on_stop)
+    node = ToolNode(tools, wrap_tool_call=_run_tool, awrap_tool_call=_run_tool_async, **options)
+    # A pause or an error inside the node would cut off the turn's other calls, and leave their writes unknown.
+    return node | RunnableLambda(_pause_or_stop)
 
 
 def hosted_tools(gate: Gateway, names: Collection[str] | None = None) -> list[BaseTool]:
     """Returns the gateway's own tools, for an agent or a node that has the adapter."""
-    return [
-        StructuredTool(
-            name=tool.name,
-            description=tool.description,
-            args_schema=tool.input_schema,
-            func=tool.call_for_model,
-            coroutine=tool.acall_for_model,
-        )
-        for tool in gate.tools(names)
-    ]
+    return [_Hosted.of(tool) for tool in gate.tools(names)]
 
 
 def stop_of(messages: Sequence[object]) -> CallError | None:
@@ -82,26 +67,81 @@ def stop_of(messages: Sequence[object]) -> CallError | None:
     for message in reversed(messages):
         if not isinstance(message, ToolMessage):
             break
-        answer = message.artifact.get("toolgate") if isinstance(message.artifact, dict) else None
+        answer = _answer_in(message)
         if answer and answer["next"] == "stop":
             return CallError(answer)
     return None
 
 
-def _raise_on_stop(update: object) -> object:
-    """Looks through a node's update, in which messages and commands are nested in lists and dicts."""
-    if isinstance(update, list | dict):
-        for part in update.values() if isinstance(update, dict) else update:
-            _raise_on_stop(part)
-    stop = stop_of([update])
+class _Hosted(BaseTool):
+    """Unlike `StructuredTool`, it passes on an argument of any name, such as `config`."""
+
+    _tool: HostedTool = PrivateAttr()
+
+    @classmethod
+    def of(cls, tool: HostedTool) -> "_Hosted":
+        hosted = cls(name=tool.name, description=tool.description, args_schema=tool.input_schema)
+        hosted._tool = tool
+        return hosted
+
+    def _run(self, /, **arguments: Any) -> str:
+        return self._tool.call_for_model(**arguments)
+
+    async def _arun(self, /, **arguments: Any) -> str:
+        return await self._tool.acall_for_model(**arguments)
+
+
+def _run_tool(request: ToolCallRequest, handler: _Handler) -> _Output:
+    run = _ToolRun(request)
+    with run.running():
+        run.output = handler(run.request)
+    return run.for_model()
+
+
+async def _run_tool_async(request: ToolCallRequest, handler: _AsyncHandler) -> _Output:
+    run = _ToolRun(request)
+    with run.running():
+        run.output = await handler(run.request)
+    return run.for_model()
+
+
+def _answer_in(output: object) -> JSONObject | None:
+    """Returns the gateway's answer in the result of a call that did not succeed."""
+    if isinstance(output, ToolMessage) and isinstance(output.artifact, dict):
+        return output.artifact.get("toolgate")
+    return None
+
+
+def _pause_for_approval(output: object) -> None:
+    answer = _answer_in(output)
+    # `interrupt` returns once for each earlier resume. The gateway has been asked since, so the call still waits.
+    while answer and awaits_approval(answer):
+        interrupt({"toolgate": answer})
+
+
+def _pause_or_stop(update: object) -> object:
+    outputs = list(_outputs_in(update))
+    for output in outputs:
+        _pause_for_approval(output)
+    stop = stop_of([output for output in outputs if isinstance(output, ToolMessage)])
     if stop is not None:
         raise stop
     return update
 
 
-class _Attempt:
-    """One run of a tool for a model's call. It is run again after a pause."""
+def _outputs_in(update: object) -> Iterator[object]:
+    """Looks through a node's update, in which messages and commands are nested in lists and dicts."""
+    if isinstance(update, list | dict):
+        for part in update.values() if isinstance(update, dict) else update:
+            yield from _outputs_in(part)
+    else:
+        yield update
 
+
+class _ToolRun(BaseCallbackHandler):
+    """A model's call, on its way through the tool and any middleware between."""
+
+    run_inline = True
     output: _Output
 
     def __init__(self, request: ToolCallRequest) -> None:
@@ -109,6 +149,15 @@ class _Attempt:
         self._name = request.tool_call["name"]
         self._call = ToolCall(request.tool_call["id"], _message_id(request), None if thread is None else str(thread))
         self._error: CallError | None = None
+        self.request = request if request.tool is None else request.override(tool=self._watched(request.tool))
+
+    def _watched(self, tool: BaseTool) -> BaseTool:
+        own = tool.callbacks.handlers if isinstance(tool.callbacks, BaseCallbackManager) else tool.callbacks or []
+        return tool.model_copy(update={"callbacks": [*own, self]})
+
+    def on_tool_start(self, *_: Any, **__: Any) -> None:
+        """Other middleware may retry the tool, whose writes must then be replayed."""
+        self._call.start_again()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -120,13 +169,6 @@ class _Attempt:
         else:
             if isinstance(self.output, ToolMessage) and self.output.status == "error":  # `handle_tool_errors` took it
                 self._error = self._call.error
-
-    def pause_for_approval(self) -> bool:
-        """Pauses the graph if the call awaits approval. Returns true if it was resumed with a value, to ask again."""
-        if self._error is None or not self._error.awaits_approval:
-            return False
-        interrupt({"toolgate": self._error.answer})
-        return True
 
     def for_model(self) -> _Output:
         if self._error is not None:

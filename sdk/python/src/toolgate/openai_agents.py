@@ -4,7 +4,7 @@ agent = with_toolgate(Agent(name="shop", tools=tools))
 with gate.run("ticket-12"):
     result = await Runner.run(agent, "Refund order o_1")
 
-The framework does not say which turn a call is from, so calls have no key, and the twin rules tell a retry.
+The framework does not say which turn a call is from, so only a paused call has a key. The twin rules tell a retry.
 """
 
 import asyncio
@@ -77,7 +77,7 @@ def _adapt_unguarded(tool: FunctionTool) -> FunctionTool:
     """Adapts a tool that may call guarded functions. If it handles their errors itself, its own output stands."""
 
     async def invoke(context: ToolContext[Any], text: str) -> Any:
-        call = ToolCall(context.tool_call_id)
+        call = _tool_call(context)
         with call.running():
             output = await tool.on_invoke_tool(context, text)
         if call.error is None or not isinstance(output, str):
@@ -91,7 +91,7 @@ def _adapt_unguarded(tool: FunctionTool) -> FunctionTool:
 
 def _adapt_guarded(tool: FunctionTool, guard: Guard) -> FunctionTool:
     async def invoke(context: ToolContext[Any], text: str) -> Any:
-        return await _for_model(ToolCall(context.tool_call_id), lambda: tool.on_invoke_tool(context, text))
+        return await _for_model(_tool_call(context), lambda: tool.on_invoke_tool(context, text))
 
     async def needs_approval(context: RunContextWrapper[Any], arguments: JSONObject, call_id: str) -> bool:
         if tool.needs_approval is True:
@@ -102,7 +102,7 @@ def _adapt_guarded(tool: FunctionTool, guard: Guard) -> FunctionTool:
             return callable(tool.needs_approval)  # as in the framework, a rule is never shown invalid arguments
         if callable(tool.needs_approval) and await _resolved(tool.needs_approval(context, normal, call_id)):
             return True
-        with ToolCall(call_id).running():
+        with ToolCall(call_id, _pause_of(context)).running():
             request = guard.request(normal, arguments.get("repeat_of"))
         return await asyncio.to_thread(open_approval, guard.transport, request)
 
@@ -112,26 +112,32 @@ def _adapt_guarded(tool: FunctionTool, guard: Guard) -> FunctionTool:
 
 
 def _hosted(tool: HostedTool) -> FunctionTool:
-    # The gateway runs an approved call by itself, so only a key finds its result. The count of the run's requests
-    # stands in for the turn. It starts again with each message of the user's, so no other call is given a key.
-
     async def invoke(context: ToolContext[Any], text: str) -> Any:
         try:
             arguments = dict(json.loads(text or "{}"))
         except (ValueError, TypeError):
             return f"REPLAN: {tool.name} was not run, because its arguments are not a JSON object."
-        is_always_approved = context.is_tool_approved(tool.name, "the id of no call")
-        was_paused = context.is_tool_approved(tool.name, context.tool_call_id) and not is_always_approved
-        call = ToolCall(context.tool_call_id, step=str(context.usage.requests) if was_paused else None)
-        return await _for_model(call, lambda: tool.acall_for_model(**arguments))
+        return await _for_model(_tool_call(context), lambda: tool.acall_for_model(**arguments))
 
     async def needs_approval(context: RunContextWrapper[Any], arguments: JSONObject, call_id: str) -> bool:
-        with ToolCall(call_id, step=str(context.usage.requests)).running():
+        with ToolCall(call_id, _pause_of(context)).running():
             return await asyncio.to_thread(tool.open_approval, arguments)
 
     return FunctionTool(
         tool.name, tool.description, tool.input_schema, invoke, strict_json_schema=False, needs_approval=needs_approval
     )
+
+
+def _tool_call(context: ToolContext[Any]) -> ToolCall:
+    """Gives a call that was paused a key, which finds its result however often its saved state is resumed."""
+    is_always_approved = context.is_tool_approved(context.tool_name, "the id of no call")
+    was_paused = context.is_tool_approved(context.tool_name, context.tool_call_id) and not is_always_approved
+    return ToolCall(context.tool_call_id, _pause_of(context) if was_paused else None)
+
+
+def _pause_of(context: RunContextWrapper[Any]) -> str:
+    """Stands in for the turn. The counts start again with each message of the user's, so no other call has a key."""
+    return f"{context.usage.requests}/{context.usage.total_tokens}"
 
 
 async def _for_model(call: ToolCall, invoke: Callable[[], Awaitable[Any]]) -> Any:

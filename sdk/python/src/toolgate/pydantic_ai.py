@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic_ai import ApprovalRequired, RunContext, Tool, ToolDefinition, ToolReturn
-from pydantic_ai.capabilities import AbstractCapability, WrapToolExecuteHandler
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapToolExecuteHandler
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.models import ModelRequestContext
@@ -25,6 +25,10 @@ class ToolgateCapability(AbstractCapability[Any]):
     """Gives an agent's guarded calls their run and key, pauses for approval, and cancels the run on `stop`."""
 
     _stopped: bool = field(default=False, init=False)
+
+    def get_ordering(self) -> CapabilityOrdering:
+        # Each run of a tool must pass through here, so that its writes are replayed if another capability retries it.
+        return CapabilityOrdering(position="innermost")
 
     async def for_run(self, ctx: RunContext[Any]) -> "ToolgateCapability":
         return replace(self)
