@@ -6,6 +6,7 @@ import https from "node:https";
 import { rootCertificates } from "node:tls";
 import type { Endpoint } from "./endpoint.js";
 import { GatewayError, Unreachable } from "./errors.js";
+import { parseExactly } from "./json.js";
 
 const RESENT_STATUSES = [429, 500, 502, 503, 504];
 const IDLE_MS = 30_000;
@@ -123,7 +124,7 @@ function answerIn({ status, text }: Reply): unknown {
 
 function parse(text: string): { error?: { message?: string } } | undefined {
   try {
-    return JSON.parse(text) ?? undefined;
+    return parseExactly(text) ?? undefined;
   } catch {
     return undefined;
   }

@@ -36,7 +36,10 @@ export class Invocation {
     const granted = (answer.next === "run" && answer.arguments) || {};
     while (answer.next === "run") {
       const outcome = await this.#attempt(answer, () => withOwnValues(structuredClone(granted), own));
-      answer = await this.#lease.finish(answer, outcome, this.#signal?.aborted ?? false);
+      answer = await this.#lease.finish(answer, outcome, this.#signal);
+    }
+    if (this.#ending === undefined || "thrown" in this.#ending) {
+      answer = await withWholeResult(this.#transport, answer, request);
     }
     return this.#conclude(request, answer);
   }
@@ -46,8 +49,7 @@ export class Invocation {
     // A function that calls its own tool may be its own twin, and would wait for itself for ever.
     const wait = this.#inside.includes(this.#tool) ? "1s" : undefined;
     try {
-      const answer = await this.#lease.begin({ ...request, definition, wait }, this.#signal);
-      return answer.next === "run" ? answer : await withWholeResult(this.#transport, answer, request);
+      return await this.#lease.begin({ ...request, definition, wait }, this.#signal);
     } catch (error) {
       if (!(error instanceof Unreachable)) {
         throw error;

@@ -13,6 +13,22 @@ export function tagOf(value: unknown): string {
   return Object.prototype.toString.call(value).slice("[object ".length, -1);
 }
 
+/** Parses JSON. An integer that a `number` would round, such as a 64-bit id, becomes a string of its digits. */
+export function parseExactly(text: string): ReturnType<typeof JSON.parse> {
+  if (!/\d{16}/.test(text)) {
+    return JSON.parse(text);
+  }
+  let isInString = false;
+  const exact = text.replace(/\\.|"|-?\d[\d.eE+-]*/g, (token) => {
+    if (token === '"') {
+      isInString = !isInString;
+    }
+    const wouldBeRounded = !isInString && /^-?\d{16,}$/.test(token) && String(Number(token)) !== token;
+    return wouldBeRounded ? `"${token}"` : token;
+  });
+  return JSON.parse(exact);
+}
+
 /** Returns a copy of a call's arguments as JSON has them, or throws if JSON would lose a part of them. */
 export function argumentsAsJSON(tool: string, args: unknown): JSONObject {
   const text = JSON.stringify(args, (name, value: unknown) => {

@@ -12,7 +12,7 @@ import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { interrupt } from "@langchain/langgraph";
 import { ToolNode, type ToolNodeOptions } from "@langchain/langgraph/prebuilt";
 import { createMiddleware } from "langchain";
-import type { Answer } from "./answer.js";
+import { type Answer, awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
 import { isObject } from "./json.js";
@@ -45,7 +45,7 @@ export function withToolgate<const Params extends AgentParameters>(
   });
   return {
     ...parameters,
-    tools: parameters.tools?.map((tool) => adapt(gate, tool, options)) ?? [],
+    tools: parameters.tools?.map((tool) => adapt(gate, tool, options, pauseForApproval)) ?? [],
     middleware: [endOnStop, ...(parameters.middleware ?? [])],
   };
 }
@@ -56,7 +56,8 @@ export function toolNode(
   tools: ToolNode["tools"],
   options: ToolNodeOptions & AdapterOptions = {},
 ): ToolNode {
-  const adapted = tools.map((tool) => adapt(gate, tool, options));
+  // The node pauses, and not the tool, so that the turn's other calls have ended by then.
+  const adapted = tools.map((tool) => adapt(gate, tool, options, () => {}));
   return new StoppingToolNode(adapted, options);
 }
 
@@ -73,9 +74,21 @@ export async function hostedTools(gate: Gateway, names?: readonly string[]): Pro
 /** Returns the `stop` among the tool results that end a transcript, if there is one. */
 export function stopOf(messages: readonly unknown[]): CallError | undefined {
   const results = messages.slice(messages.findLastIndex((message) => !ToolMessage.isInstance(message)) + 1);
-  const answers = (results as ToolMessage[]).map((result): Answer | undefined => result.artifact?.toolgate);
-  const stop = answers.find((answer) => answer?.next === "stop");
+  const stop = results.map(answerIn).find((answer) => answer?.next === "stop");
   return stop && new CallError(stop);
+}
+
+/** Returns the gateway's answer in the result of a call that did not succeed. */
+function answerIn(output: unknown): Answer | undefined {
+  return ToolMessage.isInstance(output) ? output.artifact?.toolgate : undefined;
+}
+
+function pauseForApproval(output: unknown): void {
+  const answer = answerIn(output);
+  // `interrupt` returns once for each earlier resume. The gateway has been asked since, so the call still waits.
+  while (answer !== undefined && awaitsApproval(answer)) {
+    interrupt({ toolgate: answer });
+  }
 }
 
 class StoppingToolNode extends ToolNode {
@@ -83,6 +96,7 @@ class StoppingToolNode extends ToolNode {
     const output: unknown = await super.run(input, config);
     // The node gives its results as a list or under `messages`, and one by one if any is a command.
     const results = [output].flat().flatMap((part) => messagesIn(part).concat(part));
+    results.forEach(pauseForApproval);
     const stop = stopOf(results.filter(ToolMessage.isInstance));
     if (stop !== undefined) {
       throw stop;
@@ -100,7 +114,12 @@ function standIn(
   return Object.assign(Object.create(original), { schema, invoke });
 }
 
-function adapt<Tool>(gate: Gateway, tool: Tool, { strict = false }: AdapterOptions): Tool {
+function adapt<Tool>(
+  gate: Gateway,
+  tool: Tool,
+  { strict = false }: AdapterOptions,
+  onOutput: (output: unknown) => void,
+): Tool {
   if (!isStructuredTool(tool as StructuredToolInterface)) {
     return tool; // a provider's own tool
   }
@@ -121,7 +140,9 @@ function adapt<Tool>(gate: Gateway, tool: Tool, { strict = false }: AdapterOptio
       repeatOf,
       signal: config?.signal,
     });
-    return forModel(toolCall, () => original.invoke({ ...call, args }, config));
+    const output = await forModel(toolCall, () => original.invoke({ ...call, args }, config));
+    onOutput(output);
+    return output;
   }
 
   const schema = offersRepeat ? offerRepeatOf(toJsonSchema(original.schema), strict) : original.schema;
@@ -129,20 +150,15 @@ function adapt<Tool>(gate: Gateway, tool: Tool, { strict = false }: AdapterOptio
 }
 
 async function forModel(toolCall: ToolCall, invoke: () => Promise<unknown>): Promise<unknown> {
-  for (;;) {
-    try {
-      return withWarning(await scoped({ toolCall }, invoke), toolCall.warning);
-    } catch (error) {
-      if (!(error instanceof CallError)) {
-        throw error;
-      }
-      const artifact = { toolgate: error.answer };
-      if (!error.awaitsApproval) {
-        const { tool, id = "" } = toolCall.facts;
-        return new ToolMessage({ content: error.message, name: tool, tool_call_id: id, status: "error", artifact });
-      }
-      interrupt(artifact); // it returns if the graph has been resumed, and the gateway is then asked again
+  try {
+    return withWarning(await scoped({ toolCall }, invoke), toolCall.warning);
+  } catch (error) {
+    if (!(error instanceof CallError)) {
+      throw error;
     }
+    const { tool, id = "" } = toolCall.facts;
+    const artifact = { toolgate: error.answer };
+    return new ToolMessage({ content: error.message, name: tool, tool_call_id: id, status: "error", artifact });
   }
 }
 

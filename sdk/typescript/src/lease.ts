@@ -73,12 +73,16 @@ export class Lease {
   }
 
   /** Reports an outcome, and never throws. The gateway may answer that the function is to run again. */
-  async finish(grant: Grant, outcome: Outcome, callerHasLeft: boolean): Promise<Answer | Grant> {
+  async finish(grant: Grant, outcome: Outcome, signal: AbortSignal | undefined): Promise<Answer | Grant> {
     const path = `/v1/calls/${grant.id}:finish`;
-    const report = { lease: this.#secret, attempt: grant.attempt, caller_left: callerHasLeft };
+    const report = { lease: this.#secret, attempt: grant.attempt, caller_left: signal?.aborted ?? false };
     this.#askedAt = Date.now();
     try {
-      const answer = await this.#sendReport(path, report, outcome);
+      let answer = await this.#sendReport(path, report, outcome);
+      if (signal?.aborted && !report.caller_left) {
+        // The caller left while the report was under way, so the answer is lost after all.
+        answer = await this.#sendReport(path, { ...report, caller_left: true }, outcome);
+      }
       if (answer.next === "run") {
         this.#keepExtending(answer);
       } else {
@@ -88,7 +92,7 @@ export class Lease {
     } catch (error) {
       warn(`the gateway has not recorded how ${this.#tool} ended (call ${grant.id}): ${error}`);
       // After a failure, nobody is left to make another attempt.
-      const late = { ...report, caller_left: callerHasLeft || !("result" in outcome) };
+      const late = { ...report, caller_left: signal?.aborted || !("result" in outcome) };
       this.#deliverLater(path, encodeReport(late, outcome));
       return { ...this.#unrecorded(grant, outcome), id: grant.id };
     }

@@ -128,6 +128,32 @@ describe("faults", { concurrency: true }, () => {
     assert.equal(refund.runs, 0);
   });
 
+  test("a replay whose result is not fetched is no call to retry", async () => {
+    const gate = server.gate({ url: await relay(server, (path) => /:(begin|finish)$/.test(path)), patience: 0 });
+    const report = counted(gate, () => "long ".repeat(20_000));
+    await gate.options({ key: report.name }, report);
+    assert.equal((await refusal(gate.options({ key: report.name }, report))).next, "stop");
+  });
+
+  test("the answer is lost if its caller leaves while the finish is under way", async () => {
+    const leaving = new AbortController();
+    const leavesAtFinish = (path) => {
+      if (path.endsWith(":finish")) leaving.abort();
+      return true;
+    };
+    const gate = server.gate({ url: await relay(server, leavesAtFinish) });
+    const refund = counted(gate);
+    await gate.run("first", () => gate.options({ signal: leaving.signal }, refund));
+    assert.equal((await refusal(gate.run("second", refund))).code, "duplicate");
+  });
+
+  test("an integer that a number would round keeps its digits", async () => {
+    const result = String.raw`{"id":-9007199254740993,"n":[1000000000000000000,0.12345678901234568],"s":"\"9007199254740993\\"}`;
+    const url = await serve(() => [200, `{"next":"continue","result":${result}}`]);
+    const exact = { id: "-9007199254740993", n: [1e18, 0.12345678901234568], s: '"9007199254740993\\' };
+    assert.deepEqual(await server.gate({ url }).call("ship"), exact);
+  });
+
   test("a process that is killed inside the function leaves the call unknown", async () => {
     const name = newName();
     const code = `await gate.tool("${name}", () => process.kill(process.pid, "SIGKILL"), { timeout: "5s" })()`;

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Command, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { toolsCondition } from "@langchain/langgraph/prebuilt";
 import { ChatOpenAI } from "@langchain/openai";
 import { createAgent, tool, toolRetryMiddleware } from "langchain";
 import { CallError } from "toolgate-client";
 import { hostedTools, stopOf, toolNode, withToolgate } from "toolgate-client/langchain";
-import { gate, schema, scriptedModel, testAdapter } from "./adapters.js";
+import { gate, schema, scriptedModel, server, testAdapter } from "./adapters.js";
 import { counted, newName } from "./rig.js";
 
 const START_INPUT = { messages: [{ role: "user", content: "Go." }] };
@@ -71,6 +72,27 @@ for (const [name, build] of Object.entries({ LangChain: agentOf, LangGraph: grap
         if (state.next.includes("tools")) await step(graph, state.config, null);
       }
       assert.deepEqual([model.requests.length, model.results(), refund.runs], [3, ["paid"], 1]);
+    });
+
+    test("resuming too early repeats no earlier write", async () => {
+      const pay = counted(gate, undefined, { approval: "args.amount > 9" });
+      const settle = async () => [await pay({ amount: 5 }), await pay({ amount: 1 }), await pay({ amount: 10 })];
+      const model = await scriptedModel([["settle", { amount: 16 }]]);
+      const run = newName();
+      const { resume } = await converse({ model, functions: [settle], run });
+      assert.ok((await resume()).resume);
+      assert.equal(pay.runs, 2);
+      await server.decide("approve", run);
+      assert.deepEqual([(await resume()).resume, pay.runs], [undefined, 3]);
+    });
+
+    test("a pause lets the turn's other writes end", async () => {
+      const run = newName();
+      const outlastThePause = () => server.call({ run, code: "awaiting_approval" }).then(() => sleep(200));
+      const refund = counted(gate, outlastThePause, { approval: "args.amount > 9" });
+      const model = await scriptedModel([5, 10].map((amount) => [refund.name, { amount }]));
+      assert.ok((await converse({ model, functions: [refund], run })).resume);
+      assert.equal((await server.calls({ run, status: "succeeded" })).length, 1);
     });
 
     test("a function that pauses is run again only if it says that it pauses first", async () => {
