@@ -33,6 +33,26 @@ func (e *CallError) Error() string {
 // Unwrap returns the function's own error, if it ran.
 func (e *CallError) Unwrap() error { return e.cause }
 
+// notRun is the answer when the gateway could not be asked.
+func notRun(tool string) *Call {
+	return &Call{
+		Tool: tool, Status: toolgatev1.Status_STATUS_REFUSED, SideEffect: toolgatev1.SideEffect_SIDE_EFFECT_NONE,
+		Next: Retry, Code: "gateway_unavailable",
+		Message: "RETRY: this call to " + tool + " was not run, because its gateway can't be reached. " +
+			"Call it again later, and don't do the same by another tool.",
+	}
+}
+
+// mayHaveRun is the answer when the gateway could not say how a call ended.
+func mayHaveRun(tool string) *Call {
+	return &Call{
+		Tool: tool, Status: toolgatev1.Status_STATUS_UNKNOWN, SideEffect: toolgatev1.SideEffect_SIDE_EFFECT_POSSIBLE,
+		Next: Stop, Code: "gateway_unavailable",
+		Message: "STOP: " + tool + " may have gone through: its gateway can't be reached. " +
+			"Do not call it again or do the same by another tool. Tell the user that it needs checking.",
+	}
+}
+
 type notApplied struct{ error }
 
 func (e notApplied) Unwrap() error { return e.error }
@@ -68,7 +88,9 @@ func describe(err error) *toolgatev1.FunctionError {
 		body, _ := json.Marshal(reported(string(response.Body))) // any string is JSON
 		facts.Status, facts.Body, facts.Headers = int32(response.Status), string(body), map[string]string{}
 		for name, values := range response.Header {
-			facts.Headers[reported(name)] = reported(strings.Join(values, ", "))
+			if !strings.EqualFold(name, "Set-Cookie") {
+				facts.Headers[reported(name)] = reported(strings.Join(values, ", "))
+			}
 		}
 	}
 	return facts

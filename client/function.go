@@ -5,7 +5,10 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	toolgatev1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
@@ -25,11 +28,13 @@ type Definition struct {
 	Timeout string `json:"timeout,omitempty"`
 }
 
-// Function is a guarded function. Any answer but a success is a [*CallError].
-// Any other error means that the function did not run, or is the function's own.
+// Function is a guarded function. Any answer but a success is a [*CallError], as is a gateway that is away.
+// Any other error is the context's, or a fault of the program's, and means that the function did not run.
 type Function[Args, Result any] func(context.Context, Args, ...Option) (Result, error)
 
 // Guard returns a function that runs fn only when the gateway says so. Args must be a JSON object to encoding/json.
+// fn gets its caller's own value, unless the gateway has repaired it or a person has approved another: then it is decoded
+// from JSON, with a [json.Number] for a number in an any.
 // Unlike the client's methods, it sends its requests again if they get no answer, which a lease makes safe.
 func Guard[Args, Result any](
 	c *Client, name string, definition Definition, fn func(context.Context, Args) (Result, error),
@@ -41,24 +46,42 @@ func Guard[Args, Result any](
 			return result, err
 		}
 		request.Definition = string(described)
-		l := &lease{client: c, secret: request.Lease}
+		if request.Wait == nil && isInside(ctx, name) { // its twin may be the call around it, which would never end
+			request.Wait = durationpb.New(time.Second)
+		}
+		l := &lease{client: c, tool: name, secret: request.Lease}
 		if err := l.begin(ctx, request); err != nil {
 			return result, err
 		}
 		if l.answer.Next != mayRun {
-			return resultOf[Result](ctx, c, request.User, l.answer)
+			return resultOf[Result](ctx, c, request.User, l.answer, nil)
 		}
-		granted := l.answer.Arguments // those that a person approved, if one did
-		err = l.run(ctx, func(ctx context.Context) (_ string, err error) {
-			var args Args
-			if err := json.Unmarshal([]byte(granted), &args); err != nil {
+		granted := l.answer.Arguments
+		failure := l.run(ctx, func(ctx context.Context) (_ string, err error) {
+			args, err := grantedArgs(args, request.Arguments, granted)
+			if err != nil {
 				return "", NotApplied(err)
 			}
 			result, err = fn(ctx, args)
 			return storable(result), err
 		})
-		return result, err
+		if failure == nil && l.answer.Next == Continue {
+			return result, nil
+		}
+		return resultOf[Result](ctx, c, request.User, l.answer, failure)
 	}
+}
+
+// grantedArgs keeps the caller's own value if it can, since JSON drops unexported fields and rounds a large integer in an any.
+func grantedArgs[Args any](own Args, sent, granted string) (Args, error) {
+	if granted == sent {
+		return own, nil
+	}
+	var decoded Args
+	decoder := json.NewDecoder(strings.NewReader(granted))
+	decoder.UseNumber()
+	err := decoder.Decode(&decoded)
+	return decoded, err
 }
 
 func newBegin[Args any](name string, args Args, options []Option) (*toolgatev1.BeginCallRequest, error) {
@@ -76,10 +99,10 @@ func newBegin[Args any](name string, args Args, options []Option) (*toolgatev1.B
 	}, nil
 }
 
-// resultOf reads the answer to a call whose function did not run this time.
-func resultOf[Result any](ctx context.Context, c *Client, user string, call *Call) (result Result, err error) {
+// resultOf reads an answer that the function's own result can't stand for. failure is its error, if it ran.
+func resultOf[Result any](ctx context.Context, c *Client, user string, call *Call, failure error) (result Result, err error) {
 	if call.Next != Continue {
-		return result, &CallError{Call: call}
+		return result, &CallError{Call: call, cause: failure}
 	}
 	if call.Truncated {
 		whole, err := c.AwaitFor(ctx, user, call.Id)
@@ -100,16 +123,28 @@ func resultOf[Result any](ctx context.Context, c *Client, user string, call *Cal
 // maxResult leaves room in a request for the rest of a finish.
 const maxResult = 4_000_000
 
+const unstoredResult = `"The call succeeded, but its result was too large to store, or was not JSON."`
+
 // storable returns a result as JSON. The function has run, so a result that can't be stored must not fail the call.
 func storable[Result any](result Result) string {
 	text, err := json.Marshal(result)
 	if err != nil || len(text) > maxResult {
-		return `"The call succeeded, but its result was too large to store, or was not JSON."`
+		return unstoredResult
 	}
 	return string(text)
 }
 
-type callIDKey struct{}
+type (
+	callIDKey struct{}
+	insideKey struct{ tool string }
+)
+
+// withCall returns the context of a tool's function.
+func withCall(ctx context.Context, tool, id string) context.Context {
+	return context.WithValue(context.WithValue(ctx, callIDKey{}, id), insideKey{tool}, true)
+}
+
+func isInside(ctx context.Context, tool string) bool { return ctx.Value(insideKey{tool}) != nil }
 
 // CallID returns, inside a guarded function, the id of its call. A keyed function gives it to its upstream as the key.
 func CallID(ctx context.Context) string {

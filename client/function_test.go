@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -169,4 +171,95 @@ func TestAnUnansweredBeginIsWithdrawn(t *testing.T) {
 	e2e.Fails(t, err, "canceled")
 	server.Await("v1", 2)
 	e2e.Contains(t, server.Requests("v1")[1].Text, `"caller_left":true`)
+}
+
+func TestAFunctionDoesNotStartUnderAGrantThatHasRunOut(t *testing.T) {
+	t.Parallel()
+	const stale = `{"id":"c_1","next":"run","attempt":%d,"timeout":"0.000000001s","arguments":{}}`
+	const unknown, failed = `{"id":"c_1","next":"stop"}`, `{"id":"c_1","next":"retry","message":"RETRY"}`
+	for runs, replies := range [][]string{
+		{fmt.Sprintf(stale, 1), unknown, failed},
+		{`{"id":"c_1","next":"run","attempt":1,"timeout":"1h","arguments":{}}`, fmt.Sprintf(stale, 2), unknown, failed},
+	} {
+		server := e2e.NewUpstream(t)
+		server.On("v1", func(w http.ResponseWriter, r *e2e.Request) {
+			e2e.Reply(200, replies[len(server.Requests("v1"))-1])(w, r)
+		})
+		ran := 0
+		charge := client.Guard(e2e.Must(client.New(server.URL, "token"))(t), "charge", client.Definition{},
+			func(context.Context, order) (int, error) { ran++; return 0, io.ErrUnexpectedEOF })
+		_, err := charge(t.Context(), order{})
+		e2e.Fails(t, err, "RETRY")
+		e2e.Equal(t, ran, runs)
+		e2e.Contains(t, server.Requests("v1")[len(replies)-1].Text, `"side_effect":"none"`)
+	}
+}
+
+func TestWithTheGatewayAwayTheModelIsTold(t *testing.T) {
+	t.Parallel()
+	server := e2e.NewUpstream(t)
+	server.On("v1", e2e.Reply(200, `{"id":"c_1","next":"run","attempt":1,"timeout":"1h","arguments":{}}`), e2e.Drop)
+	away := make(chan error)
+	var refund client.Function[order, int]
+	refund = client.Guard(e2e.Must(client.New(server.URL, "token"))(t), "refund", client.Definition{},
+		func(context.Context, order) (int, error) {
+			go func() { _, err := refund(t.Context(), order{}); away <- err }()
+			return 0, io.ErrUnexpectedEOF
+		})
+	_, err := refund(t.Context(), order{})
+	e2e.Equal(t, outcomeOf(t, err), "unknown possible stop gateway_unavailable")
+	e2e.Equal(t, outcomeOf(t, <-away), "refused none retry gateway_unavailable")
+
+	server.On("v1", e2e.Reply(200, `{}`))
+	e2e.Eventually(t, "the late finish", func() bool {
+		return slices.ContainsFunc(server.Requests("v1"), func(r *e2e.Request) bool {
+			return strings.HasSuffix(r.URL.Path, ":finish") && strings.Contains(r.Text, `"caller_left":true`)
+		})
+	})
+}
+
+func TestAFunctionGetsItsCallersOwnArguments(t *testing.T) {
+	t.Parallel()
+	type payment struct {
+		Fields  map[string]any
+		session string
+	}
+	g := e2e.Start(t, "")
+	for name, c := range map[string]*client.Client{"rest": g.Agent, "grpc": g.OverGRPC(e2e.AgentToken)} {
+		pay := client.Guard(c, name, client.Definition{},
+			func(_ context.Context, p payment) (string, error) {
+				return fmt.Sprintf("%v %s", p.Fields, p.session), nil
+			})
+		got := e2e.Must(pay(t.Context(), payment{map[string]any{"id": 9007199254740993, "to": "<é>"}, "open"}))(t)
+		e2e.Equal(t, got, "map[id:9007199254740993 to:<é>] open")
+	}
+}
+
+func TestAnErrorThatARuleMakesASuccessGivesTheStoredResult(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, `tools: {refund: {function: {}, errors: [{when: "status == 409", side_effect: done}]}}`)
+	refund := client.Guard(g.Agent, "refund", client.Definition{}, func(context.Context, order) (any, error) {
+		return "a partial result", &client.ResponseError{Status: 409, Body: []byte(`{"refunded":"already"}`)}
+	})
+	first := e2e.Must(refund(t.Context(), order{}, client.Key("k")))(t)
+	e2e.Equal(t, first, e2e.Must(refund(t.Context(), order{}, client.Key("k")))(t))
+}
+
+func TestAFunctionThatCallsItselfDoesNotWaitForItself(t *testing.T) {
+	t.Parallel()
+	var refund client.Function[order, string]
+	refund = client.Guard(e2e.Start(t, "").Agent, "refund", client.Definition{}, func(ctx context.Context, o order) (string, error) {
+		_, err := refund(ctx, o)
+		return outcomeOf(t, err), nil
+	})
+	e2e.Contains(t, e2e.Must(refund(t.Context(), order{}))(t), "wait")
+}
+
+func TestAResultThatTheGatewayRefusesStillEndsTheCall(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, "")
+	refund := client.Guard(g.Agent, "refund", client.Definition{},
+		func(context.Context, order) (json.RawMessage, error) { return json.RawMessage("\"\xff\""), nil })
+	e2e.Must(refund(t.Context(), order{}))(t)
+	e2e.Equal(t, e2e.Must(g.Operator.ListCalls(t.Context(), &v1.ListCallsRequest{}))(t).Calls[0].Status, v1.Status_STATUS_SUCCEEDED)
 }

@@ -16,81 +16,116 @@ import (
 const (
 	mayRun = toolgatev1.Verdict_VERDICT_RUN
 
-	// beginPatience and finishPatience are how long a request is sent again while the gateway is away.
-	beginPatience  = 5 * time.Second
-	finishPatience = time.Minute
-	resendPause    = 200 * time.Millisecond
+	// patience is how long a caller waits for a gateway that is away.
+	patience    = 10 * time.Second
+	resendPause = 200 * time.Millisecond
 	// withdrawPatience is short, since it holds up a caller who has left.
 	withdrawPatience = time.Second
+	// latePatience is how long a request that the gateway has missed is sent again, with nobody waiting for it.
+	latePatience = 10 * time.Minute
+	latePause    = 2 * time.Second
 )
 
-var errDidNotReturn = errors.New("the function panicked, or ended its goroutine")
+var (
+	errDidNotReturn = errors.New("the function panicked, or ended its goroutine")
+	errGrantRanOut  = errors.New("it was not started, since its leave to run may have run out")
+)
 
 // lease is one invocation's side of begin, extend and finish.
 type lease struct {
-	client *Client
-	secret string
-	answer *Call // the gateway's latest
+	client       *Client
+	tool, secret string
+	answer       *Call     // the gateway's latest
+	askedAt      time.Time // the latest grant is no older than this
 }
 
 func (l *lease) begin(ctx context.Context, request *toolgatev1.BeginCallRequest) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := resend(ctx, beginPatience, func() error {
-		sent := time.Now()
+	l.askedAt = wallClock()
+	err := resend(ctx, patience, resendPause, func() error {
 		response, err := l.client.BeginCall(ctx, request)
 		l.answer = response.GetCall()
-		if l.answer.GetNext() == mayRun && time.Since(sent) > l.answer.Timeout.AsDuration()/2 {
-			return l.confirm(ctx)
-		}
 		return err
 	})
 	if err != nil && (ctx.Err() != nil || isUnanswered(err)) {
 		l.withdraw(ctx, request)
 	}
-	return err
-}
-
-// confirm asks whether a lease whose grant was slow to come is still held.
-func (l *lease) confirm(ctx context.Context) error {
-	response, err := l.client.ExtendCall(ctx, &toolgatev1.ExtendCallRequest{Id: l.answer.Id, Lease: l.secret})
-	if err == nil && response.Call.GetNext() != mayRun {
-		l.answer = response.Call
+	if isUnanswered(err) {
+		return &CallError{Call: notRun(l.tool), cause: err}
 	}
 	return err
 }
 
-// withdraw frees any claim that an unanswered begin has made. If that fails too, the claim becomes unknown.
+// wallClock, unlike the monotonic clock, runs on while the machine sleeps.
+func wallClock() time.Time { return time.Now().Round(0) }
+
+// withdraw frees any claim that an unanswered begin has made. Left alone, such a claim would become unknown.
 func (l *lease) withdraw(ctx context.Context, request *toolgatev1.BeginCallRequest) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
-	defer cancel()
 	request.CallerLeft = true
-	_, _ = l.client.BeginCall(ctx, request)
+	send := func(ctx context.Context) error {
+		_, err := l.client.BeginCall(ctx, request)
+		return err
+	}
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawPatience)
+	defer cancel()
+	if err := send(brief); isUnanswered(err) || status.Code(err) == codes.DeadlineExceeded {
+		go deliverLate(ctx, send)
+	}
+}
+
+// holds reports whether the grant still holds. Once it has run out, the call may have been settled and made again.
+func (l *lease) holds(ctx context.Context) bool {
+	if time.Since(l.askedAt) < l.answer.Timeout.AsDuration()/2 {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var answer *Call
+	err := resend(ctx, patience, resendPause, func() error {
+		response, err := l.client.ExtendCall(ctx, &toolgatev1.ExtendCallRequest{Id: l.answer.Id, Lease: l.secret})
+		answer = response.GetCall()
+		return err
+	})
+	return err == nil && answer.GetNext() == mayRun
 }
 
 // attempt is one run of a function, which returns its result as JSON.
 type attempt func(context.Context) (result string, err error)
 
-// run makes each attempt that the gateway grants, and returns the error for the function's caller.
-func (l *lease) run(ctx context.Context, try attempt) error {
-	ctx = context.WithValue(ctx, callIDKey{}, l.answer.Id)
-	var failure error
+// run makes each attempt that the gateway grants, and returns the last one's error.
+func (l *lease) run(ctx context.Context, try attempt) (failure error) {
 	for l.answer.Next == mayRun {
 		var result string
-		if pause(ctx, l.answer.RetryAfter.AsDuration()) {
-			result, failure = l.runOnce(ctx, try)
-		} else {
+		started := false
+		switch {
+		case !pause(ctx, l.answer.RetryAfter.AsDuration()):
 			failure = NotApplied(ctx.Err())
+		case !l.holds(ctx):
+			failure = NotApplied(errors.Join(errGrantRanOut, ctx.Err()))
+		default:
+			started = true
+			result, failure = l.runOnce(ctx, try)
 		}
-		if l.finish(ctx, result, failure) != nil { // the call becomes unknown, but this caller knows how it ended
-			return failure
+		if l.finish(ctx, result, failure) != nil {
+			l.answer = l.unrecorded(started, failure)
 		}
 	}
-	if l.answer.Next == Continue {
-		return nil
+	return failure
+}
+
+// unrecorded is the answer to an attempt that the gateway has not judged. A result stands, or its caller would retry.
+func (l *lease) unrecorded(started bool, failure error) *Call {
+	answer := mayHaveRun(l.tool)
+	switch {
+	case failure == nil:
+		answer = &Call{Next: Continue}
+	case !started && l.answer.Attempt == 1:
+		answer = notRun(l.tool)
 	}
-	return &CallError{Call: l.answer, cause: failure}
+	answer.Id = l.answer.Id
+	return answer
 }
 
 func (l *lease) runOnce(ctx context.Context, try attempt) (result string, err error) {
@@ -107,7 +142,7 @@ func (l *lease) runOnce(ctx context.Context, try attempt) (result string, err er
 			_ = l.finish(left, "", errDidNotReturn) // if this fails too, the lease runs out
 		}
 	}()
-	result, err = try(ctx)
+	result, err = try(withCall(ctx, l.tool, l.answer.Id))
 	returned = true
 	return result, err
 }
@@ -133,23 +168,50 @@ func (l *lease) finish(ctx context.Context, result string, failure error) error 
 	} else {
 		request.Error = describe(failure)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finishPatience)
+	l.askedAt = wallClock()
+	waiting, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	return resend(ctx, finishPatience, func() error {
-		response, err := l.client.FinishCall(ctx, request)
+	err := resend(waiting, patience, resendPause, func() error {
+		answer, err := l.report(waiting, request)
 		if err == nil {
-			l.answer = response.Call
+			l.answer = answer
 		}
 		return err
 	})
+	if isUnanswered(err) || status.Code(err) == codes.DeadlineExceeded {
+		request.CallerLeft = request.CallerLeft || failure != nil // nobody is left to make another attempt
+		go deliverLate(ctx, func(ctx context.Context) error {
+			_, err := l.report(ctx, request)
+			return err
+		})
+	}
+	return err
 }
 
-// resend repeats a request for as long as the gateway is away, but for no longer than patience from its first failure.
-func resend(ctx context.Context, patience time.Duration, send func() error) error {
+// report sends a finish. A result that the gateway refuses must not keep the call from ending.
+func (l *lease) report(ctx context.Context, request *toolgatev1.FinishCallRequest) (*Call, error) {
+	response, err := l.client.FinishCall(ctx, request)
+	isRefused := status.Code(err) == codes.InvalidArgument || status.Code(err) == codes.ResourceExhausted
+	if isRefused && request.Error == nil {
+		request.Result = unstoredResult
+		response, err = l.client.FinishCall(ctx, request)
+	}
+	return response.GetCall(), err
+}
+
+// deliverLate sends a request that the gateway has missed. If it never arrives, its call stays unknown.
+func deliverLate(ctx context.Context, send func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), latePatience)
+	defer cancel()
+	_ = resend(ctx, latePatience, latePause, func() error { return send(ctx) })
+}
+
+// resend repeats a request for as long as the gateway is away, but for no longer than limit from its first failure.
+func resend(ctx context.Context, limit, interval time.Duration, send func() error) error {
 	err := send()
-	giveUp := time.Now().Add(patience)
+	giveUp := time.Now().Add(limit)
 	for isUnanswered(err) {
-		if time.Now().After(giveUp) || !pause(ctx, resendPause) {
+		if time.Now().After(giveUp) || !pause(ctx, interval) {
 			break
 		}
 		err = send()
