@@ -72,7 +72,7 @@ func (g *Gateway) Batch(ctx context.Context, who *auth.Principal, batch Batch) (
 	case refusal == nil:
 		b.ticket = ticket
 		defer ticket.Leave()
-		if err := g.awaitTurn(ctx, who, ticket, b.arguments()...); err != nil {
+		if err := g.memory.AwaitPace(ctx, who.Name, b.arguments()...); err != nil {
 			return BatchAnswer{}, err
 		}
 	case errors.Is(refusal, inflight.ErrDraining) && b.hasKeys():

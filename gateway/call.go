@@ -27,7 +27,7 @@ func (g *Gateway) Call(ctx context.Context, who *auth.Principal, request Request
 	case err == nil:
 		request.ticket = ticket
 		defer ticket.Leave()
-		if err := g.awaitTurn(ctx, who, ticket, request.Arguments); err != nil {
+		if err := g.memory.AwaitPace(ctx, who.Name, request.Arguments); err != nil {
 			return Answer{}, err
 		}
 	case errors.Is(err, inflight.ErrDraining) && (request.Key != "" || request.hasLease()):
@@ -52,14 +52,6 @@ func (g *Gateway) enter(who *auth.Principal, toolNames ...string) (*inflight.Tic
 		}
 	}
 	return g.inFlight.Enter(who.Name, g.records.Settings.Current().MaxInFlight, toolNames...)
-}
-
-// awaitTurn holds a request back if it is part of a flood, or of too many large ones, while other tokens are calling.
-func (g *Gateway) awaitTurn(ctx context.Context, who *auth.Principal, ticket *inflight.Ticket, arguments ...string) error {
-	if err := ticket.AwaitTurn(ctx); err != nil {
-		return err
-	}
-	return g.memory.AwaitPace(ctx, who.Name, arguments...)
 }
 
 // tracedCall answers one request, as part of a reply, and tells the observer.

@@ -95,7 +95,7 @@ func assemble(open context.Context, o Options) *Gateway {
 	saturation := new(fair.Log)
 	inFlight := inflight.NewCounter(saturation)
 	g := &Gateway{
-		inFlight: inFlight, memory: memory.NewBudget(saturation, inFlight.InCompany), saturation: saturation,
+		inFlight: inFlight, memory: memory.NewBudget(saturation, inFlight.Load), saturation: saturation,
 		refusals: new(refusals.Counter), advice: &advice{log: log}, observer: o.Observer, trace: o.Trace,
 	}
 	if g.observer == nil {

@@ -40,21 +40,17 @@ func TestAFloodOnAHungToolLeavesSlotsForOtherToolsAndTokens(t *testing.T) {
 	}, func(config *settings.Config) { config.MaxInFlight = 20 })
 }
 
-func TestAFloodIsSlowerAndSmallerWhileOthersCall(t *testing.T) {
+func TestAFloodIsSmallerWhileOthersCall(t *testing.T) {
 	with(t, shop, func(r *rig) {
 		r.on("refund", hang)
 		r.callAs(other, numbered("email", 0), done)
-		start := time.Now()
 		for n := range 300 {
 			r.call(numbered("refund", n, "wait=0s"), running)
-		}
-		if took := time.Since(start); took < 50*time.Millisecond || took > time.Second {
-			r.t.Fatalf("the flood took %v to begin", took)
 		}
 		r.fails(errorOf(r.Call(r.t.Context(), agent, numbered("refund", 300))), errors.ErrUnavailable)
 		time.Sleep(11 * time.Second)
 		r.call(numbered("refund", 300, "wait=0s"), running)
-	}, func(config *settings.Config) { config.MaxInFlight = 1200 })
+	}, func(config *settings.Config) { config.MaxInFlight = 16 * 300 })
 }
 
 func TestAToolsNextSlotGoesToTheTokenWithTheFewest(t *testing.T) {

@@ -34,11 +34,12 @@ type Counter struct {
 	draining   chan struct{}
 	drainOnce  sync.Once
 
-	mu      sync.Mutex
-	slots   int
-	byToken map[string]int
-	byTool  map[tokenAndTool]int
-	pacer   pacer
+	mu       sync.Mutex
+	slots    int
+	byToken  map[string]int
+	byTool   map[tokenAndTool]int
+	floods   map[tokenAndTool]int
+	arrivals arrivals
 }
 
 type tokenAndTool struct{ agent, tool string }
@@ -47,7 +48,7 @@ type tokenAndTool struct{ agent, tool string }
 func NewCounter(saturation *fair.Log) *Counter {
 	return &Counter{
 		saturation: saturation, draining: make(chan struct{}), byToken: map[string]int{}, byTool: map[tokenAndTool]int{},
-		pacer: pacer{floods: map[tokenAndTool]flood{}},
+		floods: map[tokenAndTool]int{},
 	}
 }
 
@@ -56,7 +57,6 @@ type Ticket struct {
 	counter     *Counter
 	agent       string
 	tools       []string
-	wait        time.Duration
 	isOneOfMany bool
 	users       atomic.Int32
 }
@@ -69,11 +69,11 @@ func (c *Counter) Enter(agent string, limit int, tools ...string) (*Ticket, erro
 	if c.IsDraining() {
 		return nil, ErrDraining
 	}
-	c.pacer.arrive(agent, time.Now())
-	free, largestFlood := limit-c.slots, max(burst, limit/4)
+	c.arrivals.add(agent)
+	free := limit - c.slots
 	for _, tool := range tools {
 		key := tokenAndTool{agent, tool}
-		if !fair.Allows(c.byTool[key], 1, free, toolGreed) || c.pacer.exceeds(key, largestFlood) {
+		if !fair.Allows(c.byTool[key], 1, free, toolGreed) || c.floodIsFull(key, limit) {
 			return nil, c.saturation.Refuse(fair.Saturation{Resource: fair.Calls, Agent: agent, Tool: tool})
 		}
 	}
@@ -83,7 +83,7 @@ func (c *Counter) Enter(agent string, limit int, tools ...string) (*Ticket, erro
 	ticket := c.newTicket(agent, tools)
 	ticket.isOneOfMany = c.byToken[agent] > many
 	for _, tool := range tools {
-		ticket.wait = max(ticket.wait, c.pacer.begin(tokenAndTool{agent, tool}))
+		c.floods[tokenAndTool{agent, tool}]++
 	}
 	return ticket, nil
 }
@@ -118,7 +118,7 @@ func (t *Ticket) Leave() {
 	defer t.counter.mu.Unlock()
 	t.counter.count(t, -1)
 	for _, tool := range t.tools {
-		t.counter.pacer.end(tokenAndTool{t.agent, tool})
+		t.counter.shrinkFlood(tokenAndTool{t.agent, tool})
 	}
 }
 

@@ -35,12 +35,12 @@ type Budget struct {
 	transcripts                *fair.Pool // in values
 }
 
-// NewBudget returns a budget with nothing held. inCompany reports whether other tokens than one are calling.
-func NewBudget(saturation *fair.Log, inCompany func(agent string) bool) *Budget {
+// NewBudget returns a budget with nothing held.
+func NewBudget(saturation *fair.Log, load Load) *Budget {
 	b := &Budget{
 		saturation: saturation, requests: fair.NewPool(MaxHeld, 1), listings: fair.NewPool(maxListings, 1),
 		lightParsing: fair.NewQueue(maxLightParsing), heavyParsing: fair.NewQueue(maxHeavyParsing),
-		transcripts: fair.NewPool(2*transcript.MaxValues, 1), pacer: newPacer(inCompany),
+		transcripts: fair.NewPool(2*transcript.MaxValues, 1), pacer: newPacer(load),
 	}
 	for i, class := range classes {
 		b.replies[i] = fair.NewPool(class.total, 1)

@@ -71,12 +71,12 @@ func TestStalledReadersAreCutOff(t *testing.T) {
 	})
 }
 
-func alone(string) bool { return false }
+func alone(string) (int, bool) { return 0, false }
 
 func TestLargePayloadsArePacedOnlyInCompany(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		inCompany := false
-		budget := memory.NewBudget(new(fair.Log), func(string) bool { return inCompany })
+		calls, inCompany := 0, false
+		budget := memory.NewBudget(new(fair.Log), func(string) (int, bool) { return calls, inCompany })
 		// Each reply takes room for the largest size, as one of no stated length does.
 		timeOf := func(agent string, size int, urgent bool) time.Duration {
 			began := time.Now()
@@ -94,9 +94,15 @@ func TestLargePayloadsArePacedOnlyInCompany(t *testing.T) {
 			t.Error("a token that is alone was paced")
 		}
 		inCompany = true
-		if timeOf("noisy", tools.MaxReply, false) == 0 {
+		paced := timeOf("noisy", tools.MaxReply, false)
+		if paced == 0 {
 			t.Error("large reads were not paced")
 		}
+		calls = 10_000
+		if timeOf("flooding", tools.MaxReply, false) < 5*paced {
+			t.Error("a token with many calls in flight was paced like any other")
+		}
+		calls = 0
 		if timeOf("quiet", 100<<10, false) > 0 || timeOf("noisy", tools.MaxReply, true) > 0 {
 			t.Error("small replies, or those of writes, were paced")
 		}

@@ -20,12 +20,18 @@ const (
 	pacePerCore = 12 << 20
 	// valueCost is the bytes that take as long as one value of JSON does.
 	valueCost = 32
+	// A payload counts once more for each costlyCalls that its token has in flight, since every run of the collector
+	// that it causes must read the stacks of those calls.
+	costlyCalls = 1024
 	// A token may be paceBurst ahead of its pace without waiting. A request that would wait over longestPace is refused.
 	paceBurst, longestPace = time.Second, 10 * time.Second
 )
 
+// Load returns a token's calls in flight, and whether other tokens are calling.
+type Load func(agent string) (calls int, inCompany bool)
+
 type pacer struct {
-	inCompany func(agent string) bool
+	load      Load
 	perSecond int
 
 	mu sync.Mutex
@@ -33,9 +39,9 @@ type pacer struct {
 	paidAt map[string]time.Time
 }
 
-func newPacer(inCompany func(agent string) bool) *pacer {
+func newPacer(load Load) *pacer {
 	cores := min(runtime.NumCPU(), runtime.GOMAXPROCS(0))
-	return &pacer{inCompany: inCompany, perSecond: cores * pacePerCore, paidAt: map[string]time.Time{}}
+	return &pacer{load: load, perSecond: cores * pacePerCore, paidAt: map[string]time.Time{}}
 }
 
 // isAhead reports whether a token's next payload would have to wait.
@@ -43,7 +49,8 @@ func (p *pacer) isAhead(agent string) bool { return p.charge(agent, 0) > 0 }
 
 // charge counts bytes, or gives them back if they are negative. It returns how long they must wait for earlier ones.
 func (p *pacer) charge(agent string, bytes int) time.Duration {
-	inCompany := p.inCompany(agent)
+	calls, inCompany := p.load(agent)
+	cost := time.Duration(bytes) * time.Second / time.Duration(p.perSecond) * time.Duration(1+calls/costlyCalls)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !inCompany {
@@ -52,7 +59,7 @@ func (p *pacer) charge(agent string, bytes int) time.Duration {
 	}
 	now := time.Now()
 	owed := max(p.paidAt[agent].Sub(now), 0)
-	p.paidAt[agent] = now.Add(owed + time.Duration(bytes)*time.Second/time.Duration(p.perSecond))
+	p.paidAt[agent] = now.Add(owed + cost)
 	return max(owed-paceBurst, 0)
 }
 

@@ -16,7 +16,7 @@ const (
 	// megabytes, and were it only to double, the collector would run many times a second under load.
 	gcHeadroom = 64 << 20
 	// heapCeiling is the size past which the heap grows by only a quarter.
-	heapCeiling = 600 << 20
+	heapCeiling = 700 << 20
 )
 
 // tuneCollector has its settings follow what is in use, until ctx is done. A fixed GOGC would multiply a large heap too,
