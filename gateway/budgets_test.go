@@ -82,12 +82,25 @@ func TestAnAmountThatNoWindowCanHoldIsRefused(t *testing.T) {
 	}, budget("refunds", `{"tools":["refund"],"sum":"args.amount","max":100,"per":"1h","by":"user","over":"approve"}`))
 }
 
+func TestABudgetAddsUpLineItems(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.call(r.spend("refund", `[{"price":0.1},{"price":0.2}]`), done)
+		r.call(r.spend("refund", `[]`), done)
+		r.used("", "0.3")
+		for _, items := range []string{`[{"price":5},{"price":-5}]`, `[{"price":60},{"price":41}]`, `[{"price":"1"}]`, `[{}]`, `7`} {
+			r.call(r.spend("refund", items), overForLong)
+		}
+		r.call(r.spend("refund", `[{"price":99},{"price":0.7}]`), done)
+		r.used("", "100")
+	}, budget("refunds", `{"tools":["refund"],"sum":"args.amount.map(i, i.price)","max":100,"per":"1h"}`))
+}
+
 func TestABudgetStoresNoSensitiveAmount(t *testing.T) {
 	private := map[string]string{"pay": `{"sensitive":["salary","to"]}`}
 	arguments := `{"salary":70,"hours":8,"to":["ana@example.com","ben@example.com"]}`
 	for sum, want := range map[string]string{
 		"args.salary": "", "args.salary + args.hours": "", "args.salary > 50 ? 2 : 1": "", "size(args.to[0])": "",
-		"args.hours": "8", "size(args.to)": "2",
+		"args.to.map(name, size(name))": "", "args.hours": "8", "size(args.to)": "2",
 	} {
 		with(t, private, func(r *rig) {
 			if want == "" {

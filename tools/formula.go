@@ -7,6 +7,7 @@ import (
 	celast "cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 
 	"github.com/toolgate/toolgate/errors"
 )
@@ -34,11 +35,18 @@ func CompileFormula(source string) (*Formula, error) {
 	return f, nil
 }
 
-// MayGiveNumber is false if the formula is known to give something else for every call.
-func (f *Formula) MayGiveNumber() bool {
-	kind := f.expression.tree.OutputType().Kind()
+// MayGiveNumbers is false if the formula is known to give neither a number nor a list of them.
+func (f *Formula) MayGiveNumbers() bool {
+	output := f.expression.tree.OutputType()
+	if f.makesList() {
+		output = output.Parameters()[0]
+	}
+	kind := output.Kind()
 	return kind == types.DynKind || kind == types.IntKind || kind == types.UintKind || kind == types.DoubleKind
 }
+
+// makesList reports whether the formula gives a list for every call, as one that ends in map does.
+func (f *Formula) makesList() bool { return f.expression.tree.OutputType().Kind() == types.ListKind }
 
 // Argument returns the name of the argument that the formula gives as it is, or "" if it does anything else.
 func (f *Formula) Argument() string { return f.argument }
@@ -54,9 +62,30 @@ func (f *Formula) evaluate(call *Call) (ref.Val, error) {
 	return value, err
 }
 
-// Number evaluates a formula that must give a number.
-func (f *Formula) Number(call *Call) (float64, error) {
+// Numbers evaluates a formula that must give a number, or make a list of them.
+// A list that a call has sent in place of a number is an error.
+func (f *Formula) Numbers(call *Call) ([]float64, error) {
 	value, err := f.evaluate(call)
+	if err != nil {
+		return nil, err
+	}
+	list, isList := value.(traits.Lister)
+	if !isList || !f.makesList() {
+		number, err := numberOf(value)
+		return []float64{number}, err
+	}
+	var numbers []float64
+	for items := list.Iterator(); items.HasNext() == types.True; {
+		number, err := numberOf(items.Next())
+		if err != nil {
+			return nil, err
+		}
+		numbers = append(numbers, number)
+	}
+	return numbers, nil
+}
+
+func numberOf(value ref.Val) (float64, error) {
 	switch number := value.(type) {
 	case types.Int:
 		return float64(number), nil
@@ -66,9 +95,6 @@ func (f *Formula) Number(call *Call) (float64, error) {
 		return float64(number), nil
 	case longNumber:
 		return strconv.ParseFloat(string(number), 64)
-	}
-	if err != nil {
-		return 0, err
 	}
 	return 0, fmt.Errorf("it gave %s, not a number", value.Type().TypeName())
 }

@@ -29,7 +29,7 @@ const MaxBudgets = 200
 // BudgetDefinition is a budget as an operator writes it.
 type BudgetDefinition struct {
 	Tools []string `json:"tools"`
-	// Sum is CEL for a call's amount. With none, each call counts as one.
+	// Sum is CEL for a call's amount, or for a list of amounts. With none, each call counts as one.
 	Sum string         `json:"sum"`
 	Max float64        `json:"max"`
 	Per tools.Duration `json:"per"`
@@ -58,8 +58,8 @@ func CompileBudget(name string, def BudgetDefinition) (b *Budget, err error) {
 	def.Over = cmp.Or(def.Over, Refuse)
 	b = &Budget{Name: name, BudgetDefinition: def, Limit: idempotency.AmountOf(def.Max), Window: time.Duration(def.Per)}
 	b.sum, err = tools.CompileFormula(def.Sum)
-	if b.sum != nil && !b.sum.MayGiveNumber() {
-		err = errors.New("must give a number")
+	if b.sum != nil && !b.sum.MayGiveNumbers() {
+		err = errors.New("must give a number, or a list of them")
 	}
 	if err != nil {
 		return nil, tools.Under(err, "sum")
@@ -100,32 +100,42 @@ func (b *Budget) Measure(tool *tools.Tool, call *tools.Call) (amount idempotency
 	if b.sum == nil {
 		return idempotency.One, by, nil
 	}
-	number, err := b.sum.Number(call)
+	numbers, err := b.sum.Numbers(call)
 	switch {
 	case err != nil:
 		return 0, "", fmt.Errorf("%s can't be worked out for this call (%s)", b.Sum, clip.Text(err.Error(), 120))
-	case b.reveals(tool, call, number):
+	case b.reveals(tool, call, numbers):
 		return 0, "", fmt.Errorf("%s reads a sensitive argument, %s", b.Sum, sumsAreShown)
-	case !(number >= 0):
-		return 0, "", fmt.Errorf("%s must be 0 or more", b.Sum)
-	case number > b.Max:
-		return 0, "", fmt.Errorf("it allows %v per %v, and this call alone is more", b.Limit, b.Per)
 	}
-	return idempotency.AmountOf(number), by, nil
+	amount, err = b.addUp(numbers)
+	return amount, by, err
+}
+
+func (b *Budget) addUp(numbers []float64) (total idempotency.Amount, err error) {
+	for _, number := range numbers {
+		switch {
+		case !(number >= 0):
+			return 0, fmt.Errorf("%s must be 0 or more", b.Sum)
+		case number > b.Max || idempotency.AmountOf(number) > b.Limit-total:
+			return 0, fmt.Errorf("it allows %v per %v, and this call alone is more", b.Limit, b.Per)
+		}
+		total += idempotency.AmountOf(number)
+	}
+	return total, nil
 }
 
 const sumsAreShown = "but a budget stores and shows its sums; an operator must sum something else, or not mark it sensitive"
 
 // reveals reports whether a call's amount would be another without its sensitive values.
-func (b *Budget) reveals(tool *tools.Tool, call *tools.Call, amount float64) bool {
+func (b *Budget) reveals(tool *tools.Tool, call *tools.Call, numbers []float64) bool {
 	if len(tool.Sensitive) == 0 {
 		return false
 	}
 	masked := tools.MaskValues(call.Tree, tool.Sensitive)
-	without, err := b.sum.Number(&tools.Call{
+	without, err := b.sum.Numbers(&tools.Call{
 		ID: call.ID, Agent: call.Agent, User: call.User, Run: call.Run, Arguments: masked.JSON(), Tree: masked,
 	})
-	return err != nil || without != amount
+	return err != nil || !slices.Equal(without, numbers)
 }
 
 // CheckAgainst returns an error if the budget would refuse every call to a tool, because it sums a sensitive argument.
