@@ -22,17 +22,22 @@ type celObject struct {
 }
 
 func toCEL(v *jsontree.Value) ref.Val {
+	return convertToCEL(v, func(object celObject) ref.Val { return object })
+}
+
+// convertToCEL gives each object to wrap.
+func convertToCEL(v *jsontree.Value, wrap func(celObject) ref.Val) ref.Val {
 	switch v.Kind {
 	case '{':
 		members := make(map[string]any, len(v.Children))
 		for i := range v.Children {
-			members[v.Children[i].Name] = toCEL(&v.Children[i])
+			members[v.Children[i].Name] = convertToCEL(&v.Children[i], wrap)
 		}
-		return celObject{types.NewStringInterfaceMap(types.DefaultTypeAdapter, members), v}
+		return wrap(celObject{types.NewStringInterfaceMap(types.DefaultTypeAdapter, members), v})
 	case '[':
 		items := make([]ref.Val, len(v.Children))
 		for i := range v.Children {
-			items[i] = toCEL(&v.Children[i])
+			items[i] = convertToCEL(&v.Children[i], wrap)
 		}
 		return types.NewRefValList(types.DefaultTypeAdapter, items)
 	case '"':
@@ -107,6 +112,8 @@ func (n longNumber) Compare(other ref.Val) ref.Val {
 func fromCEL(val ref.Val) (jsontree.Value, error) {
 	switch v := val.(type) {
 	case celObject:
+		return *v.source, nil
+	case *strictObject:
 		return *v.source, nil
 	case types.Null:
 		return jsontree.Null, nil

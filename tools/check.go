@@ -7,12 +7,12 @@ import (
 
 // Check makes arguments fit for the tool. An error is a *schema.ArgumentError, and comes with a unchanged.
 func (t *Tool) Check(a schema.Arguments) (schema.Arguments, error) {
-	if len(t.hidden) == 0 {
-		return t.input.Check(a, t.originalNames())
-	}
 	checked, err := t.takeOutHidden(a)
 	if err == nil {
 		checked, err = t.input.Check(checked, t.originalNames())
+	}
+	if err == nil {
+		err = t.checkIdentitySpelling(checked.Tree())
 	}
 	if err != nil {
 		return a, err

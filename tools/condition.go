@@ -20,7 +20,7 @@ type Call struct {
 	// Tree has the same arguments, if they have been parsed already.
 	Tree jsontree.Value
 
-	parsed ref.Val
+	parsed, strict ref.Val
 }
 
 // newCallScope is newScope for expressions that also see who made the call.
@@ -33,9 +33,14 @@ func newCallScope(variables ...cel.EnvOption) scope {
 type callVariables struct {
 	call *Call
 	more variables
+	// isStrict makes it an error to read an argument that is also given in another letter case.
+	isStrict bool
 }
 
-func (c *Call) with(more variables) cel.Activation { return callVariables{c, more} }
+func (c *Call) with(more variables) cel.Activation { return callVariables{call: c, more: more} }
+
+// strictly gives the variables for an expression that may stop the call.
+func (c *Call) strictly() cel.Activation { return callVariables{call: c, isStrict: true} }
 
 func (v callVariables) Parent() cel.Activation { return nil }
 
@@ -48,7 +53,7 @@ func (v callVariables) ResolveName(name string) (any, bool) {
 	case "run":
 		return types.String(v.call.Run), true
 	case "args":
-		return v.call.arguments(), true
+		return v.call.arguments(v.isStrict), true
 	}
 	value, found := v.more[name]
 	if lazy, isLazy := value.(func() ref.Val); isLazy {
@@ -57,15 +62,22 @@ func (v callVariables) ResolveName(name string) (any, bool) {
 	return value, found
 }
 
-func (c *Call) arguments() ref.Val {
-	switch {
-	case c.parsed != nil:
-	case c.Tree.Exists():
-		c.parsed = toCEL(&c.Tree)
-	default:
-		c.parsed = parseForCEL(c.Arguments)
+func (c *Call) arguments(isStrict bool) ref.Val {
+	if !c.Tree.Exists() {
+		tree, err := jsontree.Parse(string(c.Arguments))
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		c.Tree = tree
 	}
-	return c.parsed
+	converted, convert := &c.parsed, toCEL
+	if isStrict {
+		converted, convert = &c.strict, toStrictCEL
+	}
+	if *converted == nil {
+		*converted = convert(&c.Tree)
+	}
+	return *converted
 }
 
 // NeedsApproval reports whether a call must wait for an operator, and why.
@@ -83,7 +95,7 @@ func (t *Tool) stops(condition *expression, source string, call *Call, always st
 	if condition == nil {
 		return false, ""
 	}
-	stopped, err := condition.holds(call.with(nil))
+	stopped, err := condition.holds(call.strictly())
 	switch source = t.written(source); {
 	case err != nil:
 		return true, fmt.Sprintf("%s could not be evaluated: %s", source, clip.Text(err.Error(), 200))

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	celast "cel.dev/cel-go/common/ast"
@@ -10,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/jsontree"
 )
 
 // Formula is compiled CEL that gives a value for a call, and sees what a condition sees.
@@ -52,13 +54,16 @@ func (f *Formula) makesList() bool { return f.expression.tree.OutputType().Kind(
 func (f *Formula) Argument() string { return f.argument }
 
 func (f *Formula) evaluate(call *Call) (ref.Val, error) {
-	if i := call.Tree.Index(f.argument); i >= 0 && f.argument != "" {
+	isAmbiguous := func(member jsontree.Value) bool {
+		return member.Name != f.argument && foldCase(member.Name) == foldCase(f.argument)
+	}
+	if i := call.Tree.Index(f.argument); i >= 0 && f.argument != "" && !slices.ContainsFunc(call.Tree.Children, isAmbiguous) {
 		return toCEL(&call.Tree.Children[i]), nil
 	}
-	if value, found := call.with(nil).ResolveName(f.variable); found {
+	if value, found := call.strictly().ResolveName(f.variable); found {
 		return value.(ref.Val), nil
 	}
-	value, _, err := f.expression.program.Eval(call.with(nil))
+	value, _, err := f.expression.program.Eval(call.strictly())
 	return value, err
 }
 

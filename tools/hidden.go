@@ -87,6 +87,9 @@ func (d *Definition) flatInput() jsontree.Value {
 
 // takeOutHidden drops a key that the model made up, and refuses an argument that is fixed.
 func (t *Tool) takeOutHidden(a schema.Arguments) (schema.Arguments, error) {
+	if len(t.hidden) == 0 {
+		return a, nil
+	}
 	for _, given := range a.Names() {
 		// Many upstreams take Account, account[0] or accountId for account or account_id.
 		root, _, _ := strings.Cut(given, "[")
