@@ -241,6 +241,19 @@ func TestAFunctionIsRetriedWhereItsClassAllows(t *testing.T) {
 	})
 }
 
+func TestTheLateFailureOfAResendSaysNothingOfTheFirstTry(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		f := r.function("charge", `{"effect":"keyed","timeout":"10s","retry":{"retries":0}}`)
+		f.finish(f.begin("a", order, mayRun, "key=k"), "a", timesOut, "unknown possible")
+		resent := f.begin("b", order, mayRun, "key=k")
+		time.Sleep(time.Minute)
+		f.finish(resent, "b", doesNotDo, "unknown possible")
+		if again := f.begin("c", order, mayRun, "key=k"); again.ID != resent.ID {
+			r.t.Fatalf("the third try has the id %s, want %s, which is its upstream's key", again.ID, resent.ID)
+		}
+	})
+}
+
 func TestAnApprovedFunctionRunsOnceAsItWasApproved(t *testing.T) {
 	for name, options := range map[string][]string{"its key": {"key=k"}, "a new key": {"key=k2"}, "no key": nil} {
 		t.Run(name, func(t *testing.T) {

@@ -21,6 +21,7 @@ type Lease struct {
 	// Finished counts the attempts that the latest holder has reported.
 	Finished int
 	// InDoubt and PartDone mean that one of those attempts had no clear answer, or reported its own failure.
+	// InDoubt is also set from the start of a resend.
 	InDoubt, PartDone bool
 }
 

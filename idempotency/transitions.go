@@ -93,6 +93,7 @@ func (c *Call) Claim(claim Claim, now time.Time) {
 	if !claim.Holder.IsZero() {
 		holders := append(slices.Clip(c.Lease.Holders), claim.Holder)
 		c.Lease = Lease{Timeout: claim.Timeout, PausesFirst: claim.PausesFirst, Holders: holders, Process: claim.Process}
+		c.Lease.InDoubt = c.State == Unknown // the state no longer says so if this lease runs out too
 	}
 	switch {
 	case c.State == Unknown:
