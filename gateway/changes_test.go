@@ -228,3 +228,16 @@ func TestARevokedTokensBatchStops(t *testing.T) {
 		r.effects("look", 0)
 	})
 }
+
+func TestAPrunedCallDoesNotComeBackWhenItsGraceEnds(t *testing.T) {
+	with(t, map[string]string{"refund": `{"timeout":"1s","grace":"10m"}`}, func(r *rig) {
+		r.on("refund", hang, ok)
+		id := r.call(req("refund", `{}`), unknown).ID
+		r.resolve(id, false)
+		r.stands(id, "failed none")
+		must(r.GetCall(r.t.Context(), agent, id, 0))(r.t)
+		time.Sleep(11 * time.Minute)
+		r.fails(errorOf(r.GetCall(r.t.Context(), operator, id, 0)), errors.ErrNotFound)
+		r.call(req("refund", `{}`), done)
+	}, func(c *settings.Config) { c.Retention = 20 * time.Second })
+}

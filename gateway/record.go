@@ -75,12 +75,22 @@ func (e *execution) tryCommit(out idempotency.Outcome) (*txn.Tx, error) {
 		scope.Tallies = e.call.Tallies()
 	}
 	return e.g.records.Commit(scope, func(tx *txn.Tx) {
+		if out.Failure != nil && e.wasPruned(tx) {
+			return
+		}
 		call := loadOrCopy(tx, e.call)
 		if e.toldUnknown {
 			call.Lose(idempotency.ToldToWait, tx.Now())
 		}
 		tx.Record(call, e.call.Claims, e.step, out)
 	})
+}
+
+// wasPruned reports whether the call was settled, and then removed by a short retention, while it listened for a late reply.
+// A record that is missing for any other reason is made again, so that it stops its twins.
+func (e *execution) wasPruned(tx *txn.Tx) bool {
+	retention := e.g.records.Settings.Current().Retention
+	return e.toldUnknown && retention > 0 && tx.Now().Sub(e.call.Sent) > retention && tx.Call(e.call.ID) == nil
 }
 
 func (e *execution) commitWithoutLargeTexts(out idempotency.Outcome) (*txn.Tx, error) {
