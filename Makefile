@@ -13,7 +13,7 @@ build:
 	$(BUILD) -o bin/toolgate ./cmd/toolgate
 
 # With TOOLGATE_TEST_ALL set, a test that lacks a program fails where it would have skipped.
-test: test/mcp/node_modules test/providers/node_modules examples/agents/typescript/node_modules $(SDKS)
+test: test/mcp/node_modules test/providers/node_modules examples/agents/typescript/node_modules bin/grpcurl $(SDKS)
 	dev/need curl && dev/need git && dev/need openssl && dev/need ps procps
 	[ "$$(uname)" != Linux ] || dev/need strace
 	TOOLGATE_TEST_ALL=1 dev/with-postgres dev/with-chromium go test ./...
@@ -135,6 +135,9 @@ clean:
 # These have modules of their own, so that their dependencies stay out of ours. Remove one to rebuild it.
 bin/buf:
 	go build -C dev/buf -o ../../$@ github.com/bufbuild/buf/cmd/buf
+
+bin/grpcurl:
+	go build -C dev/grpcurl -o ../../$@ github.com/fullstorydev/grpcurl/cmd/grpcurl
 
 bin/golangci-lint:
 	go build -C dev/lint -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint

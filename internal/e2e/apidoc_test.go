@@ -1,11 +1,11 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -19,15 +19,27 @@ func TestTheAPIPageIsTrue(t *testing.T) {
 	for _, route := range restjson.Routes() {
 		Contains(t, page, fmt.Sprintf("| `%s %s` | `%s` |", route.Method, route.Path(), route.RPC.Name()))
 	}
-	for _, block := range regexp.MustCompile("(?s)```sh\n((\\w+) .*?)```").FindAllStringSubmatch(page, -1) {
-		t.Run(block[2], func(t *testing.T) {
-			if _, err := exec.LookPath(block[2]); err != nil {
-				t.Skip(err)
-			}
-			g := Start(t, shop)
-			cmd := exec.Command("sh", "-c", strings.NewReplacer("http://127.0.0.1:7420", g.URL, "127.0.0.1:7421", g.GRPC).Replace(block[1]))
-			cmd.Env = append(Environ(g.Dir), "TOOLGATE_TOKEN="+AgentToken)
-			Contains(t, strings.ToLower(string(Must(cmd.Output())(t))), "succeeded", "receipt")
-		})
+}
+
+func TestTheAPIPagesCommands(t *testing.T) {
+	t.Parallel()
+	commands := SamplesIn(t, "docs/api.md", "sh")
+	run := func(t *testing.T, program, command string) []byte {
+		g := Start(t, shop)
+		g.Up.On("refunds", Reply(200, `{"refund_id": "r_1"}`))
+		path := filepath.Dir(Program(t, program)) + string(os.PathListSeparator) + os.Getenv("PATH")
+		cmd := exec.Command("sh", "-c", strings.NewReplacer("http://127.0.0.1:7420", g.URL, "127.0.0.1:7421", g.GRPC).Replace(command))
+		cmd.Env = append(Environ(g.Dir), "TOOLGATE_TOKEN="+AgentToken, "PATH="+path)
+		return Must(cmd.Output())(t)
 	}
+	t.Run("curl", func(t *testing.T) {
+		var answer, shown map[string]any
+		Check(t, json.Unmarshal(run(t, "curl", commands[0]), &answer))
+		Check(t, json.Unmarshal([]byte(SamplesIn(t, "docs/api.md", "json")[0]), &shown))
+		shown["id"] = answer["id"]
+		Equal(t, answer, shown)
+	})
+	t.Run("grpcurl", func(t *testing.T) {
+		Contains(t, string(run(t, filepath.Join(checkout.Root(), "bin", "grpcurl"), commands[1])), "STATUS_SUCCEEDED", "receipt")
+	})
 }

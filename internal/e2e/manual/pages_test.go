@@ -59,6 +59,28 @@ func TestTheReferencePagesCommands(t *testing.T) {
 	e2e.Lacks(t, ledger, "private")
 }
 
+func TestTheReadmesFirstCommands(t *testing.T) {
+	t.Parallel()
+	e2e.Program(t, "make")
+	demo, tests, _ := strings.Cut(e2e.SamplesIn(t, "README.md", "sh")[0], "\n")
+	r := newReader(t, "HOME="+os.Getenv("HOME"))                             // which has Go's caches
+	r.enter("cd "+checkout.Root()+" && go run ./cmd/toolgate --version", "") // however long it takes to compile
+	tour := r.background("cd " + checkout.Root() + " && " + demo)
+	e2e.Eventually(t, "the demo's tour", func() bool { return strings.Contains(tour(), "\ncurl ") })
+
+	// These are the tests that are running, so make only says what it would do.
+	r.enter("cd "+checkout.Root()+" && MAKEFLAGS=n "+tests, "… go test ./...")
+}
+
+func TestTheAgentLoopsRequests(t *testing.T) {
+	t.Parallel()
+	e2e.Program(t, "curl")
+	r := newReader(t)
+	r.serve(`tools: {refund: {http: {url: "https://shop.example.com/refunds"}}}`)
+	r.replay(r.local(codeOf(t, "docs/agent-loops.md", "console")))
+	r.up.Effects("refunds", 1)
+}
+
 // goProgram holds the samples of api.md and functions.md, and what they take for granted.
 const goProgram = `package main
 

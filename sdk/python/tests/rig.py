@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import threading
@@ -32,6 +33,10 @@ def eventually(check):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def examples(page, language="python"):
+    return re.findall(f"```{language}\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
 
 
 def refusal(function, *args, **kwargs):

@@ -1,18 +1,11 @@
 """Runs the manual's Python examples."""
 
-import re
 from types import SimpleNamespace
 
 import pytest
 from agents_under_test import agents_model, chat_model, pydantic_model
 from langgraph.checkpoint.memory import InMemorySaver
-from rig import AGENT, CHECKOUT
-
-from toolgate import CallError
-
-
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL)
+from rig import AGENT, examples
 
 
 @pytest.fixture
@@ -27,9 +20,9 @@ def names(own_server, monkeypatch):
 
 def test_the_readme(names, capsys):
     (example,) = examples("README.md")
-    with pytest.raises(CallError, match="already ran"):
-        exec(example, {})
-    assert capsys.readouterr().out == "paying 500\n"
+    exec(example, {})
+    paid, told = capsys.readouterr().out.splitlines()
+    assert (paid, told[:34]) == ("paying 500", "REPLAN: refund was not run again, ")
 
 
 def test_the_page_on_function_tools(names, model):

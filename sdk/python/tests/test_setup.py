@@ -8,7 +8,7 @@ import sys
 import venv
 
 import pytest
-from rig import AGENT, BINARY, CHECKOUT, Server, refusal
+from rig import AGENT, BINARY, CHECKOUT, Server, examples, refusal
 
 from toolgate import Gateway, GatewayError
 
@@ -21,18 +21,21 @@ def run(*command, **options):
     return done
 
 
-def from_a_built_package(folder):
+def from_a_built_package(checkout, _):
     """Builds the source archive, and the wheel from that."""
-    run(sys.executable, "-m", "uv", "build", "--no-build-isolation", "--out-dir", folder, PACKAGE)
-    return next(folder.glob("*.whl"))
+    run(sys.executable, "-m", "uv", "build", "--no-build-isolation", "--out-dir", checkout / "dist", PACKAGE)
+    return 'pip install "$CHECKOUT"/dist/*.whl'
 
 
-def from_a_git_url(folder):
-    shutil.copytree(PACKAGE, folder / "sdk" / "python", ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com"]
+def from_a_checkout(_, commands):
+    return commands[0]
+
+
+def from_a_git_url(checkout, commands):
+    git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "The SDK"]):
         run(*git, *command)
-    return f"git+{folder.as_uri()}#subdirectory=sdk/python"
+    return commands[1]
 
 
 @pytest.fixture
@@ -47,14 +50,22 @@ def desk(tmp_path):
     subprocess.run([BINARY, "stop"], env=env, capture_output=True)
 
 
-@pytest.mark.parametrize("source", [from_a_built_package, from_a_git_url])
+@pytest.mark.parametrize("source", [from_a_built_package, from_a_checkout, from_a_git_url])
 def test_it_installs_into_an_empty_environment_and_its_example_runs(tmp_path, desk, source):
-    venv.create(tmp_path / "venv", symlinks=True)
-    python = tmp_path / "venv" / "bin" / "python"
-    pins = CHECKOUT / "dev" / "python" / "requirements.txt"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", "-c", pins, source(tmp_path / "in"))
+    *installs, example = examples("docs/functions.md", "sh")[0].splitlines()
+    checkout, programs = tmp_path / "checkout", tmp_path / "venv" / "bin"
+    for folder in ("sdk/python", "examples/functions"):
+        shutil.copytree(CHECKOUT / folder, checkout / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    venv.create(programs.parent, symlinks=True)
+    names = {"CHECKOUT": str(checkout), "REPOSITORY_URL": checkout.as_uri()}
 
-    output = run(python, CHECKOUT / "examples" / "functions" / "refund.py", env=desk, cwd=tmp_path).stdout
+    # The tests' own pip does the work, since making another for each environment is slow.
+    pins = CHECKOUT / "dev" / "python" / "requirements.txt"
+    pip = f'pip() {{ "{sys.executable}" -m pip --python "{programs}/python" "$@" --no-compile -c "{pins}"; }}\n'
+    run("sh", "-c", pip + source(checkout, installs), env=os.environ | names)
+
+    path = {"PATH": f"{programs}:{desk['PATH']}"}
+    output = run("/bin/sh", "-c", example, env=desk | names | path, cwd=tmp_path).stdout
     assert re.findall(r"paying (\d+)", output) == ["500", "700"]
     assert "already ran" in output and output.count("STOP") == 2
     assert list(tmp_path.glob("venv/lib/*/site-packages/toolgate/py.typed"))

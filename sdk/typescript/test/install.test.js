@@ -8,7 +8,9 @@ import { test } from "node:test";
 import { promisify } from "node:util";
 import { BINARY, CHECKOUT, newFolder } from "./rig.js";
 
-async function run(cwd, [program, ...args], env = { ...process.env, npm_config_prefer_offline: "true" }) {
+const NPM_ENV = { ...process.env, npm_config_prefer_offline: "true", npm_config_audit: "false" };
+
+async function run(cwd, [program, ...args], env = NPM_ENV) {
   return (await promisify(execFile)(program, args, { cwd, env })).stdout;
 }
 
@@ -21,30 +23,31 @@ function freshCheckout() {
   return folder;
 }
 
+const page = readFileSync(join(CHECKOUT, "docs/functions.md"), "utf8");
+const [fromFolder, fromGit] = page.match(/^npm install .*/gm);
+
+/** Each returns the command that installs the SDK from a checkout. */
 const sources = {
-  async "a packed tarball"() {
-    const checkout = freshCheckout();
-    const said = await run(checkout, ["npm", "pack", "./sdk/typescript"]);
-    return [join(checkout, said.trim().split("\n").at(-1))];
+  async "a packed tarball"(checkout) {
+    await run(checkout, ["npm", "pack", "./sdk/typescript"]);
+    return 'npm install "$CHECKOUT"/*.tgz';
   },
-  async "a folder"() {
-    return ["--install-links", join(freshCheckout(), "sdk", "typescript")];
-  },
-  async "a git URL"() {
-    const checkout = freshCheckout();
+  "a folder": () => fromFolder,
+  async "a git URL"(checkout) {
     const git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"];
     for (const command of [["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "The SDK"]]) {
       await run(checkout, [...git, ...command]);
     }
-    return [`git+file://${checkout}`];
+    return fromGit;
   },
 };
 
 for (const [name, source] of Object.entries(sources)) {
   test(`it installs from ${name}, and its example runs`, async (t) => {
-    const project = newFolder();
+    const [project, checkout] = [newFolder(), freshCheckout()];
     writeFileSync(join(project, "package.json"), "{}");
-    await run(project, ["npm", "install", "--no-audit", "--no-fund", ...(await source())]);
+    const names = { CHECKOUT: checkout, REPOSITORY_URL: `file://${checkout}` };
+    await run(project, ["sh", "-c", await source(checkout)], { ...NPM_ENV, ...names });
     const { packages } = JSON.parse(readFileSync(join(project, "package-lock.json")));
     assert.deepEqual(Object.keys(packages), ["", "node_modules/toolgate-client"]);
     const entry = await run(project, [process.execPath, "--print", 'require.resolve("toolgate-client/ai")']);
