@@ -112,23 +112,8 @@ func integer(word string) (n int, ok bool) {
 	return n, err == nil
 }
 
-// hasFailureValue looks for the start of a word such as "declined" in the string values of JSON.
-// It spares nearly every success a reading of all its members.
-func hasFailureValue(text string) bool {
-	for i := 0; i+4 <= len(text); i++ {
-		if !opensFailureWord[text[i]] {
-			continue
-		}
-		switch start := [4]byte{text[i] | ' ', text[i+1] | ' ', text[i+2] | ' ', text[i+3] | ' '}; string(start[:]) {
-		case "decl", "deni", "erro", "fail", "inva", "insu", "refu", "reje", `nok"`:
-			_, after, _ := strings.Cut(text[i:], `"`)
-			if !strings.HasPrefix(after, ":") && !isAny(text[i:min(i+6, len(text))], "refund") {
-				return true
-			}
-		}
-	}
-	return false
+// isErrorNumber recognises a code such as E1042.
+func isErrorNumber(code string) bool {
+	n, _ := integer(strings.TrimPrefix(code[min(len(code), 1):], "-"))
+	return n > 0 && code[0] == 'E' && len(code) > len("E10")
 }
-
-var opensFailureWord = [256]bool{'d': true, 'D': true, 'e': true, 'E': true, 'f': true, 'F': true, 'i': true,
-	'I': true, 'N': true, 'r': true, 'R': true}

@@ -140,6 +140,7 @@ func TestCorpusAsWrites(t *testing.T) {
 			switch f := Response(r, now); {
 			case s.Write != "" && (f == nil) != (s.Write == "done"):
 				t.Errorf("%s: got %v, want it %s", s.ID, f, s.Write)
+			case s.Write == "done": // which a read may still take for a failure, since it got nothing
 			case s.Effect == "" && !slices.Contains(s.Want, "ok"):
 				t.Errorf("%s is not labelled with its effect", s.ID)
 			case f == nil && s.Effect != "" && !s.Missed:

@@ -163,6 +163,8 @@ func (e *envelope) shape() shape {
 		return succeeded
 	case onlyUserErrors(e.data):
 		return failed
+	case e.explainsNoAnswer():
+		return failed
 	case e.saysYes:
 		return succeeded
 	case e.holdsOnlyAnError(), e.statesFailure():
@@ -173,6 +175,11 @@ func (e *envelope) shape() shape {
 		return notice
 	}
 	return succeeded
+}
+
+// explainsNoAnswer reports whether a read got nothing but an error, though a flag says that all is well.
+func (e *envelope) explainsNoAnswer() bool {
+	return !e.changes && e.hasError && !e.listsErrors && e.hasNull && e.emptyResult && e.payload() == 0
 }
 
 // isLoneCodeAndText reports whether there is little but a code that may be a failure's, and perhaps a message.
@@ -199,7 +206,7 @@ func (e *envelope) isRecord() bool {
 	case e.rpc:
 		return false
 	case e.identity:
-		return true
+		return !onlyAnError || e.hasState // or the id is the request's, as in JSON-RPC
 	case e.changes && plainError:
 		return false
 	}

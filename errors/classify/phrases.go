@@ -95,6 +95,16 @@ func (s phraseSet) opens(words string) bool {
 	return slices.ContainsFunc(s[0].first, func(phrase string) bool { return strings.HasPrefix(words, phrase) })
 }
 
+// precedes reports whether one of the set's phrases comes before any of the other's.
+func (s phraseSet) precedes(other phraseSet, words string) bool {
+	for start := range spans(s[0].first, words) {
+		if !other.in(words[:start+1]) {
+			return true
+		}
+	}
+	return false
+}
+
 // without blanks out every phrase of a set that has no pairs.
 func (s phraseSet) without(words string) string {
 	for _, rule := range s {

@@ -36,7 +36,7 @@ const (
 var roles = func() map[string]role {
 	byName := map[string]role{}
 	for r, names := range map[role]string{
-		flagRole: "ok success successful succeed succeeded",
+		flagRole: "ok success successful succeed succeeded sucesso",
 		errorRole: `error errors err fault errorresponse errorinfo errordetail errordetails errorlist errorarray
 			odataerror usererrors validationerrors fielderrors failure erro erreur fehler`,
 		errorTextRole: `errormessage errormessages errormsg errmsg errordescription errordesc errortext errorstring
@@ -44,7 +44,7 @@ var roles = func() map[string]role {
 		errorCodeRole: `errorcode errorcodes errcode errno errornum errornumber errortype errorname errorkey errorclass
 			errortag faultcode`,
 		statusRole: "status requeststatus stat outcome ack resultcode",
-		codeRole: `code cod statuscode httpstatus httpcode httpstatuscode ret
+		codeRole: `code cod codigo statuscode httpstatus httpcode httpstatuscode ret
 			subcode declinecode reasoncode issue type tag category codename`,
 		textRole: `message msg detail description reason title info text summary statusmessage statusmsg statustext
 			userpresentablemessage longmessage shortmessage usermessage developermessage

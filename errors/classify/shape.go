@@ -126,6 +126,13 @@ func jsonpArgument(text string) value {
 }
 
 func inspectJSON(body value, changes bool) finding {
+	if body.isArray() && len(body) > maxXML { // rows
+		return finding{}
+	}
+	clued := hasClue(string(body[:min(len(body), maxEnvelope)]), ':')
+	if !clued && !mayBeLoneRemark(body) {
+		return finding{}
+	}
 	shape, e := readEnvelope(body, changes)
 	found := finding{shape: shape}
 	if shape == succeeded && e.requestFailed() {
@@ -133,8 +140,8 @@ func inspectJSON(body value, changes bool) finding {
 		o.explanation.read(e.request, "", 0)
 		found = stated(o)
 	}
-	if found.shape < failed && body.isObject() && len(body) <= maxXML && (changes || !e.identity) {
-		found = cmp.Or(statedInJSON(body, &e, shape), found)
+	if (clued || shape == suspect && e.hasNull) && found.shape < failed && len(body) <= maxXML && (changes || !e.identity) {
+		found = cmp.Or(statedInJSON(body, shape, changes), found)
 	}
 	if found.shape != succeeded && !body.isSingle() {
 		return finding{}
@@ -145,19 +152,25 @@ func inspectJSON(body value, changes bool) finding {
 	return found
 }
 
-// statedInJSON looks past an envelope that showed no failure. JSON mostly carries records, whose states are no
-// outcome, so only two things count: a payment that failed, and the reply's own code with a complaint.
-func statedInJSON(body value, e *envelope, found shape) finding {
-	hasCodeAndText := found == succeeded && e.oddCode && e.hasText && !e.saysFailed && !e.saysYes && !e.isRecord()
-	if !hasCodeAndText && !hasFailureValue(string(body)) {
+// mayBeLoneRemark reports whether a reply has so few members that its words alone may make it a failure.
+func mayBeLoneRemark(body value) bool {
+	const fewColons = 6
+	return len(body) <= maxBrief && strings.Count(string(body), ":") <= fewColons
+}
+
+// statedInJSON looks past an envelope that showed no sure failure, for members of any name and at any depth.
+func statedInJSON(body value, found shape, changes bool) finding {
+	if body.isArray() {
+		body = body.only()
+	}
+	if !body.isObject() {
 		return finding{}
 	}
-	o := readOutcome(body, "", e.changes)
-	lookedUp := o.failed && !o.declined && !e.changes // a read may ask about a payment that failed
-	if o.payment && !lookedUp || hasCodeAndText && o.faulted {
-		return stated(o)
+	o := readJSONOutcome(body, changes)
+	if found != succeeded && o.isFailure() && !o.payment {
+		return finding{shape: failed} // the whole body explains it
 	}
-	return finding{}
+	return stated(o)
 }
 
 // failureRoot matches the start of an element that may be, or hold, the failure of a long document.
@@ -171,7 +184,7 @@ func inspectXML(text string, changes bool) finding {
 			return finding{}
 		}
 	}
-	if !xmlHasSign(text) {
+	if !xmlHasClue(text) {
 		return finding{}
 	}
 	name, root := xmlRoot(xmlValue(text))
@@ -187,6 +200,9 @@ func inspectXML(text string, changes bool) finding {
 			return found
 		}
 		return stated(readOutcome(objectOf([]string{member(name, root)}), name, changes))
+	}
+	if form := root.only(); form.isString() && strings.Contains(form.text(), "&") && formValue(form.text()) != "" {
+		return stated(failureInText(form.text(), changes))
 	}
 	if found := stated(readOutcome(root, name, changes)); found.shape == failed {
 		return found

@@ -226,7 +226,7 @@ func (e *envelope) error(role role, name string, v value) {
 	case role == errorCodeRole && isSuccessCode(v.unquoted()):
 		e.saysYes = true
 	case v.isEmpty(), v == "false", isSuccessCode(v.unquoted()):
-	case isSuccessCode(v.get("code").unquoted()) && !hasFailureValue(string(v)):
+	case isSuccessCode(v.get("code").unquoted()) && !hasClue(string(v), ':'):
 	case isCount(v, plural), v.isArray() && listsRecords(v):
 		e.results++
 	default:

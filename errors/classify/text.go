@@ -3,7 +3,6 @@ package classify
 import (
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/toolgate/toolgate/errors/internal/textutil"
@@ -15,7 +14,7 @@ const maxTextReply = 8 << 10
 // failureInText finds a failure in a form, in one row of delimited fields, or in a line of plain text.
 func failureInText(text string, changes bool) *outcome {
 	text = strings.TrimSpace(text)
-	if len(text) > maxTextReply || !textHasSign(text) {
+	if len(text) > maxTextReply || !textHasClue(text) {
 		return nil
 	}
 	if fields := formValue(text); fields != "" {
@@ -32,7 +31,7 @@ func failureInText(text string, changes bool) *outcome {
 		o.explanation.code(code)
 		return o
 	}
-	if len(text) <= maxNote && isAnnouncement(text) {
+	if isAnnouncement(text) || isCodedComplaint(text) {
 		o := &outcome{failed: true, declined: declineWords.opens(words(text))}
 		o.explanation.note("", summarize(text), false)
 		return o
@@ -43,19 +42,35 @@ func failureInText(text string, changes bool) *outcome {
 // announcement is "ERROR ...", "Error: ..." or a few words, as opposed to prose that starts with the same word.
 var announcement = regexp.MustCompile(`^\W*(?:[A-Z]{2,}\b|\w+(?: \w+)? ?[:=-]|\w+ \d+\b|\w+(?: \w+){0,3}[.!]?$)`)
 
-// isAnnouncement reports whether a short text opens with a word for a failure, and is no prose about one.
+// isAnnouncement reports whether a short text opens or ends with a word for a failure, and is no prose about one.
 func isAnnouncement(text string) bool {
-	opens := func(phrase string) bool {
-		phrase = strings.TrimSpace(phrase)
-		return isAny(text[:min(len(text), len(phrase))], phrase)
+	const maxWords = 10
+	if len(text) > maxNote {
+		return false
 	}
 	text = strings.TrimLeft(text, "![* ")
-	return slices.ContainsFunc(opensFailure[0].first, opens) && opensFailure.opens(words(text)) &&
-		announcement.MatchString(text)
+	said := words(text)
+	if opensFailure.opens(said) && announcement.MatchString(text) {
+		return true
+	}
+	clause := text[:strings.IndexAny(text+",", ",:;\n")]
+	_, isCount := integer(strings.TrimLeft(text[len(clause):], ": "))
+	if isCount || strings.Count(clause, " ") >= maxWords || strings.ContainsAny(clause, textutil.Digits) {
+		return false
+	}
+	marked := " ^" + strings.TrimSuffix(words(clause), ". ") + "$ "
+	return failureClauses.in(marked) && !successWords.in(said) && !namesAState.in(marked)
+}
+
+// codedLine matches a code and a few words, as in "1702|Invalid sender". A count, as in "3 tests failed", is no code.
+var codedLine = regexp.MustCompile(`^(?:(?:[A-Z]{1,4}-?|-)\d{1,6}[ |:=,;-]+\pL|\d{1,6} ?[|:=] ?\pL|\d{3,6}[ ,;-]+\p{Lu})\S*(?: \S+){0,9}$`)
+
+func isCodedComplaint(text string) bool {
+	return codedLine.MatchString(text) && complaintWords.in(words(text)) && !successWords.in(words(text))
 }
 
 // formField matches the start of a field, such as "&status=", or "Status: " on a line of its own.
-var formField = regexp.MustCompile(`(?:^|[&\n~|;\x1c] *)([A-Za-z][\w.\[\]-]{0,40})(?:=|: ?)`)
+var formField = regexp.MustCompile(`(?:^\??|[&\n~|;\x1c] *)([A-Za-z][\w.\[\]-]{0,40})(?:=|: ?)`)
 
 // formValue rewrites a form, or lines of names and values, as a JSON object. It returns "" for other text.
 func formValue(text string) value {

@@ -92,7 +92,8 @@ func xmlRoot(document value) (name string, content value) {
 	case name == "methodResponse" && content.get("fault") != "":
 		return "fault", cmp.Or(content.get("fault").get("value").get("struct"), content.get("fault"))
 	case name == "methodResponse":
-		return name, content.get("params").get("param").get("value").get("struct")
+		result := content.get("params").get("param").get("value")
+		return name, cmp.Or(result.get("struct"), result.get("string"))
 	}
 	return name, content
 }
