@@ -54,21 +54,24 @@ func namesPayment(v value, depth int) bool {
 }
 
 // isRecord reports whether an object is a thing whose status is its own, and no outcome.
-// The payment that this call asked for is not.
 func (o *outcome) isRecord(object value, name string) bool {
-	switch {
-	case o.changes && o.payment, replyNames.in(words(name)) && !o.isJSON:
-		return false
-	case o.isJSON:
+	if o.isJSON {
 		e := tally(object, o.changes)
 		return e.identity || e.namesJob
 	}
-	return !object.get("id").isEmpty()
+	return !object.get("id").isEmpty() && !replyNames.in(words(name))
+}
+
+// mayBeOrder recognises an object with money in it, an id such as order_id, and no code of the reply's.
+func (o *outcome) mayBeOrder(object value) bool {
+	return o.payment && !o.hasReplyCode && tally(object, o.changes).reference
 }
 
 // readObject takes in the reply or a part of it. insideSuccess means that an object around it has stated a success.
 func (o *outcome) readObject(object value, name string, insideSuccess bool, depth int) signs {
-	if depth > maxDepth || o.isRecord(object, name) {
+	isRecord := o.isRecord(object, name)
+	mayBeThisPayment := o.changes && o.payment
+	if depth > maxDepth || isRecord && !mayBeThisPayment {
 		return signs{results: 1}
 	}
 	s := signs{succeeded: insideSuccess}
@@ -85,6 +88,9 @@ func (o *outcome) readObject(object value, name string, insideSuccess bool, dept
 		}
 		o.readMember(&s, member, v, depth)
 	}
+	if o.isJSON && !s.inWords && s.errors == 0 && (isRecord || o.mayBeOrder(object)) {
+		return s // whose codes, notes and flags may all be its own
+	}
 	o.readOnlyPart(&s)
 	o.judge(&s)
 	return s
@@ -98,9 +104,10 @@ func (o *outcome) judge(s *signs) {
 
 // believesStatus reports whether a status that says "failed" is that of the request.
 func (o *outcome) believesStatus(s *signs) bool {
-	lookedUp := o.isJSON && !o.changes // a read may ask about a payment that failed
+	// In JSON, a read may ask about a payment that failed, and a new invoice may say "approved": false.
+	mayBeState := o.isJSON && (!o.changes || !s.inWords)
 	hasErrorBeside := s.hasFullError && !o.isPart && !s.succeeded
-	return s.agree() || hasErrorBeside || o.trustsOneSign() && !lookedUp
+	return s.agree() || hasErrorBeside || o.trustsOneSign() && !mayBeState
 }
 
 // findsFault reports whether the signs of an object that states no success add up to a failure.

@@ -14,6 +14,7 @@ import (
 type signs struct {
 	succeeded bool // a status or a message says so
 	failed    bool // a status or a flag says so
+	inWords   bool // a status or a message has a word such as "failed", and no mere flag or complaint
 	hasNull   bool // a member is null, as the answer is when there is none
 	isReply   bool // a name such as ResultCode or Message tells it from an entry in a table of codes
 
@@ -150,8 +151,10 @@ func (o *outcome) readStatus(s *signs, name, text, said string) bool {
 	case soundsLikeSuccess(said), isYes(name, text), isAny(text, "note", "info", "warning", "pending"):
 		s.succeeded = true
 		return false
-	case isNo(name, text), isFailingStatus(text, said):
+	case isNo(name, text):
 		s.failed = true
+	case isFailingStatus(text, said):
+		s.failed, s.inWords = true, true
 		s.announces = s.announces || !isCode(text) && opensFailure.opens(said) && isAnnouncement(text)
 		o.erred = o.erred || strings.Contains(said, " err")
 	default:
@@ -209,7 +212,7 @@ func (o *outcome) readMessage(s *signs, name, text, said string) bool {
 	case (o.payment || s.hasCode) && declineWords.in(said):
 		o.declined = true
 	case o.payment && said == " failed ":
-		s.failed = true
+		s.failed, s.inWords = true, true
 	case successWords.precedes(complaintWords, said), s.hasZero && !o.changes && findsNothing.in(said):
 		return true // as in "Sent, but not signed" and "No rows found"
 	default:
@@ -221,6 +224,7 @@ func (o *outcome) readMessage(s *signs, name, text, said string) bool {
 }
 
 func (s *signs) noteComplaint(name, text, said string) {
+	s.inWords = s.inWords || failureWords.in(said)
 	if failureWords.in(said) || complaintWords.in(said) && !isPlainWord(text) {
 		s.complains = true
 		s.announces = s.announces || remarkNames.in(name) && isAnnouncement(text)
@@ -235,7 +239,7 @@ func (o *outcome) readOther(s *signs, name, text, said string) bool {
 	case o.payment && endsInCode && declineWords.in(said):
 		o.declined = true
 	case name == " type $ " && isErrorWord(text):
-		s.failed, o.erred = true, true
+		s.failed, s.inWords, o.erred = true, true, true
 	case endsInCode && isNumber, isConstantName(text) && complaintWords.in(said):
 		s.mayBeCode = true
 	case strings.Count(text, " ") > 1 && complaintWords.in(said):
@@ -286,10 +290,14 @@ func isYes(name, text string) bool {
 }
 
 // isNo recognises a flag that is off. A status of zero is not one, since that mostly means success.
-// Nor is a long name such as isBudgetApproved, which tells of some other thing.
+// Nor is a long name such as retain_on_success, which tells of some other thing.
 func isNo(name, text string) bool {
+	const maxWords = 2
+	if len(strings.Fields(strings.TrimSuffix(name, "$ "))) > maxWords {
+		return false
+	}
 	if strings.HasSuffix(name, " approved $ ") {
-		return isAny(text, "false", "0", "no") && len(strings.Fields(name)) <= 3
+		return isAny(text, "false", "0", "no")
 	}
 	return isAny(text, "false") && flagNames.in(name) || isAny(text, "n", "no") && name == " success $ "
 }
