@@ -22,13 +22,14 @@ func listWords(words ...string) *wordList {
 	return list
 }
 
+var negations = strings.Fields("no can't don't doesn't didn't isn't wasn't couldn't")
+
 var (
-	// These can make a failure of a message, of a status, of a payment, and of the member that they name.
-	clueWords        = listWords(slices.Concat(complaintWords[0].first, opensFailure[0].first, []string{"no"})...)
-	statusClueWords  = listWords(slices.Concat(failureWords[0].first, declineWords[0].first, opensFailure[0].first)...)
-	declineClueWords = listWords(declineWords[0].first...)
-	faultWords       = listWords("err", "erro", "errm", "errc", "errn", "erreur", "fehler", "fault", "exception", "failure",
-		"decline", "refusal")
+	// These can make a failure of a message, of a status, and of the member that they name.
+	clueWords       = listWords(slices.Concat(complaintWords[0].first, opensFailure[0].first, negations)...)
+	statusClueWords = listWords(slices.Concat(failureWords[0].first, declineWords[0].first, opensFailure[0].first)...)
+	faultWords      = listWords("err", "erro", "errm", "errc", "errn", "erreur", "fehler", "fault", "exception", "failure",
+		"failed", "decline", "refusal")
 	// replyWords make a code or a text the reply's own, unlike a post code.
 	replyWords = listWords("resp", "rsp", "result", "ret", "retc", "retv", "return", "status", "reason", "action", "http")
 )
@@ -80,12 +81,12 @@ type namedEnding struct {
 var endings = func() (byEnd [32][32][]namedEnding) {
 	for kind, list := range []string{
 		faultEnding: `*error *errors err errno erro erreur fehler fault exception failure errorlist errorarray errornum
-			declined refusal errornumber errortype errorname errorkey errorclass errortag`,
+			failed declined refusal errornumber errortype errorname errorkey errorclass errortag`,
 		flagEnding:    "*success successful succeed succeeded sucesso approved ok",
 		statusEnding:  "*status *result *response state *stat severity ack decision outcome return",
 		codeEnding:    "*code cod codes codigo retval ret rc",
 		messageEnding: "*message messages *msg reason verbiage",
-		textEnding:    "*text detail details *description *desc summary info information *string value field",
+		textEnding:    "*text detail details *description *desc summary info information *string value field type count",
 	} {
 		for entry := range strings.FieldsSeq(list) {
 			letters, hasStar := strings.CutPrefix(entry, "*")
@@ -118,47 +119,50 @@ func endingOf(text string) (ending, string) {
 // maxBrief is the size in bytes up to which a reply may be little more than a code and a message.
 const maxBrief = 1 << 10
 
+// isAtEdge reports whether an offset is near the start or the end of a text, where a reply speaks of itself.
+// The rows in between have codes and complaints of their own, so there only a plain failure is a clue.
+func isAtEdge(text string, at int) bool { return at <= maxBrief || len(text)-at <= maxBrief/2 }
+
 // isClue reports whether a member may state a failure. The content of one that holds other members is "{".
-func isClue(name string, end ending, content string, size int) bool {
-	isBrief := size <= maxBrief
+func isClue(name string, end ending, content string, atEdge bool) bool {
 	switch {
 	case content == "", content == "null", isAny(content, "ok", "success"):
 		return false
 	case isAny(content, "false"):
-		return end == flagEnding || end == statusEnding && (isBrief || roleOf(name) != otherRole) || isAny(name, "field")
+		return end == flagEnding || end == statusEnding && (atEdge || roleOf(name) != otherRole) || isAny(name, "field")
 	case end == faultEnding, faultWords.in(name):
 		return !isSuccessCode(content)
 	case end == flagEnding:
 		return isAny(content, "0", "n", "no") || statusClueWords.in(content)
 	case end == messageEnding, end == textEnding:
-		return (end == messageEnding || isBrief || replyWords.in(name)) && isClueMessage(content, size)
+		return isClueMessage(content, end, atEdge)
 	}
-	return isClueCode(name, end, content, isBrief)
+	return isClueCode(name, end, content, atEdge)
 }
 
-func isClueMessage(content string, size int) bool {
-	if size > 2*maxSmall { // the rows of a long reply have complaints of their own
-		return declineClueWords.in(content)
+func isClueMessage(content string, end ending, atEdge bool) bool {
+	if atEdge {
+		return clueWords.in(content) || isErrorStatusLine(content)
 	}
-	return clueWords.in(content) || isErrorStatusLine(content)
+	return end == messageEnding && statusClueWords.in(content)
 }
 
 // isClueCode judges the content of a status or a code.
-func isClueCode(name string, end ending, content string, isBrief bool) bool {
+func isClueCode(name string, end ending, content string, atEdge bool) bool {
 	if n, isNumber := integer(content); isNumber {
-		return isClueNumber(name, end == statusEnding, n, isBrief)
+		return isClueNumber(name, end == statusEnding, n, atEdge)
 	}
 	isSentence := strings.Contains(content, " ") || strings.Contains(content, "_")
 	return statusClueWords.in(content) || isErrorName(content) || isErrorStatusLine(content) || isErrorNumber(content) ||
-		isSentence && isBrief && clueWords.in(content)
+		isSentence && atEdge && clueWords.in(content)
 }
 
 // isClueNumber leaves out the numbers of successes, and those that number things, as a post code does.
-func isClueNumber(name string, isStatus bool, n int, isBrief bool) bool {
+func isClueNumber(name string, isStatus bool, n int, atEdge bool) bool {
 	isOdd := isOddNumber(n, isStatus)
 	switch {
 	case isStatus, len(name) <= len("code"):
-		return n < 0 || isHTTPError(n) || isOdd && isBrief
+		return n < 0 || isHTTPError(n) || isOdd && atEdge
 	case replyWords.in(name):
 		return isOdd || isHTTPError(n)
 	}
@@ -174,7 +178,7 @@ func hasClue(text string, mark byte) bool {
 		}
 		at += next
 		end, name := endingOf(text[:at])
-		if end != otherEnding && isClue(name, end, firstValue(text[at+1:]), len(text)) {
+		if end != otherEnding && isClue(name, end, firstValue(text[at+1:]), isAtEdge(text, at)) {
 			return true
 		}
 	}
@@ -232,7 +236,7 @@ func xmlHasClue(text string) bool {
 			return true
 		case end == faultEnding && attributes != "" && attributes != "/" && content == "":
 			return true
-		case end != otherEnding && !strings.HasSuffix(tag, "/") && isClue(name, end, content, len(text)):
+		case end != otherEnding && !strings.HasSuffix(tag, "/") && isClue(name, end, content, isAtEdge(text, len(text)-len(rest))):
 			return true
 		}
 	}

@@ -218,7 +218,7 @@ func (o *outcome) readMessage(s *signs, name, text, said string) bool {
 	default:
 		s.noteComplaint(name, text, said)
 	}
-	s.isReply = s.isReply || remarkNames.in(name)
+	s.isReply = s.isReply || remarkNames.in(name) && !isPlainWord(text)
 	s.hasMessage = s.hasMessage || !pendingWords.in(said)
 	return true
 }
