@@ -110,6 +110,16 @@ def test_an_approval_is_the_frameworks_pause(framework, gate, server, model, nam
         assert sorted(model.told) == ["paid 5", "paid 900"]
 
 
+@pytest.mark.parametrize("framework", [LangChain, LangGraph, PydanticAI])
+def test_a_stop_outlasts_a_pause_in_its_turn(framework, gate, server, model, name, refund, paid):
+    model.turns = refunds([13], [14])
+    model.turns[0].append(("ship", {"order_id": "large" + name}))
+    agent = framework(gate, model, name, [gate.tool(name=name)(refund), *framework.hosted_tools(gate, ["ship"])])
+    assert agent.start() == "paused"
+    server.decide("approve", run=name)
+    assert (agent.resume(), len(model.requests), paid) == ("stopped", 1, [13])
+
+
 @every_framework
 def test_resuming_approves_nothing(framework, gate, server, model, name, refund, paid):
     model.turns = refunds([900])

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_ai import ApprovalRequired, RunContext, Tool, ToolDefinition, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapToolExecuteHandler
 from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 from pydantic_ai.models import ModelRequestContext
 
 from ._errors import CallError
@@ -57,7 +57,7 @@ class ToolgateCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         # Cancelling in the tool would cut off the turn's other calls, and keep our message out of the history.
-        if self._stopped:
+        if self._stopped or _resumes_a_stopped_turn(ctx):
             ctx.cancel()
         return request_context
 
@@ -68,6 +68,19 @@ def hosted_tools(gate: Gateway, names: Collection[str] | None = None) -> list[To
         Tool.from_schema(tool.acall_for_model, tool.name, tool.description, tool.input_schema)
         for tool in gate.tools(names)
     ]
+
+
+def _resumes_a_stopped_turn(ctx: RunContext[Any]) -> bool:
+    """A turn that has a stop and a pause goes on in another run, where only its history tells of the stop."""
+    if ctx.prompt is not None:
+        return False
+    for message in reversed(ctx.messages):
+        if isinstance(message, ModelResponse):
+            break
+        for part in message.parts:
+            if isinstance(part, ToolReturnPart) and part.outcome == "failed" and str(part.content).startswith("STOP: "):
+                return True
+    return False
 
 
 def _response_time(ctx: RunContext[Any]) -> str | None:
