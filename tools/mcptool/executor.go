@@ -141,6 +141,9 @@ func replyOf(response *mcpwire.Message) (tools.Reply, error) {
 	if response.Result.Kind() != '{' {
 		return tools.Reply{}, unreadable(nil)
 	}
+	if err := checkWidth(response.Result); err != nil {
+		return tools.Reply{}, err
+	}
 	reply := tools.Reply{
 		Response: errors.Response{Status: http.StatusOK, Final: true}, Result: response.Result, IsMCPResult: true,
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/internal/jsontree"
 )
 
 // The validator keeps some 300 bytes for each rejection, and never stops early. So in a large value, this file
@@ -17,22 +18,55 @@ const (
 	largeValue = 1000
 	// maxRejections ends one loop. It is far more than a message can name, since each repair needs its rejection.
 	maxRejections = 50_000
+	// maxTriesInOtherLoops bounds the rarer loops, such as that of contains, where each try may be a rejection.
+	maxTriesInOtherLoops = jsontree.MaxValues
 )
 
-func (s *Schema) compileForLarge() *jsonschema.Schema {
-	v, _ := s.compile() // it has compiled before
-	takeOverLoops(v.Schema, map[*jsonschema.Schema]bool{})
-	return v.Schema
+// largeSchema is a schema whose loops have been taken over.
+type largeSchema struct {
+	*jsonschema.Schema
+	// original has its loops still, and inOtherLoops is those of its parts that are tried in the ones that stay.
+	original     *jsonschema.Schema
+	inOtherLoops schemaSet
 }
 
-func takeOverLoops(s *jsonschema.Schema, seen map[*jsonschema.Schema]bool) {
-	if s == nil || seen[s] {
-		return
+func (s *Schema) compileForLarge() *largeSchema {
+	original, _ := s.compiled()
+	copied, _ := s.compile() // it has compiled before
+	for part := range withParts(copied.Schema) {
+		takeOverLoops(part)
 	}
-	seen[s] = true
-	for _, part := range partsOf(s) {
-		takeOverLoops(part, seen)
+	var looped []*jsonschema.Schema
+	for part := range withParts(original.Schema) {
+		looped = append(looped, otherLoopsOf(part)...)
 	}
+	return &largeSchema{Schema: copied.Schema, original: original.Schema, inOtherLoops: withParts(looped...)}
+}
+
+// isTooCostly reports whether the loops that stay with the validator could collect too many rejections.
+func (l *largeSchema) isTooCostly(root *jsontree.Value) bool {
+	if len(l.inOtherLoops) == 0 {
+		return false
+	}
+	tries := 0
+	return !walkWithSchemas(l.original, root, func(s *jsonschema.Schema, _ *jsontree.Value) bool {
+		if l.inOtherLoops[s] {
+			tries++
+		}
+		return tries <= maxTriesInOtherLoops
+	})
+}
+
+// otherLoopsOf returns the schemas of the loops that takeOverLoops leaves alone, some of which are nil.
+func otherLoopsOf(s *jsonschema.Schema) []*jsonschema.Schema {
+	looped := []*jsonschema.Schema{s.Contains, s.UnevaluatedItems, s.UnevaluatedProperties}
+	if others, ok := s.AdditionalProperties.(*jsonschema.Schema); ok && len(s.PatternProperties) > 0 {
+		looped = append(looped, others)
+	}
+	return slices.AppendSeq(looped, maps.Values(s.PatternProperties))
+}
+
+func takeOverLoops(s *jsonschema.Schema) {
 	if s.Items2020 != nil {
 		s.Extensions = append(s.Extensions, itemLoop{schema: s.Items2020, first: len(s.PrefixItems)})
 		s.Items2020 = nil
@@ -46,6 +80,20 @@ func takeOverLoops(s *jsonschema.Schema, seen map[*jsonschema.Schema]bool) {
 		s.Extensions = append(s.Extensions, memberLoop{schema: others, declared: s.Properties})
 		s.AdditionalProperties = nil
 	}
+}
+
+type schemaSet map[*jsonschema.Schema]bool
+
+// withParts returns some schemas and all those inside them. It skips nil.
+func withParts(todo ...*jsonschema.Schema) schemaSet {
+	found := schemaSet{}
+	for i := 0; i < len(todo); i++ {
+		if s := todo[i]; s != nil && !found[s] {
+			found[s] = true
+			todo = append(todo, partsOf(s)...)
+		}
+	}
+	return found
 }
 
 // partsOf returns the schemas inside a schema, some of which are nil.

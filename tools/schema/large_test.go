@@ -53,3 +53,13 @@ func TestALargeValueHasABoundedNumberOfRejections(t *testing.T) {
 		t.Errorf("%d rejections were kept", n)
 	}
 }
+
+func TestRareLoopsRefuseOnlyWhatCouldHaveTooManyRejections(t *testing.T) {
+	s := New(jsontext.Value(`{"contains":{"anyOf":[{"type":"string"},{"type":"null"},{"type":"boolean"}]}}`), Options{})
+	for items, want := range map[int]bool{200_000: false, 300_000: true} {
+		root, _ := jsontree.Parse("[" + strings.Repeat("0,", items) + "null]")
+		if got := s.forLarge().isTooCostly(&root); got != want {
+			t.Errorf("%d items: too costly is %v", items, got)
+		}
+	}
+}

@@ -27,7 +27,7 @@ type Schema struct {
 	text     jsontext.Value
 	compiled func() (*validator, error)
 	// forLarge is a second copy, for values that could have too many faults to hold.
-	forLarge func() *jsonschema.Schema
+	forLarge func() *largeSchema
 }
 
 // Options say how a schema is applied.
@@ -184,7 +184,11 @@ func (s *Schema) faults(v *validator, root *jsontree.Value, size int) []fault {
 	}
 	schema := v.Schema
 	if root.Count() > largeValue {
-		schema = s.forLarge()
+		large := s.forLarge()
+		if large.isTooCostly(root) {
+			return []fault{{problem: "must have fewer values to be checked against this tool's schema"}}
+		}
+		schema = large.Schema
 	}
 	rejection, rejected := errors.AsType[*jsonschema.ValidationError](schema.Validate(forValidator(root)))
 	if !rejected {
