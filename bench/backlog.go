@@ -30,12 +30,15 @@ const backlogTools = rig.OneTool + `  unclear:
   gated: {<<: *refund, approval: "true", http: {url: "<up>/gated", method: POST}}
 `
 
+var backlogStores = []string{"bbolt", "postgres"}
+
 // backlogBench measures a node after an outage has left many calls unknown.
 type backlogBench struct {
 	*bench
-	calls, approvals   int
-	postgres, answered bool
-	sent               chan time.Time // when each approved call reached the upstream
+	calls, approvals int
+	stores           []string
+	answered         bool
+	sent             chan time.Time // when each approved call reached the upstream
 }
 
 func (b *bench) backlogCommand() *cobra.Command {
@@ -45,39 +48,57 @@ func (b *bench) backlogCommand() *cobra.Command {
 		RunE: b.inLab(j.run),
 	}
 	cmd.Flags().IntVar(&j.calls, "calls", 100_000, "how many calls are unknown")
-	cmd.Flags().BoolVar(&j.postgres, "postgres", false, "store them in PostgreSQL")
+	cmd.Flags().StringSliceVar(&j.stores, "stores", backlogStores, "where they are stored")
 	cmd.Flags().BoolVar(&j.answered, "answered", false, "let the checks find nothing, so that they back off, and not hang")
 	return cmd
 }
 
 func (j *backlogBench) run(ctx context.Context, _ []string) error {
+	if err := checkNames(j.stores, backlogStores, func(store string) string { return store }); err != nil {
+		return err
+	}
 	hung, err := abuse.Hung()
 	if err != nil {
 		return err
 	}
 	defer hung.Close()
-	check := "http://" + hung.Addr().String()
+	checks, checkURL := "hang", "http://"+hung.Addr().String()
 	if j.answered {
 		findsNothing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			upstream.Reply(w, []byte(`{"found":false}`))
 		}))
 		defer findsNothing.Close()
-		check = findsNothing.URL
+		checks, checkURL = "find nothing", findsNothing.URL
 	}
-	recipe := rig.Toolgate{Config: fmt.Sprintf(backlogTools, check), Postgres: j.postgres}
-	return j.With(ctx, recipe.Lay, func(s *rig.System) error { return j.measure(ctx, s) })
+	table := report.Table{{
+		"With " + report.Number(j.calls) + " unknown calls, whose checks " + checks,
+		"Ready after `kill -9`", "Peak memory from then on", "From an approval to its upstream, median",
+		"Longest of " + report.Number(j.approvals),
+	}}
+	for _, store := range j.stores {
+		recipe := rig.Toolgate{Config: fmt.Sprintf(backlogTools, checkURL), Postgres: store == "postgres"}
+		err := j.With(ctx, recipe.Lay, func(s *rig.System) error {
+			figures, err := j.measure(ctx, s)
+			table.Add(append([]string{store}, figures...)...)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("%s: %w", store, err)
+		}
+	}
+	return j.publish("backlog", table)
 }
 
-func (j *backlogBench) measure(ctx context.Context, s *rig.System) error {
+func (j *backlogBench) measure(ctx context.Context, s *rig.System) (figures []string, err error) {
 	j.sent = make(chan time.Time, 1)
 	s.Upstream.Follow(j.answer)
 	if err := j.fill(ctx, s); err != nil {
-		return err
+		return nil, err
 	}
 	s.Kill()
 	began := time.Now()
 	if err := s.Start(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	start := time.Since(began)
 	var waits []time.Duration
@@ -86,19 +107,11 @@ func (j *backlogBench) measure(ctx context.Context, s *rig.System) error {
 		return err
 	})
 	if err := errors.Join(err, j.Upstream.Audit()); err != nil {
-		return err
+		return nil, err
 	}
-	checks := "hang"
-	if j.answered {
-		checks = "find nothing"
-	}
-	return j.publish("backlog", report.Table{
-		{"With " + report.Number(j.calls) + " unknown calls, whose checks " + checks, "Result"},
-		{"from the start after `kill -9` until it is ready", report.Millis(start)},
-		{"peak memory in the next 10 s", memory.peaks(1)},
-		{"from an approval to its upstream, median", report.Millis(report.Median(waits))},
-		{"the same, longest of " + report.Number(len(waits)), report.Millis(slices.Max(waits))},
-	})
+	return []string{
+		report.Millis(start), memory.peaks(1), report.Millis(report.Median(waits)), report.Millis(slices.Max(waits)),
+	}, nil
 }
 
 func (j *backlogBench) answer(w http.ResponseWriter, r *http.Request, order upstream.Order) {

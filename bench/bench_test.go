@@ -47,7 +47,7 @@ func TestEachAbuseAndABacklogRunToTheirEnd(t *testing.T) {
 	b := newContest(t).bench
 	noisy := &noisyBench{bench: b, callers: 1, duration: 200 * time.Millisecond, only: []string{"flood-first"}}
 	e2e.Check(t, noisy.run(t.Context(), nil))
-	backlog := &backlogBench{bench: b, calls: 200, approvals: 2}
+	backlog := &backlogBench{bench: b, calls: 200, approvals: 2, stores: []string{"bbolt"}}
 	e2e.Check(t, backlog.run(t.Context(), nil))
 }
 
@@ -104,7 +104,7 @@ func TestCallsAreDistinctAndOfTheStatedSize(t *testing.T) {
 
 func TestWritingFillsEachPlaceInThePageAndSkipsOtherTables(t *testing.T) {
 	t.Chdir(copyOfPage(t))
-	names := []string{"chart", "effects", "frameworks", "functions", "bridge", "chaos", "memory", "noisy", "stored-1000000"}
+	names := []string{"chart", "effects", "frameworks", "functions", "bridge", "chaos", "memory", "noisy", "backlog", "stored-1000000"}
 	names = slices.AppendSeq(names, maps.Keys(suites))
 	b := &bench{write: true}
 	for _, cell := range []string{"stale", "fresh"} {

@@ -19,9 +19,9 @@ import (
 // noisyBench has one token do its worst, and measures another's writes.
 type noisyBench struct {
 	*bench
-	callers, niceness int
-	duration          time.Duration
-	only              []string
+	callers  int
+	duration time.Duration
+	only     []string
 }
 
 // trial is one row.
@@ -49,7 +49,6 @@ func (b *bench) noisyCommand() *cobra.Command {
 		RunE: b.inLab(n.run),
 	}
 	cmd.Flags().IntVar(&n.callers, "callers", 16, "how many callers the quiet token has")
-	cmd.Flags().IntVar(&n.niceness, "nice", 10, "how far the abuser's process yields the processor, from 0 to 19")
 	cmd.Flags().DurationVar(&n.duration, "duration", 8*time.Second, "how long each abuse lasts")
 	cmd.Flags().StringSliceVar(&n.only, "abuses", nil, "only these of "+strings.Trim(fmt.Sprint(trials()), "[]"))
 	return cmd
@@ -90,7 +89,7 @@ func (n *noisyBench) try(ctx context.Context, t trial) (row []string, err error)
 	if err != nil {
 		return nil, err
 	}
-	abuser, err := abuse.Start(ctx, n.niceness)
+	abuser, err := abuse.Start(ctx)
 	if err != nil {
 		return nil, err
 	}

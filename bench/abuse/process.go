@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -42,13 +41,13 @@ type Abuser struct {
 	told    *json.Decoder
 }
 
-// Start starts an abuser at a priority of nice(1). The caller must Close it.
-func Start(ctx context.Context, niceness int) (*Abuser, error) {
+// Start starts an abuser. The caller must Close it.
+func Start(ctx context.Context) (*Abuser, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	a := &Abuser{process: exec.CommandContext(ctx, "nice", "-n", strconv.Itoa(niceness), self, Command)}
+	a := &Abuser{process: exec.CommandContext(ctx, self, Command)}
 	a.process.Stderr = os.Stderr
 	input, inputErr := a.process.StdinPipe()
 	output, err := a.process.StdoutPipe()
