@@ -156,6 +156,18 @@ def test_the_lease_is_extended_while_the_event_loop_is_blocked(server, name):
         assert asyncio.run(pay()) == "pending"
 
 
+def test_callers_who_wait_for_a_twin_leave_it_threads_for_its_own_calls(gate, shop, name):
+    @gate.tool(name=name)
+    async def pay():
+        return await gate.acall("ship", {"order_id": name})
+
+    async def crowd():
+        with gate.options(key=name):
+            return await asyncio.wait_for(asyncio.gather(*(pay() for _ in range(300))), PATIENCE)
+
+    assert (asyncio.run(crowd()), shop.count(name)) == ([{"shipped": name}] * 300, 1)
+
+
 async def cancel_when(is_ready, coroutine):
     task = asyncio.ensure_future(coroutine)
     await asyncio.to_thread(eventually, is_ready)

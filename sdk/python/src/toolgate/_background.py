@@ -4,6 +4,7 @@ import os
 import secrets
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -53,9 +54,10 @@ def spawn(task: _Task) -> threading.Thread:
 
 
 class _Threads:
-    """What one process has. Async callers wait for their requests in the two pools.
+    """What one process has. Async callers wait for their requests in the pools.
 
-    A request that begins a call may wait for another call to finish, so it must never take that one's thread.
+    A request that begins a call may wait for another call to finish, so it must never take a thread from that one.
+    `beginning` therefore has a pool for each depth of calls inside guarded functions.
     """
 
     def __init__(self) -> None:
@@ -65,7 +67,7 @@ class _Threads:
         self.rename_process()
         self.timers = Timers()
         self.finding = threading.Lock()
-        self.beginning = ThreadPoolExecutor(256, "toolgate-begin")
+        self.beginning: dict[int, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(256, "toolgate-begin"))
         self.finishing = ThreadPoolExecutor(64, "toolgate-finish")
 
     def rename_process(self) -> None:

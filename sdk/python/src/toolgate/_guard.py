@@ -17,7 +17,7 @@ from ._errors import JSONObject, NotApplied
 from ._failure import describe, is_pause
 from ._hangup import Caller
 from ._lease import UNSTORED_RESULT, Lease
-from ._scope import Call, current_scope, new_caller, new_request, require_success, scoped
+from ._scope import Call, current_scope, new_caller, new_request, pool_to_begin, require_success, scoped
 from ._signature import Signature, to_json
 from ._transport import Transport
 
@@ -126,7 +126,7 @@ class _Invocation:
 
     async def run_async(self) -> Any:
         lease = self._lease
-        request = threads.beginning.submit(lease.begin)
+        request = pool_to_begin().submit(lease.begin)
         try:
             await _uncancelled(request)
             while lease.may_run:

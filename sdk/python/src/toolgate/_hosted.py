@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
-from ._background import threads
 from ._errors import GatewayError, JSONObject, Unreachable, may_have_run, not_run
 from ._hangup import Caller
 from ._lease import open_approval, whole
-from ._scope import current_scope, new_caller, new_request, require_success
+from ._scope import current_scope, new_caller, new_request, pool_to_begin, require_success
 from ._signature import to_json
 from ._transport import Transport, encode
 
@@ -94,7 +93,7 @@ def _send_blocking(transport: Transport, tool: str, arguments: JSONObject, whole
 
 async def _send_async(transport: Transport, tool: str, arguments: JSONObject, whole_result: bool) -> JSONObject:
     with new_caller() as caller:
-        request = threads.beginning.submit(copy_context().run, _send, transport, tool, arguments, whole_result, caller)
+        request = pool_to_begin().submit(copy_context().run, _send, transport, tool, arguments, whole_result, caller)
         try:
             return await asyncio.wrap_future(request)
         except asyncio.CancelledError:

@@ -4,11 +4,13 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ._background import threads
 from ._errors import CallError, JSONObject
 from ._hangup import Caller
 
@@ -120,6 +122,11 @@ def scoped(**changes: Any) -> Iterator[None]:
 
 def current_scope() -> Scope:
     return _scope.get()
+
+
+def pool_to_begin() -> ThreadPoolExecutor:
+    """Returns the threads in which async code makes the first request of a call."""
+    return threads.beginning[len(_scope.get().inside)]
 
 
 def current_call() -> Call:
