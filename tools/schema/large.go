@@ -18,6 +18,8 @@ const (
 	largeValue = 1000
 	// maxRejections ends one loop. It is far more than a message can name, since each repair needs its rejection.
 	maxRejections = 50_000
+	// maxInAllLoops is shared out among a schema's loops, since each alternative of an anyOf keeps its own rejections.
+	maxInAllLoops = jsontree.MaxValues
 	// maxTriesInOtherLoops bounds the rarer loops, such as that of contains, where each try may be a rejection.
 	maxTriesInOtherLoops = jsontree.MaxValues
 )
@@ -33,8 +35,10 @@ type largeSchema struct {
 func (s *Schema) compileForLarge() *largeSchema {
 	original, _ := s.compiled()
 	copied, _ := s.compile() // it has compiled before
-	for part := range withParts(copied.Schema) {
-		takeOverLoops(part)
+	parts := withParts(copied.Schema)
+	most := min(maxRejections, 1+maxInAllLoops/max(1, countLoops(parts)))
+	for part := range parts {
+		takeOverLoops(part, most)
 	}
 	var looped []*jsonschema.Schema
 	for part := range withParts(original.Schema) {
@@ -59,25 +63,37 @@ func (l *largeSchema) isTooCostly(root *jsontree.Value) bool {
 
 // otherLoopsOf returns the schemas of the loops that takeOverLoops leaves alone, some of which are nil.
 func otherLoopsOf(s *jsonschema.Schema) []*jsonschema.Schema {
-	looped := []*jsonschema.Schema{s.Contains, s.UnevaluatedItems, s.UnevaluatedProperties}
+	moreItems, _ := s.AdditionalItems.(*jsonschema.Schema)
+	looped := []*jsonschema.Schema{s.Contains, s.UnevaluatedItems, s.UnevaluatedProperties, s.PropertyNames, moreItems}
 	if others, ok := s.AdditionalProperties.(*jsonschema.Schema); ok && len(s.PatternProperties) > 0 {
 		looped = append(looped, others)
 	}
 	return slices.AppendSeq(looped, maps.Values(s.PatternProperties))
 }
 
-func takeOverLoops(s *jsonschema.Schema) {
+func countLoops(parts schemaSet) (loops int) {
+	for s := range parts {
+		_, checksOthers := s.AdditionalProperties.(*jsonschema.Schema)
+		if s.Items2020 != nil || s.Items != nil || checksOthers {
+			loops++
+		}
+	}
+	return loops
+}
+
+// takeOverLoops has each loop end once it has the most rejections.
+func takeOverLoops(s *jsonschema.Schema, most int) {
 	if s.Items2020 != nil {
-		s.Extensions = append(s.Extensions, itemLoop{schema: s.Items2020, first: len(s.PrefixItems)})
+		s.Extensions = append(s.Extensions, itemLoop{schema: s.Items2020, first: len(s.PrefixItems), most: most})
 		s.Items2020 = nil
 	}
 	// Without items, the validator would apply additionalItems to all of them.
 	if items, ok := s.Items.(*jsonschema.Schema); ok && s.AdditionalItems == nil {
-		s.Extensions = append(s.Extensions, itemLoop{schema: items})
+		s.Extensions = append(s.Extensions, itemLoop{schema: items, most: most})
 		s.Items = nil
 	}
 	if others, ok := s.AdditionalProperties.(*jsonschema.Schema); ok && len(s.PatternProperties) == 0 {
-		s.Extensions = append(s.Extensions, memberLoop{schema: others, declared: s.Properties})
+		s.Extensions = append(s.Extensions, memberLoop{schema: others, declared: s.Properties, most: most})
 		s.AdditionalProperties = nil
 	}
 }
@@ -101,9 +117,10 @@ func partsOf(s *jsonschema.Schema) []*jsonschema.Schema {
 	items, _ := s.Items.(*jsonschema.Schema)
 	tuple, _ := s.Items.([]*jsonschema.Schema)
 	others, _ := s.AdditionalProperties.(*jsonschema.Schema)
+	moreItems, _ := s.AdditionalItems.(*jsonschema.Schema)
 	parts := []*jsonschema.Schema{
 		s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else, items, s.Items2020, s.Contains, others,
-		s.UnevaluatedItems, s.UnevaluatedProperties,
+		s.UnevaluatedItems, s.UnevaluatedProperties, s.PropertyNames, moreItems,
 	}
 	parts = slices.Concat(parts, s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, tuple)
 	parts = slices.AppendSeq(parts, maps.Values(s.Properties))
@@ -113,13 +130,13 @@ func partsOf(s *jsonschema.Schema) []*jsonschema.Schema {
 
 // itemLoop does the work of the keyword items.
 type itemLoop struct {
-	schema *jsonschema.Schema
-	first  int
+	schema      *jsonschema.Schema
+	first, most int
 }
 
 func (l itemLoop) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	items, _ := value.([]any)
-	for i, rejections := l.first, 0; i < len(items) && rejections < maxRejections; i++ {
+	for i, rejections := l.first, 0; i < len(items) && rejections < l.most; i++ {
 		rejections += validateChild(ctx, l.schema, items[i], strconv.Itoa(i))
 	}
 }
@@ -128,13 +145,14 @@ func (l itemLoop) Validate(ctx *jsonschema.ValidatorContext, value any) {
 type memberLoop struct {
 	schema   *jsonschema.Schema
 	declared map[string]*jsonschema.Schema
+	most     int
 }
 
 func (l memberLoop) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	members, _ := value.(map[string]any)
 	rejections := 0
 	for name, member := range members {
-		if l.declared[name] == nil && rejections < maxRejections {
+		if l.declared[name] == nil && rejections < l.most {
 			rejections += validateChild(ctx, l.schema, member, name)
 		}
 	}

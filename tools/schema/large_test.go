@@ -63,3 +63,30 @@ func TestRareLoopsRefuseOnlyWhatCouldHaveTooManyRejections(t *testing.T) {
 		}
 	}
 }
+
+func TestManyAlternativesShareTheirRejections(t *testing.T) {
+	s := New(jsontext.Value(`{"anyOf":[`+strings.Repeat(`{"items":{"type":"string"}},`, 39)+`{"items":false}]}`), Options{})
+	root, _ := jsontree.Parse("[" + strings.Repeat("0,", maxRejections) + "0]")
+	rejection, rejected := errors.AsType[*jsonschema.ValidationError](s.forLarge().Validate(forValidator(&root)))
+	if !rejected || countRejections(rejection) > maxInAllLoops*11/10 {
+		t.Errorf("rejected is %v, and too many rejections may have been kept", rejected)
+	}
+}
+
+func TestNamesAndFurtherItemsCountAsRareLoops(t *testing.T) {
+	const alternatives = `{"anyOf":[{"const":"a"},{"const":"b"},{"const":"c"},{"const":"d"}]}`
+	names := make([]string, 250_000)
+	for i := range names {
+		names[i] = fmt.Sprintf(`"%d":0`, i)
+	}
+	for text, value := range map[string]string{
+		`{"propertyNames":` + alternatives + `}`: "{" + strings.Join(names, ",") + "}",
+		`{"$schema":"http://json-schema.org/draft-07/schema#","items":[true],"additionalItems":` + alternatives + `}`: "[" +
+			strings.Repeat("0,", len(names)) + "0]",
+	} {
+		root, _ := jsontree.Parse(value)
+		if !New(jsontext.Value(text), Options{}).forLarge().isTooCostly(&root) {
+			t.Errorf("%s may collect over a million rejections", text)
+		}
+	}
+}

@@ -130,9 +130,6 @@ func slowPattern(s *jsonschema.Schema, root *jsontree.Value) (slow *fault) {
 			for p := range s.PatternProperties {
 				try(p, v.Children[i].Name, v, nil)
 			}
-			if s.PropertyNames != nil {
-				try(s.PropertyNames.Pattern, v.Children[i].Name, v, nil)
-			}
 		}
 		return slow == nil
 	})

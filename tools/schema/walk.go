@@ -73,11 +73,16 @@ func (e *budgetedWalk) visitChild(s *jsonschema.Schema, v *jsontree.Value, i int
 		tuple = slices.Concat(tuple, s.PrefixItems)
 		if i < len(tuple) {
 			each = tuple[i]
+		} else if each == nil {
+			each, _ = s.AdditionalItems.(*jsonschema.Schema)
 		}
 		for _, part := range [...]*jsonschema.Schema{each, s.Items2020, s.Contains, s.UnevaluatedItems} {
 			e.visitSchema(part, kid, trail)
 		}
 		return
+	}
+	if s.PropertyNames != nil {
+		e.visitSchema(s.PropertyNames, new(jsontree.String(kid.Name)), trail)
 	}
 	named, declared := s.Properties[kid.Name]
 	if !declared {
