@@ -130,6 +130,9 @@ func slowPattern(s *jsonschema.Schema, root *jsontree.Value) (slow *fault) {
 			for p := range s.PatternProperties {
 				try(p, v.Children[i].Name, v, nil)
 			}
+			if s.PropertyNames != nil { // the walk comes to the name too, but could not say whose it is
+				try(s.PropertyNames.Pattern, v.Children[i].Name, v, nil)
+			}
 		}
 		return slow == nil
 	})
