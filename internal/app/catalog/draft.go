@@ -62,7 +62,7 @@ func (c *Catalog) build(
 		d.trial.Replace(d.listed)
 		d.checkLinks()
 		d.checkBudgets()
-	d.warnOfUnknownNames()
+		d.warnOfUnknownNames()
 	}
 	if err := file.Locate(d.faults...); err != nil {
 		d.discard()
