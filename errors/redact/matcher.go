@@ -108,6 +108,9 @@ func (m *secretMatcher) find(text string, from int) (start, end int) {
 	var window uint32 // the last four bytes
 	var escapes uint8 // which of them open an escape
 	for i := from; i < len(text); i++ {
+		if escapes == 0 {
+			i, window = m.skipPlain(text, i, window)
+		}
 		window, escapes = window<<8|uint32(text[i]), escapes<<1&0b1111
 		if opensEscape[text[i]] && m.mayHidePrefix(text[i:]) {
 			escapes |= 1
@@ -121,6 +124,19 @@ func (m *secretMatcher) find(text string, from int) (start, end int) {
 		}
 	}
 	return -1, -1
+}
+
+// skipPlain is the loop of find for bytes that neither open an escape nor end a prefix, as nearly all do not.
+// It stops at the last byte at the latest, and returns the window before the byte at which it stopped.
+func (m *secretMatcher) skipPlain(text string, i int, window uint32) (int, uint32) {
+	for ; i < len(text)-1; i++ {
+		next := window<<8 | uint32(text[i])
+		if opensEscape[text[i]] || m.mayStart(next) {
+			break
+		}
+		window = next
+	}
+	return i, window
 }
 
 // longest returns how much of the text the longest secret that opens it takes. Each way of escaping

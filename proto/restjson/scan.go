@@ -107,15 +107,12 @@ func isPlain(text []byte) bool {
 // value consumes one value: a string, brackets that balance, or a bare word.
 func (s *scanner) value() ([]byte, error) {
 	s.skipSpace()
-	depth, quoted := 0, false
+	depth := 0
 	for i := 0; i < len(s.rest); i++ {
 		switch c := s.rest[i]; {
-		case quoted && c == '\\':
-			i++
-		case quoted && c != '"':
 		case c == '"':
-			quoted = !quoted
-			if !quoted && depth == 0 {
+			i = closingQuote(s.rest, i)
+			if i < len(s.rest) && depth == 0 {
 				return s.cut(i + 1)
 			}
 		case c == '{' || c == '[':
@@ -130,6 +127,21 @@ func (s *scanner) value() ([]byte, error) {
 		}
 	}
 	return nil, errCutOff
+}
+
+// closingQuote returns where the string that opens at an index ends, or the text's length if it does not.
+func closingQuote(text []byte, opening int) int {
+	for i := opening; ; {
+		distance := bytes.IndexByte(text[i+1:], '"')
+		if distance < 0 {
+			return len(text)
+		}
+		i += 1 + distance
+		backslashes := i - len(bytes.TrimRight(text[:i], `\`))
+		if backslashes%2 == 0 {
+			return i
+		}
+	}
 }
 
 func (s *scanner) cut(n int) (value []byte, err error) {

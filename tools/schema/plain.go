@@ -107,7 +107,7 @@ func (p *plainSchema) accepts(v *jsontree.Value) bool {
 		n, small := smallInteger(v)
 		return small && p.within(n)
 	case p.kind == '"':
-		return p.within(int64(utf8.RuneCountInString(v.Text))) && (p.enum == nil || slices.Contains(p.enum, v.Text))
+		return p.acceptsLength(v.Text) && (p.enum == nil || slices.Contains(p.enum, v.Text))
 	case p.kind == '[':
 		return p.acceptsItems(v)
 	}
@@ -115,6 +115,12 @@ func (p *plainSchema) accepts(v *jsontree.Value) bool {
 }
 
 func (p *plainSchema) within(n int64) bool { return p.least <= n && n <= p.most }
+
+// acceptsLength counts the characters only if the number of bytes leaves a doubt.
+func (p *plainSchema) acceptsLength(text string) bool {
+	most, least := int64(len(text)), int64(len(text)/utf8.UTFMax)
+	return p.within(least) && p.within(most) || p.within(int64(utf8.RuneCountInString(text)))
+}
 
 func (p *plainSchema) acceptsItems(array *jsontree.Value) bool {
 	for i := range array.Children {

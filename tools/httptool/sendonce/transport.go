@@ -142,9 +142,13 @@ func (t *Transport) route(req *http.Request, version Version) (route, error) {
 	return r, nil
 }
 
+// usualHead is room for a request's line and headers.
+const usualHead = 4 << 10
+
 // encode puts the whole request in one buffer, so that a fault in it is found before sending.
 func (r route) encode(req *http.Request) (*bytes.Buffer, error) {
 	wire := buffers.Get().(*bytes.Buffer)
+	wire.Grow(usualHead + int(req.ContentLength))
 	if r.proxy == "" || r.scheme == "https" {
 		return wire, req.Write(wire)
 	}
