@@ -2,12 +2,14 @@ package tools
 
 import (
 	"fmt"
+	"io"
 	"sort"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/clip"
 	"github.com/toolgate/toolgate/internal/jsontree"
 )
@@ -45,23 +47,27 @@ func Unshown(handle string) string {
 // closedStart returns as much of some JSON as fits in limit bytes once its open arrays and objects are
 // closed, and how much of the original that is. A string may be cut short, with a mark; a number never is.
 func closedStart(text string, limit int) (start string, offset int) {
-	decoder := jsontext.NewDecoder(strings.NewReader(text))
+	head := text[:min(len(text), max(limit, 0)+1)] // no token that goes past this can fit
+	decoder := jsontext.NewDecoder(strings.NewReader(head))
 	var closers, ending string // innermost first
 	for len(closers) < jsontree.MaxDepth-1 {
-		from := int(decoder.InputOffset())
-		token, err := decoder.ReadToken()
-		if err != nil {
+		from, kind := int(decoder.InputOffset()), decoder.PeekKind()
+		container, count := decoder.StackIndex(decoder.StackDepth())
+		isName := container == '{' && count%2 == 0
+		_, err := decoder.ReadToken()
+		end := int(decoder.InputOffset())
+		if kind == '"' && !isName && len(head) > limit && errors.Is(err, io.ErrUnexpectedEOF) {
+			end = len(head)
+		} else if err != nil {
 			break
 		}
-		kind, end := token.Kind(), int(decoder.InputOffset())
-		container, count := decoder.StackIndex(decoder.StackDepth())
 		if kind == '{' || kind == '[' {
 			closers = string(jsontree.Closer(kind)) + closers
 			continue // stopping here would show an empty value that the result does not have
 		} else if kind == '}' || kind == ']' {
 			closers = closers[1:]
-		} else if container == '{' && count%2 == 1 {
-			continue // a name
+		} else if isName {
+			continue
 		}
 		if end+len(closers) <= limit {
 			offset, ending = end, closers
