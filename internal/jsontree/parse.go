@@ -68,8 +68,8 @@ func (o Options) Parse(text string) (Value, error) {
 	} else {
 		p.decoder.Reset(&p.input)
 	}
-	var root Value
-	if err := p.read(&root); err != nil {
+	root, err := p.read("")
+	if err != nil {
 		return Value{}, err
 	}
 	if strings.Trim(text[p.decoder.InputOffset():], Space) != "" {
@@ -82,22 +82,22 @@ func (o Options) Parse(text string) (Value, error) {
 	return root, nil
 }
 
-// read fills in a value that has only its name.
-func (p *parser) read(v *Value) (err error) {
+// read reads the next value, and gives it a name.
+func (p *parser) read(name string) (v Value, err error) {
 	p.count++
 	if p.count > p.MaxValues {
-		return p.tooMany()
+		return v, p.tooMany()
 	}
-	v.Kind = p.decoder.PeekKind()
+	v.Name, v.Kind = name, p.decoder.PeekKind()
 	switch {
 	case v.IsContainer() && (p.Open == nil || p.Open(v.Name, p.decoder.StackDepth())):
-		err = p.readChildren(v)
+		err = p.readChildren(&v)
 	case p.Open != nil:
 		v.Raw, err = p.raw()
 	default:
 		v.Text, err = p.scalar()
 	}
-	return err
+	return v, err
 }
 
 func (p *parser) raw() (string, error) {
@@ -124,8 +124,8 @@ func (p *parser) readChildren(v *Value) (err error) {
 	start, end := p.decoder.InputOffset()-1, jsontext.Kind(Closer(v.Kind))
 	first := len(p.stack)
 	for p.decoder.PeekKind() != end && len(p.stack)-first < manyChildren {
-		var child Value
-		if err = p.readChild(&child, v.Kind); err != nil {
+		child, err := p.readChild(v.Kind)
+		if err != nil {
 			return err
 		}
 		p.stack = append(p.stack, child)
@@ -156,10 +156,11 @@ func (p *parser) readRest(read []Value, container jsontext.Kind) ([]Value, error
 	}
 	children := append(make([]Value, 0, len(read)+left), read...)
 	for p.decoder.PeekKind() != jsontext.Kind(Closer(container)) {
-		children = append(children, Value{})
-		if err := p.readChild(&children[len(children)-1], container); err != nil {
+		child, err := p.readChild(container)
+		if err != nil {
 			return nil, err
 		}
+		children = append(children, child)
 	}
 	return children, nil
 }
@@ -194,13 +195,15 @@ func closingQuote(text string, opening int) int {
 	return i
 }
 
-func (p *parser) readChild(child *Value, container jsontext.Kind) (err error) {
-	if container == '{' {
-		if child.Name, err = p.scalar(); err != nil {
-			return err
-		}
+func (p *parser) readChild(container jsontext.Kind) (Value, error) {
+	if container != '{' {
+		return p.read("")
 	}
-	return p.read(child)
+	name, err := p.scalar()
+	if err != nil {
+		return Value{}, err
+	}
+	return p.read(name)
 }
 
 func (p *parser) tooMany() error { return fmt.Errorf("%w %d values", ErrTooMany, p.MaxValues) }

@@ -60,10 +60,10 @@ func (r *Runner) Decide(scope idempotency.Scope, decide func(*Tx)) error {
 // Commit is Decide that leaves Announce to its caller.
 // It takes no context: a caller's leaving must not put a commit in doubt.
 func (r *Runner) Commit(scope idempotency.Scope, decide func(*Tx)) (*Tx, error) {
-	tx := new(Tx)
+	tx, tallies := new(Tx), scope.Tallies
 	var illegal error
 	err := r.Store.Update(context.Background(), scope, func(view idempotency.View) idempotency.Change {
-		*tx = Tx{View: view, runner: r, now: view.Now(), tallies: scope.Tallies}
+		*tx = Tx{View: view, runner: r, now: view.Now(), tallies: tallies}
 		decide(tx)
 		tx.settleCharges()
 		illegal = tx.checkEdges()
@@ -79,7 +79,7 @@ func (r *Runner) Commit(scope idempotency.Scope, decide func(*Tx)) (*Tx, error) 
 		return tx, idempotency.Unavailable(err)
 	}
 	if len(tx.unnamedTallies) > 0 { // few changes give a charge back, so most lock no tally
-		scope.Tallies = slices.Concat(scope.Tallies, tx.unnamedTallies)
+		scope.Tallies = slices.Concat(tallies, tx.unnamedTallies)
 		return r.Commit(scope, decide)
 	}
 	if len(tx.Change.Entries) > 0 {
