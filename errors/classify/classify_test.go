@@ -184,6 +184,8 @@ func TestSuccessesThatLookLikeFailures(t *testing.T) {
 	for _, body := range []string{
 		"", "null", "[]", "{}", `{"error":`,
 		`{"error":null}`, `{"error":false}`, `{"error":""}`, `{"error":"none"}`, `{"errors":{}}`, `{"errors":[{}]}`, `{"error":{"code":0,"message":"fine"}}`,
+		`{"jsonrpc":"2.0","id":1,"result":7,"error":null}`, `{"id":1,"sent":{"jsonrpc":"2.0","error":{}}}`,
+		`{"jsonrpc":"2.0","id":1,"error":{}}` + "\n" + `{"jsonrpc":"2.0","id":2,"result":7}`,
 		`{"errors":3}`, `{"error":0.02}`, `{"success":0,"failure":0}`, `{"success":12,"errors":["row 4"]}`,
 		`{"valid":false,"errors":["name is required"]}`,
 		`{"result":false,"reason":"not allowed"}`,
@@ -230,6 +232,26 @@ func TestSuccessesThatLookLikeFailures(t *testing.T) {
 	for _, body := range []string{loginPage, "error: one\nerror: two\nbuilt anyway", `{"content":[{"type":"text","text":"Fixed the error"}]}`} {
 		if f := Response(unflagged(body), now); f != nil {
 			t.Errorf("%s was taken for %v", body, f)
+		}
+	}
+}
+
+func TestAJSONRPCErrorIsAFailureWhateverItHolds(t *testing.T) {
+	long := `"result":"` + strings.Repeat("x", maxEnvelope) + `",`
+	for _, fault := range []string{
+		`{"code":0,"message":"boom"}`, `{"code":200,"message":"OK"}`, `{"code":0,"data":{"id":"x","status":"ok"}}`,
+		`{}`, `[]`, `""`, `0`, `false`,
+	} {
+		for _, envelope := range []string{
+			`{"jsonrpc":"2.0","id":1,"error":%s}`, `{"error": %s, "id": "a", "jsonrpc": "2.0"}`,
+			`[{"jsonrpc":"2.0","id":1,"error":%s}]`, `{` + long + `"jsonrpc":"2.0","error":%s}`,
+			`data: {"jsonrpc":"2.0","id":1,"error":%s}`,
+		} {
+			r := answer(200, fmt.Sprintf(envelope, fault))
+			mustFail(t, r)
+			if f := mustFail(t, write(r)); f.Reach == errors.Rejected {
+				t.Errorf("%.100s frees the key", r.Body)
+			}
 		}
 	}
 }

@@ -129,6 +129,9 @@ func inspectJSON(body value, changes bool) finding {
 	if body.isArray() && len(body) > maxXML { // rows
 		return finding{}
 	}
+	if isRPCError(body) {
+		return finding{shape: failed}
+	}
 	clued := hasClue(string(body[:min(len(body), maxEnvelope)]), ':')
 	if !clued && !mayBeLoneRemark(body) {
 		return finding{}
@@ -150,6 +153,19 @@ func inspectJSON(body value, changes bool) finding {
 		found.part = contentText(body.get("result"))
 	}
 	return found
+}
+
+// isRPCError recognises a JSON-RPC error, which is a failure whatever it holds: some servers give every error the code 0.
+func isRPCError(body value) bool {
+	if !strings.Contains(string(body), "jsonrpc") || !strings.Contains(string(body), `"error"`) { // spares the parser
+		return false
+	}
+	reply := body
+	if body.isArray() { // a batch of one
+		reply = body.only()
+	}
+	fault := reply.get("error")
+	return fault != "" && fault != "null" && reply.get("jsonrpc") == `"2.0"` && body.isSingle()
 }
 
 // mayBeLoneRemark reports whether a reply has so few members that its words alone may make it a failure.

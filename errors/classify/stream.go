@@ -23,7 +23,7 @@ func cutLastData(stream string) (before, data string) {
 // be named "error" too, since the stream may be a log.
 func inspectStream(text string, changes bool) finding {
 	before, data := cutLastData(text)
-	if !value(data).isObject() || shapeOfJSON(value(data), changes) != failed {
+	if !value(data).isObject() || !isRPCError(value(data)) && shapeOfJSON(value(data), changes) != failed {
 		return finding{}
 	}
 	if !strings.Contains(before, "data:") {
