@@ -37,16 +37,15 @@ func (e *evidence) doubt(r errors.Response) (found doubt) {
 
 func (e *evidence) doubtIn(n note, r errors.Response) doubt {
 	said := harmlessPhrases.without(words(n.text))
-	aboutValue := n.field != "" || statesRule.in(said)
 	inside := r.Status/100 == 2
 	// In these a code only stands for a status, and a handler may give it at any point of its work.
 	fromHandler := inside || r.Final || isRPCCode(e.errorBody.status)
 	switch {
-	case saysOutcomeIsOpen.in(said), saysEarlierTry(said, e.status), saysTimedOut.in(said) && !aboutValue:
+	case saysOutcomeIsOpen.in(said), saysEarlierTry(said, e.status), n.saysAnswerWasLost():
 		return outcomeIsOpen
 	case fromHandler && saysBadOutput.in(said):
 		return outcomeIsOpen
-	case inside && (saysBroken.in(said) || saysConnectionBroke.in(said) || saysTimeout.in(said) && !aboutValue):
+	case inside && saysBroken.in(said):
 		return outcomeIsOpen
 	case saysPartIsDone.in(said) && saysPartIsDone.in(undoneWork.ReplaceAllString(said, " _ ")):
 		return partIsDone
@@ -54,8 +53,28 @@ func (e *evidence) doubtIn(n note, r errors.Response) doubt {
 	return noDoubt
 }
 
-// undoneWork matches "not created" and "must be sent", whose verbs tell of no work.
-var undoneWork = regexp.MustCompile(` (?:(?:not|never|be|nothing was)(?: yet| be)?|no \w+ (?:was|were)) (?:\w+ed|sent) `)
+// saysAnswerWasLost reports whether a note tells of a timeout or a broken connection.
+// A field's name excuses neither, since frameworks file any failure under one, unless the field is itself a timeout.
+func (n note) saysAnswerWasLost() bool {
+	said := harmlessPhrases.without(words(links.ReplaceAllString(n.text, " ")))
+	if saysConnectionBroke.in(said) {
+		return true
+	}
+	isFlag := n.text == n.field+"=true"
+	if saysTimeout.in(words(n.field)) && !isFlag {
+		return false
+	}
+	for clause := range clauses(said) {
+		if saysNoAnswerCame.in(clause) && !saysBadTimeout.in(clause) {
+			return true
+		}
+	}
+	return false
+}
+
+// undoneWork matches "not created", "must be sent" and "expected completed", whose verbs tell of no work.
+var undoneWork = regexp.MustCompile(` (?:(?:not|never|be|nothing was)(?: yet| be)?|no \w+ (?:was|were)|expected(?: status| state)?)` +
+	` (?:\w+ed|sent|paid|written|went through) `)
 
 // saysEarlierTry reports whether what is still in progress may be this very call, sent before.
 func saysEarlierTry(said string, status int) bool {

@@ -3,6 +3,7 @@ package classify
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func adviseOnReport(text string, header http.Header, now time.Time) *errors.Fail
 	e := gatherEvidence(b, http.StatusOK, header, now)
 	code, rule := e.decide()
 	failure.Cause = b.cause(b.parts(0), 0, maxCause, code)
-	failure.AnswerLost = e.says(saysTimeout) && !e.aboutFields() || e.says(saysConnectionBroke)
+	failure.AnswerLost = slices.ContainsFunc(b.statements(), note.saysAnswerWasLost)
 	switch policy := code.Policy(); {
 	case policy.Breaker: // the tool answered, so it is not unhealthy
 		failure.Verdict, failure.Rule = policy.Verdict, rule

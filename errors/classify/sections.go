@@ -77,6 +77,8 @@ var (
 	saysPartIsDone      = phrases("saysPartIsDone")
 	saysBadOutput       = phrases("saysBadOutput")
 	saysConnectionBroke = phrases("saysConnectionBroke")
+	saysNoAnswerCame    = phrases("saysNoAnswerCame")
+	saysBadTimeout      = phrases("saysBadTimeout")
 	harmlessPhrases     = phrases("harmlessPhrases")
 	replyNames          = phrases("replyNames")
 	wrapperNames        = phrases("wrapperNames")

@@ -153,8 +153,7 @@ func (e *evidence) limited() bool {
 
 // hasLongWindow goes by the first clause that names a window, since later ones advertise other limits.
 func (e *evidence) hasLongWindow() bool {
-	for clause := range strings.SplitSeq(e.words, " . ") {
-		clause = " " + clause + " "
+	for clause := range clauses(e.words) {
 		if longWindow.in(clause) {
 			return true
 		} else if shortWindow.in(clause) {
@@ -260,8 +259,12 @@ var statusCodes = map[int]errors.Code{
 	http.StatusNetworkAuthenticationRequired: errors.BadCredentials,
 }
 
+// links matches URLs and paths.
+var links = regexp.MustCompile(`\S*://\S*[^\s.]|(?:^|\s)/\S*[^\s.]`)
+
 // names matches what a message quotes, and its URLs, paths and file names: users chose those words.
-var names = regexp.MustCompile("(?:^|[\\s(\\[:=])(?:\"[^\"]*\"|'[^']*'|`[^`]*`|“[^”]*”|‘[^’]*’)|\\S*://\\S*[^\\s.]|(?:^|\\s)/\\S*[^\\s.]|[\\w./-]+-[\\w-]+\\.\\w+")
+var names = regexp.MustCompile("(?:^|[\\s(\\[:=])(?:\"[^\"]*\"|'[^']*'|`[^`]*`|“[^”]*”|‘[^’]*’)|" +
+	links.String() + `|[\w./-]+-[\w-]+\.\w+`)
 
 // maxWords bounds the text that is classified, in bytes.
 const maxWords = 1500

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"iter"
 	"strings"
 	"unicode"
 
@@ -31,6 +32,17 @@ func words(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// clauses splits the output of words.
+func clauses(said string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for clause := range strings.SplitSeq(said, " . ") {
+			if !yield(" " + clause + " ") {
+				return
+			}
+		}
+	}
 }
 
 // contractionCues spare most texts the replacer, which is slow.
