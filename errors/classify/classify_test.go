@@ -245,13 +245,28 @@ func TestAJSONRPCErrorIsAFailureWhateverItHolds(t *testing.T) {
 		for _, envelope := range []string{
 			`{"jsonrpc":"2.0","id":1,"error":%s}`, `{"error": %s, "id": "a", "jsonrpc": "2.0"}`,
 			`[{"jsonrpc":"2.0","id":1,"error":%s}]`, `{` + long + `"jsonrpc":"2.0","error":%s}`,
-			`data: {"jsonrpc":"2.0","id":1,"error":%s}`,
+			`data: {"jsonrpc":"2.0","id":1,"error":%s}`, "data: 1\n\n" + `data: {"jsonrpc":"2.0","id":1,"error":%s}`,
 		} {
 			r := answer(200, fmt.Sprintf(envelope, fault))
 			mustFail(t, r)
 			if f := mustFail(t, write(r)); f.Reach == errors.Rejected {
 				t.Errorf("%.100s frees the key", r.Body)
 			}
+		}
+	}
+}
+
+func TestAFailureIsNoticedAfterLongMembers(t *testing.T) {
+	long := `"echo":"` + strings.Repeat("x", maxEnvelope) + `"`
+	for _, members := range []string{
+		long + `,"ok":false,"error":"boom"`, long + `,"success": false,` + long, long + `,"status":"error"`,
+		`"id":"m_1",` + long + `,"ok":false`,
+	} {
+		mustFail(t, write(answer(200, "{"+members+"}")))
+	}
+	for _, members := range []string{long + `,"rows":[{"ok":false}]`, long + `,"error":"slow shard"`} {
+		if f := Response(write(answer(200, "{"+members+"}")), now); f != nil {
+			t.Errorf("%s was taken for %v", members[len(long):], f)
 		}
 	}
 }

@@ -2,13 +2,15 @@ package classify
 
 import "strings"
 
-// maxEnvelope is how much of a 2xx body is looked at: whatever is larger, and not an error, is a payload.
+// maxEnvelope is how much of a 2xx body is read unless the rest has a clue. Whatever is larger, and not an error,
+// is a payload.
 const maxEnvelope = 64 << 10
 
 // An envelope is a tally of an object's members.
 type envelope struct {
 	changes         bool // the call was to change something
 	saysYes, saysNo bool // an explicit flag or status
+	falseFlag       bool // a flag such as "ok" or "success" is what says no
 	hasError        bool
 	badStatus       bool // a status that is an error's, such as "error" or 404
 	saysFailed      bool // a status is a word such as "error", "failed" or "declined"
@@ -60,6 +62,15 @@ func (e *envelope) isPlainFailure() bool {
 	return e.payload() == 0 && (e.hasError && (stated || !e.listsErrors) || stated && e.hasText)
 }
 
+// deniesWrite reports whether the reply to a write has a false flag. An id beside it only names the attempt.
+func (e *envelope) deniesWrite() bool { return e.changes && e.falseFlag }
+
+// isNothingButAFailure reports whether an item in the reply to a write is a failure, and no record of one.
+func isNothingButAFailure(item value) bool {
+	e := tally(item, true)
+	return e.isPlainFailure() && !e.isRecord()
+}
+
 // isOnlyAnExplanation reports whether an object holds just a message and a code that is not a success's.
 func (e *envelope) isOnlyAnExplanation() bool {
 	return e.oddCode && e.hasText && e.payload() == 0 && !e.isRecord()
@@ -78,11 +89,15 @@ func readEnvelope(body value, changes bool) (shape, envelope) {
 	}
 	head := body[:min(len(body), maxEnvelope)]
 	e := tally(head, changes)
-	if len(head) < len(body) {
+	switch {
+	case len(head) == len(body):
+	case e.last.is(errorRole, errorTextRole):
+		e = tally(body, changes)
+	case hasLateClue(string(body)):
+		e = tally(body, changes)
 		e.results++
-		if e.last == errorRole || e.last == errorTextRole {
-			e = tally(body, changes)
-		}
+	default:
+		e.results++
 	}
 	return e.shapeWithWrapped(0), e
 }
@@ -112,8 +127,7 @@ func soleItemFailed(v value) bool {
 	if len(v) > maxSmall || !strings.Contains(string(v), "[") || !v.only().isArray() {
 		return false
 	}
-	item := tally(v.only().only(), true)
-	return item.isPlainFailure() && !item.isRecord()
+	return isNothingButAFailure(v.only().only())
 }
 
 // shapeOfWrapped reads the envelope inside a member such as "response" or "status".
@@ -147,7 +161,8 @@ func shapeOfList(list value, changes bool) shape {
 		return succeeded
 	}
 	e := tally(list.only(), changes)
-	if e.hasError || e.changes && e.isPlainFailure() || e.oddCode && e.hasText && !e.hasState && e.payload() == 0 {
+	failedWrite := e.deniesWrite() || e.changes && e.isPlainFailure()
+	if e.hasError || failedWrite || e.oddCode && e.hasText && !e.hasState && e.payload() == 0 {
 		return e.shape()
 	}
 	return succeeded
@@ -157,7 +172,7 @@ func (e *envelope) shape() shape {
 	switch {
 	case e.result.get("isError") == "true":
 		return failedInTool
-	case e.saysNo && (!e.isRecord() || e.hasError && e.payload() == 0):
+	case e.deniesWrite(), e.saysNo && (!e.isRecord() || e.hasError && e.payload() == 0):
 		return failed
 	case e.isRecord():
 		return succeeded

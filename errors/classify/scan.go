@@ -184,6 +184,20 @@ func hasClue(text string, mark byte) bool {
 	}
 }
 
+// hasLateClue searches JSON past maxEnvelope. That is mostly rows, so only its end and its flags are worth the time.
+func hasLateClue(text string) bool {
+	return len(text) > maxEnvelope && (hasClue(text[len(text)-maxBrief:], ':') || hasFalseFlag(text))
+}
+
+func hasFalseFlag(text string) bool {
+	for before := range strings.SplitSeq(text, "false") {
+		if end, _ := endingOf(before); end == flagEnding {
+			return true
+		}
+	}
+	return false
+}
+
 func lastName(text string) string {
 	start := len(text)
 	for start > 0 && (textutil.IsLetter(text[start-1]) || textutil.IsDigit(text[start-1]) || text[start-1] == '_') {

@@ -49,8 +49,8 @@ func inspect(r errors.Response) finding {
 	case r.Status == http.StatusNotModified && !r.Changes:
 		return finding{}
 	case r.Status/100 != 2 && isStream(trimmed(r.Body)):
-		_, data := cutLastData(decoded(r))
-		return finding{shape: failed, part: data}
+		last, _ := lastEvent(decoded(r))
+		return finding{shape: failed, part: last.data}
 	case r.Status/100 != 2:
 		return finding{shape: failed}
 	case r.Final:
@@ -83,7 +83,7 @@ func inspectUnflagged(r errors.Response) finding {
 			string(result.get("structuredContent"))}
 	}
 	for _, part := range parts {
-		if inspectText(part, true).shape == failed {
+		if found := inspectText(part, true); found.shape == failed || found.shape == brokeOff {
 			return finding{shape: failedInTool, part: strings.Clone(part)}
 		}
 	}
@@ -94,7 +94,7 @@ func inspectUnflagged(r errors.Response) finding {
 func inspectText(text string, changes bool) finding {
 	switch kind := value(text).kind(); {
 	case kind == '{' || kind == '[':
-		return inspectJSON(value(text), changes)
+		return cmp.Or(inspectLines(text, changes), inspectJSON(value(text), changes))
 	case kind == 0 || isHTML(text):
 		return finding{}
 	case kind == '<':
@@ -102,14 +102,55 @@ func inspectText(text string, changes bool) finding {
 	case kind == '"' && len(text) <= maxTextReply:
 		text = value(text).text()
 	}
-	if argument := jsonpArgument(text); argument != "" {
-		found := inspectJSON(argument, changes)
-		if found.shape != succeeded && found.part == "" {
-			found.part = strings.Clone(string(argument))
-		}
-		return found
+	if inner := cmp.Or(jsonpArgument(text), asJSON(text)); inner != "" {
+		return inspectInner(inner, changes)
 	}
 	return stated(failureInText(text, changes))
+}
+
+// asJSON returns the object or the list that a decoded string holds, or "".
+func asJSON(text string) value {
+	if v := value(text); !v.isScalar() && v.isValid() {
+		return v
+	}
+	return ""
+}
+
+// inspectInner looks at JSON that came inside something else.
+func inspectInner(inner value, changes bool) finding {
+	found := inspectJSON(inner, changes)
+	if found.shape != succeeded && found.part == "" {
+		found.part = strings.Clone(string(inner))
+	}
+	return found
+}
+
+// isRelayed recognises an HTTP response that is passed on as JSON, as a serverless function's is.
+func isRelayed(reply value) bool {
+	return reply.isObject() && strings.Contains(string(reply), `"statusCode"`) &&
+		hasOnly(reply, "statusCode", "body", "headers", "multiValueHeaders", "cookies", "isBase64Encoded") &&
+		reply.get("body") != "" && reply.isSingle()
+}
+
+// inspectRelayed goes by the status that is passed on, and then by the body.
+func inspectRelayed(reply value, changes bool) finding {
+	if !isRelayed(reply) {
+		return finding{}
+	}
+	status, body := reply.get("statusCode"), reply.get("body")
+	if isHTTPError(number(status)) {
+		o := &outcome{faulted: true}
+		o.explanation.code(status.unquoted())
+		o.explanation.read(body, "", 0)
+		return stated(o)
+	}
+	if len(body) > maxTextReply { // which also bounds the nesting
+		return finding{}
+	}
+	if inner := asJSON(body.text()); body.isString() && inner != "" {
+		return inspectInner(inner, changes)
+	}
+	return finding{}
 }
 
 // jsonpCall matches a text such as `callback({"a": 1});` up to the start of its object.
@@ -132,9 +173,12 @@ func inspectJSON(body value, changes bool) finding {
 	if isRPCError(body) {
 		return finding{shape: failed}
 	}
-	clued := hasClue(string(body[:min(len(body), maxEnvelope)]), ':')
+	clued := hasClue(string(body[:min(len(body), maxEnvelope)]), ':') || hasLateClue(string(body))
 	if !clued && !mayBeLoneRemark(body) {
 		return finding{}
+	}
+	if found := inspectRelayed(body, changes); found.shape != succeeded {
+		return found
 	}
 	shape, e := readEnvelope(body, changes)
 	found := finding{shape: shape}

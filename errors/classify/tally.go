@@ -13,7 +13,7 @@ func tally(object value, changes bool) (e envelope) {
 	for name, v := range object.children() {
 		e.last = roleOfMember(name, v)
 		e.count(name, v)
-		if e.identity && e.results >= 3 && !e.rpc && e.result == "" { // no more of a record can make it a failure
+		if !changes && e.identity && e.results >= 3 && !e.rpc && e.result == "" { // no more of a record can fail a read
 			break
 		}
 	}
@@ -208,7 +208,7 @@ func isStatusByValue(name string, v value) bool {
 func (e *envelope) flag(v value) {
 	switch {
 	case isAny(v.unquoted(), "false", "no") || isErrorWord(v.unquoted()):
-		e.saysNo = true
+		e.saysNo, e.falseFlag = true, true
 	case isAny(v.unquoted(), "true"):
 		e.saysYes = true
 	case v.unquoted() == "0":
