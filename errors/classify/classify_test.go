@@ -248,7 +248,7 @@ func TestAJSONRPCErrorIsAFailureWhateverItHolds(t *testing.T) {
 			`data: {"jsonrpc":"2.0","id":1,"error":%s}`, "data: 1\n\n" + `data: {"jsonrpc":"2.0","id":1,"error":%s}`,
 		} {
 			r := answer(200, fmt.Sprintf(envelope, fault))
-			mustFail(t, r)
+			_ = mustFail(t, r)
 			if f := mustFail(t, write(r)); f.Reach == errors.Rejected {
 				t.Errorf("%.100s frees the key", r.Body)
 			}
@@ -262,7 +262,7 @@ func TestAFailureIsNoticedAfterLongMembers(t *testing.T) {
 		long + `,"ok":false,"error":"boom"`, long + `,"success": false,` + long, long + `,"status":"error"`,
 		`"id":"m_1",` + long + `,"ok":false`,
 	} {
-		mustFail(t, write(answer(200, "{"+members+"}")))
+		_ = mustFail(t, write(answer(200, "{"+members+"}")))
 	}
 	for _, members := range []string{long + `,"rows":[{"ok":false}]`, long + `,"error":"slow shard"`} {
 		if f := Response(write(answer(200, "{"+members+"}")), now); f != nil {

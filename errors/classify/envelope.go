@@ -65,6 +65,9 @@ func (e *envelope) isPlainFailure() bool {
 // deniesWrite reports whether the reply to a write has a false flag. An id beside it only names the attempt.
 func (e *envelope) deniesWrite() bool { return e.changes && e.falseFlag }
 
+// isFailureOfCall reports whether an object that stands where the answer would is the call's own failure.
+func (e *envelope) isFailureOfCall() bool { return e.deniesWrite() || e.isPlainFailure() }
+
 // isNothingButAFailure reports whether an item in the reply to a write is a failure, and no record of one.
 func isNothingButAFailure(item value) bool {
 	e := tally(item, true)
@@ -142,7 +145,7 @@ func (e *envelope) shapeOfWrapped(depth int) shape {
 	if e.hasError && !e.saysYes && e.payload() == 1 && inner.isOnlyAnExplanation() {
 		return failed
 	}
-	if e.isAnswer && !inner.isPlainFailure() {
+	if e.isAnswer && !inner.isFailureOfCall() {
 		return succeeded
 	}
 	if e.saysYes && !inner.declaresError() { // the outer success may only mean that the request was understood
@@ -161,8 +164,7 @@ func shapeOfList(list value, changes bool) shape {
 		return succeeded
 	}
 	e := tally(list.only(), changes)
-	failedWrite := e.deniesWrite() || e.changes && e.isPlainFailure()
-	if e.hasError || failedWrite || e.oddCode && e.hasText && !e.hasState && e.payload() == 0 {
+	if e.hasError || e.changes && e.isFailureOfCall() || e.oddCode && e.hasText && !e.hasState && e.payload() == 0 {
 		return e.shape()
 	}
 	return succeeded
