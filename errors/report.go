@@ -24,6 +24,8 @@ type Report struct {
 	// TwinStatus is how that call ended, and TwinAge how long ago. The status is empty if the call is another caller's.
 	TwinStatus Status
 	TwinAge    time.Duration
+	// ByIdentity means that the twin has the same identity, and other arguments.
+	ByIdentity bool
 	// Unchecked means that the request was turned away before the gateway could look for an earlier try.
 	Unchecked bool
 	// Retold is the message of the denial that this answer repeats. It is used as it is.

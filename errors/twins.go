@@ -20,12 +20,15 @@ func (r Report) twinLead() string {
 		return fmt.Sprintf("was not run yet, because you may have missed that an earlier call to it (%s) will run if it is approved",
 			r.Twin)
 	}
-	ago := formatAge(r.TwinAge) + " ago"
+	ago, same := formatAge(r.TwinAge)+" ago", "the same call"
+	if r.ByIdentity {
+		same = "a call for the same job, with other arguments,"
+	}
 	if r.Code == Duplicate && r.TwinStatus == Failed {
-		return "was not run again, because the same call already ran " + ago + ", failed, and may have taken effect"
+		return "was not run again, because " + same + " already ran " + ago + ", failed, and may have taken effect"
 	}
 	if r.Code == Duplicate {
-		return "was not run again, because the same call already ran " + ago
+		return "was not run again, because " + same + " already ran " + ago
 	}
 	ending := map[Status]string{Succeeded: "succeeded", Failed: "failed and may have taken effect"}[r.TwinStatus]
 	if ending == "" {

@@ -304,7 +304,7 @@ func (a *admission) claim(tx *txn.Tx, call *idempotency.Call, repeated []*idempo
 func (a *admission) claimFrom(now time.Time) idempotency.Claim {
 	claim := idempotency.Claim{
 		Node: a.g.records.Store.Node(), Effect: a.tool.Effect, Until: now.Add(a.tool.SendingTime() + claimMargin),
-		KeyTTL: time.Duration(a.tool.KeyTTL), Destination: a.tool.DestinationDigest,
+		KeyTTL: time.Duration(a.tool.KeyTTL), Destination: a.tool.KeyScope,
 		Place: a.g.records.Secrets.ScrubString(a.tool.Place),
 	}
 	if a.tool.Function != nil {

@@ -94,8 +94,16 @@ func (g *Gateway) Batch(ctx context.Context, who *auth.Principal, batch Batch) (
 	if b.onlyReplays && !slices.ContainsFunc(b.answers, func(a Answer) bool { return a.Replayed }) {
 		return BatchAnswer{}, refusal
 	}
-	return b.sumUp(), nil
+	answer := b.sumUp()
+	if answer.Next == errors.Wait && b.Calls[0].isResendableTurn() {
+		b.reply.MarkInterim()
+	}
+	return answer, nil
 }
+
+// isResendableTurn reports whether the request is part of a model's turn that has a key.
+// While such a turn is told to wait, its caller drops the answers, and sends it again.
+func (r *Request) isResendableTurn() bool { return r.InTurn && r.Key != "" }
 
 // CheckBatchSize refuses too many calls for one batch.
 func CheckBatchSize(calls int) error {

@@ -37,7 +37,11 @@ func (g *Gateway) Call(ctx context.Context, who *auth.Principal, request Request
 	}
 	reply := g.deliveries.NewReply(ctx, request.Listening)
 	defer reply.Close()
-	return g.tracedCall(ctx, who, &request, reply)
+	answer, err := g.tracedCall(ctx, who, &request, reply)
+	if err == nil && request.AwaitSending != nil {
+		request.AwaitSending(answer)
+	}
+	return answer, err
 }
 
 // enter counts in a request with calls to some tools, unless its token has too much in flight. The caller must leave.
@@ -77,7 +81,10 @@ func (g *Gateway) tracedCall(
 	if call.HeldBy(request.lease()) && call.Unread() > 0 { // the same begin can be sent again
 		return Answer{}, fmt.Errorf("%w: the call's arguments can't be read just now", errors.ErrUnavailable)
 	}
-	a.caller.Answer(call.Brief())
+	a.caller.Answer(call.Brief(), request.Run)
+	if paged := a.pagedCall(call); paged != nil {
+		reply.Fetch(ctx, paged, request.Run)
+	}
 	if request.OverMCP {
 		answer = g.answerOverMCP(call)
 	} else {

@@ -163,7 +163,7 @@ func (f *Functions) Finish(ctx context.Context, who *auth.Principal, r Finish) (
 		return Answer{}, err
 	}
 	f.g.trace(AfterRecord)
-	caller.Answer(call)
+	caller.Answer(call, call.Run)
 
 	answer := f.answerTo(holder, call)
 	answer.Replayed = ending.replayed && answer.Next != errors.Run

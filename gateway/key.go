@@ -10,6 +10,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
+	"github.com/toolgate/toolgate/tools"
 	"github.com/toolgate/toolgate/tools/schema"
 )
 
@@ -19,11 +20,17 @@ func (a *admission) checkKey(tx *txn.Tx, call *idempotency.Call) (_ decision, bo
 		return decision{}, false
 	}
 	binding, bound := idempotency.Bound(tx, idempotency.ByKey(call.Agent, call.Key))
+	holder := binding.Holder
+	// The model has yet to read why its turn's approval came to nothing, and nobody has asked for another.
+	bound = bound || holder != nil && holder.EndedItsApproval() && a.request.isResendableTurn() && a.twins.Matches(binding.Made)
 	if !bound {
 		return decision{}, false
 	}
-	holder := binding.Holder
 	switch {
+	case holder.Tool == tools.ReadResult && a.twins.Matches(binding.Made): // reading again checks who may see the page
+		return decision{}, false
+	case holder.Tool != tools.ReadResult && !a.maySee(holder):
+		return a.refuse(tx, call, errors.Report{Code: errors.KeyReused}), true
 	case !a.twins.Matches(binding.Made):
 		return a.refuse(tx, call, errors.Report{Code: errors.KeyReused, Cause: a.difference(binding.Made, call)}), true
 	case a.request.Continues && holder.Code == errors.InputRequired: // the answer to a question goes on under its key
@@ -34,6 +41,11 @@ func (a *admission) checkKey(tx *txn.Tx, call *idempotency.Call) (_ decision, bo
 		return decision{next: askAfter, call: holder}, true
 	}
 	return a.replay(tx, holder), true
+}
+
+// maySee is false for a call that a token of the same name, with other tools, has made.
+func (a *admission) maySee(call *idempotency.Call) bool {
+	return !a.who.Bounded() || a.g.records.Settings.Current().ViewOf(a.who).Tool(call.Tool)
 }
 
 // replay answers the request with a call that an earlier request made.

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"math/big"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -58,6 +60,16 @@ type pageRequest struct {
 	Offset int
 	// tools are those of the token that asks.
 	tools []string
+	// read is the call that the page is from, as it was then.
+	read atomic.Pointer[idempotency.Call]
+}
+
+// pagedCall returns the call whose answer the request's own holds a page of, or nil.
+func (a *admission) pagedCall(answering *idempotency.Call) *idempotency.Call {
+	if page, ok := a.prepared.(*pageRequest); ok && answering.State == idempotency.Succeeded {
+		return page.read.Load()
+	}
+	return nil
 }
 
 func (p *pageRequest) String() string {
@@ -82,7 +94,7 @@ func (p *pageRequest) Send(ctx context.Context, attempt tools.Attempt) (tools.Re
 	}
 	who.Credentials = attempt.Behalf.Credentials
 	call = p.g.catchUp(ctx, who, call)
-	p.g.deliveries.Fetched(ctx, call)
+	p.read.Store(call.Brief())
 	answer := wholeAnswer(call)
 	whole := cmp.Or(tools.Readable(call.Result.Text, call.IsMCPResult), tools.JSONString(answer.Text()))
 	text, next := tools.Slice(whole, p.Offset, maxResult(p.g.records.Settings.Registry, call.Tool))

@@ -55,7 +55,8 @@ func (a *admission) refuse(tx *txn.Tx, call *idempotency.Call, report errors.Rep
 	tx.Refuse(call, a.step(call), report)
 	// A run's limits bound the refusals that it counts. They don't bound outcome_unknown, which is decided before them.
 	unbounded := tx.Change.Run == nil || call.Code == errors.OutcomeUnknown && !tx.Escalates()
-	if unbounded && !call.Bound && call.Code != errors.CheckFirst {
+	isLookedUp := call.Bound || call.Code == errors.CheckFirst || call.RemembersDuplicate()
+	if unbounded && !isLookedUp {
 		if recorded := a.g.refusals.Recorded(call); recorded != "" {
 			call.ID, a.refusedBefore = recorded, true
 			return decision{next: answerNow, call: call}
@@ -183,6 +184,7 @@ func (a *admission) twinRefusal(tx *txn.Tx, call *idempotency.Call, ruling idemp
 		}
 	case idempotency.RefuseDuplicate:
 		report.Code, report.SideEffect = errors.Duplicate, twin.SideEffect
+		report.ByIdentity = own && !a.twins.HasArgumentsOf(twin)
 		if mayQuote {
 			report.Extra = a.quote(call, twin)
 		}

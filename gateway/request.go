@@ -56,6 +56,8 @@ type Request struct {
 	Continues bool
 	// Listening, if set, is done once the caller has left, though the transport still wants the answer.
 	Listening context.Context
+	// AwaitSending, if set, returns once the transport is about to send the answer. Until then it can still be lost.
+	AwaitSending func(Answer)
 	// Client and Folder identify a stdio client; see tools.Caller.
 	Client, Folder string
 	// Continuation, Ask and TraceParent are passed to the upstream; see tools.Attempt.

@@ -41,7 +41,7 @@ func prepareResend(g *Gateway, call *idempotency.Call, who *auth.Principal, r *R
 // upstreamKnowsKey checks the tool as it is now, since the operator may have moved it, or learnt better of its keys.
 func (a *admission) upstreamKnowsKey() bool {
 	call := &a.draft
-	samePlace := call.IsFunction() || call.Destination.IsZero() || call.Destination == a.tool.DestinationDigest
+	samePlace := call.IsFunction() || call.Destination.IsZero() || call.Destination == a.tool.KeyScope
 	inTime := call.DecidedBy != "" || time.Since(call.Created) < time.Duration(a.tool.KeyTTL)
 	sameKind := call.IsFunction() == (a.tool.Function != nil)
 	return a.tool.Effect == errors.Keyed && sameKind && samePlace && inTime

@@ -37,7 +37,7 @@ type Call struct {
 	Twins TwinKeys
 	// Window is how long it stops its twins once it has ended.
 	Window time.Duration
-	// Destination stands for where a keyed call went. No other upstream knows its key, so it is resent nowhere else.
+	// Destination stands for where and how a keyed call was sent. Only there is its key known, so it is resent nowhere else.
 	Destination IndexKey
 	// Held is what a call that waits for approval needs in order to run later.
 	Held Held
@@ -74,6 +74,8 @@ type Call struct {
 	// Loss says why no caller has its answer. Warned means that a check_first about that has been delivered.
 	Loss   Loss
 	Warned bool
+	// HeardElsewhere has the keys under which other runs find it, since its lost answer was given to them.
+	HeardElsewhere []IndexKey
 
 	// These say how it got there.
 

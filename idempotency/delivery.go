@@ -51,11 +51,15 @@ func (c *Call) AwaitsDelivery() bool {
 	return c.Settled() && (c.Loss == ToldToWait || c.Loss == HungUp)
 }
 
-// Deliver notes that a caller has the answer after all.
-func (c *Call) Deliver() {
-	if c.AwaitsDelivery() {
-		c.Lapse()
+// Deliver notes that a caller has the answer after all. The call then counts as one of that caller's run too.
+func (c *Call) Deliver(run string) {
+	if !c.AwaitsDelivery() {
+		return
 	}
+	if run != c.Run && c.TookEffect() {
+		c.HeardElsewhere = union(c.HeardElsewhere, TwinKeys{Equal: c.Twins.Equal}.appendEffectKeys(nil, run))
+	}
+	c.Lapse()
 }
 
 // SetWarned notes whether the call's run has been told to check it before it sends the same job in other words.

@@ -76,7 +76,7 @@ func (c *Candidate) duplicates(view View, equals []*Call) (found []*Call) {
 			found = append(found, twin)
 		}
 	}
-	for _, id := range c.WaitedFor {
+	for _, id := range slices.Concat(c.WaitedFor, c.earlierTwin(view)) {
 		if twin := view.Call(id); twin != nil && twin.TookEffect() && c.isEqualTo(twin) {
 			found = append(found, twin)
 		}
@@ -95,11 +95,29 @@ func (c *Candidate) duplicates(view View, equals []*Call) (found []*Call) {
 	return oldestFirst(found)
 }
 
-func (c *Candidate) isEqualTo(other *Call) bool {
-	isOurs := func(key IndexKey) bool {
-		return slices.Contains(c.Keys.Equal, key) || slices.Contains(c.Keys.Identity, key)
+// earlierTwin lists the call whose duplicate the candidate was in an earlier copy of its batch, if there is one.
+// A batch may be sent again long after the window, as when another of its calls waited for approval.
+func (c *Candidate) earlierTwin(view View) (ids []string) {
+	if !c.Call.isResendable() {
+		return nil
 	}
-	return slices.ContainsFunc(other.Twins.Equal, isOurs) || slices.ContainsFunc(other.Twins.Identity, isOurs)
+	if refused := latest(view, byDuplicate(c.Call), anyCall); refused != nil {
+		return []string{refused.Twin}
+	}
+	return nil
+}
+
+func (c *Candidate) isEqualTo(other *Call) bool {
+	return c.HasArgumentsOf(other) || shareKey(c.Keys.Identity, other.Twins.Identity)
+}
+
+// HasArgumentsOf reports whether all the candidate's arguments equal a call's, and not only those of its identity.
+func (c *Candidate) HasArgumentsOf(other *Call) bool {
+	return shareKey(c.Keys.Equal, other.Twins.Equal)
+}
+
+func shareKey(a, b []IndexKey) bool {
+	return slices.ContainsFunc(a, func(key IndexKey) bool { return slices.Contains(b, key) })
 }
 
 // withinIdentityWindow reports whether a twin by identity, from any run, still stops the candidate.

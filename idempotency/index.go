@@ -78,6 +78,9 @@ func byEffect(equal IndexKey, run string) IndexKey { return newKey('e', equal, r
 func byIdentity(identity IndexKey) IndexKey        { return newKey('i', identity) }
 func byBatch(batch string) IndexKey                { return newKey('b', IndexKey{}, batch) }
 
+// byDuplicate finds the duplicates that were refused under a call's idempotency key.
+func byDuplicate(c *Call) IndexKey { return newKey('d', IndexKey{}, c.Agent, c.Key) }
+
 // byRepeat finds the calls that repeat a twin on purpose.
 func byRepeat(twinKey IndexKey, twin string) IndexKey { return newKey('r', twinKey, twin) }
 
@@ -165,6 +168,10 @@ var indexes = []struct {
 		func(keys []IndexKey, c *Call) []IndexKey { return append(keys, ByKey(c.Agent, c.Key)) },
 	},
 	{
+		(*Call).RemembersDuplicate,
+		func(keys []IndexKey, c *Call) []IndexKey { return append(keys, byDuplicate(c)) },
+	},
+	{
 		func(c *Call) bool { return c.ToolCallID != "" },
 		func(keys []IndexKey, c *Call) []IndexKey { return append(keys, ByToolCall(c.RunID(), c.ToolCallID)) },
 	},
@@ -227,19 +234,21 @@ func (c *Call) AppendIndexKeys(gained []IndexKey, previous *Call) []IndexKey {
 			gained = index.appendKeys(gained, c)
 		}
 	}
-	leases := c.Lease.Holders // each claim adds one
+	leases, heard := c.Lease.Holders, c.HeardElsewhere // these lists only grow
 	if previous != nil {
-		leases = leases[min(len(previous.Lease.Holders), len(leases)):]
+		leases, heard = addedTo(previous.Lease.Holders, leases), addedTo(previous.HeardElsewhere, heard)
 	}
-	return append(gained, leases...)
+	return append(append(gained, leases...), heard...)
 }
+
+func addedTo(before, now []IndexKey) []IndexKey { return now[min(len(before), len(now)):] }
 
 // PossibleIndexKeys returns every key that any version of the call can have gained.
 func (c *Call) PossibleIndexKeys() (keys []IndexKey) {
 	for _, index := range indexes {
 		keys = index.appendKeys(keys, c)
 	}
-	return append(keys, c.Lease.Holders...)
+	return slices.Concat(keys, c.Lease.Holders, c.HeardElsewhere)
 }
 
 // latest returns the call that was last indexed under a key and passes a test, or nil.

@@ -69,6 +69,9 @@ func (c *Candidate) Scope() Scope {
 	if c.Guarded {
 		scope.Expect = c.Keys.appendEffectKeys(nil, c.Call.Run)
 	}
+	if c.Guarded && c.Call.isResendable() {
+		scope.Expect = append(scope.Expect, byDuplicate(c.Call))
+	}
 	return scope
 }
 

@@ -53,7 +53,10 @@ type Tool struct {
 	// Place then says it to a person: a host, a program or an upstream's name, with no path or credential.
 	DestinationDigest [16]byte
 	Place             string
-	Executor          Executor
+	// Envelope is a discovered tool's EnvelopeOf. KeyScope stands for that and for all else by which an upstream knows a key.
+	Envelope string
+	KeyScope [16]byte
+	Executor Executor
 	// Needs is what the executor must be told of a caller.
 	Needs Needs
 

@@ -50,6 +50,24 @@ var hostInAddress = regexp.MustCompile(`^(?:[A-Z]* )?https?://(?:[^/?#\s]*@)?([^
 // noteDestination works out once what every claim records of it.
 func (t *Tool) noteDestination() {
 	t.DestinationDigest, t.Place = jsontree.TextDigest(t.Destination()), t.place()
+	envelope := t.Envelope
+	if t.HTTP != nil {
+		envelope = EnvelopeOf(t.HTTP.KeyHeader, t.HTTP.Headers)
+	}
+	format := cmp.Or(t.KeyFormat, IDKeys)
+	t.KeyScope = jsontree.TextDigest(fmt.Sprintf("%q %q %q %s", t.Destination(), t.KeyArgument, format, envelope))
+}
+
+// EnvelopeOf says under which header a key is sent, and beside which others, since one may name an account.
+// It leaves out credentials, so that they can be rotated.
+func EnvelopeOf(keyHeader string, headers map[string]string) string {
+	plain := map[string]string{}
+	for name, value := range headers {
+		if !IsCredential(name) {
+			plain[strings.ToLower(name)] = value
+		}
+	}
+	return fmt.Sprintf("%q %q", strings.ToLower(keyHeader), plain)
 }
 
 func (t *Tool) place() string {

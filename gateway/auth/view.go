@@ -32,7 +32,8 @@ func (v View) Tool(name string) bool {
 // Call reports whether the principal sees a call.
 func (v View) Call(call *idempotency.Call) bool {
 	if v.Who.Owns(call.Agent, call.User) {
-		return v.Tool(call.Tool) || ReachedNoTool(call)
+		// A page may be of another tool's result, read by a wider token of the same name.
+		return v.Tool(call.Tool) || ReachedNoTool(call) && call.Tool != tools.ReadResult
 	}
 	return v.Who.MayAudit() == nil && v.byOthers(call.Agent, call.Tool)
 }

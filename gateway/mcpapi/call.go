@@ -30,6 +30,9 @@ func (h *Handler) callTool(ctx context.Context, x *exchange, pending *pendingReq
 	defer done()
 	request := h.requestOf(x, name, pending, input)
 	request.Listening = listening
+	if x.place != nil {
+		request.AwaitSending = func(answer gateway.Answer) { x.place.awaitOthers(ctx, answer) }
+	}
 	if tool.isFronted() {
 		request.Continuation = x.attempt(input).Continuation
 	}

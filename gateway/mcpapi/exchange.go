@@ -27,6 +27,7 @@ type exchange struct {
 	// disagreement says that _meta names another user, run or credential than the headers or the address.
 	disagreement error
 	out          *reply
+	place        *batchPlace // nil outside a batch
 }
 
 // params holds every member that any of those requests is read for.

@@ -155,8 +155,7 @@ func (h *Handler) post(w http.ResponseWriter, r *http.Request, c *client) {
 	case batch && r.Header.Get(mcpwire.VersionHeader) > lastBatching:
 		http.Error(w, "only revision "+lastBatching+" has batches", http.StatusBadRequest)
 	case batch:
-		answer := func(m *mcpwire.Message) *mcpwire.Message { return h.answerInBatch(r, *c, m) }
-		out.batch(mcpwire.AnswerAll(messages, answer))
+		out.batch(h.answerBatch(r, c, messages))
 	case messages[0].Method == mcpwire.StoppedListening:
 		h.stopListening(w, c, messages[0])
 	case messages[0].Method == "notifications/cancelled" && c.caller.Client != "":
@@ -174,23 +173,6 @@ func (h *Handler) post(w http.ResponseWriter, r *http.Request, c *client) {
 			out.finish(h.answer(r.Context(), x), c.modern)
 		}
 	}
-}
-
-const lastBatching = "2025-03-26"
-
-func (h *Handler) answerInBatch(r *http.Request, c client, m *mcpwire.Message) *mcpwire.Message {
-	if !m.IsRequest() {
-		h.receive(&c, m)
-		return nil
-	}
-	if m.Method == "ping" {
-		return &mcpwire.Message{ID: m.ID, Result: jsontext.Value("{}")}
-	}
-	c.Capabilities = mcpwire.Capabilities{} // A batch has no stream to ask on.
-	if x := h.newExchange(r, &c, m, nil); x != nil {
-		return h.answer(r.Context(), x)
-	}
-	return mcpwire.Fail(m.ID, jsonrpc.CodeInvalidRequest, "this request can't be part of a batch")
 }
 
 // receive takes a notification, or a legacy client's response to a question.

@@ -81,7 +81,11 @@ func (h *history) load(id string) map[idempotency.IndexKey][]transcript.Record {
 		}
 	})
 	records := map[idempotency.IndexKey][]transcript.Record{}
+	view := h.t.parts.Records.Settings.Current().ViewOf(h.who)
 	for _, m := range slices.Backward(latest) {
+		if !view.Call(m.answering) {
+			continue
+		}
 		record, received := h.recordOf(m.answering), cmp.Or(m.call.ReceivedKey, m.call.ArgsKey)
 		record.Made = m.call.Created
 		records[received] = append(records[received], record)

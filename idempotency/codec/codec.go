@@ -146,6 +146,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	text(w, 102, &c.SentTo, base.SentTo)
 	number(w, 110, &c.StopClaim, base.StopClaim)
 	w.flag(111, &c.Held.Continues, base.Held.Continues)
+	w.keys(112, &c.HeardElsewhere, base.HeardElsewhere)
 }
 
 func (w *wire) entry(e, base *ledger.Entry) {

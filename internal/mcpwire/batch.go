@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
-	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -60,15 +59,8 @@ func Guard(m *Message, answer func(*Message) *Message) (response *Message) {
 	return response
 }
 
-// AnswerAll answers a batch side by side, and returns the array of responses, or nil if there are none.
-func AnswerAll(messages []*Message, answer func(*Message) *Message) []byte {
-	responses := make([]*Message, len(messages))
-	var all sync.WaitGroup
-	for i, m := range messages {
-		all.Go(func() { responses[i] = Guard(m, answer) })
-	}
-	all.Wait()
-	var array []byte
+// Array returns the responses to a batch as one array, or nil if there are none. It passes over those that are nil.
+func Array(responses []*Message) (array []byte) {
 	for _, response := range responses {
 		if response != nil {
 			array = response.Append(append(array, ','))

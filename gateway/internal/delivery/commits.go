@@ -22,14 +22,14 @@ func (t *Tracker) Lose(call *idempotency.Call, loss idempotency.Loss) error {
 	return err
 }
 
-// deliver records that a call's own caller has its answer after all.
+// deliver records that a call's own caller has its answer after all, in a run.
 // A fetch is entered in the ledger, since that is where recovery looks for the answers that a crash may have cut off.
-func (t *Tracker) deliver(call *idempotency.Call, fetched bool) error {
+func (t *Tracker) deliver(call *idempotency.Call, run string, fetched bool) error {
 	_, err := t.records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 		if !call.AwaitsDelivery() {
 			return
 		}
-		call.Deliver()
+		call.Deliver(run)
 		tx.Write(call)
 		if fetched {
 			tx.Enter(call.Entry(ledger.Replayed, call.Agent))

@@ -55,8 +55,8 @@ func (l *leaver) commitOfLeaving(listening bool) func() error {
 	}
 	switch {
 	case l.heard && l.answer.AwaitsDelivery():
-		return func() error { return t.deliver(l.answer, l.fetches) }
-	case l.heard && l.answer.Code == errors.CheckFirst:
+		return func() error { return t.deliver(l.answer, l.run, l.fetches) }
+	case l.heard && l.answer.Code == errors.CheckFirst && !l.reply.interim:
 		keys := l.keys
 		return func() (err error) {
 			l.warned, err = t.noteWarning(l.answer, keys)

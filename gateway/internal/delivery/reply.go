@@ -14,7 +14,10 @@ type Reply struct {
 	began        time.Time
 	listening    context.Context
 	stopWatching func() bool
-	callers      []*Caller // guarded by the tracker's mutex
+
+	// These are guarded by the tracker's mutex.
+	callers []*Caller
+	interim bool
 }
 
 // NewReply begins a request, whose caller has left once ctx is done. It must be closed.
@@ -39,6 +42,13 @@ func (r *Reply) Add(keys []idempotency.IndexKey) *Caller {
 	return c
 }
 
+// MarkInterim says that no model will read the reply, since its caller is to send the same request again.
+func (r *Reply) MarkInterim() {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	r.interim = true
+}
+
 // hangUp records at once that the caller has left, though the request goes on.
 func (r *Reply) hangUp() {
 	r.leave(false, r.choose(func(c *Caller) bool { return c.call != nil })) // the others leave as they are attached
@@ -61,16 +71,21 @@ func (r *Reply) choose(chosen func(*Caller) bool) []*Caller {
 // Fetched records that a call's own caller has looked its answer up, if that was lost.
 // The caller has left once ctx is done.
 func (t *Tracker) Fetched(ctx context.Context, call *idempotency.Call) {
+	reply := t.NewReply(ctx, nil)
+	defer reply.Close()
+	reply.Fetch(ctx, call, call.Run)
+}
+
+// Fetch adds to the reply an answer that its own caller has looked up from a run, if that answer was lost.
+func (r *Reply) Fetch(ctx context.Context, call *idempotency.Call, run string) {
 	if !call.AwaitsDelivery() {
 		return
 	}
-	reply := t.NewReply(ctx, nil)
-	defer reply.Close()
 	keys := call.Twins.All()
-	caller := reply.Add(keys)
+	caller := r.Add(keys)
 	caller.fetches = true
 	// A retry that its caller has given up on must be decided first, while the answer is still lost.
 	if _, err := caller.CatchUp(ctx, keys); err == nil {
-		caller.Answer(call)
+		caller.Answer(call, run)
 	}
 }

@@ -58,6 +58,7 @@ type Caller struct {
 	keys     []idempotency.IndexKey
 	call     *idempotency.Call // nil until it is attached
 	answer   *idempotency.Call // what the reply will say, or nil until that is known
+	run      string            // the request's, which hears that answer
 	owner    bool
 	leaving  bool
 	leftAt   time.Time
@@ -104,12 +105,12 @@ func (c *Caller) addKeys(keys []idempotency.IndexKey) {
 	}
 }
 
-// Answer notes the record with which the request will be answered.
-func (c *Caller) Answer(call *idempotency.Call) {
+// Answer notes the record with which the request will be answered, and the request's run.
+func (c *Caller) Answer(call *idempotency.Call, run string) {
 	t := c.reply.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c.answer = call
+	c.answer, c.run = call, run
 }
 
 // Earlier is what a request can know of earlier calls that the store does not show.

@@ -116,7 +116,7 @@ func (s *source) compile() []*tools.Tool {
 		s.skipped = unusable // no name can be said to be wrong before the upstream has answered
 	}
 	for _, t := range compiled {
-		t.Address = s.address + " " + t.Address
+		t.Address, t.Envelope = s.address+" "+t.Address, s.envelope
 		s.longestCall = max(s.longestCall, t.LongestCall())
 	}
 	return compiled

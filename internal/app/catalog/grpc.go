@@ -27,6 +27,7 @@ func (c *Catalog) grpcPlans(file *config.File) (plans []plan) {
 		settings := file.GRPCServers[name]
 		p := plan{
 			source: tools.GRPCKind + name, path: []string{"grpc_servers", name}, address: settings.Address,
+			envelope:  tools.EnvelopeOf(settings.KeyHeader, settings.Metadata),
 			selection: settings.Selection, fixed: settings.DescriptorSet != "",
 			open: func(_ context.Context, secrets *redact.Secrets, changed func()) (upstream, error) {
 				return openGRPC(settings, secrets, c.log.With("grpc_server", name), changed)

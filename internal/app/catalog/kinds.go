@@ -33,6 +33,8 @@ type plan struct {
 	source string
 	// address says where the upstream is, whatever it is called.
 	address string
+	// envelope is from tools.EnvelopeOf.
+	envelope string
 	// path leads to its settings in the file.
 	path      []string
 	selection tools.Selection

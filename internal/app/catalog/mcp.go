@@ -26,6 +26,7 @@ func (c *Catalog) mcpPlans(file *config.File) (plans []plan) {
 		plans = append(plans, plan{
 			source: tools.MCPKind + name, path: []string{"mcp_servers", name},
 			address:   server.URL + tools.ProgramAddress(append([]string{server.Command}, server.Args...), server.Dir, server.Env),
+			envelope:  tools.EnvelopeOf("", server.Headers),
 			selection: server.Selection, settings: options.Config,
 			open: func(_ context.Context, secrets *redact.Secrets, changed func()) (upstream, error) {
 				options.Secrets, options.OnChange = secrets, changed

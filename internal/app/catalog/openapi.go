@@ -18,7 +18,7 @@ func (*Catalog) openAPIPlans(file *config.File) (plans []plan) {
 		api := file.OpenAPI[name]
 		plans = append(plans, plan{
 			source: tools.OpenAPIKind + name, path: []string{"openapi", name}, selection: api.Selection, fixed: true,
-			address: cmp.Or(api.BaseURL, api.Spec),
+			address: cmp.Or(api.BaseURL, api.Spec), envelope: tools.EnvelopeOf(api.KeyHeader, api.Headers),
 			open: func(_ context.Context, secrets *redact.Secrets, _ func()) (upstream, error) {
 				operations, err := openapi.Import(api, secrets)
 				return specUpstream(openapi.Offers(operations)), err

@@ -133,12 +133,7 @@ func (b *bridge) handleLine(ctx context.Context, line mcpwire.Line) {
 	case err != nil:
 		b.refuse(line, jsonrpc.CodeParseError, err.Error())
 	case batch:
-		b.requests.Go(func() {
-			answer := func(m *mcpwire.Message) *mcpwire.Message { return b.begin(ctx, m)() }
-			if responses := mcpwire.AnswerAll(messages, answer); responses != nil {
-				b.writeLine(responses)
-			}
-		})
+		b.requests.Go(func() { b.answerBatch(ctx, messages) })
 	case messages[0].Method == "initialize": // What follows needs its answer.
 		b.initializing.Lock()
 		defer b.initializing.Unlock()
@@ -214,7 +209,9 @@ func (b *bridge) sayAborted(ctx context.Context, notice *mcpwire.Message, id jso
 
 // relayCall is relay for a tool's call, whose answer counts as lost if the input ends before it is written.
 func (b *bridge) relayCall(ctx context.Context, m *mcpwire.Message) *mcpwire.Message {
-	b.calling.RLock()
+	if !b.calling.TryRLock() { // the bridge is ending
+		return nil
+	}
 	defer b.calling.RUnlock()
 	stop := context.AfterFunc(b.inputEnded, func() { b.notifyOfCall(ctx, stoppedListening(m.ID)) })
 	defer stop()
