@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { cpSync, existsSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
@@ -24,15 +25,11 @@ function freshCheckout() {
 }
 
 const page = readFileSync(join(CHECKOUT, "docs/functions.md"), "utf8");
-const [fromFolder, fromGit] = page.match(/^npm install .*/gm);
+const [fromCheckout, fromGit] = page.match(/^npm install .*/gm);
 
 /** Each returns the command that installs the SDK from a checkout. */
 const sources = {
-  async "a packed tarball"(checkout) {
-    await run(checkout, ["npm", "pack", "./sdk/typescript"]);
-    return 'npm install "$CHECKOUT"/*.tgz';
-  },
-  "a folder": () => fromFolder,
+  "a checkout": () => fromCheckout,
   async "a git URL"(checkout) {
     const git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"];
     for (const command of [["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message", "The SDK"]]) {
@@ -42,6 +39,15 @@ const sources = {
   },
 };
 
+/** Installs a stand-in for a framework, from a tarball so that no registry is asked. */
+async function installFramework(project) {
+  const folder = newFolder();
+  writeFileSync(join(folder, "package.json"), '{"name": "ai", "version": "6.0.0"}');
+  writeFileSync(join(folder, "index.js"), "");
+  const tarball = await run(project, ["npm", "pack", "--silent", folder]);
+  await run(project, ["npm", "install", `./${tarball.trim()}`]);
+}
+
 for (const [name, source] of Object.entries(sources)) {
   test(`it installs from ${name}, and its example runs`, async (t) => {
     const [project, checkout] = [newFolder(), freshCheckout()];
@@ -50,8 +56,12 @@ for (const [name, source] of Object.entries(sources)) {
     await run(project, ["sh", "-c", await source(checkout)], { ...NPM_ENV, ...names });
     const { packages } = JSON.parse(readFileSync(join(project, "package-lock.json")));
     assert.deepEqual(Object.keys(packages), ["", "node_modules/toolgate-client"]);
+
+    // A later install must leave the adapter where it finds the project's framework.
+    await installFramework(project);
     const entry = await run(project, [process.execPath, "--print", 'require.resolve("toolgate-client/ai")']);
     assert.ok(existsSync(entry.replace(/js\n$/, "d.ts")));
+    assert.ok(createRequire(entry.trim()).resolve("ai"));
 
     // The user has the binary, and no gateway yet.
     symlinkSync(BINARY, join(project, "toolgate"));
