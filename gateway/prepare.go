@@ -349,8 +349,12 @@ func (g *Gateway) Preview(ctx context.Context, who *auth.Principal, request Requ
 	if a.fault != nil {
 		return Preview{Refusal: new(refusalOf(&a.draft, *a.fault))}, nil
 	}
+	shown, unfit := tools.Show(a.prepared, who.Name, who.User)
+	if unfit != nil {
+		return Preview{Refusal: new(refusalOf(&a.draft, unfit.Report()))}, nil
+	}
 	return Preview{
-		Request: a.secrets.ScrubString(a.prepared.String()), Arguments: a.draft.Arguments.Text,
+		Request: a.secrets.ScrubString(shown), Arguments: a.draft.Arguments.Text,
 		Repairs: a.repairs, NeedsApproval: a.approval != "",
 	}, nil
 }

@@ -176,3 +176,22 @@ func (n Needs) Misplaced(rightPlace string) error {
 type Personal interface {
 	Needs() Needs
 }
+
+// PersonalRequest is a Request whose String would show placeholders that a Behalf fills.
+type PersonalRequest interface {
+	// StringFor fills those that the Behalf has. It fails as Send would if one does not fit its place.
+	StringFor(behalf Behalf) (string, *errors.Failure)
+}
+
+// Show is a request's String with the names of its agent and its user filled in.
+func Show(request Request, agent, user string) (string, *errors.Failure) {
+	switch r := request.(type) {
+	case *filledRequest:
+		return Show(r.Request, agent, user)
+	case *shapedRequest:
+		return Show(r.Request, agent, user)
+	case PersonalRequest:
+		return r.StringFor(Behalf{Agent: agent, User: user})
+	}
+	return request.String(), nil
+}

@@ -121,9 +121,8 @@ func (c *caller) actingFor(field string) (*auth.Principal, error) {
 	return who, StatusOf(err)
 }
 
-// callFields are what every request that runs tools may give both as a field and as a header.
+// callFields are what every request that runs or previews tools may give both as a field and as a header.
 type callFields interface {
-	GetIdempotencyKey() string
 	GetUser() string
 	GetRun() string
 }
@@ -147,8 +146,10 @@ func (s *Service) callContext(ctx context.Context, r callFields) (call callConte
 			return call, StatusOf(err)
 		}
 	}
-	if call.key, err = c.key(r.GetIdempotencyKey()); err != nil {
-		return call, err
+	if r, ok := r.(interface{ GetIdempotencyKey() string }); ok {
+		if call.key, err = c.key(r.GetIdempotencyKey()); err != nil {
+			return call, err
+		}
 	}
 	call.traceParent = TraceParent(c.headers.TraceParent...)
 	call.run, err = gateway.Agree("run", r.GetRun(), c.headers.Run...)

@@ -57,15 +57,20 @@ func (s *Service) CallBatch(ctx context.Context, r *v1.CallBatchRequest) (*v1.Ca
 
 // PreviewCall shows what a call would send.
 func (s *Service) PreviewCall(ctx context.Context, r *v1.PreviewCallRequest) (*v1.PreviewCallResponse, error) {
-	return serve(ctx, s, func(who *auth.Principal) (*v1.PreviewCallResponse, error) {
-		p, err := s.gateway.Preview(ctx, who, gateway.Request{Tool: r.Tool, Arguments: r.Arguments})
-		if p.Refusal != nil {
-			return &v1.PreviewCallResponse{Refusal: callOf(*p.Refusal)}, err
-		}
-		return &v1.PreviewCallResponse{
-			Request: p.Request, Arguments: p.Arguments, Repairs: p.Repairs, NeedsApproval: p.NeedsApproval,
-		}, err
-	})
+	c, err := s.callContext(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.gateway.Preview(ctx, c.who, gateway.Request{Tool: r.Tool, Arguments: r.Arguments, Run: c.run})
+	if err != nil {
+		return nil, StatusOf(err)
+	}
+	if p.Refusal != nil {
+		return &v1.PreviewCallResponse{Refusal: callOf(*p.Refusal)}, nil
+	}
+	return &v1.PreviewCallResponse{
+		Request: p.Request, Arguments: p.Arguments, Repairs: p.Repairs, NeedsApproval: p.NeedsApproval,
+	}, nil
 }
 
 // GetCall returns one call.

@@ -38,7 +38,7 @@ type arguments struct {
 	whole   jsontext.Value
 	members []jsontree.Value
 	placed  []bool
-	// behalf is nil until the request is sent, and each of its placeholders then stands for itself.
+	// behalf is nil until the request is sent or shown. A placeholder that it does not fill stands for itself.
 	behalf *tools.Behalf
 }
 
@@ -65,7 +65,7 @@ func (a *arguments) take(name string) jsontree.Value {
 
 // fromCaller returns what fills a placeholder that no argument may.
 func (a *arguments) fromCaller(placeholder string) jsontree.Value {
-	if a.behalf == nil {
+	if a.behalf == nil || a.behalf.Value(placeholder) == "" {
 		return jsontree.String("{" + placeholder + "}")
 	}
 	return jsontree.String(a.behalf.Value(placeholder))

@@ -57,6 +57,15 @@ func (r *request) onBehalf(behalf tools.Behalf) (*request, error) {
 	return filled, nil
 }
 
+// StringFor implements tools.PersonalRequest.
+func (r *request) StringFor(behalf tools.Behalf) (string, *errors.Failure) {
+	filled, err := r.prepare(r.arguments, &behalf)
+	if err != nil {
+		return "", tools.Unfit(err)
+	}
+	return filled.String(), nil
+}
+
 func (e *executor) prepare(object jsontext.Value, behalf *tools.Behalf) (*request, error) {
 	args, err := parseArguments(object, behalf)
 	if err != nil {

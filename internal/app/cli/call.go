@@ -48,7 +48,7 @@ follows the verdict: 0 continue, 10 retry, 11 replan, 12 wait, 13 stop.`,
 			return err
 		}
 		if dryRun {
-			return a.preview(ctx, c, args[0], arguments)
+			return a.preview(ctx, c, &v1.PreviewCallRequest{Tool: args[0], Arguments: arguments, User: user, Run: run})
 		}
 		options := []client.Option{client.User(user), client.Run(run), client.RepeatOf(repeatOf)}
 		for name, variable := range credentials {
@@ -105,8 +105,8 @@ func verdictExit(call *client.Call) error {
 	return nil
 }
 
-func (a *app) preview(ctx context.Context, c *client.Client, tool, arguments string) error {
-	preview, err := c.PreviewCall(ctx, &v1.PreviewCallRequest{Tool: tool, Arguments: arguments})
+func (a *app) preview(ctx context.Context, c *client.Client, request *v1.PreviewCallRequest) error {
+	preview, err := c.PreviewCall(ctx, request)
 	if err != nil {
 		return err
 	}
