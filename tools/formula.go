@@ -37,6 +37,14 @@ func CompileFormula(source string) (*Formula, error) {
 	return f, nil
 }
 
+// Arguments names every argument that the formula reads. A nil formula reads none.
+func (f *Formula) Arguments() []string {
+	if f == nil {
+		return nil
+	}
+	return f.expression.distinctArguments()
+}
+
 // MayGiveNumbers is false if the formula is known to give neither a number nor a list of them.
 func (f *Formula) MayGiveNumbers() bool {
 	output := f.expression.tree.OutputType()

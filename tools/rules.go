@@ -2,6 +2,7 @@ package tools
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -31,29 +32,50 @@ func (t *Tool) Weighs(path string) bool {
 	return slices.ContainsFunc(t.Identity, isIdentity) || slices.Contains(t.approval.argumentNames(), name)
 }
 
-// Warnings lists the arguments that the tool's rules read, but that no call can hold or its schema does not list.
+// Warnings lists the arguments that the tool's expressions read, but that no call can hold or its schema does not list.
 // Each is a *SettingError.
-func (t *Tool) Warnings() []error {
-	return slices.Concat(t.warningsOn("approval", t.approval), t.warningsOn("deny", t.deny), t.warningsOn("summary", t.summary))
-}
-
-func (t *Tool) warningsOn(setting string, rule *expression) (warnings []error) {
-	read := rule.argumentNames()
-	if len(read) == 0 {
-		return nil
-	}
-	slices.Sort(read)
-	root := t.input.Tree()
-	declared := schema.Flatten(root, root).Get("properties").Names()
-	for _, name := range slices.Compact(read) {
-		if slices.Contains(t.hidden, name) {
-			warnings = append(warnings, settingf(setting, "reads %q, which the gateway adds only after approval", name))
-		} else if len(declared) > 0 && !slices.Contains(declared, name) {
-			warnings = append(warnings, settingf(setting, "reads %q, which the input schema does not list%s",
-				name, spelling.DidYouMean(name, declared)))
+func (t *Tool) Warnings() (warnings []error) {
+	expressions := t.expressions()
+	for _, setting := range slices.Sorted(maps.Keys(expressions)) {
+		for _, name := range expressions[setting].distinctArguments() {
+			if err := t.CheckReadable(name); err != nil {
+				warnings = append(warnings, settingf(setting, "%w", err))
+			}
 		}
 	}
 	return warnings
+}
+
+// expressions returns those that see a call's arguments, by their settings. One that is not set is nil.
+func (t *Tool) expressions() map[string]*expression {
+	all := map[string]*expression{
+		"approval": t.approval, "deny": t.deny, "summary": t.summary, "result": t.result,
+		"verify.arguments": t.verifyArguments, "verify.applied": t.verifyApplied,
+		"job.arguments": t.job.arguments, "job.done": t.job.done, "job.failed": t.job.failed,
+	}
+	for i, fallback := range t.fallbacks {
+		all[fmt.Sprintf("fallback.%d.arguments", i)] = fallback.arguments
+	}
+	return all
+}
+
+// CheckReadable returns why an expression that reads this argument is likely to be mistaken, or nil.
+func (t *Tool) CheckReadable(argument string) error {
+	if slices.Contains(t.hidden, argument) {
+		return fmt.Errorf("reads %q, which the gateway adds only after approval", argument)
+	}
+	root := t.input.Tree()
+	declared := schema.Flatten(root, root).Get("properties").Names()
+	if len(declared) == 0 || slices.Contains(declared, argument) {
+		return nil
+	}
+	return fmt.Errorf("reads %q, which the input schema does not list%s", argument, spelling.DidYouMean(argument, declared))
+}
+
+func (e *expression) distinctArguments() []string {
+	names := e.argumentNames()
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Mapping is a compiled Target.

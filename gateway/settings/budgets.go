@@ -145,3 +145,25 @@ func (b *Budget) CheckAgainst(tool *tools.Tool) error {
 	}
 	return fmt.Errorf("%s is sensitive in %s, %s", b.Sum, tool.Name, sumsAreShown)
 }
+
+// Warnings lists the arguments that the budget reads, but that its tools do not seem to have. Each is a *tools.SettingError.
+func (b *Budget) Warnings(all []*tools.Tool) []error {
+	covered := slices.DeleteFunc(slices.Clone(all), func(tool *tools.Tool) bool { return !b.Covers(tool) })
+	return slices.Concat(unreadable("sum", b.sum, covered), unreadable("by", b.by, covered))
+}
+
+// unreadable lets a longer formula read what only some of its tools have, since it may test for that with has().
+func unreadable(setting string, formula *tools.Formula, covered []*tools.Tool) (warnings []error) {
+	for _, name := range formula.Arguments() {
+		var faults []error
+		for _, tool := range covered {
+			if err := tool.CheckReadable(name); err != nil {
+				faults = append(faults, fmt.Errorf("for %s, %w", tool.Name, err))
+			}
+		}
+		if len(faults) > 0 && (len(faults) == len(covered) || formula.Argument() == name) {
+			warnings = append(warnings, tools.Under(faults[0], setting))
+		}
+	}
+	return warnings
+}

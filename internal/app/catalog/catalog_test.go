@@ -249,3 +249,24 @@ gate.yaml:2: tokens.0.tools.2: "refnud" matches no tool in the file (did you mea
 		t.Errorf("got %v and the warnings\n%s", err, got)
 	}
 }
+
+func TestMisspeltArgumentsAreReportedInBudgetsAndChecks(t *testing.T) {
+	b := newBench(t, "")
+	report, err := b.Inspect(t.Context(), b.parse(`budgets:
+  a: {tools: [award], sum: args.pionts * 2, by: args.membr, max: 5, per: 1h}
+  b: {tools: ["*"], sum: args.points, max: 5, per: 1h}
+  c: {tools: ["*"], sum: "has(args.points) ? args.points : 0", by: args.member, max: 5, per: 1h}
+tools:
+  award:
+    input_schema: {properties: {points: {}, member: {}}}
+    verify: {tool: find, applied: "result.points == args.pionts"}
+    http: {url: "http://shop.example.com"}
+  find: {effect: read, input_schema: {properties: {member: {}}}, http: {url: "http://shop.example.com"}}`))
+	want := `gate.yaml:8: tools.award.verify.applied: reads "pionts", which the input schema does not list (did you mean "points"?)
+gate.yaml:2: budgets.a.sum: for award, reads "pionts", which the input schema does not list (did you mean "points"?)
+gate.yaml:2: budgets.a.by: for award, reads "membr", which the input schema does not list (did you mean "member"?)
+gate.yaml:3: budgets.b.sum: for find, reads "points", which the input schema does not list`
+	if got := strings.Join(report.Warnings, "\n"); got != want || err != nil {
+		t.Errorf("got %v and the warnings\n%s", err, got)
+	}
+}

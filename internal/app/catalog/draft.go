@@ -194,6 +194,9 @@ func (d *draft) warnOfUnknownNames() {
 	}
 	for _, budget := range d.file.Gateway.Budgets {
 		checkGlobs(budget.Tools, "budgets", budget.Name)
+		for _, warning := range budget.Warnings(d.trial.All()) {
+			warn(tools.Under(warning, "budgets", budget.Name))
+		}
 	}
 	for i, globs := range d.file.Gateway.People.ToolsOfRules() {
 		checkGlobs(globs, "oidc", "roles", strconv.Itoa(i))
