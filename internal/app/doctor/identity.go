@@ -24,6 +24,14 @@ type IdentityHint struct {
 var (
 	requestKey = regexp.MustCompile(`(?i)^(idempotency_?(key|token)|(client_?)?request_?(id|token)|dedup(lication)?_?(id|key))$`)
 	evidentID  = regexp.MustCompile(`(?i:^(id|uuid)$|[_-](id|uuid|number)$)|[a-z](Id|ID|Uuid|Number)$`)
+	amount     = regexp.MustCompile(`(?i)^amount`)
+	// A model words both of these anew. Content is what a call makes, and a remark only goes with it.
+	content = regexp.MustCompile(`(?i)(title|subject|body|text|message|content|comment|description|summary)$`)
+	remark  = regexp.MustCompile(`(?i)(reason|notes?|memo)$`)
+
+	wordInName    = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	creatingWords = strings.Fields(`add append attach book comment create draft generate insert invite log make
+		new note notify open place post record register reply reserve schedule send start submit upload write`)
 )
 
 // HintFor returns nil for a tool that has an identity, or needs none.
@@ -31,11 +39,11 @@ func HintFor(name string, def tools.Definition) *IdentityHint {
 	if len(def.Identity) > 0 || !cmp.Or(def.Effect, errors.Write).Guarded() || def.Twins == "allow" {
 		return nil
 	}
-	return &IdentityHint{name, suggestIdentity(def.InputSchema)}
+	return &IdentityHint{name, suggestIdentity(name, def.InputSchema)}
 }
 
 // suggestIdentity looks only at required arguments, since calls that leave one out would all be the same job.
-func suggestIdentity(schema jsontext.Value) []string {
+func suggestIdentity(tool string, schema jsontext.Value) []string {
 	required := mcpwire.Decode[[]string](mcpwire.Decode[mcpwire.Object](schema)["required"])
 	if at := slices.IndexFunc(required, requestKey.MatchString); at >= 0 {
 		return required[at : at+1]
@@ -43,10 +51,20 @@ func suggestIdentity(schema jsontext.Value) []string {
 	if !slices.ContainsFunc(required, evidentID.MatchString) {
 		return nil
 	}
-	// Two amounts on one order are two jobs.
+	// The id that a new thing's call gives is its parent's, which may have many. An amount tells two payments apart.
+	if creates(tool, required) && !slices.ContainsFunc(required, amount.MatchString) {
+		return nil
+	}
 	return slices.DeleteFunc(required, func(name string) bool {
-		return !evidentID.MatchString(name) && !strings.HasPrefix(strings.ToLower(name), "amount")
+		return content.MatchString(name) || remark.MatchString(name)
 	})
+}
+
+// creates reports whether a tool seems to make something new with each call.
+func creates(tool string, required []string) bool {
+	isCreating := func(word string) bool { return slices.Contains(creatingWords, strings.ToLower(word)) }
+	return slices.ContainsFunc(wordInName.FindAllString(tool, -1), isCreating) ||
+		slices.ContainsFunc(required, content.MatchString)
 }
 
 // maxNamed is how many tools with no suggestion a note names.
