@@ -108,7 +108,10 @@ class OpenAIAgents:
             self.result = await agents.Runner.run(self.agent, given, run_config=config)
         if self.result.interruptions:
             return "paused"
-        return "stopped" if isinstance(self.result.final_output, toolgate.openai_agents.Stop) else "finished"
+        if isinstance(self.result.final_output, toolgate.openai_agents.Stop):
+            assert self.result.final_output.error.id
+            return "stopped"
+        return "finished"
 
 
 class PydanticAI:
@@ -131,6 +134,10 @@ class PydanticAI:
     def play(self, prompt, **options):
         try:
             self.result = asyncio.run(self.agent.run(prompt, model=pydantic_model(self.model), **options))
-        except pydantic_ai.RunCancelled:
+        except pydantic_ai.RunCancelled as cancelled:
+            assert toolgate.pydantic_ai.stop_of(cancelled.all_messages()).id
             return "stopped"
-        return "paused" if isinstance(self.result.output, pydantic_ai.DeferredToolRequests) else "finished"
+        if isinstance(self.result.output, pydantic_ai.DeferredToolRequests):
+            return "paused"
+        assert toolgate.pydantic_ai.stop_of(self.result.all_messages()) is None
+        return "finished"

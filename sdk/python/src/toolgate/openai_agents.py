@@ -33,6 +33,9 @@ _Context = TypeVar("_Context")
 class Stop(str):
     """The `final_output` of a run that toolgate has ended. It is the message that the model was given."""
 
+    error: CallError
+    """The answer that ended the run, with its call's id and code."""
+
     def __str__(self) -> str:
         return self  # the framework passes a final output through str()
 
@@ -154,7 +157,11 @@ async def _for_model(call: ToolCall, invoke: Callable[[], Awaitable[Any]]) -> An
 
 
 def _message(error: CallError) -> str:
-    return Stop(error.message) if error.next == "stop" else error.message
+    if error.next != "stop":
+        return error.message
+    stop = Stop(error.message)
+    stop.error = error
+    return stop
 
 
 async def _resolved(value: Any) -> Any:

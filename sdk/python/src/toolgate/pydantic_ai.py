@@ -3,21 +3,21 @@
 agent = Agent(model, tools=tools, capabilities=[ToolgateCapability()])
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic_ai import ApprovalRequired, RunContext, Tool, ToolDefinition, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapToolExecuteHandler
-from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
+from pydantic_ai.exceptions import ToolFailed, ToolFailedError
+from pydantic_ai.messages import ModelMessage, ModelResponse, ToolCallPart, ToolReturnPart
 from pydantic_ai.models import ModelRequestContext
 
 from ._errors import CallError
 from ._gateway import Gateway
 from ._scope import ToolCall
 
-__all__ = ["ToolgateCapability", "hosted_tools"]
+__all__ = ["ToolgateCapability", "hosted_tools", "stop_of"]
 
 
 @dataclass
@@ -49,7 +49,9 @@ class ToolgateCapability(AbstractCapability[Any]):
         except CallError as error:
             if error.awaits_approval:
                 raise ApprovalRequired({"toolgate": error.answer}) from error
-            self._stopped |= error.next == "stop"
+            if error.next == "stop":
+                self._stopped = True
+                raise ToolFailedError(_stop_part(call, error)) from error
             raise ToolFailed(error.message) from error
         return _with_warning(result, tool_call.warning) if tool_call.warning else result
 
@@ -70,17 +72,41 @@ def hosted_tools(gate: Gateway, names: Collection[str] | None = None) -> list[To
     ]
 
 
+def stop_of(messages: Sequence[ModelMessage]) -> CallError | None:
+    """Returns the `stop` among the tool results that end a history, such as a `RunCancelled`'s `all_messages()`."""
+    for part in _last_failures(messages):
+        if isinstance(part.metadata, dict) and "toolgate" in part.metadata:
+            return CallError(part.metadata["toolgate"])
+    return None
+
+
+def _stop_part(call: ToolCallPart, error: CallError) -> ToolReturnPart:
+    """Is what `ToolFailed` would put in the history, with the answer in metadata that the model does not see."""
+    return ToolReturnPart(
+        call.tool_name,
+        error.message,
+        call.tool_call_id,
+        tool_kind=call.tool_kind,
+        ui_visibility=call.ui_visibility,
+        outcome="failed",
+        metadata={"toolgate": error.answer},
+    )
+
+
 def _resumes_a_stopped_turn(ctx: RunContext[Any]) -> bool:
-    """A turn that has a stop and a pause goes on in another run, where only its history tells of the stop."""
+    """A turn that has a stop and a pause goes on in another run, whose history may have lost its metadata."""
     if ctx.prompt is not None:
         return False
-    for message in reversed(ctx.messages):
+    return any(str(part.content).startswith("STOP: ") for part in _last_failures(ctx.messages))
+
+
+def _last_failures(messages: Sequence[ModelMessage]) -> Iterator[ToolReturnPart]:
+    for message in reversed(messages):
         if isinstance(message, ModelResponse):
             break
         for part in message.parts:
-            if isinstance(part, ToolReturnPart) and part.outcome == "failed" and str(part.content).startswith("STOP: "):
-                return True
-    return False
+            if isinstance(part, ToolReturnPart) and part.outcome == "failed":
+                yield part
 
 
 def _response_time(ctx: RunContext[Any]) -> str | None:
