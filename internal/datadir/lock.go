@@ -57,9 +57,18 @@ func (d Dir) Lock() (*Lock, error) {
 	}
 	if err != nil {
 		_ = file.Close()
-		return nil, fmt.Errorf("%w: %s", err, d)
+		return nil, fmt.Errorf("%w: %s%s", err, d, d.howToFree())
 	}
 	return &Lock{file}, nil
+}
+
+// howToFree is empty unless a gateway holds the folder, since nothing else can be stopped by that command.
+func (d Dir) howToFree() string {
+	running, err := d.Server()
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf(`; run "toolgate stop" to end the gateway at %s`, running.URL)
 }
 
 func tryLock(file *os.File, how int) error {

@@ -51,7 +51,7 @@ func (a *app) startGateway(ctx context.Context, config string) error {
 		if _, err := dir.Server(); !errors.Is(err, datadir.ErrNoServer) {
 			return err
 		}
-		err := launch(ctx, dir, cmp.Or(config, ifExists(userConfig())))
+		err := launch(ctx, dir, backgroundConfig(config))
 		if err == nil || ctx.Err() != nil || !strings.Contains(err.Error(), datadir.ErrInUse.Error()) {
 			return err
 		}

@@ -18,8 +18,13 @@ func configFlag(flags *pflag.FlagSet, path *string) {
 
 // findConfig returns the file that was named, else the one in the working folder, else the user's, else nothing.
 func findConfig(named string) string {
-	return cmp.Or(named, ifExists(configName), ifExists("toolgate.yml"), ifExists(userConfig()))
+	return cmp.Or(named, folderConfig(), ifExists(userConfig()))
 }
+
+// backgroundConfig is findConfig for a gateway in the background, which skips the working folder.
+func backgroundConfig(named string) string { return cmp.Or(named, ifExists(userConfig())) }
+
+func folderConfig() string { return cmp.Or(ifExists(configName), ifExists("toolgate.yml")) }
 
 // userConfig is the file for a server that an editor starts. The folder that it starts in may be
 // a stranger's, and a configuration can run programs.

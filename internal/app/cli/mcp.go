@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"regexp"
 
@@ -11,10 +9,8 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/auth"
-	"github.com/toolgate/toolgate/internal/app/editors"
 	"github.com/toolgate/toolgate/internal/app/mcpbridge"
 	"github.com/toolgate/toolgate/internal/datadir"
-	"github.com/toolgate/toolgate/internal/files"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 )
 
@@ -25,6 +21,7 @@ func (a *app) mcpCommand() *cobra.Command {
 
 It relays to the local gateway, and starts one in the background if none runs.
 That one is shared by every editor, and runs until "toolgate stop".
+It refuses one that was started with another file than --config, or than your own.
 With TOOLGATE_URL set, it relays to that gateway and starts none.`,
 	}
 	flags := cmd.Flags()
@@ -34,20 +31,11 @@ With TOOLGATE_URL set, it relays to that gateway and starts none.`,
 	variables := flags.StringSlice("env", nil, "the `names` of the variables that the server's from_editor settings use")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		find := func(ctx context.Context, start bool) (mcpbridge.Target, error) {
-			e, err := a.endpoint(auth.Agent)
-			if start && a.url == "" && errors.Is(err, datadir.ErrNoServer) {
-				err = a.startGateway(ctx, *config)
-				if err == nil {
-					e, err = a.endpoint(auth.Agent)
-				}
-			}
-			if err == nil && a.url == "" && *config != "" {
-				err = a.requireConfig(*config)
-			}
-			return mcpbridge.Target{URL: e.url, Token: e.token, TLS: e.tls, Local: a.url == ""}, err
+			return a.findForBridge(ctx, *config, start)
 		}
-		if *config == "" && a.url == "" && files.Exists(configName) {
-			fmt.Fprintf(a.stderr, "toolgate: the %s in this folder is used only if --config names it\n", configName)
+		if *config == "" && a.url == "" {
+			running, _ := a.runningGateway() // With none, the bridge starts one on the user's file.
+			a.noteUnusedConfig(running)
 		}
 		folder, _ := os.Getwd() // Without one, servers run in the gateway's.
 		mcpbridge.Run(cmd.Context(), a.stdin, mcpbridge.Options{
@@ -57,6 +45,31 @@ With TOOLGATE_URL set, it relays to that gateway and starts none.`,
 		return nil
 	}
 	return cmd
+}
+
+// findForBridge refuses a local gateway that has another file than the one with which the bridge would start it.
+func (a *app) findForBridge(ctx context.Context, config string, start bool) (mcpbridge.Target, error) {
+	e, err := a.endpoint(auth.Agent)
+	if start && a.url == "" && errors.Is(err, datadir.ErrNoServer) {
+		err = a.startGateway(ctx, config)
+		if err == nil {
+			e, err = a.endpoint(auth.Agent)
+		}
+	}
+	target := mcpbridge.Target{URL: e.url, Token: e.token, TLS: e.tls, Local: a.url == ""}
+	if !target.Local {
+		return target, err
+	}
+	running, notRunning := a.runningGateway()
+	if notRunning != nil {
+		return target, err // If it has only just stopped, the bridge waits for it as for any restart.
+	}
+	// This comes before a missing token, which another file's gateway would explain.
+	if other := requireConfig(running, backgroundConfig(config)); other != nil {
+		return target, mcpbridge.Refuse(other)
+	}
+	target.Config = configOf(running)
+	return target, err
 }
 
 // unfilled is a reference that an editor has left as it was written, for want of a value.
@@ -71,23 +84,4 @@ func editorVariables(names []string) map[string]string {
 		}
 	}
 	return variables
-}
-
-// requireConfig keeps a client from being served under another file's rules than those it asked for.
-func (a *app) requireConfig(path string) error {
-	dir, err := datadir.Find(a.data)
-	if err != nil {
-		return err
-	}
-	if running, err := dir.Server(); err == nil && !runsOn(running, path) {
-		return fmt.Errorf(`the gateway on %s was not started with %s; run "toolgate stop", `+
-			`or give this one its own --data`, dir, path)
-	}
-	return nil
-}
-
-// runsOn reports whether a gateway uses that file. One with no file uses the user's, as soon as that exists.
-func runsOn(running datadir.Server, path string) bool {
-	its := cmp.Or(running.Config, userConfig())
-	return its == path || editors.SameFile(its, path)
 }

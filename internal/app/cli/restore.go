@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -50,9 +49,7 @@ func (a *app) offline(ctx context.Context, work func(datadir.Dir) error) error {
 		return errors.New("this data folder's store is in PostgreSQL; use that database's own tools")
 	}
 	lock, err := dir.Lock()
-	if errors.Is(err, datadir.ErrInUse) {
-		return fmt.Errorf(`%w; stop it first, as with "toolgate stop"`, err)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	defer lock.Close()

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/datadir"
-	"github.com/toolgate/toolgate/internal/files"
 )
 
 func (a *app) startCommand() *cobra.Command {
@@ -23,23 +23,22 @@ It is shared by every editor and program, and runs until "toolgate stop".`,
 }
 
 func (a *app) start(ctx context.Context, config string) error {
-	dir, err := datadir.Find(a.data)
-	if err != nil {
-		return err
-	}
-	if err := a.startGateway(ctx, config); err != nil {
-		return err
-	}
-	running, err := dir.Server()
-	if err != nil {
-		return err
-	}
-	if config != "" {
-		if err := a.requireConfig(config); err != nil {
+	// The SDKs ask whenever they connect, and may have no leave to write in the data folder.
+	running, err := a.runningGateway()
+	if errors.Is(err, datadir.ErrNoServer) {
+		if err := a.startGateway(ctx, config); err != nil {
 			return err
 		}
-	} else if files.Exists(configName) && !runsOn(running, configName) {
-		a.note("toolgate: the %s in this folder is used only if --config or TOOLGATE_CONFIG names it", configName)
+		running, err = a.runningGateway()
+	}
+	if err != nil {
+		return err
+	}
+	if err := requireConfig(running, config); err != nil {
+		return err
+	}
+	if config == "" {
+		a.noteUnusedConfig(running)
 	}
 	return a.showValue(running, func() error { return a.say("The gateway is running at %s.", running.URL) })
 }

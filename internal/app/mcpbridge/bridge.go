@@ -37,6 +37,8 @@ type Target struct {
 	TLS        *tls.Config
 	// Local means that it is the gateway on the user's data folder. No other is sent the Variables.
 	Local bool
+	// Config names the file that a local gateway uses.
+	Config string
 }
 
 // Options describe a bridge.

@@ -38,8 +38,11 @@ type head struct {
 // unsent is an error after which the gateway is known to have done nothing.
 type unsent struct{ error }
 
-// refused is the gateway's word that the token or the request itself is at fault.
+// refused means that the token, the request or the choice of gateway is at fault.
 type refused struct{ error }
+
+// Refuse marks an error of Options.Find as one that no retry will mend, so that the client is told its text.
+func Refuse(err error) error { return refused{err} }
 
 // relay sends a message and returns its response. It returns nil if none is due, or the client has cancelled.
 func (b *bridge) relay(ctx context.Context, m *mcpwire.Message) *mcpwire.Message {
@@ -101,7 +104,11 @@ func (b *bridge) exchange(
 	default:
 	}
 	if reply.StatusCode/100 != 2 {
-		return failedReply(reply, m)
+		response, err = failedReply(reply, m)
+		if err != nil && reply.StatusCode == http.StatusNotFound {
+			err = b.withConfig(ctx, err)
+		}
+		return response, err
 	}
 	stream := mcpwire.Stream{Limit: maxMessage}
 	err = stream.Read(reply, func(message *mcpwire.Message) bool {
@@ -129,6 +136,15 @@ func failedReply(reply *http.Response, m *mcpwire.Message) (*mcpwire.Message, er
 		return nil, refused{err}
 	}
 	return nil, err
+}
+
+// withConfig adds the local gateway's file to an error, since the missing server may be in another.
+func (b *bridge) withConfig(ctx context.Context, cause error) error {
+	target, err := b.Find(ctx, false)
+	if err != nil || target.Config == "" {
+		return cause
+	}
+	return fmt.Errorf("with %s, %w", target.Config, cause)
 }
 
 // learn keeps what the bridge needs from a response.

@@ -82,7 +82,7 @@ func TestBackupAndRestoreUnderLoad(t *testing.T) {
 	e2e.Call(t, g.Agent, done, "refund", order(most), key(most))
 	effects := len(g.Up.Requests("refunds"))
 
-	e2e.Contains(t, both(g.CLI(1, "restore", "store.backup", "--data", g.Data)), "stop it first")
+	e2e.Contains(t, both(g.CLI(1, "restore", "store.backup", "--data", g.Data)), `run "toolgate stop"`)
 	g.Kill()
 	e2e.Contains(t, stdout(g.CLI(0, "restore", "store.backup", "--data", g.Data)), "tools resume --guarded", "former store")
 	g.CLI(0, "compact", "--data", g.Data)

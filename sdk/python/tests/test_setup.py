@@ -71,10 +71,36 @@ def test_it_installs_into_an_empty_environment_and_its_example_runs(tmp_path, de
     assert list(tmp_path.glob("venv/lib/*/site-packages/toolgate/py.typed"))
 
 
-def test_it_says_when_the_gateway_that_it_starts_ignores_a_configuration(tmp_path, desk):
+def test_it_says_when_the_gateway_ignores_a_configuration(tmp_path, desk):
     (tmp_path / "toolgate.yaml").write_text("tools: {}\n")
-    program = "import toolgate; toolgate.Gateway().tools()"
-    assert "toolgate.yaml" in run(sys.executable, "-c", program, env=desk, cwd=tmp_path).stderr
+    program = [sys.executable, "-c", "import toolgate; toolgate.Gateway().tools()"]
+    for _ in ("starting", "connecting"):
+        assert run(*program, env=desk, cwd=tmp_path).stderr.count("toolgate.yaml in this folder") == 1
+    assert "not on the PATH to check" in run(*program, env=desk | {"PATH": os.devnull}, cwd=tmp_path).stderr
+    assert run(*program, env=desk, cwd=desk["HOME"]).stderr == ""
+
+
+def test_it_refuses_a_gateway_that_comes_back_with_another_configuration(tmp_path, desk, monkeypatch, name):
+    ours, theirs = tmp_path / "ours.yaml", tmp_path / "theirs.yaml"
+    ours.touch()
+    theirs.touch()
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    for variable, value in (desk | {"TOOLGATE_CONFIG": str(ours)}).items():
+        monkeypatch.setenv(variable, value)
+    pay = Gateway(patience=0.5).tool(name=name)(lambda amount: amount)
+    assert pay(1) == 1
+    run(BINARY, "stop")
+    run(BINARY, "start", "--config", theirs)
+    assert f"uses {theirs}" in str(refusal(pay, 2).__cause__)
+    with pytest.raises(GatewayError, match="was not started with"):
+        Gateway().tools()
+
+
+def test_it_says_when_it_has_no_binary_to_start(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOOLGATE_DATA", str(tmp_path))
+    monkeypatch.setenv("PATH", os.devnull)
+    with pytest.raises(GatewayError, match="toolgate is not on the PATH"):
+        Gateway(patience=0).tools()
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 /** Finds the gateway and its token, as the `toolgate` command does. */
 
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
 import { readdir, readFile, readlink, realpath } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
-import { promisify } from "node:util";
+import { isDeepStrictEqual, promisify } from "node:util";
 import { GatewayError, Unreachable, warn } from "./errors.js";
 
 export interface GatewayOptions {
@@ -33,17 +34,22 @@ interface Server {
   url: string;
   pid: number;
   cert?: string;
+  config?: string;
 }
 
 /** Fills in what the program left out, from the environment and then from the local gateway's data folder. */
 export class Finder {
   readonly #options: GatewayOptions;
+  /** A finder that only follows calls which have begun leaves the configuration to the one that began them. */
+  readonly #onlyFollows: boolean;
   #foundBefore: boolean;
   #startedIt = false;
+  #checked: Server | undefined;
 
-  constructor(options: GatewayOptions, foundBefore = false) {
+  constructor(options: GatewayOptions, onlyFollows = false) {
     this.#options = options;
-    this.#foundBefore = foundBefore;
+    this.#onlyFollows = onlyFollows;
+    this.#foundBefore = onlyFollows;
   }
 
   async find(): Promise<Endpoint> {
@@ -76,17 +82,33 @@ export class Finder {
 
   async #localServer(folder: string): Promise<Server> {
     let server = await runningServer(folder);
+    let advice = '; start one with "toolgate serve"';
     // Someone else's gateway is not replaced while it restarts: ours might have another configuration.
     if (server === undefined && (this.#startedIt || !this.#foundBefore)) {
       this.#startedIt = await start();
+      if (!this.#startedIt) {
+        advice = ", and toolgate is not on the PATH to start one; add its folder to the PATH";
+      }
       server = await runningServer(folder);
-    } else if (!this.#foundBefore && variable("TOOLGATE_CONFIG")) {
-      await start(); // it fails if the running gateway has another configuration
+    } else if (server !== undefined && !this.#onlyFollows && !isDeepStrictEqual(server, this.#checked)) {
+      await checkConfiguration(server);
     }
     if (server === undefined) {
-      throw new Unreachable(`no gateway runs on ${folder}; start one with "toolgate serve", or set TOOLGATE_URL`);
+      throw new Unreachable(`no gateway runs on ${folder}${advice}, or set TOOLGATE_URL`);
     }
+    this.#checked = server;
     return server;
+  }
+}
+
+/** Has `toolgate start` fail or warn if the running gateway does not use this program's configuration. */
+async function checkConfiguration(server: Server): Promise<void> {
+  if (await start()) {
+    return;
+  }
+  if (variable("TOOLGATE_CONFIG") || existsSync("toolgate.yaml")) {
+    const config = server.config ?? "none";
+    warn(`toolgate is not on the PATH to check this program's configuration; the gateway was started with ${config}`);
   }
 }
 

@@ -56,6 +56,35 @@ test("it refuses a gateway that runs with another configuration than TOOLGATE_CO
   await assert.rejects(counted(new Gateway())(), /was not started with/);
 });
 
+test("it refuses a gateway that comes back with another configuration", async (t) => {
+  const [ours, theirs] = ["ours.yaml", "theirs.yaml"].map((name) => join(newFolder(), name));
+  writeFileSync(ours, "");
+  writeFileSync(theirs, "");
+  setEnvironment(t, { TOOLGATE_CONFIG: ours, PATH: withBinary });
+  const refund = counted(new Gateway({ patience: 0.5 }));
+  await refund({ order: 1 });
+  execFileSync(BINARY, ["stop"]);
+  execFileSync(BINARY, ["start", "--config", theirs]);
+  assert.match((await refusal(refund({ order: 2 }))).cause.message, /uses .*theirs.yaml/);
+});
+
+test("it says when a running gateway ignores this folder's configuration", async (t) => {
+  const server = await Server.start("");
+  const [before, project] = [process.cwd(), newFolder()];
+  writeFileSync(join(project, "toolgate.yaml"), "");
+  process.chdir(project);
+  t.after(() => process.chdir(before));
+  setEnvironment(t, { TOOLGATE_DATA: server.data });
+  const warn = t.mock.method(process, "emitWarning", () => {});
+  await new Gateway().tools();
+  process.env.PATH = withBinary;
+  await new Gateway().tools();
+  const warnings = warn.mock.calls.map((call) => call.arguments[0]);
+  assert.equal(warnings.length, 2);
+  assert.match(warnings[0], /not on the PATH to check/);
+  assert.match(warnings[1], /toolgate.yaml in this folder .* the gateway uses /);
+});
+
 test("the address that a killed gateway left is sent nothing", async (t) => {
   const data = newFolder();
   let requests = 0;
@@ -65,7 +94,7 @@ test("the address that a killed gateway left is sent nothing", async (t) => {
   writeFileSync(join(data, "server.json"), JSON.stringify({ url, pid }));
   writeFileSync(join(data, "agent.token"), "secret");
   setEnvironment(t, { TOOLGATE_DATA: data });
-  assert.match((await refusal(counted(new Gateway({ patience: 0 }))())).cause.message, /toolgate serve/);
+  assert.match((await refusal(counted(new Gateway({ patience: 0 }))())).cause.message, /toolgate is not on the PATH/);
   assert.equal(requests, 0);
 });
 

@@ -29,6 +29,7 @@ class Finder:
         self._given = given
         self._found = False
         self._started = False
+        self._checked: JSONObject | None = None
 
     def find(self) -> Endpoint:
         try:
@@ -62,11 +63,29 @@ class Finder:
         if server is None and (self._started or not self._found):
             self._started = _start()
             server = _running_server(folder)
-        elif not self._found and _variable("TOOLGATE_CONFIG"):
-            _start()  # it fails if the running gateway has another configuration
+        elif server is not None and server != self._checked:
+            _check_configuration(server)
         if server is None:
-            raise Unreachable(f'no gateway runs on {folder}; start one with "toolgate serve", or set TOOLGATE_URL')
+            raise Unreachable(f"no gateway runs on {folder}{_how_to_start()}, or set TOOLGATE_URL")
+        self._checked = server
         return server
+
+
+def _check_configuration(server: JSONObject) -> None:
+    """Has `toolgate start` fail or warn if the running gateway does not use this program's configuration."""
+    if _start():
+        return
+    if _variable("TOOLGATE_CONFIG") or Path("toolgate.yaml").exists():
+        log.warning(
+            "toolgate is not on the PATH to check this program's configuration; the gateway was started with %s",
+            server.get("config", "none"),
+        )
+
+
+def _how_to_start() -> str:
+    if shutil.which("toolgate") is None:
+        return ", and toolgate is not on the PATH to start one; add its folder to the PATH"
+    return '; start one with "toolgate serve"'
 
 
 def _start() -> bool:
