@@ -125,10 +125,13 @@ func TestTheJobSample(t *testing.T) {
 
 func TestTheOpenAPISample(t *testing.T) {
 	t.Parallel()
-	r := newReader(t)
+	r := newReader(t, "LIBRARY_KEY=the-librarys-key")
 	r.save("library.yaml", example(t, "openapi/library.yaml"))
 	r.serve(configOf(t, "docs/upstreams.md", "openapi:"))
 	r.enter("toolgate call findBooks {}", succeeded)
+	e2e.Equal(t, r.up.Effects("books", 1)[0].Header.Get("Authorization"), "Bearer the-librarys-key")
+	r.enter(`toolgate call lendBook '{"isbn": "1", "member": 7}'`, succeeded)
+	r.enter(`toolgate call lendBook '{"isbn": "1", "member": 7, "days": 3}'`, "c_… refused as duplicate")
 	r.enter("toolgate tools list", "setShelf …idempotent…")
 	r.enter("toolgate call clearLoans {}", "c_… refused as unknown_tool")
 }
