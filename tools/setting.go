@@ -63,11 +63,32 @@ const day = 24 * time.Hour
 // Instant stands for a time that was set to zero, since a zero Duration is one that was left unset.
 const Instant Duration = 1
 
-var leadingDays = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)d(.*)$`)
+var (
+	leadingDays = regexp.MustCompile(`^([0-9]+(?:\.[0-9]+)?)d(.*)$`)
+	// After a larger unit, as in 1H30M, an M can only be minutes.
+	leadingCapitalM = regexp.MustCompile(`^\+?([0-9]*\.?[0-9]+)\.?M(?:[^sS]|$)`)
+)
+
+// ErrMinutesOrMonths is the fault in a time such as 6M.
+var ErrMinutesOrMonths = errors.New("a capital M could mean minutes or months")
+
+func checkCapitalM(written string) error {
+	parts := leadingCapitalM.FindStringSubmatch(written)
+	if parts == nil {
+		return nil
+	}
+	count, _ := strconv.ParseFloat(parts[1], 64)
+	return fmt.Errorf("%w: write %gm for minutes, or %.6gd for months of 30 days", ErrMinutesOrMonths, count, 30*count)
+}
 
 // UnmarshalText reads Go's form of a duration, which may start with days.
 func (d *Duration) UnmarshalText(text []byte) error {
-	written, inDays := strings.ToLower(strings.ReplaceAll(string(text), " ", "")), time.Duration(0)
+	written := strings.ReplaceAll(string(text), " ", "")
+	if err := checkCapitalM(written); err != nil {
+		return err
+	}
+	written = strings.ToLower(written)
+	var inDays time.Duration
 	var daysErr error
 	if parts := leadingDays.FindStringSubmatch(written); parts != nil {
 		inDays, daysErr = time.ParseDuration(parts[1] + "h")

@@ -101,6 +101,17 @@ func TestDurations(t *testing.T) {
 	}
 }
 
+func TestACapitalMIsNotTakenForMinutes(t *testing.T) {
+	for text, want := range map[string]string{
+		"1M": "1m for minutes, or 30d", "6 M": "6m for minutes, or 180d", "1.5M": "45d", "1M12h": "30d", "2Months": "60d",
+	} {
+		fails(t, new(tools.Duration).UnmarshalText([]byte(text)), want)
+	}
+	for _, text := range []string{"1H30M", "500MS", "5Ms"} {
+		equal(t, new(tools.Duration).UnmarshalText([]byte(text)), nil)
+	}
+}
+
 func TestNeedsApproval(t *testing.T) {
 	tool := compile(t, "t", tools.Definition{Approval: "args.amount > 100"})
 	for args, want := range map[string]bool{

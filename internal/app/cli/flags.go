@@ -90,8 +90,11 @@ func timeFlag(cmd *cobra.Command, value **timestamppb.Timestamp, name, usage str
 // parseTime takes a length of time to be before now if direction is -1, and after it if that is 1.
 func parseTime(text string, direction time.Duration) (time.Time, error) {
 	var span tools.Duration
-	if span.UnmarshalText([]byte(text)) == nil {
+	switch err := span.UnmarshalText([]byte(text)); {
+	case err == nil:
 		return time.Now().Add(direction * time.Duration(span)), nil
+	case errors.Is(err, tools.ErrMinutesOrMonths):
+		return time.Time{}, err
 	}
 	if t, err := config.ParseTime(text, time.Local); err == nil {
 		return t, nil

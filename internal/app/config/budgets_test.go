@@ -17,6 +17,7 @@ func TestBudgets(t *testing.T) {
 		`{tools: [x], max: 1e13, per: 1h}`:             "at most 1000000000000",
 		`{tools: [x], max: 5k, per: 1h}`:               "must be a number",
 		`{tools: [x], max: 0.5, per: 1s}`:              "counts calls",
+		`{tools: [x], max: 5, per: 1M}`:                "budgets.b.per: a capital M could mean minutes or months: write 1m for minutes, or 30d",
 		`{tools: [x], max: 5}`:                         "budgets.b.per: must be a time",
 		`{tools: [x], max: 5, per: 1h, sum: "[user]"}`: "budgets.b.sum: must give a number",
 		`{tools: [x], max: 5, per: 1h, sum: user}`:     "budgets.b.sum: must give a number",

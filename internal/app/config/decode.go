@@ -167,7 +167,7 @@ func (d *decoder) decodeScalar(n *node, into reflect.Value, path []string) error
 		}
 		into.SetFloat(number)
 	default:
-		number, err := readNumber(word, into.Interface())
+		number, err := readNumber(strings.TrimSpace(text), into.Interface())
 		if err == nil && number == 0 && slices.Contains(zeroIsInstant, name) {
 			number = int64(tools.Instant)
 		} else if err == nil && number == 0 && !slices.Contains(zeroIsNone, name) {
