@@ -52,12 +52,9 @@ type shortage struct {
 
 // prepareBudgets works out what the call asks of each budget that covers its tool.
 func (a *admission) prepareBudgets(call *tools.Call) {
-	s := &a.spending
-	s.budgets = a.g.records.Settings.Current().Budgets
-	for _, budget := range s.budgets {
-		if !budget.Covers(a.tool) {
-			continue
-		}
+	s, current := &a.spending, a.g.records.Settings.Current()
+	s.budgets = current.Budgets
+	for _, budget := range current.BudgetsOf(a.tool) {
 		amount, by, err := budget.Measure(a.tool, call)
 		if err != nil {
 			cause := a.secrets.ScrubString(fmt.Sprintf("%q: %v", budget.Name, err))

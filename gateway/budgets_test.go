@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/settings"
+	"github.com/toolgate/toolgate/tools"
 )
 
 const (
@@ -308,4 +309,28 @@ func TestABudgetSeesTheArgumentsAsTheyAreSent(t *testing.T) {
 		r.call(r.spend("refund", `"60"`), done)
 		r.used("", "60", "120")
 	}, dailyRefunds, budget("doubled", `{"tools":["*"],"sum":"args.amount * 2","max":500,"per":"1h"}`))
+}
+
+func TestABudgetFollowsARenamedTool(t *testing.T) {
+	with(t, map[string]string{"refund": `{}`, "pay": `{"function":{}}`}, func(r *rig) {
+		r.call(r.spend("refund", 100), done)
+		r.fails(r.reload(map[string]string{"give_back": `{"was":"refund"}`, "settle": `{"was":"pay","function":{}}`}), nil)
+		r.call(r.spend("give_back", 1), overForLong)
+		r.function("pay", `{}`).begin("a", `{"amount":1}`, overForLong)
+		r.function("settle", `{}`).begin("b", `{"amount":1}`, overForLong)
+
+		r.fails(r.reload(map[string]string{"repay": `{"was":"give_back"}`}), nil)
+		r.restart()
+		r.call(r.spend("repay", 1), overForLong)
+	}, budget("refunds", `{"tools":["ref*","pay"],"sum":"args.amount","max":100,"per":"24h"}`))
+}
+
+func TestABudgetCoversToolsThatAClashRenamed(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		offered := r.compile(map[string]string{"refund": `{}`})[tools.FileSource]
+		offered[0].UpstreamName = "refund"
+		r.registry.Replace(map[string][]*tools.Tool{"mcp:pay": offered, "mcp:shop": offered})
+		r.call(r.spend("pay_refund", 100), done)
+		r.call(r.spend("shop_refund", 1), overForLong)
+	}, budget("refunds", `{"tools":["refund"],"sum":"args.amount","max":100,"per":"24h"}`))
 }

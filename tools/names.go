@@ -94,6 +94,18 @@ func (n Names) countWanted() map[string]int {
 	return wanted
 }
 
+// KnownNames returns a tool's name, the one that it says it had before, and the one that a clash took from it.
+func (t *Tool) KnownNames() []string {
+	names := []string{t.Name}
+	if t.Was != "" {
+		names = append(names, t.Was)
+	}
+	if discovered(t.Source) && t.upstreamName() != t.Name {
+		names = append(names, discoveredName(t.upstreamName()))
+	}
+	return names
+}
+
 func (t *Tool) upstreamName() string {
 	if t.UpstreamName == "" {
 		return t.Name

@@ -85,8 +85,27 @@ func (d *BudgetDefinition) check(name string) error {
 }
 
 // Covers reports whether the calls to a tool come under the budget. read_result reaches no upstream.
-func (b *Budget) Covers(tool *tools.Tool) bool {
-	return tool.Source != tools.BuiltinSource && tools.Match(b.Tools, tool.Name)
+// No change of name takes a tool out of a budget, so its former names count too.
+func (b *Budget) Covers(tool *tools.Tool, formerNames ...string) bool {
+	if tool.Source == tools.BuiltinSource {
+		return false
+	}
+	isListed := func(name string) bool { return tools.Match(b.Tools, name) }
+	return slices.ContainsFunc(tool.KnownNames(), isListed) || slices.ContainsFunc(formerNames, isListed)
+}
+
+// BudgetsOf returns the budgets that cover a tool.
+func (s *Snapshot) BudgetsOf(tool *tools.Tool) (covering []*Budget) {
+	if len(s.Budgets) == 0 {
+		return nil
+	}
+	formerNames := s.HistoryOf(tool).Was
+	for _, budget := range s.Budgets {
+		if budget.Covers(tool, formerNames...) {
+			covering = append(covering, budget)
+		}
+	}
+	return covering
 }
 
 // Measure returns a call's amount, and its value of `by`. An error says why no window can ever hold the call.
