@@ -334,3 +334,32 @@ func TestABudgetCoversToolsThatAClashRenamed(t *testing.T) {
 		r.call(r.spend("shop_refund", 1), overForLong)
 	}, budget("refunds", `{"tools":["refund"],"sum":"args.amount","max":100,"per":"24h"}`))
 }
+
+var briefRefunds = budget("refunds", `{"tools":["*"],"sum":"args.amount","max":100,"per":"5s"}`)
+
+func (r *rig) reloadBudget(option func(*settings.Config)) {
+	r.config.Budgets = nil
+	option(&r.config)
+	r.fails(r.Reload(r.t.Context(), r.config), nil)
+}
+
+func TestALongerWindowKeepsItsCharges(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.call(r.spend("refund", 100), done)
+		r.reloadBudget(dailyRefunds)
+		r.restart()
+		time.Sleep(10 * time.Minute)
+		r.call(r.spend("refund", 1), overForLong)
+	}, briefRefunds)
+}
+
+func TestALateReplyDropsNoChargeOfALongerWindow(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", ok.taking(time.Minute))
+		r.resolve(r.call(r.spend("refund", 4), unknown).ID, false)
+		r.reloadBudget(dailyRefunds)
+		r.call(r.spend("email", 60), done)
+		time.Sleep(31 * time.Second)
+		r.used("", "64")
+	}, briefRefunds)
+}

@@ -17,6 +17,8 @@ type Retention struct {
 	Before time.Time
 	// Windows has the tools' present windows, under each name that they have had.
 	Windows map[string]time.Duration
+	// BudgetWindow is the longest that any budget has now. A tally stays for it, since its own may have been raised.
+	BudgetWindow time.Duration
 	// ReadsBefore erases the payloads over LargePayload bytes of the reads that ended before it.
 	// WritesBefore does so for all other calls, unless they are open. Their keys and twins stay.
 	ReadsBefore, WritesBefore time.Time

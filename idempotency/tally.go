@@ -97,7 +97,7 @@ const (
 type Tally struct {
 	Key IndexKey
 	// Since is the time from which it holds every charge. Until is when the last one stops counting,
-	// and a store may drop it. Both are in Unix microseconds.
+	// under the window that it was made with. Both are in Unix microseconds.
 	Since, Until int64
 	// Parts are the oldest first.
 	Parts []TallyPart
@@ -141,20 +141,33 @@ func (t *Tally) WaitUntilUsed(most Amount, window time.Duration, now time.Time) 
 	return 0
 }
 
-// Add charges an amount, whether or not there is room for it.
+// KeepsTally reports whether a tally may still count. A store may drop any other.
+func (r Retention) KeepsTally(t *Tally, now time.Time) bool {
+	return t.Until > now.UnixMicro() || len(t.partsInWindow(r.BudgetWindow, now)) > 0
+}
+
+// Add charges an amount under the budget's present window, whether or not there is room for it.
 func (t *Tally) Add(amount Amount, window time.Duration, now time.Time) (*Tally, Charge) {
-	next, kept := *t, t.partsInWindow(window, now)
-	if dropped := len(t.Parts) - len(kept); dropped > 0 {
-		next.Since = t.Parts[dropped-1].At + 1
+	kept := *t
+	kept.Parts = t.partsInWindow(window, now)
+	if dropped := len(t.Parts) - len(kept.Parts); dropped > 0 {
+		kept.Since = t.Parts[dropped-1].At + 1
 	}
-	at := max(now.UnixMicro(), next.Since) // the clocks of two nodes' decisions may differ a little
-	if len(kept) > 0 {
-		at = max(at, kept[len(kept)-1].At+1)
-	}
-	next.Parts = append(append(make([]TallyPart, 0, len(kept)+1), kept...), TallyPart{at, amount})
+	next, charge := kept.Append(amount, window, now)
 	if len(next.Parts) > maxParts {
 		next.Parts = mergeBySlice(next.Parts, max(window.Microseconds()/slicesInAWindow, 1))
 	}
+	return next, charge
+}
+
+// Append is Add for a window that the budget may no longer have, so it leaves the other charges as they are.
+func (t *Tally) Append(amount Amount, window time.Duration, now time.Time) (*Tally, Charge) {
+	at := max(now.UnixMicro(), t.Since) // the clocks of two nodes' decisions may differ a little
+	if len(t.Parts) > 0 {
+		at = max(at, t.Parts[len(t.Parts)-1].At+1)
+	}
+	next := *t
+	next.Parts = slices.Concat(t.Parts, []TallyPart{{at, amount}})
 	next.Until = max(t.Until, at+window.Microseconds())
 	return &next, Charge{Tally: t.Key, Amount: amount, At: at, Window: window}
 }

@@ -108,6 +108,14 @@ func (s *Snapshot) BudgetsOf(tool *tools.Tool) (covering []*Budget) {
 	return covering
 }
 
+// LongestBudgetWindow is zero if there are no budgets.
+func (c *Config) LongestBudgetWindow() (longest time.Duration) {
+	for _, budget := range c.Budgets {
+		longest = max(longest, budget.Window)
+	}
+	return longest
+}
+
 // Measure returns a call's amount, and its value of `by`. An error says why no window can ever hold the call.
 func (b *Budget) Measure(tool *tools.Tool, call *tools.Call) (amount idempotency.Amount, by string, err error) {
 	if b.by != nil {

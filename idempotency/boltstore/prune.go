@@ -21,10 +21,11 @@ func (s *Store) Prune(ctx context.Context, retention idempotency.Retention) (mor
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
+	pruneTallies := func(work int) (bool, error) { return s.pruneTallies(retention, work) }
 	prune := func(work int) (bool, error) { return s.pruneStep(retention, work) }
 	trimReads := func(work int) (bool, error) { return s.trimStep(ctx, retention, true, work) }
 	trimWrites := func(work int) (bool, error) { return s.trimStep(ctx, retention, false, work) }
-	for _, step := range []func(work int) (bool, error){s.pruneTallies, prune, trimReads, trimWrites} {
+	for _, step := range []func(work int) (bool, error){pruneTallies, prune, trimReads, trimWrites} {
 		more, err = step(stepWork)
 		// A step takes new pages before it frees any, so on a full disk only a small one may fit.
 		for work := stepWork / 4; work > 0 && err != nil; work /= 4 {

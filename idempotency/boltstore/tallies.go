@@ -130,13 +130,13 @@ func writeTallies(tx *boltfile.Tx, checkpoint uint64, tallies []*idempotency.Tal
 
 // pruneTallies removes up to a number of the oldest versions. It stops at one that still counts, so none is left
 // without the later ones that replace it.
-func (s *Store) pruneTallies(most int) (more bool, err error) {
+func (s *Store) pruneTallies(retention idempotency.Retention, most int) (more bool, err error) {
 	defer s.lockAll()()
 	var edits []boltfile.Edit
 	_, err = s.withView(noScope, func(v *view) {
 		for key, data := range v.From(boltfile.Tallies, nil) {
 			t, err := decodeTally(data)
-			if v.Fail(err) || t.Until > v.now.UnixMicro() || len(edits) == most {
+			if v.Fail(err) || retention.KeepsTally(t, v.now) || len(edits) == most {
 				return
 			}
 			edits = append(edits, boltfile.Deletion(boltfile.Tallies, key))

@@ -104,11 +104,13 @@ func (r tallyRows) queue(statements *pgx.Batch) {
 }
 
 // pruneTallies needs no lock: a batch that has read such a tally found nothing in it, and writes it whole.
-func (s *Store) pruneTallies(ctx context.Context, _ idempotency.Retention) (more bool, err error) {
+// The time of the last charge has no column, so the budgets' window is counted from keep_until, which is later.
+func (s *Store) pruneTallies(ctx context.Context, r idempotency.Retention) (more bool, err error) {
 	removed, err := collect(ctx, s, pgx.RowTo[bool], `
 		DELETE FROM toolgate_tallies WHERE key = ANY(ARRAY(
-			SELECT key FROM toolgate_tallies WHERE keep_until < coalesce($1, now()) LIMIT $2 FOR UPDATE SKIP LOCKED))
-		RETURNING true`, s.clock.reading(), pruneStep)
+			SELECT key FROM toolgate_tallies WHERE keep_until < coalesce($1, now()) - $2::interval
+			LIMIT $3 FOR UPDATE SKIP LOCKED))
+		RETURNING true`, s.clock.reading(), r.BudgetWindow, pruneStep)
 	return len(removed) == pruneStep, err
 }
 

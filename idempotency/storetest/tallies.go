@@ -54,10 +54,13 @@ func pruneTallies(f *fixture) {
 	for _, key := range []idempotency.IndexKey{old, renewed} {
 		f.update(tallyScope(key), charge(key, time.Hour, 5*time.Hour))
 	}
-	f.acrossRestart(func() {})
+	f.acrossRestart(func() {
+		f.pruneAll(idempotency.Retention{BudgetWindow: 6 * time.Hour})
+		equal(f, "a tally whose window was raised", f.tally(old) != nil, true)
+	})
 	f.update(tallyScope(renewed), charge(renewed, time.Hour, 0))
 	f.acrossRestart(func() {
-		f.pruneAll(idempotency.Retention{Before: time.Now().Add(time.Hour)})
+		f.pruneAll(idempotency.Retention{Before: time.Now().Add(time.Hour), BudgetWindow: time.Hour})
 		equal(f, "a tally that counts for nothing", f.tally(old), nil)
 		equal(f, "one that counts", f.tally(renewed).Used(time.Hour, time.Now()), idempotency.One)
 	})

@@ -32,7 +32,7 @@ func (p *Pruner) retention(keepFrom time.Time, isWaiting bool) idempotency.Reten
 	config := p.Records.Settings.Current()
 	retention := idempotency.Retention{
 		Before:  slices.MinFunc([]time.Time{cutoff(config.Retention), keepFrom}, time.Time.Compare),
-		Windows: config.Windows(), LargePayload: largePayload,
+		Windows: config.Windows(), BudgetWindow: config.LongestBudgetWindow(), LargePayload: largePayload,
 		ReadsBefore: cutoff(config.ReadRetention), WritesBefore: cutoff(config.WriteRetention),
 	}
 	if isWaiting { // the calls that must stay can do without payloads that are past the retention

@@ -50,7 +50,9 @@ func (tx *Tx) settleCharges() {
 		for _, charge := range call.Charges {
 			tally := tx.TallyOf(charge.Tally)
 			if !call.GivenBack {
-				tx.Charge(call, tally, charge.Amount, charge.Window)
+				more, again := tally.Append(charge.Amount, charge.Window, tx.now)
+				tx.writeTally(more)
+				call.SetCharge(again)
 			} else if less := tally.GiveBack(charge); less != tally {
 				tx.writeTally(less)
 			}
