@@ -138,6 +138,26 @@ func TestEachValueHasItsOwnBudget(t *testing.T) {
 		budget("users", `{"tools":["refund"],"max":1,"per":"1h","by":"user"}`))
 }
 
+func TestEveryPartOfAListMustHaveAValue(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		ana := agent.For("ana")
+		r.callAs(ana, req("refund", `{"card":7}`), done)
+		r.callAs(ana, req("refund", `{"card":"7","order":2}`), overForLong)
+		r.says(r.call(req("refund", `{"card":8}`), overForLong).Message, "lacks a part")
+		for _, card := range []string{`null`, `""`, `[]`, `[7]`, `{"n":7}`} {
+			r.callAs(ana, req("refund", `{"card":`+card+`}`), overForLong)
+		}
+		for _, typed := range []string{`["ana","7"]`, ` [ "\u0061na", 7.0 ] `} {
+			r.used(typed, "1")
+		}
+		for _, typed := range []string{"ana", `["ana", ""]`, `["ana", 7`} {
+			if use := must(r.Budgets(operator, typed))(r.t)[0].Use; use != nil {
+				r.t.Errorf("%s, which no call can have, is shown as %v", typed, use)
+			}
+		}
+	}, budget("cards", `{"tools":["refund"],"max":1,"per":"1h","by":"[user, args.card]"}`))
+}
+
 func TestOnlyACallWithNoEffectIsGivenBack(t *testing.T) {
 	with(t, shop, func(r *rig) {
 		r.on("refund", rejected, refused, lost, lost, ok.taking(time.Minute), ok)

@@ -112,9 +112,13 @@ func numberOf(value ref.Val) (float64, error) {
 	return 0, fmt.Errorf("it gave %s, not a number", value.Type().TypeName())
 }
 
-var errNoValue = errors.New("this call has none")
+var (
+	errNoValue = errors.New("this call has none")
+	errNoPart  = errors.New("this call lacks a part of that")
+)
 
-// Text evaluates a formula as a name: a string as it is, and anything else as JSON. So 7 and "7" are one name.
+// Text evaluates a formula as a name: a string as it is, a list as a JSON list of names, and anything else as JSON.
+// So 7 and "7" are one name.
 func (f *Formula) Text(call *Call) (string, error) {
 	value, err := f.evaluate(call)
 	if err != nil {
@@ -123,14 +127,60 @@ func (f *Formula) Text(call *Call) (string, error) {
 	if text, isText := value.(types.String); isText && text != "" {
 		return string(text), nil
 	}
+	return nameOf(value)
+}
+
+// ReadText returns a name that a person typed as Text would give it, or "" if the formula can't give it.
+func (f *Formula) ReadText(typed string) string {
+	if f.expression.tree.OutputType().Kind() == types.StringKind {
+		return typed
+	}
+	if tree, err := jsontree.Parse(typed); err == nil && tree.Kind == '[' {
+		name, _ := nameOf(toCEL(&tree))
+		return name
+	}
+	if f.makesList() {
+		return ""
+	}
+	return typed
+}
+
+func nameOf(value ref.Val) (string, error) {
 	tree, err := fromCEL(value)
 	switch {
 	case err != nil:
 		return "", err
-	case !tree.Given() || tree.Kind == '"' && tree.Text == "":
+	case isBlank(tree):
 		return "", errNoValue
 	case tree.Kind == '{': // the same members can come in any order
 		return "", errors.New("that is a map, where a list of its members is needed")
+	case tree.Kind == '[':
+		return nameOfList(tree.Children)
 	}
-	return string(tree.JSON()), nil
+	return nameOfScalar(tree), nil
+}
+
+func nameOfScalar(value jsontree.Value) string {
+	if value.Kind == '"' {
+		return value.Text
+	}
+	return string(value.JSON())
+}
+
+func nameOfList(parts []jsontree.Value) (string, error) {
+	names := jsontree.Array()
+	for _, part := range parts {
+		switch {
+		case isBlank(part):
+			return "", errNoPart
+		case part.IsContainer():
+			return "", errors.New("a part of that is itself a list or a map")
+		}
+		names.Children = append(names.Children, jsontree.String(nameOfScalar(part)))
+	}
+	return string(names.JSON()), nil
+}
+
+func isBlank(value jsontree.Value) bool {
+	return !value.Given() || value.Kind == '"' && value.Text == "" || value.Kind == '[' && len(value.Children) == 0
 }

@@ -14,7 +14,7 @@ import (
 // Budget is how a budget stands.
 type Budget struct {
 	*settings.Budget
-	// Use is nil for a budget with `by`, unless a value was given.
+	// Use is nil for a budget with `by`, unless a value that it can have was given.
 	Use *Use
 	// Met counts the calls that it has refused, delayed or held for approval, on this node since it started.
 	Met int
@@ -39,11 +39,8 @@ func (a *Admin) Budgets(who *auth.Principal, by string) (list []Budget, err erro
 			continue
 		}
 		list = append(list, Budget{Budget: budget, Met: a.parts.Limiters.Budgets.Met(budget.Name)})
-		switch {
-		case budget.By == "":
-			tallies[budget.Name] = records.Keys().Own().ByBudget(budget.Name, "")
-		case by != "":
-			tallies[budget.Name] = records.Keys().Own().ByBudget(budget.Name, by)
+		if value, ok := budget.ReadBy(by); ok {
+			tallies[budget.Name] = records.Keys().Own().ByBudget(budget.Name, value)
 		}
 	}
 	if len(tallies) == 0 {

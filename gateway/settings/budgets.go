@@ -138,6 +138,15 @@ func (b *Budget) Measure(tool *tools.Tool, call *tools.Call) (amount idempotency
 	return amount, by, err
 }
 
+// ReadBy returns a value of `by` that a person typed as Measure would give it, and whether it names a tally.
+func (b *Budget) ReadBy(typed string) (by string, ok bool) {
+	if b.by == nil {
+		return "", true
+	}
+	by = b.by.ReadText(typed)
+	return by, by != ""
+}
+
 func (b *Budget) addUp(numbers []float64) (total idempotency.Amount, err error) {
 	for _, number := range numbers {
 		switch {
