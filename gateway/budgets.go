@@ -57,8 +57,7 @@ func (a *admission) prepareBudgets(call *tools.Call) {
 	for _, budget := range current.BudgetsOf(a.tool) {
 		amount, by, err := budget.Measure(a.tool, call)
 		if err != nil {
-			cause := a.secrets.ScrubString(fmt.Sprintf("%q: %v", budget.Name, err))
-			s.fault, s.faultIn = &errors.Report{Code: errors.OverBudget, Next: errors.Stop, Cause: cause}, budget
+			s.fault, s.faultIn = a.unmeasured(budget, err), budget
 			return
 		}
 		if amount > 0 {
@@ -66,6 +65,15 @@ func (a *admission) prepareBudgets(call *tools.Call) {
 			s.demands = append(s.demands, demand{budget: budget, tally: tally, amount: amount})
 		}
 	}
+}
+
+// unmeasured is the refusal of a call that a budget could not measure.
+func (a *admission) unmeasured(budget *settings.Budget, err error) *errors.Report {
+	cause := a.secrets.ScrubString(fmt.Sprintf("%q: %v", budget.Name, err))
+	if _, isSlip := errors.AsType[settings.ArgumentsError](err); isSlip {
+		return &errors.Report{Code: errors.InvalidArguments, Cause: "its arguments do not fit the budget " + cause}
+	}
+	return &errors.Report{Code: errors.OverBudget, Next: errors.Stop, Cause: cause}
 }
 
 func (s *spending) isFree() bool { return len(s.demands) == 0 && s.fault == nil }

@@ -17,6 +17,7 @@ import (
 const (
 	overForNow  = "refused none retry over_budget"
 	overForLong = "refused none stop over_budget"
+	unmeasured  = "refused none replan invalid_arguments"
 )
 
 // budget adds one that is given as JSON.
@@ -74,13 +75,36 @@ func TestABudgetSlidesAndSaysWhenThereIsRoom(t *testing.T) {
 
 func TestAnAmountThatNoWindowCanHoldIsRefused(t *testing.T) {
 	with(t, shop, func(r *rig) {
-		for _, amount := range []string{"-1", "-0.0000001", "100.0000001", "1e400", "18446744073709551615", `"5"`, "null", "[5]"} {
+		for _, amount := range []string{"-1", "-0.0000001", "100.0000001", "1e400", "18446744073709551615"} {
 			r.callAs(agent.For("u_1"), r.spend("refund", amount), overForLong)
 		}
-		r.callAs(agent.For("u_1"), req("refund", `{}`), overForLong)
 		r.says(r.call(r.spend("refund", 1), overForLong).Message, "kept by user")
 		r.effects("refund", 0)
 	}, budget("refunds", `{"tools":["refund"],"sum":"args.amount","max":100,"per":"1h","by":"user","over":"approve"}`))
+}
+
+func TestAModelMayMendAnAmountThatCannotBeWorkedOut(t *testing.T) {
+	definitions := map[string]string{"refund": `{}`, "pay": `{"input_schema":{"properties":{"total":{}}}}`}
+	with(t, definitions, func(r *rig) {
+		r.says(r.call(req("refund", `{}`, "key=k"), unmeasured).Message, `"refunds"`, "no such key: amount", "Fix the arguments")
+		for _, amount := range []string{`"20"`, "null", "[5]"} {
+			r.call(r.spend("refund", amount), unmeasured)
+		}
+		r.effects("refund", 0)
+		r.call(r.spend("refund", 20, "key=k"), done)
+		r.call(req("pay", `{"total":500}`), overForLong) // an amount would be made up, and the total go uncounted
+	}, dailyRefunds)
+}
+
+func TestASumThatMixesNumbersSaysWhatToDo(t *testing.T) {
+	for sum, amount := range map[string]string{
+		"args.amount * 2": "9.99", "args.amount * 1.2": "10", "args.amount.map(i, i.price * i.count)": `[{"price":9.99,"count":2}]`,
+	} {
+		with(t, shop, func(r *rig) {
+			r.says(r.call(r.spend("refund", amount), overForLong).Message, "an operator must put double() around")
+			r.call(r.spend("refund", `"10"`), unmeasured)
+		}, budget("refunds", `{"tools":["refund"],"sum":"`+sum+`","max":100,"per":"1h"}`))
+	}
 }
 
 func TestABudgetAddsUpLineItems(t *testing.T) {
@@ -88,8 +112,11 @@ func TestABudgetAddsUpLineItems(t *testing.T) {
 		r.call(r.spend("refund", `[{"price":0.1},{"price":0.2}]`), done)
 		r.call(r.spend("refund", `[]`), done)
 		r.used("", "0.3")
-		for _, items := range []string{`[{"price":5},{"price":-5}]`, `[{"price":60},{"price":41}]`, `[{"price":"1"}]`, `[{}]`, `7`} {
+		for _, items := range []string{`[{"price":5},{"price":-5}]`, `[{"price":60},{"price":41}]`} {
 			r.call(r.spend("refund", items), overForLong)
+		}
+		for _, items := range []string{`[{"price":"1"}]`, `[{}]`, `7`} {
+			r.call(r.spend("refund", items), unmeasured)
 		}
 		r.call(r.spend("refund", `[{"price":99},{"price":0.7}]`), done)
 		r.used("", "100")
@@ -145,7 +172,7 @@ func TestEveryPartOfAListMustHaveAValue(t *testing.T) {
 		r.callAs(ana, req("refund", `{"card":"7","order":2}`), overForLong)
 		r.says(r.call(req("refund", `{"card":8}`), overForLong).Message, "lacks a part")
 		for _, card := range []string{`null`, `""`, `[]`, `[7]`, `{"n":7}`} {
-			r.callAs(ana, req("refund", `{"card":`+card+`}`), overForLong)
+			r.callAs(ana, req("refund", `{"card":`+card+`}`), unmeasured)
 		}
 		for _, typed := range []string{`["ana","7"]`, ` [ "\u0061na", 7.0 ] `} {
 			r.used(typed, "1")

@@ -23,6 +23,11 @@ type Call struct {
 	parsed, strict ref.Val
 }
 
+// WithArguments returns the same call with other arguments.
+func (c *Call) WithArguments(tree jsontree.Value) *Call {
+	return &Call{ID: c.ID, Agent: c.Agent, User: c.User, Run: c.Run, Arguments: tree.JSON(), Tree: tree}
+}
+
 // newCallScope is newScope for expressions that also see who made the call.
 func newCallScope(variables ...cel.EnvOption) scope {
 	return newScope(append(variables,

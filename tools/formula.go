@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	celast "cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
@@ -72,7 +73,43 @@ func (f *Formula) evaluate(call *Call) (ref.Val, error) {
 		return value.(ref.Val), nil
 	}
 	value, _, err := f.expression.program.Eval(call.strictly())
+	if err != nil && f.mixesNumbers(call, err) {
+		return nil, errMixedNumbers
+	}
 	return value, err
+}
+
+var errMixedNumbers = errors.New("it mixes whole numbers with decimals, so an operator must put double() around each number in it")
+
+// mixesNumbers reports whether the formula failed only because CEL has no arithmetic between an int and a double.
+// CEL's error names no types, so the formula is tried with numbers that are all of one type.
+func (f *Formula) mixesNumbers(call *Call, failure error) bool {
+	worksWith := func(number string) bool {
+		trial := call.WithArguments(withEachNumber(call.Tree, number))
+		_, _, err := f.expression.program.Eval(trial.strictly())
+		return err == nil
+	}
+	return strings.HasPrefix(failure.Error(), "no such overload") && (worksWith("1") || worksWith("1.5"))
+}
+
+func withEachNumber(value jsontree.Value, number string) jsontree.Value {
+	switch {
+	case value.Kind == '0':
+		return jsontree.Number(number).Named(value.Name)
+	case value.IsContainer():
+		return withChildren(value, func(child jsontree.Value) jsontree.Value { return withEachNumber(child, number) })
+	}
+	return value
+}
+
+// BlamesArguments reports whether other arguments could mend an error that the formula gave for a call.
+// It is false if the formula reads one that the tool does not list, since a model would then make that one up.
+func (f *Formula) BlamesArguments(failure error, tool *Tool, call *Call) bool {
+	e := f.expression
+	lacksCaller := e.uses("user") && call.User == "" || e.uses("run") && call.Run == ""
+	isUnlisted := func(name string) bool { return tool.CheckReadable(name) != nil }
+	fitsTool := !slices.ContainsFunc(f.Arguments(), isUnlisted)
+	return e.uses("args") && fitsTool && !lacksCaller && !errors.Is(failure, errMixedNumbers)
 }
 
 // Numbers evaluates a formula that must give a number, or make a list of them.
@@ -107,7 +144,8 @@ func numberOf(value ref.Val) (float64, error) {
 	case types.Double:
 		return float64(number), nil
 	case longNumber:
-		return strconv.ParseFloat(string(number), 64)
+		nearest, _ := strconv.ParseFloat(string(number), 64) // one out of range is infinite, and so over any budget
+		return nearest, nil
 	}
 	return 0, fmt.Errorf("it gave %s, not a number", value.Type().TypeName())
 }

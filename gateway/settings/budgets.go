@@ -116,13 +116,23 @@ func (c *Config) LongestBudgetWindow() (longest time.Duration) {
 	return longest
 }
 
+// ArgumentsError is an error of Measure's that other arguments could mend.
+type ArgumentsError struct{ error }
+
 // Measure returns a call's amount, and its value of `by`. An error says why no window can ever hold the call.
 func (b *Budget) Measure(tool *tools.Tool, call *tools.Call) (amount idempotency.Amount, by string, err error) {
+	explain := func(formula *tools.Formula, failure error, format, source string) error {
+		explained := fmt.Errorf(format, source, clip.Text(failure.Error(), 160))
+		if formula.BlamesArguments(failure, tool, call) {
+			return ArgumentsError{explained}
+		}
+		return explained
+	}
 	if b.by != nil {
 		by, err = b.by.Text(call)
 	}
 	if err != nil {
-		return 0, "", fmt.Errorf("it is kept by %s, and %s", b.By, clip.Text(err.Error(), 160))
+		return 0, "", explain(b.by, err, "it is kept by %s, and %s", b.By)
 	}
 	if b.sum == nil {
 		return idempotency.One, by, nil
@@ -130,7 +140,7 @@ func (b *Budget) Measure(tool *tools.Tool, call *tools.Call) (amount idempotency
 	numbers, err := b.sum.Numbers(call)
 	switch {
 	case err != nil:
-		return 0, "", fmt.Errorf("%s can't be worked out for this call (%s)", b.Sum, clip.Text(err.Error(), 120))
+		return 0, "", explain(b.sum, err, "%s can't be worked out for this call (%s)", b.Sum)
 	case b.reveals(tool, call, numbers):
 		return 0, "", fmt.Errorf("%s reads a sensitive argument, %s", b.Sum, sumsAreShown)
 	}
@@ -168,9 +178,7 @@ func (b *Budget) reveals(tool *tools.Tool, call *tools.Call, numbers []float64) 
 		return false
 	}
 	masked := tools.MaskValues(call.Tree, tool.Sensitive)
-	without, err := b.sum.Numbers(&tools.Call{
-		ID: call.ID, Agent: call.Agent, User: call.User, Run: call.Run, Arguments: masked.JSON(), Tree: masked,
-	})
+	without, err := b.sum.Numbers(call.WithArguments(masked))
 	return err != nil || !slices.Equal(without, numbers)
 }
 

@@ -62,6 +62,8 @@ func TestTheBudgetsSample(t *testing.T) {
 	r.enter(`toolgate call refund '{"amount": 500000}' --user ana`, succeeded)
 	r.enter(`toolgate call refund '{"amount": 1}' --user ana`, "WAIT: …approval…")
 	r.enter(`toolgate call refund '{"amount": 1}' --user ben`, succeeded)
+	r.enter(`toolgate call order '{"items": [{"price": 9.99, "count": 2}, {"price": 10, "count": 1}]}'`, succeeded)
+	r.enter("toolgate budgets", "…29.98…")
 }
 
 func TestTheConfigurationPagesSample(t *testing.T) {
