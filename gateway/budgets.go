@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/limiter"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/gateway/settings"
@@ -101,12 +103,12 @@ func (a *admission) checkBudgetsAndApproval(tx *txn.Tx, call *idempotency.Call, 
 	if longest != nil && longest.budget.Over == settings.Refuse && longest.wait >= shortWait {
 		return a.stopForBudget(longest, &obstacle{refusal: new(longest.failure().Report())})
 	}
-	if toApprove != nil {
-		why := "approval is required: " + toApprove.describe()
+	if len(toApprove) > 0 {
+		why := "approval is required: " + describeAll(toApprove)
 		if a.approval != "" {
 			why += "\n" + a.approval
 		}
-		return a.stopForBudget(toApprove, &obstacle{approval: why})
+		return a.stopForBudget(toApprove[0], &obstacle{approval: why})
 	}
 	if blocked := a.checkApproval(call, repeated); blocked != nil {
 		return blocked
@@ -125,15 +127,15 @@ func (a *admission) stopForBudget(short *shortage, blocked *obstacle) *obstacle 
 	return blocked
 }
 
-// findShortages returns a shortage that a person could allow, and the one of the others that lasts longest.
-func (a *admission) findShortages(tx *txn.Tx, call *idempotency.Call) (toApprove, longest *shortage) {
+// findShortages returns the shortages that a person could allow, and the one of the others that lasts longest.
+func (a *admission) findShortages(tx *txn.Tx, call *idempotency.Call) (toApprove []*shortage, longest *shortage) {
 	isApproved := call.DecidedBy != "" && a.origin != fallbackCall // no approval covers a fallback
 	for i := range a.spending.demands {
 		short := a.spending.demands[i].weigh(tx, call)
 		switch {
 		case short == nil, short.budget.Over == settings.Approve && isApproved:
 		case short.budget.Over == settings.Approve && a.origin == newCall:
-			toApprove = short
+			toApprove = append(toApprove, short)
 		case longest == nil || short.wait > longest.wait:
 			longest = short
 		}
@@ -174,6 +176,50 @@ func (s *shortage) describe() string {
 		return fmt.Sprintf("%q allows %v calls per %v, and none is left", b.Name, b.Limit, b.Per)
 	}
 	return fmt.Sprintf("%q allows %v per %v, and only %v is left", b.Name, b.Limit, b.Per, s.left)
+}
+
+func describeAll(shortages []*shortage) string {
+	descriptions := make([]string, len(shortages))
+	for i, short := range shortages {
+		descriptions[i] = short.describe()
+	}
+	return strings.Join(descriptions, "; ")
+}
+
+// BudgetWarning names the budgets that have no room just now for a call that awaits approval, or is empty.
+// Held calls are not charged, so room can go after the reason for holding one was recorded.
+func (g *Gateway) BudgetWarning(ctx context.Context, who *auth.Principal, id string) string {
+	if who.MayAudit() != nil || len(g.records.Settings.Current().Budgets) == 0 {
+		return ""
+	}
+	call, err := g.findBrief(ctx, who, id)
+	var shortages []*shortage
+	if err == nil && call.State == idempotency.Awaiting {
+		shortages, err = g.shortagesOfHeld(call)
+	}
+	switch {
+	case err != nil:
+		return "Its budgets can't be read just now."
+	case len(shortages) == 0:
+		return ""
+	}
+	return "It is over budget now: " + describeAll(shortages) + "."
+}
+
+func (g *Gateway) shortagesOfHeld(call *idempotency.Call) (shortages []*shortage, err error) {
+	a := prepareQueued(g, call)
+	if len(a.spending.demands) == 0 {
+		return nil, a.unread
+	}
+	err = g.records.Decide(idempotency.Scope{Tallies: a.spending.tallies()}, func(tx *txn.Tx) {
+		shortages = nil // a decision may be made again
+		for _, d := range a.spending.demands {
+			if short := d.weigh(tx, call); short != nil {
+				shortages = append(shortages, short)
+			}
+		}
+	})
+	return shortages, err
 }
 
 func (s *shortage) failure() *errors.Failure {

@@ -10,7 +10,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/toolgate/toolgate/gateway"
+	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/settings"
+	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -266,6 +268,25 @@ func TestOnlyItsOwnKindOfBudgetYieldsToAnApproval(t *testing.T) {
 		r.call(r.spend("rename", 1), awaiting)
 	}, budget("soft", `{"tools":["*"],"sum":"args.amount","max":100,"per":"24h","over":"approve"}`),
 		budget("hard", `{"tools":["*"],"sum":"args.amount","max":150,"per":"24h"}`))
+}
+
+func TestAnApproverIsShownEachBudgetThatIsShort(t *testing.T) {
+	with(t, map[string]string{"refund": `{"approval":"args.amount > 50"}`}, func(r *rig) {
+		warning := func(who *auth.Principal, id string) string {
+			return must(r.GetCall(r.t.Context(), who, id, 0))(r.t).Warning
+		}
+		first, second := r.call(r.spend("refund", 90), awaiting).ID, r.call(r.spend("refund", 90), awaiting).ID
+		early := warning(operator, second)
+		r.approve(first)
+		r.says(warning(operator, second), `"money" allows 100 per 24h, and only 10 is left`, `"rate" allows 1`)
+		if unwanted := early + warning(operator, first) + warning(agent, second); unwanted != "" {
+			r.t.Errorf("a call with room, one that has run or an agent was told %q", unwanted)
+		}
+		third := r.call(r.spend("refund", 20), awaiting).ID
+		r.says(r.LatestEntry(r.t.Context(), operator, third, ledger.Held).Detail.Text, `"money"`, `"rate"`)
+		r.used("", "90", "1")
+	}, budget("money", `{"tools":["*"],"sum":"args.amount","max":100,"per":"24h","over":"approve"}`),
+		budget("rate", `{"tools":["*"],"max":1,"per":"24h","over":"approve"}`))
 }
 
 func TestAnApprovedCallWaitsOutAShortBudget(t *testing.T) {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -78,7 +79,11 @@ func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, w
 	if who.Owns(call.Agent, call.User) {
 		g.deliveries.Fetched(ctx, call)
 	}
-	return RecordOf(call), nil
+	answer := RecordOf(call)
+	if call.State == idempotency.Awaiting {
+		answer.Warning = cmp.Or(g.BudgetWarning(ctx, who, id), answer.Warning)
+	}
+	return answer, nil
 }
 
 // LoseAnswer records that the answer which Call returned has nobody to go to.

@@ -38,7 +38,7 @@ func (c call) Awaiting() bool { return c.Status == errors.Pending && c.Code == e
 
 // Version changes when a card for the call would offer something else.
 func (c call) Version() string {
-	return fmt.Sprint(c.Status, " ", c.Code, " ", c.Next, " ", c.Contradiction != "")
+	return fmt.Sprint(c.Status, " ", c.Code, " ", c.Next, " ", c.Contradiction != "", " ", c.Warning != "")
 }
 
 // Fields lays the arguments out, or is nil.

@@ -54,6 +54,7 @@ func (c *Console) inbox(v *visit) (page, error) {
 		return page{}, err
 	}
 	for i, held := range in.Awaiting.Items {
+		in.Awaiting.Items[i].Warning = c.Gateway.BudgetWarning(v.Context(), v.who, held.ID)
 		if entry := c.Admin.LatestEntry(v.Context(), v.who, held.ID, ledger.Held); entry != nil {
 			in.Awaiting.Items[i].HeldBecause = strings.TrimPrefix(entry.Detail.Text, "approval is required: ")
 		}

@@ -46,6 +46,7 @@ func TestThePagesOfUsersBudgetsJobsAndLeases(t *testing.T) {
 		tab.SignIn(g)
 		tab.Await(`all(".bar nav a").every((link) => link.getBoundingClientRect().right <= innerWidth)`)
 		tab.AwaitText("#"+held, `Why it needs approval: "refunds" allows 5000`)
+		tab.AwaitText("#"+held, `It is over budget now: "refunds"`)
 		awaitNo(tab, "#"+held, "50000")
 
 		follow(tab, `nav [href$=users]`)
