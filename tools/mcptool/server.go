@@ -121,6 +121,9 @@ func (s *Server) Start() {
 	s.running.Go(s.discoverUntilKnown)
 }
 
+// Tried is closed once the tools are known, or a first try to learn them has failed.
+func (s *Server) Tried() <-chan struct{} { return s.ready }
+
 // listingWait is how long a server may hold up a client's list of tools. Some clients give up after 5 s.
 const listingWait = 4 * time.Second
 

@@ -39,6 +39,8 @@ type Catalog struct {
 	mu      sync.Mutex
 	file    *config.File
 	sources map[string]*source
+	// unmatched has the warnings about the file's globs that have been logged.
+	unmatched []string
 }
 
 // New returns a catalog with no tools. With no dataDir it keeps nothing between starts.
@@ -111,25 +113,9 @@ func (c *Catalog) commit(file *config.File, next *draft) (previous map[string]*s
 		}
 	}
 	previous, c.file, c.sources = c.sources, file, next.sources
+	c.unmatched = next.unmatched
 	c.registry.Replace(next.listed)
 	return previous
-}
-
-// refresh lists what an upstream offers now.
-func (c *Catalog) refresh(name string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s := c.sources[name]
-	if s == nil {
-		return
-	}
-	c.registry.Replace(map[string][]*tools.Tool{name: s.compile()})
-	c.warn(s.warnings(c.file))
-	for _, bad := range c.registry.Check(nil) {
-		if !bad.Pending {
-			c.log.Warn("a link between tools is not followed", "problem", bad.Error())
-		}
-	}
 }
 
 func (c *Catalog) warn(warnings []string) {

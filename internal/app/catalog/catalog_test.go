@@ -114,12 +114,15 @@ type scripted struct {
 	offers  []tools.Offer
 	changed func()
 	events  string
+	tried   chan struct{}
 }
 
 func (s *scripted) Offers() ([]tools.Offer, []tools.Skipped) { return s.offers, nil }
 func (s *scripted) Start()                                   { s.events += "start " }
 func (s *scripted) Retire()                                  { s.events += "retire " }
 func (s *scripted) Close()                                   { s.events += "close " }
+
+func (s *scripted) Tried() <-chan struct{} { return s.tried }
 
 func (s *scripted) offer(name string) {
 	s.offers = append(s.offers, tools.Offer{Name: name})
@@ -135,7 +138,7 @@ func script(t *testing.T) *[]*scripted {
 			plans = append(plans, plan{
 				source: tools.MCPKind + name, path: []string{"mcp_servers", name}, selection: server.Selection, settings: server.Command,
 				open: func(_ context.Context, _ *redact.Secrets, changed func()) (upstream, error) {
-					*opened = append(*opened, &scripted{changed: changed})
+					*opened = append(*opened, &scripted{changed: changed, tried: make(chan struct{})})
 					return (*opened)[len(*opened)-1], nil
 				},
 			})
@@ -244,7 +247,7 @@ tools:
     approval: args.amuont > 5
     http: {url: "http://shop.example.com"}`))
 	want := `gate.yaml:6: tools.refund.approval: reads "amuont", which the input schema does not list (did you mean "amount"?)
-gate.yaml:2: tokens.0.tools.2: "refnud" matches no tool in the file (did you mean "refund"?)`
+gate.yaml:2: tokens.0.tools.2: "refnud" matches no tool (did you mean "refund"?)`
 	if got := strings.Join(report.Warnings, "\n"); got != want || err != nil {
 		t.Errorf("got %v and the warnings\n%s", err, got)
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/toolgate/toolgate/errors/redact"
@@ -25,6 +24,8 @@ type draft struct {
 	trial    *tools.Registry
 	faults   []error
 	warnings []string
+	// unmatched has those of the warnings that are about globs.
+	unmatched []string
 }
 
 // source is an upstream under one file's selection.
@@ -33,6 +34,10 @@ type source struct {
 	upstream upstream
 	running  bool // the upstream was in service under the file before
 	skipped  []tools.Skipped
+	// hasOffers means that the upstream had told of some tools when it was last compiled.
+	hasOffers bool
+	// isHeld means that its first tools are known, and wait to be named together with another upstream's.
+	isHeld bool
 	// longestCall is how long a call to one of its tools can take, with every retry.
 	longestCall time.Duration
 }
@@ -112,7 +117,8 @@ func (s *source) compile() []*tools.Tool {
 	offers, unusable := s.upstream.Offers()
 	compiled, skipped := s.selection.Compile(s.source, offers)
 	s.skipped = slices.Concat(unusable, skipped)
-	if len(offers) == 0 && !s.fixed {
+	s.hasOffers = len(offers) > 0
+	if !s.isKnown() {
 		s.skipped = unusable // no name can be said to be wrong before the upstream has answered
 	}
 	for _, t := range compiled {
@@ -121,6 +127,8 @@ func (s *source) compile() []*tools.Tool {
 	}
 	return compiled
 }
+
+func (s *source) isKnown() bool { return s.fixed || s.hasOffers }
 
 // maxSkipWarnings keeps a large spec from filling the log.
 const maxSkipWarnings = 10
@@ -169,38 +177,18 @@ func (d *draft) inFile(t *tools.Tool, fault error) error {
 // warnOfUnknownNames looks in rules and in lists of tools. A name there may yet come to exist, so it is no fault.
 func (d *draft) warnOfUnknownNames() {
 	warn := func(err error) { d.warnings = append(d.warnings, d.file.Locate(err).Error()) }
-	var names []string
 	for _, t := range d.trial.All() {
-		names = append(names, t.Name)
 		for _, warning := range t.Warnings() {
 			warn(d.inFile(t, warning))
 		}
 	}
-	// A live upstream may not have listed its tools yet, and then only what looks like a slip is reported.
-	complete := !slices.ContainsFunc(slices.Collect(maps.Values(d.sources)), func(s *source) bool { return !s.fixed })
-	checkGlobs := func(globs []string, path ...string) {
-		for j, glob := range globs {
-			matches := func(name string) bool { return tools.Match([]string{glob}, name) }
-			isSlip := func(name string) bool { return spelling.IsSlip(glob, name) }
-			found := matches(tools.ReadResult) || slices.ContainsFunc(names, matches)
-			if !found && (complete || slices.ContainsFunc(names, isSlip)) {
-				unknown := fmt.Errorf("%q matches no tool in the file%s", glob, spelling.DidYouMean(glob, names))
-				warn(tools.Under(unknown, append(path, "tools", strconv.Itoa(j))...))
-			}
-		}
-	}
-	for i, token := range d.file.Gateway.Tokens {
-		checkGlobs(token.Tools, "tokens", strconv.Itoa(i))
-	}
 	for _, budget := range d.file.Gateway.Budgets {
-		checkGlobs(budget.Tools, "budgets", budget.Name)
 		for _, warning := range budget.Warnings(d.trial.All()) {
 			warn(tools.Under(warning, "budgets", budget.Name))
 		}
 	}
-	for i, globs := range d.file.Gateway.People.ToolsOfRules() {
-		checkGlobs(globs, "oidc", "roles", strconv.Itoa(i))
-	}
+	d.unmatched = unmatchedGlobs(d.file, d.trial, d.sources)
+	d.warnings = append(d.warnings, d.unmatched...)
 }
 
 // checkBudgets finds the budgets that would refuse every call to a tool.

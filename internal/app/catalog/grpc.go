@@ -52,6 +52,7 @@ type grpcUpstream struct {
 
 	stop     context.CancelFunc
 	watching sync.WaitGroup
+	tried    chan struct{}
 
 	mu      sync.Mutex
 	offers  []tools.Offer
@@ -66,7 +67,7 @@ func openGRPC(settings tools.GRPCServer, secrets *redact.Secrets, log *slog.Logg
 	}
 	u := &grpcUpstream{
 		server: server, reflects: settings.DescriptorSet == "", secrets: secrets,
-		log: log, changed: changed, stop: func() {},
+		log: log, changed: changed, stop: func() {}, tried: make(chan struct{}),
 	}
 	if u.reflects {
 		return u, nil
@@ -96,15 +97,21 @@ func (u *grpcUpstream) Problem() string {
 }
 
 func (u *grpcUpstream) Start() {
+	asked := sync.OnceFunc(func() { close(u.tried) })
 	if !u.reflects {
+		asked()
 		return
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	waiting, asked := context.WithTimeout(ctx, reflectAtStart)
 	u.stop = stop
 	u.watching.Go(func() { u.watch(ctx, asked) })
-	<-waiting.Done()
+	select {
+	case <-u.tried:
+	case <-time.After(reflectAtStart):
+	}
 }
+
+func (u *grpcUpstream) Tried() <-chan struct{} { return u.tried }
 
 func (u *grpcUpstream) watch(ctx context.Context, asked func()) {
 	var known *grpctool.API

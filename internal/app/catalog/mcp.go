@@ -62,6 +62,9 @@ func (c *Catalog) Refresh(ctx context.Context, source string, inDoubt bool) {
 		}
 	}
 	refreshing.Wait()
+	if source == "" && ctx.Err() == nil { // the caller is about to read the tools, and has waited for every new server
+		c.release()
+	}
 }
 
 // MCPServers returns the MCP servers in service, by name.

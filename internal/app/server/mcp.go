@@ -8,6 +8,7 @@ import (
 	"github.com/toolgate/toolgate/internal/app/catalog"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/mcptool"
 )
 
 func (s *server) serveMCP(mux *http.ServeMux) {
@@ -26,9 +27,21 @@ type mcpUpstreams struct{ catalog *catalog.Catalog }
 
 func (u mcpUpstreams) Server(name string) mcpapi.Upstream {
 	if server, ok := u.catalog.MCPServers()[name]; ok {
-		return server
+		return mcpUpstream{server, u.catalog}
 	}
 	return nil
+}
+
+// mcpUpstream is one server, for a client of that server alone.
+type mcpUpstream struct {
+	*mcptool.Server
+	catalog *catalog.Catalog
+}
+
+func (u mcpUpstream) ListFor(ctx context.Context, attempt tools.Attempt) map[string]bool {
+	offered := u.Server.ListFor(ctx, attempt)
+	u.catalog.AwaitNames(ctx, tools.MCPKind+u.Name)
+	return offered
 }
 
 func (u mcpUpstreams) Clients() *mcpwire.Clients { return &u.catalog.Clients }
