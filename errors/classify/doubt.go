@@ -56,7 +56,7 @@ func (e *evidence) doubtIn(n note, r errors.Response) doubt {
 // saysAnswerWasLost reports whether a note tells of a timeout or a broken connection.
 // A field's name excuses neither, since frameworks file any failure under one, unless the field is itself a timeout.
 func (n note) saysAnswerWasLost() bool {
-	said := harmlessPhrases.without(words(links.ReplaceAllString(n.text, " ")))
+	said := harmlessPhrases.without(words(withoutLinks(n.text)))
 	if saysConnectionBroke.in(said) {
 		return true
 	}

@@ -262,6 +262,13 @@ var statusCodes = map[int]errors.Code{
 // links matches URLs and paths.
 var links = regexp.MustCompile(`\S*://\S*[^\s.]|(?:^|\s)/\S*[^\s.]`)
 
+func withoutLinks(text string) string {
+	if !strings.Contains(text, "/") { // spares most texts the pattern
+		return text
+	}
+	return links.ReplaceAllString(text, " ")
+}
+
 // names matches what a message quotes, and its URLs, paths and file names: users chose those words.
 var names = regexp.MustCompile("(?:^|[\\s(\\[:=])(?:\"[^\"]*\"|'[^']*'|`[^`]*`|“[^”]*”|‘[^’]*’)|" +
 	links.String() + `|[\w./-]+-[\w-]+\.\w+`)
