@@ -8,7 +8,7 @@ import (
 // is cut before anyone can scrub it, so SafeHead and SafeTail move the cut to where it splits no secret.
 // They never look for part of a secret: what they hid would let a caller guess one a character at a time.
 
-// maxEscape is the most bytes that stand for one, as in `\\u0041`.
+// maxEscape is the most bytes that stand for one, on average over a match, as in `\\u0041`.
 const maxEscape = 7
 
 // Quote is QuoteUntrusted for text that may hold one of the secrets.
@@ -59,7 +59,7 @@ func (s *Secrets) matchers() []*secretMatcher {
 
 func longestEscaped(matchers []*secretMatcher) (size int) {
 	for _, m := range matchers {
-		size = max(size, m.longestForm*maxEscape)
+		size = max(size, m.longestEscaped())
 	}
 	return size
 }

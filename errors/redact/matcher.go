@@ -4,10 +4,10 @@ import (
 	"encoding/base64"
 	"html"
 	"net/url"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf16"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/toolgate/toolgate/errors/internal/textutil"
@@ -22,52 +22,74 @@ const (
 type secretMatcher struct {
 	// filter has a bit for the hash of each prefix, which rules out nearly every position.
 	filter   [1 << filterBits / 64]uint64
-	byPrefix map[uint32][]string
+	byPrefix map[uint32][]form
 	// inPrefix marks the bytes that prefixes hold. An escape of any other byte can't hide one.
 	inPrefix [256]bool
 	// longestForm is the size of the longest encoding of any secret.
 	longestForm int
-	// starts has the forms that only open a secret. All that follows one is taken for the rest of it.
-	starts map[string]bool
+}
+
+// form is one way to write a secret.
+type form struct {
+	text    string
+	anyCase bool
+	// isStart means that it only opens a secret. All that follows it is taken for the rest.
+	isStart bool
 }
 
 func newSecretMatcher(secrets []string) *secretMatcher {
-	m := &secretMatcher{byPrefix: map[uint32][]string{}, starts: map[string]bool{}}
+	m := &secretMatcher{byPrefix: map[uint32][]form{}}
 	for _, secret := range secrets {
-		m.add(encodedForms(secret))
+		for _, text := range encodedForms(secret) {
+			m.add(form{text: text})
+		}
 	}
 	return m
 }
 
-func (m *secretMatcher) add(forms []string) {
-	for _, form := range forms {
-		m.longestForm = max(m.longestForm, len(form))
-		p := prefix(form)
+// add lists a form under each prefix that it can have, so that the scan need not fold the text's case.
+func (m *secretMatcher) add(f form) {
+	m.longestForm = max(m.longestForm, len(f.text))
+	starts := []string{f.text}
+	if f.anyCase {
+		starts = startsInEachCase("", f.text)
+	}
+	for _, start := range starts {
+		p := prefix(start)
 		for i := range prefixSize {
-			m.inPrefix[form[i]] = true
+			m.inPrefix[start[i]] = true
 		}
 		m.filter[slot(p)/64] |= 1 << (slot(p) % 64)
-		m.byPrefix[p] = append(m.byPrefix[p], form)
+		if !slices.Contains(m.byPrefix[p], f) {
+			m.byPrefix[p] = append(m.byPrefix[p], f)
+		}
 	}
 }
 
-// startSize is how many bytes are compared of a secret that is found by its start.
-const startSize = 66
-
-// addByStart adds a secret that is too long to compare wherever a text could hold it.
-func (m *secretMatcher) addByStart(secret string) {
-	forms := encodedForms(secret[:characterStart(secret, startSize)])
-	m.add(forms)
-	for _, form := range forms {
-		m.starts[form] = true
+// startsInEachCase extends a start with the letters of rest, in each of their cases, until it has a prefix.
+func startsInEachCase(start, rest string) (starts []string) {
+	if len(start) >= prefixSize {
+		return []string{start}
 	}
-	m.longestForm = max(m.longestForm, len(secret))
+	if rest == "" {
+		return nil
+	}
+	first, size := utf8.DecodeRuneInString(rest)
+	starts = startsInEachCase(start+rest[:size], rest[size:])
+	for other := unicode.SimpleFold(first); other != first; other = unicode.SimpleFold(other) {
+		starts = append(starts, startsInEachCase(start+string(other), rest[size:])...)
+	}
+	return starts
 }
 
-// encodedForms lists the encodings of a secret. Matching undoes one more layer of escapes on each.
+var backslashBeforeEscape = regexp.MustCompile(`\\+([<>&[:^ascii:]])`)
+
+// encodedForms lists the encodings of a secret. Matching undoes further escapes on each.
 func encodedForms(secret string) []string {
 	quoted := textutil.JSONString(secret)
 	all := []string{secret, url.QueryEscape(secret), html.EscapeString(secret), quoted[1 : len(quoted)-1]}
+	// Undoing nested escapes also undoes what looks like one in the secret, and takes a backslash that comes before a real one.
+	all = append(all, distinct(unescapeAll(secret), unescapeAll(backslashBeforeEscape.ReplaceAllString(secret, "$1")))...)
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		all = append(all, encoding.EncodeToString([]byte(secret)))
 		// Inside a longer text, such as "user:secret", it starts at any of three offsets.
@@ -91,13 +113,18 @@ func (m *secretMatcher) mayStart(prefix uint32) bool {
 	return m.filter[slot(prefix)/64]&(1<<(slot(prefix)%64)) != 0
 }
 
-var opensEscape = [256]bool{'\\': true, '%': true, '&': true}
-
 // mayHidePrefix reports whether the text opens with an escape of something that a prefix holds.
 func (m *secretMatcher) mayHidePrefix(text string) bool {
 	var buffer [utf8.UTFMax]byte
 	meant, size := unescape(buffer[:0], text, text[0])
-	return size > 1 && m.inPrefix[meant[0]]
+	if size == 1 || m.inPrefix[meant[0]] {
+		return size > 1
+	}
+	if !opensEscape[meant[0]] && (meant[0] < utf8.RuneSelf || len(meant) > 1) { // there is no more to undo
+		return false
+	}
+	meant, _ = unescape(buffer[:0], text, nested)
+	return m.inPrefix[meant[0]]
 }
 
 // find returns the first match that starts at or after from, or -1.
@@ -142,15 +169,16 @@ func (m *secretMatcher) skipPlain(text string, i int, window uint32) (int, uint3
 // longest returns how much of the text the longest secret that opens it takes. Each way of escaping
 // is tried by itself, since a secret may hold what looks like another's escape.
 func (m *secretMatcher) longest(text string, escapedEarly bool) (size int) {
-	for _, opener := range []byte{'\\', '%', '&'} {
+	inReach := text[:min(len(text), m.longestEscaped())]
+	for _, opener := range []byte{'\\', '%', '&', nested} {
 		p := prefix(text)
 		if escapedEarly {
 			p = unescapedPrefix(text, opener)
 		}
 		if m.mayStart(p) {
-			for _, form := range m.byPrefix[p] {
-				matched := matchEscaped(text, form, opener)
-				if matched > 0 && m.starts[form] {
+			for _, f := range m.byPrefix[p] {
+				matched := f.match(inReach, opener)
+				if matched > 0 && f.isStart {
 					return len(text)
 				}
 				size = max(size, matched)
@@ -159,6 +187,9 @@ func (m *secretMatcher) longest(text string, escapedEarly bool) (size int) {
 	}
 	return size
 }
+
+// longestEscaped is the most text that a match may take.
+func (m *secretMatcher) longestEscaped() int { return m.longestForm * maxEscape }
 
 // replace covers every match, and overlapping ones as one.
 func (m *secretMatcher) replace(text string) string {
@@ -169,24 +200,26 @@ func (m *secretMatcher) replace(text string) string {
 	return c.result()
 }
 
-// matchEscaped returns how much of the text spells the form, with any of its characters escaped, or 0.
-func matchEscaped(text, form string, opener byte) int {
-	if strings.HasPrefix(text, form) {
-		return len(form)
+// match returns how much of the text spells the form, with any of its characters escaped, or 0.
+func (f form) match(text string, opener byte) int {
+	if strings.HasPrefix(text, f.text) {
+		return len(f.text)
 	}
 	var buffer [utf8.UTFMax]byte
 	at := 0
-	for form != "" {
+	for rest := f.text; rest != ""; {
 		if at == len(text) {
 			return 0
 		}
 		meant, size := unescape(buffer[:0], text[at:], opener)
 		switch {
-		case len(form) >= len(meant) && form[:len(meant)] == string(meant):
-			at, form = at+size, form[len(meant):]
-		case text[at] == form[0]:
-			at, form = at+1, form[1:]
-		case at > 0 && strings.HasPrefix(text[at:], `\\`): // JSON inside a JSON string
+		case len(rest) >= len(meant) && rest[:len(meant)] == string(meant):
+			at, rest = at+size, rest[len(meant):]
+		case f.anyCase && opener == nested && strings.EqualFold(firstCharacter(rest), string(meant)):
+			at, rest = at+size, rest[len(firstCharacter(rest)):]
+		case text[at] == rest[0]:
+			at, rest = at+1, rest[1:]
+		case at > 0 && opener == '\\' && strings.HasPrefix(text[at:], `\\`): // a further layer has doubled the secret's own
 			at++
 		default:
 			return 0
@@ -201,60 +234,4 @@ func unescapedPrefix(text string, opener byte) uint32 {
 		meant, size = unescape(meant, text, opener)
 	}
 	return prefix(string(buffer[:prefixSize]))
-}
-
-// entities are those that escapers write for ASCII.
-var entities = func() (pairs [][2]string) {
-	for name := range strings.FieldsSeq("&amp; &lt; &gt; &quot; &apos; &#34; &#39; &#039; &#x27; &#43; &#x2B; &#x2F; &#x3D;") {
-		pairs = append(pairs, [2]string{name, html.UnescapeString(name)})
-	}
-	return pairs
-}()
-
-// unescape appends what the start of the text stands for, and returns how many bytes that took.
-// Only escapes with the given opener count.
-func unescape(out []byte, text string, opener byte) ([]byte, int) {
-	if text[0] != opener {
-		return append(out, text[0]), 1
-	}
-	switch opener {
-	case '%':
-		if b, ok := hexAt(text, "%", 2); ok {
-			return append(out, byte(b)), 3
-		}
-	case '&':
-		for _, entity := range entities {
-			if strings.HasPrefix(text, entity[0]) {
-				return append(out, entity[1]...), len(entity[0])
-			}
-		}
-	case '\\':
-		if r, ok := hexAt(text, `\u`, 4); ok {
-			if low, ok := hexAt(text[6:], `\u`, 4); ok && utf16.IsSurrogate(r) {
-				return utf8.AppendRune(out, utf16.DecodeRune(r, low)), 12
-			}
-			return utf8.AppendRune(out, r), 6
-		}
-		if len(text) > 1 {
-			if i := strings.IndexByte(`"\/bfnrt`, text[1]); i >= 0 {
-				return append(out, "\"\\/\b\f\n\r\t"[i]), 2
-			}
-		}
-	}
-	return append(out, text[0]), 1
-}
-
-// hexAt reads the digits after an opener. It checks them first, because a failed ParseUint allocates.
-func hexAt(text, opener string, size int) (rune, bool) {
-	text, ok := strings.CutPrefix(text, opener)
-	if !ok || len(text) < size {
-		return 0, false
-	}
-	for i := range size {
-		if c := text[i] | 0x20; !textutil.IsDigit(text[i]) && (c < 'a' || c > 'f') {
-			return 0, false
-		}
-	}
-	value, _ := strconv.ParseUint(text[:size], 16, 16)
-	return rune(value), true
 }

@@ -3,6 +3,7 @@ package redact
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -14,6 +15,8 @@ const (
 	MaxPrivate = 512
 	// wholeBytes bounds the values that are compared whole, since a caller chooses them. The rest are found by their starts.
 	wholeBytes = 16 << 10
+	// startSize is how many bytes are compared of a value that is found by its start.
+	startSize = 66
 	// minWord is the size below which a value is so common that only its name gives it away.
 	minWord = 3
 )
@@ -85,11 +88,7 @@ func (l *layer) scrub(text string, forResults bool) (clean string, changed bool)
 		return text, changedBelow
 	}
 	clean, changed = scrubTokens(m.long, text, func(name, token string) string {
-		token = m.long.replace(token)
-		for _, short := range m.short {
-			token = short.replaceWords(name, token, forResults)
-		}
-		return token
+		return m.replaceWords(name, m.long.replace(token), forResults)
 	})
 	return clean, changed || changedBelow
 }
@@ -97,8 +96,10 @@ func (l *layer) scrub(text string, forResults bool) (clean string, changed bool)
 // privateMatcher finds a layer's values.
 type privateMatcher struct {
 	long *secretMatcher
-	// short has the values under MinSecret, such as a card's security code.
-	short []Private
+	// short has the values under MinSecret, such as a card's security code, under each byte that they can start with.
+	short map[byte][]Private
+	// startsShort marks those bytes.
+	startsShort [256]bool
 }
 
 // matcher returns nil if the layer has no values.
@@ -108,24 +109,58 @@ func (l *layer) matcher() *privateMatcher {
 	if l.current != nil || len(l.values) == 0 {
 		return l.current
 	}
-	m, room := &privateMatcher{long: newSecretMatcher(nil)}, wholeBytes
+	m, room := &privateMatcher{long: newSecretMatcher(nil), short: map[byte][]Private{}}, wholeBytes
 	for _, private := range slices.Backward(l.values) {
 		value := strings.TrimSpace(l.below.ScrubString(private.Value))
 		switch {
 		case value == "" || value == Marker:
 		case len(value) < MinSecret:
-			m.short = append(m.short, Private{private.Name, value})
+			for _, spelling := range append(numberSpellings(value), value) {
+				m.addShort(Private{private.Name, spelling})
+			}
 		case len(value) <= max(room, startSize):
 			room -= len(value)
-			for _, spelling := range spellings(value) {
-				m.long.add(encodedForms(spelling))
-			}
+			m.addLong(value, false)
+			m.addAsNumber(Private{private.Name, value})
 		default:
-			m.long.addByStart(value)
+			m.addLong(value[:characterStart(value, startSize)], true)
+			m.long.longestForm = max(m.long.longestForm, len(value))
 		}
 	}
 	l.current = m
 	return m
+}
+
+func (m *privateMatcher) addLong(value string, isStart bool) {
+	for _, spelling := range spellings(value) {
+		inQuery := strings.ReplaceAll(spelling, " ", "+")
+		m.long.add(form{text: spelling, anyCase: true, isStart: isStart})
+		m.long.add(form{text: inQuery, anyCase: true, isStart: isStart})
+		// Base64 has no case to fold, so the usual ones are encoded.
+		for _, cased := range distinct(spelling, strings.ToLower(spelling), strings.ToUpper(spelling)) {
+			for _, text := range encodedForms(cased) {
+				m.long.add(form{text: text, isStart: isStart})
+			}
+		}
+	}
+}
+
+func (m *privateMatcher) addAsNumber(p Private) {
+	for _, spelling := range numberSpellings(p.Value) {
+		if len(spelling) < MinSecret {
+			m.addShort(Private{p.Name, spelling})
+		} else {
+			m.long.add(form{text: spelling, anyCase: true})
+		}
+	}
+}
+
+func (m *privateMatcher) addShort(p Private) {
+	for _, cased := range []string{p.Value, strings.ToLower(p.Value), strings.ToUpper(p.Value)} {
+		if first := cased[0]; !slices.Contains(m.short[first], p) {
+			m.short[first], m.startsShort[first] = append(m.short[first], p), true
+		}
+	}
 }
 
 // groupedDigits is a number as people write it, such as that of a card or a phone.
@@ -133,13 +168,39 @@ var groupedDigits = regexp.MustCompile(`^[+(]?\d[\d ()./-]+$`)
 
 // spellings returns a value with the forms to which upstreams normalise it.
 func spellings(value string) []string {
-	all := []string{value, strings.ToLower(value), strings.ToUpper(value), strings.ReplaceAll(value, " ", "")}
+	all := []string{value, strings.ReplaceAll(value, " ", ""), strings.ReplaceAll(value, "ß", "ss")} // its capital is SS
 	if groupedDigits.MatchString(value) {
 		all = append(all, strings.Map(onlyDigits, value))
 	}
+	return distinct(all...)
+}
+
+// distinct returns each of the spellings once, if it is long enough to look for anywhere.
+func distinct(all ...string) []string {
 	all = slices.DeleteFunc(all, func(spelling string) bool { return len(spelling) < MinSecret })
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+var decimalNumber = regexp.MustCompile(`^[-+]?\d+(\.\d+)?([eE][-+]?\d+)?$`)
+
+// numberSpellings returns what programs print for a value that they have read as a float, such as 1.5 for 1.50.
+func numberSpellings(value string) []string {
+	if len(value) > startSize || !decimalNumber.MatchString(value) {
+		return nil
+	}
+	number, err := strconv.ParseFloat(value, 64)
+	if err != nil {
+		return nil
+	}
+	scientific := strconv.FormatFloat(number, 'e', -1, 64)
+	digits, exponent, _ := strings.Cut(scientific, "e")
+	power, _ := strconv.Atoi(exponent)
+	all := []string{scientific, digits + "e" + strconv.Itoa(power)}
+	if plain := strconv.FormatFloat(number, 'f', -1, 64); len(plain) <= startSize {
+		all = append(all, plain)
+	}
+	return all
 }
 
 func onlyDigits(r rune) rune {
@@ -149,24 +210,49 @@ func onlyDigits(r rune) rune {
 	return -1
 }
 
-// replaceWords covers a short value where it stands as a word. In a result that may be another number by chance,
+// replaceWords covers the short values, in one pass.
+func (m *privateMatcher) replaceWords(member, text string, forResults bool) string {
+	if len(m.short) == 0 {
+		return text
+	}
+	var buffer [utf8.UTFMax]byte
+	c := cover{text: text}
+	hideAny := func(first byte, start int) {
+		for _, short := range m.short[first] {
+			end := start + short.match(text[start:])
+			if end > start && short.isMeant(member, text[:start], text[end:], forResults) {
+				c.hide(start, end)
+			}
+		}
+	}
+	for i := range len(text) {
+		if m.startsShort[text[i]] {
+			hideAny(text[i], i)
+		}
+		if opensEscape[text[i]] {
+			meant, _ := unescapeCharacter(buffer[:0], text[i:])
+			hideAny(meant[0], i)
+		}
+	}
+	return c.result()
+}
+
+// match returns how much of the text spells a short value, or 0. A fraction takes the zeros that pad it.
+func (p Private) match(text string) int {
+	size := form{text: p.Value, anyCase: true}.match(text, nested)
+	if size > 0 && strings.Contains(p.Value, ".") {
+		return len(text) - len(strings.TrimLeft(text[size:], "0"))
+	}
+	return size
+}
+
+// isMeant reports whether a short value stands as a word. In a result that may be another number by chance,
 // so there it must also follow its name, or be in a member of that name.
-func (p Private) replaceWords(member, text string, forResults bool) string {
+func (p Private) isMeant(member, before, after string, forResults bool) bool {
 	isCommon := forResults || len(p.Value) < minWord || p.Value == "true" || p.Value == "false"
 	needsName := isCommon && p.Name != ""
-	c := cover{text: text}
-	for from := 0; ; {
-		found := strings.Index(text[from:], p.Value)
-		if found < 0 {
-			return c.result()
-		}
-		start, end := from+found, from+found+len(p.Value)
-		isWord := endsWord(text[:start]) && !startsInWord(text[end:])
-		if isWord && (!needsName || endsInName(member, p.Name) || endsInName(text[:start], p.Name)) {
-			c.hide(start, end)
-		}
-		from = start + 1
-	}
+	isWord := endsWord(before) && !startsInWord(after)
+	return isWord && (!needsName || endsInName(member, p.Name) || endsInName(before, p.Name))
 }
 
 // trailingEscape ends in a letter or a digit that is no part of a word.

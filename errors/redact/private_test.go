@@ -44,6 +44,33 @@ func TestPrivateValuesAreScrubbed(t *testing.T) {
 	}
 }
 
+func TestAPrivateValueIsFoundAsUpstreamsRespellIt(t *testing.T) {
+	for value, echoes := range map[string][]string{
+		"jan kowalczyk": {"Jan Kowalczyk", "jAN+kOWALCZYK", "JanKowalczyk", inBase64("JAN KOWALCZYK")},
+		"łucja żak":     {"Łucja Żak", `\\u0141ucja \\u017bak`, "%C5%81ucja+%C5%BBak", "&#321;ucja &#379;ak"},
+		"роман петров":  {"Роман Петров"},
+		"Straße 12":     {"STRASSE 12"},
+		"José":          {"JOSÉ", `Jos\\u00e9`, "jos&#233;"},
+		"Éva":           {`\u00e9va`},
+		"1234567.50":    {"1234567.5", "1.2345675e+06", "1.2345675E6"},
+		"1200.00":       {"1200"},
+		"1.25e7":        {"12500000"},
+		"12.50":         {"12.5", "12.500"},
+		"0012345678":    {"12345678"},
+	} {
+		secrets := new(Secrets).With(Private{"holder", value})
+		for _, echo := range echoes {
+			if got, _ := secrets.ScrubResult("holder: " + echo + ", ok"); got != "holder: [redacted], ok" {
+				t.Errorf("%s: %s", value, got)
+			}
+		}
+	}
+	const others = `{"total":1200,"rate":12.5,"holder":12.51}`
+	if got, _ := new(Secrets).With(Private{"holder", "1200.00"}, Private{"holder", "12.50"}).ScrubResult(others); got != others {
+		t.Errorf("other numbers were masked: %s", got)
+	}
+}
+
 func TestALongPrivateValueIsFoundByItsStart(t *testing.T) {
 	scan := strings.Repeat("passport-", 100_000)
 	got, _ := new(Secrets).With(Private{"scan", scan}).ScrubResult(`{"got":"scan ` + scan + `","id":1}`)

@@ -33,6 +33,30 @@ func escapedJSON(text string) string {
 func escapedSlashes(text string) string { return strings.ReplaceAll(escapedJSON(text), "/", `\/`) }
 func inBase64(text string) string       { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
+// asciiJSON escapes as Python's json.dumps does.
+func asciiJSON(text string) (out string) {
+	for _, unit := range utf16.Encode([]rune(escapedJSON(text))) {
+		if unit < 0x80 {
+			out += string(rune(unit))
+		} else {
+			out += fmt.Sprintf(`\u%04x`, unit)
+		}
+	}
+	return out
+}
+
+// entities writes all but ASCII letters as numbers in a format.
+func entities(format, text string) (out string) {
+	for _, r := range text {
+		if r < 0x80 && textutil.IsLetter(byte(r)) {
+			out += string(r)
+		} else {
+			out += fmt.Sprintf(format, r)
+		}
+	}
+	return out
+}
+
 var encodings = map[string]func(string) string{
 	"as it is":     func(s string) string { return s },
 	"JSON":         escapedJSON,
@@ -65,6 +89,43 @@ func TestScrubSeesThroughEncodings(t *testing.T) {
 	}
 }
 
+var nestedEncodings = map[string]func(string) string{
+	"JSON":             asciiJSON,
+	"JSON four times":  func(s string) string { return asciiJSON(asciiJSON(asciiJSON(asciiJSON(s)))) },
+	"decimal entities": func(s string) string { return entities("&#%d;", s) },
+	"hex entities":     func(s string) string { return entities("&#x%04X;", s) },
+	"entities in JSON": func(s string) string { return escapedJSON(entities("&#%d;", s)) },
+	"entities in HTML": func(s string) string { return html.EscapeString(entities("&#%d;", s)) },
+	"named entities":   strings.NewReplacer("é", "&eacute;", "É", "&Eacute;", "ß", "&szlig;", "'", "&apos;").Replace,
+	"JSON in a path":   func(s string) string { return url.PathEscape(asciiJSON(s)) },
+	"path twice":       func(s string) string { return url.PathEscape(url.PathEscape(s)) },
+	"Python's bytes":   strings.NewReplacer("é", `\xc3\xa9`, "'", `\'`).Replace,
+	"Latin-1 in a URL": strings.NewReplacer("é", "%E9", "ß", "%DF").Replace,
+}
+
+func TestScrubSeesThroughNestedEscapes(t *testing.T) {
+	for _, secret := range []string{"José Kowalczyk", "Émile O'Neil", "Straße 12", "😀 and more", "山田太郎", `a"b/c<d>`} {
+		for name, encode := range nestedEncodings {
+			for _, s := range []*Secrets{secretsOf(secret), new(Secrets).With(Private{"holder", secret})} {
+				if got := s.ScrubString("saw " + encode(secret) + " here"); got != "saw [redacted] here" {
+					t.Errorf("%q, %s: %s", secret, name, got)
+				}
+				if got := s.ScrubString(`["` + asciiJSON(encode(secret)) + `"]`); got != `["[redacted]"]` && name != "JSON four times" {
+					t.Errorf("%q, %s, in JSON: %s", secret, name, got)
+				}
+			}
+		}
+	}
+}
+
+func TestScrubFindsASecretWithABackslashInNestedJSON(t *testing.T) {
+	for _, secret := range []string{`AD\émile`, `AD\nadia`, `AD\zoë-k`, `a\<secret`, `\n%41&lt;x`} {
+		if got := secretsOf(secret).ScrubString("saw " + asciiJSON(asciiJSON(secret))); got != "saw [redacted]" {
+			t.Errorf("%q: %s", secret, got)
+		}
+	}
+}
+
 func TestScrubFindsASecretInsideLongerBase64(t *testing.T) {
 	const secret = "correct-horse-battery"
 	for _, user := range []string{"a:", "ab:", "abc:"} {
@@ -93,7 +154,7 @@ func TestScrubKeepsJSONValid(t *testing.T) {
 }
 
 func TestScrubLeavesCleanDataAlone(t *testing.T) {
-	data := []byte(`{"a":"secret-on \u00e9 100%zz &amp; \ud83d\ude00 \u12"}`)
+	data := []byte(`{"a":"secret-on \u00e9 100%zz &amp; \ud83d\ude00 \u12 &#233; &#xZ; &eacute; \\u00e9 %C3%A9"}`)
 	for _, s := range []*Secrets{nil, {}, secretsOf("secret-one", "", "a", "100%")} {
 		s.Add()
 		if got := s.Scrub(data); &got[0] != &data[0] || len(got) != len(data) {
@@ -169,11 +230,16 @@ func FuzzScrub(f *testing.F) {
 	f.Add("secret-one", `{"a":"secret\u002done","secret-one":[1]}`)
 	f.Add("123456", `[1234567.0e1,"%31%32%33456"]`)
 	f.Add(`a","b\`, `["a","b\\"] \\`)
+	f.Add("José K", `["Jos\\u00e9 K", "JOS&#201;+k", "\\ud83d\\ude00 %C3"]`)
 	f.Fuzz(func(t *testing.T, secret, text string) {
+		masked := new(Secrets).With(Private{"name", secret}).ScrubString(text)
 		got := secretsOf(secret).ScrubString(text)
 		valid := jsontext.Value(text).IsValid()
 		if valid && !jsontext.Value(got).IsValid(textutil.LenientJSON) {
 			t.Fatalf("%s became %s", text, got)
+		}
+		if valid && !jsontext.Value(masked).IsValid(textutil.LenientJSON) {
+			t.Fatalf("%s became %s", text, masked)
 		}
 		secret = strings.TrimSpace(secret)
 		// In JSON, what looks like the secret may start inside an escape. And the mark may spell a part of it.
