@@ -164,7 +164,7 @@ func (a *admission) prepareRequest(received schema.Arguments) (schema.Arguments,
 		page.tools = a.who.Tools
 	}
 	call := txn.ForConditions(&a.draft, repaired.Text)
-	call.Tree = repaired.Tree()
+	call.Tree, call.Secrets = repaired.Tree(), a.secrets
 	a.applyRules(call)
 	return repaired, nil
 }

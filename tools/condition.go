@@ -8,6 +8,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/internal/clip"
 	"github.com/toolgate/toolgate/internal/jsontree"
 )
@@ -19,13 +20,20 @@ type Call struct {
 	Arguments        jsontext.Value
 	// Tree has the same arguments, if they have been parsed already.
 	Tree jsontree.Value
+	// Secrets are those that its arguments may hold.
+	Secrets *redact.Secrets
 
 	parsed, strict ref.Val
 }
 
 // WithArguments returns the same call with other arguments.
 func (c *Call) WithArguments(tree jsontree.Value) *Call {
-	return &Call{ID: c.ID, Agent: c.Agent, User: c.User, Run: c.Run, Arguments: tree.JSON(), Tree: tree}
+	return &Call{ID: c.ID, Agent: c.Agent, User: c.User, Run: c.Run, Arguments: tree.JSON(), Tree: tree, Secrets: c.Secrets}
+}
+
+// Excerpt shortens an expression's error, which may quote an argument. It scrubs first, since half a secret matches nothing.
+func (c *Call) Excerpt(err error, limit int) string {
+	return clip.Text(c.Secrets.ScrubString(err.Error()), limit)
 }
 
 // newCallScope is newScope for expressions that also see who made the call.
@@ -103,7 +111,7 @@ func (t *Tool) stops(condition *expression, source string, call *Call, always st
 	stopped, err := condition.holds(call.strictly())
 	switch source = t.written(source); {
 	case err != nil:
-		return true, fmt.Sprintf("%s could not be evaluated: %s", source, clip.Text(err.Error(), 200))
+		return true, fmt.Sprintf("%s could not be evaluated: %s", source, call.Excerpt(err, 200))
 	case !stopped:
 		return false, ""
 	case source == "true":

@@ -9,7 +9,6 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
-	"github.com/toolgate/toolgate/internal/clip"
 	"github.com/toolgate/toolgate/tools"
 )
 
@@ -122,7 +121,7 @@ type ArgumentsError struct{ error }
 // Measure returns a call's amount, and its value of `by`. An error says why no window can ever hold the call.
 func (b *Budget) Measure(tool *tools.Tool, call *tools.Call) (amount idempotency.Amount, by string, err error) {
 	explain := func(formula *tools.Formula, failure error, format, source string) error {
-		explained := fmt.Errorf(format, source, clip.Text(failure.Error(), 160))
+		explained := fmt.Errorf(format, source, call.Excerpt(failure, 160))
 		if formula.BlamesArguments(failure, tool, call) {
 			return ArgumentsError{explained}
 		}

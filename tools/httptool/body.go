@@ -49,7 +49,7 @@ func (b *Body) encode(args *arguments) (payload, error) {
 func (b *Body) encodeContent(arguments jsontext.Value) (payload, error) {
 	content, err := b.Content(arguments)
 	if err != nil {
-		return payload{}, fmt.Errorf("the request can't be made from these arguments: %.200s", err.Error())
+		return payload{}, fmt.Errorf("the request can't be made from these arguments: %w", err)
 	}
 	return b.encodeWhole(jsontree.Value{Kind: content.Kind(), Name: "the body", Raw: string(content)})
 }
