@@ -75,10 +75,15 @@ func (e *execution) tryCommit(out idempotency.Outcome) (*txn.Tx, error) {
 		scope.Tallies = e.call.Tallies()
 	}
 	return e.g.records.Commit(scope, func(tx *txn.Tx) {
-		if out.Failure != nil && e.wasPruned(tx) {
-			return
+		known := e.call
+		if e.wasPruned(tx) {
+			if out.Failure != nil {
+				return
+			}
+			known = new(*e.call)
+			known.Erased = true // it may have been, and retention has taken its payloads in any case
 		}
-		call := loadOrCopy(tx, e.call)
+		call := loadOrCopy(tx, known)
 		if e.toldUnknown {
 			call.Lose(idempotency.ToldToWait, tx.Now())
 		}

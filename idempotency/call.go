@@ -31,6 +31,8 @@ type Call struct {
 	Scrubbed  bool
 	// Masked means that Arguments has a mask for each sensitive value. The real ones are Sealed until it is settled.
 	Masked bool
+	// Erased means that an operator has erased it. No payload of it is stored from then on.
+	Erased bool
 	// ArgsKey stands for exactly this agent, tool and arguments. ReceivedKey is the same before repair, if that differs.
 	ArgsKey, ReceivedKey IndexKey
 	// Twins are the keys under which later calls find this one.

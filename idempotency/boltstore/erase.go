@@ -97,7 +97,7 @@ func (s *Store) updateErasing(scope idempotency.Scope, decide idempotency.Decisi
 	if _, err := s.withView(scope, func(v *view) { p.prepare(v, decide) }); err != nil {
 		return err
 	}
-	e := erasure{ids: map[string]bool{}, turnsOf: p.EraseTurnsOf}
+	e := erasure{Erasure: idempotency.Erasure{Now: s.now()}, ids: map[string]bool{}, turnsOf: p.EraseTurnsOf}
 	for _, id := range p.Erase {
 		e.ids[id] = true
 	}

@@ -59,7 +59,7 @@ func (b *batch) apply(change *idempotency.Change) {
 		b.putCall(c)
 	}
 	for _, id := range change.Erase {
-		b.erase(id, idempotency.Erasure{})
+		b.erase(id, idempotency.Erasure{Now: b.now})
 	}
 	if change.EraseTurnsOf != "" {
 		b.eraseTurns(change.EraseTurnsOf)

@@ -66,6 +66,7 @@ func (r *Runner) Commit(scope idempotency.Scope, decide func(*Tx)) (*Tx, error) 
 		*tx = Tx{View: view, runner: r, now: view.Now(), tallies: tallies}
 		decide(tx)
 		tx.settleCharges()
+		tx.keepErased()
 		illegal = tx.checkEdges()
 		if illegal != nil || len(tx.unnamedTallies) > 0 {
 			return idempotency.Change{}
