@@ -59,6 +59,7 @@ func (r *Registry) Replace(bySource map[string][]*Tool) {
 	r.mu.Lock()
 	next := r.current.Load().with(bySource)
 	next.removeBadLinks()
+	next.inheritSensitive()
 	r.current.Store(next)
 	subscribers := slices.Collect(maps.Keys(r.subscribers))
 	r.mu.Unlock()

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,6 +116,9 @@ func (d *Definition) checkSensitive() error {
 		if declared {
 			continue
 		}
+		if meant := d.meantBy(path); meant != "" {
+			return settingf(at, "no argument has the path %q (did you mean %q?); if one does, list it in input_schema", path, meant)
+		}
 		isListed := func(other string) bool { return slices.Contains(d.Sensitive, strings.TrimSuffix(path, name)+other) }
 		guess := spelling.DidYouMean(name, slices.DeleteFunc(parent.Get("properties").Names(), isListed))
 		if guess != "" || parent.Get("additionalProperties").Kind == 'f' {
@@ -122,6 +126,50 @@ func (d *Definition) checkSensitive() error {
 		}
 	}
 	return nil
+}
+
+// otherNotation matches what CEL, JSONPath and JSON Pointer have beside the names: a root, and a list's index.
+var otherNotation = regexp.MustCompile(`^(args\.|arguments\.|\$\.|#?/)|\[(\d+|\*)\]|\.(\d+|\*)(\.|$)`)
+
+// meantBy returns the path that an undeclared one is likely a slip for, or "".
+func (d *Definition) meantBy(path string) string {
+	first, _, _ := strings.Cut(path, ".")
+	isOwnRoot := strings.HasPrefix(first, "arg") && d.flatInput().Get("properties").Has(first)
+	if otherNotation.MatchString(path) && !isOwnRoot {
+		return strings.ReplaceAll(otherNotation.ReplaceAllString(path, "$4"), "/", ".")
+	}
+	for _, deeper := range d.declaredPaths() {
+		if strings.HasSuffix(deeper, "."+path) && !slices.Contains(d.Sensitive, deeper) {
+			return deeper
+		}
+	}
+	return ""
+}
+
+// declaredPaths lists the input schema's arguments, the shallowest first. It is bounded, since a schema may refer to itself.
+func (d *Definition) declaredPaths() (paths []string) {
+	const most = 2000
+	root, _ := jsontree.Parse(string(d.InputSchema))
+	var schemas []jsontree.Value // one for each path
+	addMembers := func(prefix string, of jsontree.Value) {
+		for _, member := range objectSchema(root, of).Get("properties").Members() {
+			paths, schemas = append(paths, prefix+member.Name), append(schemas, member)
+		}
+	}
+	addMembers("", root)
+	for i := 0; i < len(paths) && len(paths) < most; i++ {
+		addMembers(paths[i]+".", schemas[i])
+	}
+	return paths
+}
+
+// objectSchema returns a schema with its parts merged. For a list it returns that of the items.
+func objectSchema(root, of jsontree.Value) jsontree.Value {
+	flat := schema.Flatten(root, of)
+	if items := flat.Get("items"); items.Kind == '{' {
+		return schema.Flatten(root, items)
+	}
+	return flat
 }
 
 // hasPath reports whether the input schema declares a path, or lets a declared object hold it.
@@ -136,10 +184,7 @@ func (d *Definition) hasPath(path string) bool {
 func (d *Definition) follow(path string) (parent jsontree.Value, rest string, declared bool) {
 	root, _ := jsontree.Parse(string(d.InputSchema))
 	for parent = root; ; {
-		parent = schema.Flatten(root, parent)
-		if items := parent.Get("items"); items.Kind == '{' {
-			parent = schema.Flatten(root, items)
-		}
+		parent = objectSchema(root, parent)
 		properties := parent.Get("properties")
 		first, rest, dotted := strings.Cut(path, ".")
 		if properties.Has(path) || !dotted || !properties.Has(first) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/jsontree"
 	"github.com/toolgate/toolgate/tools"
@@ -47,4 +48,71 @@ func TestAnUpstreamsSensitiveDefaults(t *testing.T) {
 	compiled, skipped = selection.Compile("mcp:shop", offers)
 	e2e.Equal(t, len(compiled), 0)
 	e2e.Contains(t, skipped[0].Reason, "crad.number")
+}
+
+func TestASensitivePathThatWouldMaskNothingIsRefused(t *testing.T) {
+	const nested = `{"properties":{"items":{"items":{"properties":{"iban":{},"next":{"$ref":"#"}}}}}}`
+	for _, c := range []struct{ path, schema, meant string }{
+		{"args.card", "", "card"},
+		{"$.card.number", "", "card.number"},
+		{"/card/number", "", "card.number"},
+		{"items[0].iban", "", "items.iban"},
+		{"items.*.iban", nested, "items.iban"},
+		{"iban", nested, "items.iban"},
+	} {
+		_, err := tools.Compile("t", tools.Definition{Sensitive: []string{c.path}, InputSchema: jsontext.Value(c.schema)}, nil)
+		fails(t, err, fmt.Sprintf("(did you mean %q?)", c.meant))
+	}
+	compile(t, "t", tools.Definition{Sensitive: []string{"card[number]", "args"}})
+	compile(t, "t", tools.Definition{Sensitive: []string{"passport"}, InputSchema: jsontext.Value(nested)})
+	compile(t, "t", tools.Definition{Sensitive: []string{"args.card"}, InputSchema: jsontext.Value(`{"properties":{"args":{}}}`)})
+}
+
+func TestAToolMasksWhatItHandsToASensitiveArgument(t *testing.T) {
+	for mapping, want := range map[string]string{
+		``:                                  "[card.number]",
+		`args`:                              "[card.number]",
+		`{'card': args.pay, 'n': args.n}`:   "[pay.number]",
+		`{'card': {'number': args['pan']}}`: "[pan]",
+		`{'card': {'number': args.?a.orValue('') + args.b[0].c.trim(), 'n': args.n}}`: "[a b.c]",
+		`args.n > 1 ? {'card': [args.a]} : args`:                                      "[a.number card.number]",
+		`{'card': args.cards.map(c, {'number': c.pan})}`:                              "[cards]",
+		`{'card': {'number': 'ours'}, 'n': args.n}`:                                   "[]",
+	} {
+		r := tools.NewRegistry()
+		r.Replace(sources{tools.FileSource: {
+			compile(t, "a", tools.Definition{Effect: errors.Read, Fallback: []tools.Target{{Tool: "b", Arguments: mapping}}}),
+			linked(t, "b", errors.Read, "c"),
+			compile(t, "c", tools.Definition{Effect: errors.Read, Sensitive: []string{"card.number"}}),
+			compile(t, "checked", tools.Definition{Verify: &tools.Verify{Tool: "c", Arguments: mapping, Applied: "true"}}),
+		}})
+		e2e.Equal(t, fmt.Sprint(r.Lookup("a").Sensitive), want)
+		e2e.Equal(t, fmt.Sprint(r.Lookup("checked").Sensitive), want)
+	}
+}
+
+func TestACallersPlaceholderThatWouldNotBeFilledIsRefused(t *testing.T) {
+	header := func(value string) tools.Definition {
+		return tools.Definition{HTTP: &tools.HTTP{Headers: map[string]string{"X-For": value}}}
+	}
+	fixed := func(value string) tools.Definition {
+		return tools.Definition{Fixed: map[string]jsontext.Value{"customer": jsontext.Value(value)}}
+	}
+	for want, def := range map[string]tools.Definition{
+		"X-For: the gateway does not fill {caller.user_id}": header("{caller.user_id}"),
+		"does not fill {credential.pay}":                    header("Bearer {credential.pay}"),
+		"does not fill {Caller.User}":                       header("{Caller.User}"),
+		"does not fill { caller.user }":                     header("{ caller.user }"),
+		"does not fill {credentials.}":                      header("{credentials.}"),
+		"http.url: the gateway does not fill":               {HTTP: &tools.HTTP{URL: "https://example.com/{caler.user}"}},
+		"command.env.WHO: the gateway does not fill":        {Command: &tools.Command{Env: map[string]string{"WHO": "{caller.name}"}}},
+		"fixed.customer: can't hold {caller.user}":          fixed(`{"id":"{caller.user}"}`),
+		"fixed.customer: the gateway does not fill":         fixed(`"{caller.id}"`),
+	} {
+		_, err := tools.Compile("t", def, nil)
+		fails(t, err, want)
+	}
+	declared := header("{caller.id} {seller.id} {caller} {caller.user} {credentials.my-key}")
+	declared.InputSchema = jsontext.Value(`{"properties":{"caller.id":{}}}`)
+	compile(t, "t", declared)
 }

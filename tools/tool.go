@@ -94,7 +94,7 @@ func Compile(name string, def Definition, executor Executor) (*Tool, error) {
 
 func (t *Tool) compile() error {
 	err := cmp.Or(
-		t.checkValues(), t.checkEffect(), t.checkFunction(),
+		t.checkValues(), t.checkEffect(), t.checkFunction(), t.checkPlaceholders(),
 		t.checkHidden(), t.checkSensitive(), t.checkTwinSettings(), t.checkOnCancel(), t.compileExpressions(),
 	)
 	if err != nil {

@@ -58,7 +58,7 @@ func New(auth *tools.Auth, settings *tools.TLS, secrets *redact.Secrets) (*Sourc
 	}
 	var err error
 	ways := []bool{auth.Bearer != "", auth.Basic != nil, auth.APIKey != nil, auth.OAuth2 != nil}
-	switch misplaced := needsOf(auth).Misplaced("headers, or metadata for gRPC"); {
+	switch misplaced := refusePlaceholders(auth); {
 	case misplaced != nil:
 		err = misplaced
 	case len(slices.DeleteFunc(ways, func(set bool) bool { return !set })) != 1:
@@ -79,10 +79,11 @@ func New(auth *tools.Auth, settings *tools.TLS, secrets *redact.Secrets) (*Sourc
 	return s, nil
 }
 
-// needsOf finds the caller's placeholders in auth, which is the gateway's own and never fills them.
-func needsOf(auth *tools.Auth) tools.Needs {
+// refusePlaceholders finds the caller's placeholders in auth, which is the gateway's own and never fills them.
+func refusePlaceholders(auth *tools.Auth) error {
 	basic, key := cmp.Or(auth.Basic, new(tools.Basic)), cmp.Or(auth.APIKey, new(tools.APIKey))
-	return tools.NeedsOf(auth.Bearer, basic.Username, basic.Password, key.Value)
+	values := auth.Bearer + " " + basic.Username + " " + basic.Password + " " + key.Value
+	return cmp.Or(tools.NeedsOf(values).Misplaced("headers, or metadata for gRPC"), tools.CheckPlaceholders(values))
 }
 
 // Place names the header or the query parameter that the credential goes in.

@@ -46,7 +46,8 @@ func New(settings tools.GRPCServer, secrets *redact.Secrets) (*Server, error) {
 	}
 	s := &Server{credentials: source, metadata: metadata.New(settings.Metadata), secrets: secrets}
 	s.keyHeader, s.needs = strings.ToLower(settings.KeyHeader), tools.NeedsIn(settings.Metadata)
-	if err := cmp.Or(checkAddress(settings.Address), s.checkMetadata()); err != nil {
+	misspelt := tools.Under(tools.CheckPlaceholdersIn(settings.Metadata), "metadata")
+	if err := cmp.Or(checkAddress(settings.Address), s.checkMetadata(), misspelt); err != nil {
 		return nil, err
 	}
 	security, err := transportSecurity(settings)

@@ -25,6 +25,10 @@ func (s *Server) findNeeds() error {
 	return cmp.Or(
 		tools.Under(tools.NeedsOf(config.URL).Misplaced("headers"), "url"),
 		tools.Under(tools.NeedsOf(config.Args...).Misplaced("env"), "args"),
+		tools.Under(tools.CheckPlaceholders(config.URL), "url"),
+		tools.Under(tools.CheckPlaceholders(strings.Join(config.Args, " ")), "args"),
+		tools.Under(tools.CheckPlaceholdersIn(config.Headers), "headers"),
+		tools.Under(tools.CheckPlaceholdersIn(config.Env), "env"),
 	)
 }
 
