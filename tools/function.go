@@ -58,6 +58,7 @@ func Declare(owner, name, definition string, listed *Tool) (*Tool, error) {
 	}
 	if listed != nil {
 		def = listed.given.over(def)
+		def.Sensitive = union(def.Sensitive, listed.Sensitive) // with those that it has from its check
 	}
 	t, err := Compile(name, def, FunctionExecutor{})
 	if err != nil {

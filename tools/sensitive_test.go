@@ -116,3 +116,13 @@ func TestACallersPlaceholderThatWouldNotBeFilledIsRefused(t *testing.T) {
 	declared.InputSchema = jsontext.Value(`{"properties":{"caller.id":{}}}`)
 	compile(t, "t", declared)
 }
+
+func TestADeclaredFunctionMasksWhatItsCheckDoes(t *testing.T) {
+	r := tools.NewRegistry()
+	r.Replace(sources{tools.FileSource: {
+		compile(t, "pay", tools.Definition{Function: &tools.Function{}, Verify: &tools.Verify{Tool: "get", Applied: "true"}}),
+		compile(t, "get", tools.Definition{Effect: errors.Read, Sensitive: []string{"card"}}),
+	}})
+	declared := e2e.Must(tools.Declare("agent", "pay", `{"sensitive":["pin"]}`, r.Lookup("pay")))(t)
+	e2e.Equal(t, fmt.Sprint(declared.Sensitive), "[card pin]")
+}
