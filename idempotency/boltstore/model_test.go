@@ -124,6 +124,7 @@ func (m *model) Erase(t *rapid.T) {
 	ok(t, m.store.Update(ctx, c.Scope(), func(view) change { return change{Erase: []string{c.ID}} }))
 	c.Arguments.Erase()
 	c.Result.Erase()
+	c.Erased = true
 	m.calls[c.ID] = &c
 	for i := range m.entries {
 		if e := &m.entries[i]; e.Call == c.ID {

@@ -31,7 +31,7 @@ func erase(f *fixture) {
 
 	bare := *gone
 	bare.Arguments, bare.Result, bare.Message = digestOf(bare.Arguments), digestOf(bare.Result), digestOf(bare.Message)
-	bare.Headers, bare.Warning = "", ""
+	bare.Headers, bare.Warning, bare.Erased = "", "", true
 	for i := range want {
 		if e := &want[i]; e.Call == gone.ID {
 			for _, p := range e.Payloads() {
@@ -57,6 +57,16 @@ func erasureIsNoWrite(f *fixture) {
 	equal(f, "what was held", f.call(c.ID).Held, idempotency.Held{})
 	f.pruneAll(idempotency.Retention{Before: cutoff})
 	f.absent(c.ID)
+}
+
+func erasureKeepsAChargeThatMayComeBack(f *fixture) {
+	lasting := idempotency.Charge{Amount: 1, At: f.now().UnixMicro(), Window: time.Hour}
+	lapsed := idempotency.Charge{Amount: 2, At: f.now().Add(-2 * time.Hour).UnixMicro(), Window: time.Hour}
+	c := f.edit(f.add("k", "1"), succeeded, func(c *call) {
+		c.Charges, c.GivenBack, c.SettledBy = []idempotency.Charge{lasting, lapsed}, true, "oncall"
+	})
+	f.update(c.Scope(), func(view) change { return change{Erase: []string{c.ID}} })
+	f.acrossRestart(func() { equal(f, "its charges", f.call(c.ID).Charges, []idempotency.Charge{lasting}) })
 }
 
 func (f *fixture) pruneAll(retention idempotency.Retention) {

@@ -58,6 +58,7 @@ func Run(t *testing.T, fresh func(t *testing.T) Opener) {
 		{"Erase", erase},
 		{"EraseManyAndTurns", eraseManyAndTurns},
 		{"ErasureIsNoWrite", erasureIsNoWrite},
+		{"ErasureKeepsAChargeThatMayComeBack", erasureKeepsAChargeThatMayComeBack},
 		{"Prune", prune},
 		{"PruneKeepsAWindow", pruneKeepsAWindow},
 		{"PruneKeepsAWindowThatGrew", pruneKeepsAWindowThatGrew},
