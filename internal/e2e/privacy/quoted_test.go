@@ -21,10 +21,10 @@ budgets:
   sum: {tools: [summed], sum: "{'a': 1}[args.note]", max: 9, per: 1h}
   by: {tools: [split], by: "{'a': 1}[args.note]", max: 9, per: 1h}
 `)
+	const invalid = "refused none replan invalid_arguments"
 	arguments := fmt.Sprintf(`{"note":%q}`, strings.Repeat("her own words ", 100))
 	for tool, want := range map[string]string{
-		"held": awaiting, "denied": "refused none stop not_allowed", "shaped": "refused none replan invalid_arguments",
-		"summed": "refused none stop over_budget", "split": "refused none stop over_budget",
+		"held": awaiting, "denied": "refused none stop not_allowed", "shaped": invalid, "summed": invalid, "split": invalid,
 	} {
 		e2e.Lacks(t, fmt.Sprint(e2e.Call(t, g.Agent, want, tool, arguments)), "her own")
 	}
