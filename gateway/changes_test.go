@@ -7,6 +7,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/settings"
+	"github.com/toolgate/toolgate/idempotency"
 )
 
 // These tests change the configuration under calls that were made before.
@@ -240,4 +241,16 @@ func TestAPrunedCallDoesNotComeBackWhenItsGraceEnds(t *testing.T) {
 		r.fails(errorOf(r.GetCall(r.t.Context(), operator, id, 0)), errors.ErrNotFound)
 		r.call(req("refund", `{}`), done)
 	}, func(c *settings.Config) { c.Retention = 20 * time.Second })
+}
+
+func TestAToolRegisteredWithACapitalMKeepsItsMinutes(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		const definition = `{"timeout":"2M"}`
+		r.fails(errorOf(r.PutTool(t.Context(), operator, "old", definition, "")), errors.ErrInvalid)
+		r.fails(r.Parts().Records.Set(t.Context(), []idempotency.Setting{{Kind: settings.ToolSetting, Name: "old", Value: definition}}), nil)
+		r.restart()
+		if timeout := must(r.Tool(agent, "old"))(t).Timeout; time.Duration(timeout) != 2*time.Minute {
+			t.Errorf("the timeout is %v", timeout)
+		}
+	})
 }

@@ -201,7 +201,7 @@ func inspectJSON(body value, changes bool) finding {
 
 // isRPCError recognises a JSON-RPC error, which is a failure whatever it holds: some servers give every error the code 0.
 func isRPCError(body value) bool {
-	if !strings.Contains(string(body), "jsonrpc") || !strings.Contains(string(body), `"error"`) { // spares the parser
+	if !mayBeRPC(string(body)) || !strings.Contains(string(body), `"error"`) { // spares the parser
 		return false
 	}
 	reply := body
@@ -210,6 +210,13 @@ func isRPCError(body value) bool {
 	}
 	fault := reply.get("error")
 	return fault != "" && fault != "null" && reply.get("jsonrpc") == `"2.0"` && body.isSingle()
+}
+
+// mayBeRPC looks at both ends, since only one member of a JSON-RPC reply can be large.
+func mayBeRPC(text string) bool {
+	const name = "jsonrpc"
+	return strings.Contains(text[:min(len(text), maxBrief)], name) ||
+		len(text) > maxBrief && strings.Contains(text[len(text)-maxBrief:], name)
 }
 
 // mayBeLoneRemark reports whether a reply has so few members that its words alone may make it a failure.

@@ -148,6 +148,9 @@ func (l *Live) build(s *Snapshot, setting idempotency.Setting, before registered
 	}
 	tool, err := l.BuildTool(setting.Name, []byte(setting.Value))
 	if err != nil {
+		tool, err = l.BuildTool(setting.Name, []byte(withMinutesRespelt(setting.Value)))
+	}
+	if err != nil {
 		s.Problems = append(s.Problems, fmt.Sprintf("the registered tool %s is left out: %v", setting.Name, err))
 		l.Log.Error("a registered tool is left out", "tool", setting.Name, "error", err)
 		return nil
