@@ -285,6 +285,9 @@ func (a *admission) claim(tx *txn.Tx, call *idempotency.Call, repeated []*idempo
 		call.Claim(a.claimFrom(tx.Now()), tx.Now())
 	}
 
+	if a.caller != nil { // a function's finish does not say in which run it was resent
+		call.AnswerFor(a.request.Run)
+	}
 	a.seal(tx, call)
 	detail := a.repairNote()
 	if a.tool.Effect == errors.Read && a.origin == newCall && detail == "" {

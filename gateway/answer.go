@@ -35,11 +35,13 @@ type Answer struct {
 	// Pictures are those in a success. Text has a line in the place of each.
 	Pictures        []tools.Picture
 	withoutPictures string
-	RetryAfter      time.Duration
-	Replayed        bool
-	Attempts        int
-	ServedBy        string
-	Twin            string
+	// Delivers is the call whose lost answer a read_result has fetched, if it has.
+	Delivers   string
+	RetryAfter time.Duration
+	Replayed   bool
+	Attempts   int
+	ServedBy   string
+	Twin       string
 	// Handover is Markdown for a person, on the answer that passes a limit of its run.
 	Handover string
 	// Attempt and Timeout come with the verdict Run: the number of the attempt to make, and the length of its lease.

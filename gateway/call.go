@@ -82,15 +82,16 @@ func (g *Gateway) tracedCall(
 		return Answer{}, fmt.Errorf("%w: the call's arguments can't be read just now", errors.ErrUnavailable)
 	}
 	a.caller.Answer(call.Brief(), request.Run)
-	if paged := a.pagedCall(call); paged != nil {
-		reply.Fetch(ctx, paged, request.Run)
-	}
 	if request.OverMCP {
 		answer = g.answerOverMCP(call)
 	} else {
 		answer = g.AnswerOf(call)
 	}
 	answer.Replayed, answer.ToolCallID = a.replayed && !request.Returns, a.toolCallID(call)
+	if paged := a.pagedCall(call); paged != nil && paged.AwaitsDelivery() {
+		reply.Fetch(ctx, paged, request.Run)
+		answer.Delivers = paged.ID
+	}
 	if call.HeldBy(request.lease()) {
 		if err := a.tellToRun(ctx, &answer, call); err != nil {
 			return Answer{}, err

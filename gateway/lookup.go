@@ -89,8 +89,20 @@ func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, w
 // LoseAnswer records that the answer which Call returned has nobody to go to.
 func (g *Gateway) LoseAnswer(ctx context.Context, who *auth.Principal, id string) {
 	call, err := g.findBrief(ctx, who, id)
-	if err == nil {
+	switch {
+	case err != nil:
+	case call.Code == errors.CheckFirst:
+		err = g.withdrawWarning(ctx, who, call.Twin)
+	default:
 		err = g.deliveries.Lose(call, idempotency.HungUp)
 	}
 	g.records.LogError("recording that an answer was lost", err)
+}
+
+func (g *Gateway) withdrawWarning(ctx context.Context, who *auth.Principal, about string) error {
+	warned, err := g.findBrief(ctx, who, about)
+	if err != nil {
+		return err
+	}
+	return g.deliveries.WithdrawWarning(warned)
 }

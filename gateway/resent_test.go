@@ -82,6 +82,36 @@ func TestARunThatIsGivenAnotherRunsAnswerDoesNotRepeatTheCall(t *testing.T) {
 	})
 }
 
+func TestAFunctionThatAnotherRunResentIsThatRunsToo(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		f := r.function("wire", `{"effect":"keyed","key_ttl":"1h","retry":{"retries":0}}`)
+		f.finish(f.begin("first", `{}`, mayRun, "run=a"), "first", timesOut, resumable)
+		f.finish(f.begin("again", `{}`, mayRun, "run=b"), "again", returns, done)
+		f.begin("third", `{}`, duplicate, "run=b")
+	})
+}
+
+func TestACallThatAnotherRunJoinedIsThatRunsToo(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.on("refund", ok.taking(time.Second))
+		_, hangUp := r.begin(req("refund", `{}`, "run=a", "key=k"))
+		joined, _ := r.begin(req("refund", `{}`, "run=b", "key=k"))
+		hangUp()
+		joined(done)
+		r.call(req("refund", `{}`, "run=b"), duplicate)
+	})
+}
+
+func TestATransportCanTakeBackAWarningOrAFetch(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		id := r.loseAnswer(firstRefund)
+		r.LoseAnswer(t.Context(), agent, r.call(rewordedRefund, checkFirst).ID)
+		r.call(rewordedRefund, checkFirst)
+		r.LoseAnswer(t.Context(), agent, r.call(req("read_result", `{"handle":"`+id+`"}`), fetched).Delivers)
+		r.call(refundAgain, duplicate)
+	})
+}
+
 func TestReadingALostAnswerDeliversItOnlyWithItsBatch(t *testing.T) {
 	with(t, shop, func(r *rig) {
 		read := req("read_result", `{"handle":"`+r.loseAnswer(firstRefund)+`"}`)

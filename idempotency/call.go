@@ -76,7 +76,7 @@ type Call struct {
 	// Loss says why no caller has its answer. Warned means that a check_first about that has been delivered.
 	Loss   Loss
 	Warned bool
-	// HeardElsewhere has the keys under which other runs find it, since its lost answer was given to them.
+	// HeardElsewhere has the keys under which other runs find it, since it has answered their requests.
 	HeardElsewhere []IndexKey
 
 	// These say how it got there.

@@ -1,6 +1,7 @@
 package idempotency
 
 import (
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
@@ -51,15 +52,23 @@ func (c *Call) AwaitsDelivery() bool {
 	return c.Settled() && (c.Loss == ToldToWait || c.Loss == HungUp)
 }
 
-// Deliver notes that a caller has the answer after all. The call then counts as one of that caller's run too.
-func (c *Call) Deliver(run string) {
-	if !c.AwaitsDelivery() {
-		return
+// Deliver notes that a caller has the answer after all.
+func (c *Call) Deliver() {
+	if c.AwaitsDelivery() {
+		c.Lapse()
 	}
-	if run != c.Run && c.TookEffect() {
+}
+
+// IsNewTo reports whether the call is guarded, and does not yet count as one of a run's.
+func (c *Call) IsNewTo(run string) bool {
+	return run != c.Run && c.Guarded() && !slices.Contains(c.HeardElsewhere, byEffect(c.Twins.Equal[0], run))
+}
+
+// AnswerFor makes the call count as one of a run's too, since it answers a request from there.
+func (c *Call) AnswerFor(run string) {
+	if c.IsNewTo(run) {
 		c.HeardElsewhere = union(c.HeardElsewhere, TwinKeys{Equal: c.Twins.Equal}.appendEffectKeys(nil, run))
 	}
-	c.Lapse()
 }
 
 // SetWarned notes whether the call's run has been told to check it before it sends the same job in other words.

@@ -1,6 +1,7 @@
 package mcpapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -41,11 +42,12 @@ func (h *Handler) watchClient(ctx context.Context, x *exchange) (listening conte
 
 // followAnswer keeps a call's id for a while, since its answer and the client's leaving may cross.
 func (h *Handler) followAnswer(listening context.Context, x *exchange, answer *gateway.Answer) {
-	if listening == nil || answer.SideEffect == errors.None {
+	mattersIfLost := answer.SideEffect != errors.None || answer.Code == errors.CheckFirst || answer.Delivers != ""
+	if listening == nil || !mattersIfLost {
 		return
 	}
 	key := x.key(string(x.ID))
-	if h.answers.put(key, sentAnswer{x.who, answer.ID}) {
+	if h.answers.put(key, sentAnswer{x.who, cmp.Or(answer.Delivers, answer.ID)}) {
 		time.AfterFunc(crossingTime, func() { h.answers.take(key) })
 	}
 	if listening.Err() != nil { // it may have left after the gateway last looked

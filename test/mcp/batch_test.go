@@ -73,3 +73,15 @@ func TestClosingStdinLosesTheAnswersOfABatch(t *testing.T) {
 	}
 	g.Up.Effects("refund", 1)
 }
+
+func TestAWarningThatTheBridgeStillHoldsIsGivenAgain(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, quickAndSlow)
+	reworded := strings.Replace(batchOfBoth, `{"n":1}`, `{"n":2}`, 1)
+	for _, step := range [][2]string{{batchOfBoth, "refund-1"}, {reworded, "may have missed"}, {reworded, "may have missed"}} {
+		cmd := bridge(t, g).command
+		cmd.Stdin = strings.NewReader(step[0] + "\n")
+		e2e.Contains(t, string(e2e.Must(cmd.Output())(t)), step[1])
+	}
+	g.Up.Effects("refund", 1)
+}

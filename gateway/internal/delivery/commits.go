@@ -22,14 +22,15 @@ func (t *Tracker) Lose(call *idempotency.Call, loss idempotency.Loss) error {
 	return err
 }
 
-// deliver records that a call's own caller has its answer after all, in a run.
+// deliver records that a call's own caller has its answer after all, or has it in another run.
 // A fetch is entered in the ledger, since that is where recovery looks for the answers that a crash may have cut off.
 func (t *Tracker) deliver(call *idempotency.Call, run string, fetched bool) error {
 	_, err := t.records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
-		if !call.AwaitsDelivery() {
+		if !call.AwaitsDelivery() && !call.IsNewTo(run) {
 			return
 		}
-		call.Deliver(run)
+		call.Deliver()
+		call.AnswerFor(run)
 		tx.Write(call)
 		if fetched {
 			tx.Enter(call.Entry(ledger.Replayed, call.Agent))
@@ -52,8 +53,8 @@ func (t *Tracker) noteWarning(warning *idempotency.Call, keys []idempotency.Inde
 	return warned, err
 }
 
-// withdrawWarning undoes noteWarning.
-func (t *Tracker) withdrawWarning(warned []*idempotency.Call) error {
+// WithdrawWarning records that a check_first about some calls was not delivered after all.
+func (t *Tracker) WithdrawWarning(warned ...*idempotency.Call) error {
 	return txn.Each(warned, func(call *idempotency.Call) error {
 		_, err := t.records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 			call.SetWarned(false)

@@ -54,7 +54,7 @@ func (l *leaver) commitOfLeaving(listening bool) func() error {
 		t.byCall[l.call.ID].heard++
 	}
 	switch {
-	case l.heard && l.answer.AwaitsDelivery():
+	case l.heard && (l.answer.AwaitsDelivery() || l.joinedFromAnotherRun()):
 		return func() error { return t.deliver(l.answer, l.run, l.fetches) }
 	case l.heard && l.answer.Code == errors.CheckFirst && !l.reply.interim:
 		keys := l.keys
@@ -70,6 +70,10 @@ func (l *leaver) commitOfLeaving(listening bool) func() error {
 		return func() error { return t.Lose(l.call, idempotency.ToldToWait) }
 	}
 	return nil
+}
+
+func (l *leaver) joinedFromAnotherRun() bool {
+	return l.call != nil && l.answer.TookEffect() && l.answer.IsNewTo(l.run)
 }
 
 // isUnrecorded reports whether a call is told as unknown because the store, in which it is still running, has failed.
@@ -90,7 +94,7 @@ func (r *Reply) takeBack(leavers []*leaver) {
 		case l.heard && l.answer.AwaitsDelivery():
 			l.commit = func() error { return t.Lose(l.answer, idempotency.HungUp) }
 		case l.heard && l.answer.Code == errors.CheckFirst:
-			l.commit = func() error { return t.withdrawWarning(l.warned) }
+			l.commit = func() error { return t.WithdrawWarning(l.warned...) }
 		case l.losesAnswer():
 			l.commit = func() error { return t.Lose(l.call, idempotency.HungUp) }
 		}

@@ -135,7 +135,8 @@ func (b *bridge) handleLine(ctx context.Context, line mcpwire.Line) {
 	case err != nil:
 		b.refuse(line, jsonrpc.CodeParseError, err.Error())
 	case batch:
-		b.requests.Go(func() { b.answerBatch(ctx, messages) })
+		finish := b.beginBatch(ctx, messages)
+		b.requests.Go(finish)
 	case messages[0].Method == "initialize": // What follows needs its answer.
 		b.initializing.Lock()
 		defer b.initializing.Unlock()
