@@ -129,7 +129,7 @@ func TestPausingEveryGuardedTool(t *testing.T) {
 	const paused = "refused none stop paused"
 	with(t, shop, func(r *rig) {
 		r.call(req("refund", `{}`, "key=k"), done)
-		r.fails(admin.PauseRestored(r.t.Context(), r.store, ""), nil)
+		r.fails(errorOf(admin.PauseRestored(r.t.Context(), r.store, "")), nil)
 		r.crash()
 		r.call(req("refund", `{}`, "key=k"), done)
 		r.call(req("look", `{}`), fetched)

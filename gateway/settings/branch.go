@@ -33,9 +33,9 @@ func HistoryLost(stored []idempotency.Setting) bool {
 	return slices.ContainsFunc(stored, isUnseenBranch)
 }
 
-// Branches returns the names of the store's branches, sorted.
-func (s *Snapshot) Branches() (names []string) {
-	for _, setting := range s.Stored {
+// Branches returns the names of a store's branches, sorted.
+func Branches(stored []idempotency.Setting) (names []string) {
+	for _, setting := range stored {
 		if setting.Kind == branchSetting {
 			names = append(names, setting.Name)
 		}

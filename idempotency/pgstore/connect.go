@@ -82,7 +82,8 @@ func parseURL(url string) (*pgxpool.Config, error) {
 // misreadsPassword reports whether part of a password was taken for a name or an address, which errors show.
 func misreadsPassword(config *pgx.ConnConfig) bool {
 	names := config.Host + config.Database + strings.Join(slices.Collect(maps.Keys(config.RuntimeParams)), "")
-	return strings.Contains(names, "@") || strings.Contains(names+config.User+config.Password, "password=")
+	all := strings.ToLower(names + config.User + config.Password)
+	return strings.Contains(names, "@") || strings.Contains(all, "password=") || strings.Contains(all, ";pwd=")
 }
 
 // refusesParameter holds the codes with which PostgreSQL turns down a parameter, and quotes it.

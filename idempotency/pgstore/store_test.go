@@ -112,7 +112,7 @@ func TestErrorsHideAPasswordThatIsReadAsParameters(t *testing.T) {
 		for _, malformed := range []string{
 			query + "&hunter2=x", query + "&hunter2", query + "&a.hunter2!=x", query + "&work_mem=hunter2",
 			keywords + " hunter2==", keywords + " hunter2",
-			keywords + " user= password=hunter2", query + "&hunter2@x=y",
+			keywords + " user= password=hunter2", keywords + " user=u;Password=hunter2", query + "&hunter2@x=y",
 		} {
 			_, err := Open(t.Context(), malformed, t.TempDir())
 			if err == nil || strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), "percent-encode") {

@@ -11,8 +11,10 @@ import (
 
 	"github.com/toolgate/toolgate/gateway/internal/position"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
+	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/sleep"
+	"github.com/toolgate/toolgate/ledger"
 )
 
 const (
@@ -100,7 +102,7 @@ func (w *Witness) compare(ctx context.Context) error {
 		return err
 	}
 	w.seen.Loss = cmp.Or(w.seen.Loss, w.seen.MissingFrom(now))
-	missingClaim, err := w.lookForOldClaim(now)
+	missingClaim, err := w.lookForOldClaim(ctx, now)
 	if err != nil {
 		return err
 	}
@@ -135,25 +137,55 @@ func (w *Witness) observe(ctx context.Context) (position.Position, error) {
 		}
 	}
 	heads, err := w.Records.Store.Heads(ctx)
-	return position.Position{Heads: heads, Branches: w.Records.Settings.Current().Branches()}, idempotency.Unavailable(err)
+	branches := settings.Branches(w.Records.Settings.Current().Stored)
+	return position.Position{Heads: heads, Branches: branches}, idempotency.Unavailable(err)
 }
 
-func (w *Witness) lookForOldClaim(now position.Position) (missing string, err error) {
-	if w.oldClaim.Node == "" {
-		return "", nil
+func (w *Witness) lookForOldClaim(ctx context.Context, now position.Position) (missing string, err error) {
+	switch w.oldClaim.Node {
+	case "":
+	case w.Records.Store.Node():
+		missing, err = w.lookInOwnChain(now)
+	default: // the node has a new name, after a migration or in a copy of its data folder
+		missing, err = w.lookInLedger(ctx, now)
 	}
-	node := w.Records.Store.Node()
-	err = w.Records.Decide(idempotency.Scope{}, func(tx *txn.Tx) {
-		for _, departed := range tx.Departed() {
-			if departed.Node == node {
-				missing = w.oldClaim.MissingFrom(now, node, departed.LastEntry)
-			}
-		}
-	})
 	if err == nil {
 		w.oldClaim = position.Claim{}
 	}
 	return missing, err
+}
+
+func (w *Witness) lookInOwnChain(now position.Position) (missing string, err error) {
+	err = w.Records.Decide(idempotency.Scope{}, func(tx *txn.Tx) {
+		for _, departed := range tx.Departed() {
+			if departed.Node == w.oldClaim.Node {
+				missing = w.oldClaim.MissingFrom(now, departed.LastEntry)
+			}
+		}
+	})
+	return missing, err
+}
+
+// lookInLedger looks for the claim's own entry, unless retention may have removed that.
+func (w *Witness) lookInLedger(ctx context.Context, now position.Position) (missing string, err error) {
+	claim, retention := w.oldClaim, w.Records.Settings.Current().Retention
+	if retention > 0 && time.Since(claim.At) > retention {
+		return claim.MissingFrom(now, claim.At), nil
+	}
+	query := ledger.Query{Since: claim.At, Until: claim.At.Add(time.Second), PageSize: txn.GroupSize}
+	for more := true; more; more = query.PageToken != "" {
+		page, err := w.Records.Store.Entries(ctx, query)
+		if err != nil {
+			return "", idempotency.Unavailable(err)
+		}
+		for _, entry := range page.Entries {
+			if entry.Chain == claim.Node {
+				return claim.MissingFrom(now, entry.Time), nil
+			}
+		}
+		query.PageToken = page.Next
+	}
+	return claim.MissingFrom(now, time.Time{}), nil
 }
 
 // reportLoss saves the loss first. What it then writes makes the ledger longer, which would hide the loss after a crash.

@@ -128,17 +128,10 @@ func (f *Files) SaveClaim(claim Claim) (err error) {
 // ForgetClaim removes the claim, once it is known to be lost.
 func (f *Files) ForgetClaim() error {
 	f.Close()
-	return f.remove(claimFile)
-}
-
-// Forget removes all that was saved.
-func (f *Files) Forget() error { return errors.Join(f.ForgetClaim(), f.remove(positionFile)) }
-
-func (f *Files) remove(name string) error {
 	if f.Dir == "" {
 		return nil
 	}
-	return unlessMissing(os.Remove(filepath.Join(f.Dir, name)))
+	return unlessMissing(os.Remove(filepath.Join(f.Dir, claimFile)))
 }
 
 // Close releases the claim's file, until the next claim.

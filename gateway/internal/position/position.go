@@ -51,11 +51,10 @@ type Claim struct {
 	At time.Time
 }
 
-// MissingFrom is Position.MissingFrom for a claim. The store names this node, and has its last entry at lastEntry.
-func (c Claim) MissingFrom(later Position, node string, lastEntry time.Time) string {
+// MissingFrom is Position.MissingFrom for a claim. The store has the last entry of the claim's node at lastEntry, or later.
+func (c Claim) MissingFrom(later Position, lastEntry time.Time) string {
 	hasChain := slices.ContainsFunc(later.Heads, func(head ledger.Head) bool { return head.Chain == c.Node })
-	renamed := node != c.Node // by a migration, or in a copy of the data folder
-	if c.Node == "" || hasChain && (renamed || !lastEntry.Before(c.At)) {
+	if hasChain && !lastEntry.Before(c.At) {
 		return ""
 	}
 	return fmt.Sprintf("it lacks the call that node %s sent at %s", c.Node, c.At.UTC().Format(time.RFC3339))

@@ -75,9 +75,10 @@ func (a *app) restore(ctx context.Context, dir datadir.Dir, backup, reason strin
 	_, err := os.Stat(dir.Store())
 	replaced := err == nil
 	var backlog idempotency.Backlog
+	var branches []string
 	stop := a.progress("Restoring", nil)
 	err = boltstore.Restore(backup, dir.Store(), func(store *boltstore.Store) (err error) {
-		err = admin.PauseRestored(ctx, store, reason)
+		branches, err = admin.PauseRestored(ctx, store, reason)
 		if err == nil {
 			backlog, err = store.Backlog(ctx)
 		}
@@ -85,7 +86,7 @@ func (a *app) restore(ctx context.Context, dir datadir.Dir, backup, reason strin
 	})
 	stop()
 	if err == nil {
-		err = admin.ForgetPosition(string(dir))
+		err = admin.ExpectRestored(string(dir), branches)
 	}
 	if err != nil {
 		return err

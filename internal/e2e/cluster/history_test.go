@@ -242,3 +242,38 @@ func TestASynchronousFailoverRaisesNoAlarm(t *testing.T) {
 		wantNoAlarm(t, g, []string{"o-1", "o-2"}[i])
 	}
 }
+
+func TestAMigrationDoesNotHideAnOlderFile(t *testing.T) {
+	t.Parallel()
+	for _, wentBack := range []bool{true, false} {
+		g, url := Start(t, shop), pgtest.Database(t)
+		wantNoAlarm(t, g, "o-1")
+		stop(g)
+		putBack := copyStore(t, g)
+		g.Restart()
+		Call(t, g.Agent, done, "refund", amount, key)
+		g.Kill()
+		if wentBack {
+			putBack()
+		}
+		g.CLI(0, "migrate", "--data", g.Data, "--store", url)
+		g.Flags = []string{"--store", url}
+		g.Restart()
+		Equal(t, historyLost(t, g), wentBack)
+	}
+}
+
+func TestAnOlderFileIsNoticedAfterARestore(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	stop(g)
+	putBack, backup := copyStore(t, g), filepath.Join(g.Dir, "backup")
+	g.Restart()
+	Call(t, g.Agent, done, "refund", amount, key)
+	g.CLI(0, "backup", backup)
+	stop(g)
+	g.CLI(0, "restore", backup, "--data", g.Data)
+	putBack()
+	g.Restart()
+	wantAlarm(t, g)
+}
