@@ -67,7 +67,8 @@ func longestEscaped(matchers []*secretMatcher) (size int) {
 // around returns the places before and after an offset at which a cut splits no match and no character.
 func (m *secretMatcher) around(text string, offset int) (before, after int) {
 	offset = characterStart(text, offset)
-	for start, end := m.find(text, 0); start >= 0 && start < max(offset, after); start, end = m.find(text, start+1) {
+	s := m.scan(text)
+	for start, end := s.find(0); start >= 0 && start < max(offset, after); start, end = s.find(start + 1) {
 		if start >= after { // it overlaps no earlier match
 			before = start
 		}

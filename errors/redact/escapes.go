@@ -12,6 +12,8 @@ import (
 const (
 	// nested stands for every opener at once, in layers: `\\u00e9`, `\u0026#233;` and `%25C3%25A9` are all é.
 	nested = 0
+	// verbatim stands for no opener: the text is taken as it is.
+	verbatim = 1
 	// maxNested bounds one escape with its layers, which keeps a scan linear. A quote in four layers of JSON takes 16 bytes.
 	maxNested = 24
 )
@@ -118,7 +120,9 @@ func readNested(text string) escape {
 		return escape{}
 	}
 	text = text[:min(len(text), maxNested)]
-	e := readEscape(text, text[0])
+	doubled := doubledBackslashes(text)
+	e := readEscape(text[doubled:], text[doubled])
+	e.size += doubled
 	for e.size > 0 && e.value < utf8.RuneSelf && opensEscape[e.value] {
 		inner := readAfter(byte(e.value), text[e.size:])
 		if inner.size == 0 {
@@ -128,6 +132,19 @@ func readNested(text string) escape {
 		e = inner
 	}
 	return e
+}
+
+// doubledBackslashes counts the backslashes that open a text before the last two of them. They change no meaning.
+func doubledBackslashes(text string) int {
+	const eight = `\\\\\\\\`
+	run := 0
+	for len(text)-run >= len(eight) && text[run:run+len(eight)] == eight {
+		run += len(eight)
+	}
+	for run < len(text) && text[run] == '\\' {
+		run++
+	}
+	return max(run-2, 0)
 }
 
 // readAfter reads the part of an escape that follows its opener.

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -22,23 +21,21 @@ const (
 type secretMatcher struct {
 	// filter has a bit for the hash of each prefix, which rules out nearly every position.
 	filter   [1 << filterBits / 64]uint64
-	byPrefix map[uint32][]form
+	byPrefix map[uint32]candidates
 	// inPrefix marks the bytes that prefixes hold. An escape of any other byte can't hide one.
 	inPrefix [256]bool
+	// startsPrefix marks their first bytes.
+	startsPrefix [256]bool
 	// longestForm is the size of the longest encoding of any secret.
 	longestForm int
+	workPerByte int64
 }
 
-// form is one way to write a secret.
-type form struct {
-	text    string
-	anyCase bool
-	// isStart means that it only opens a secret. All that follows it is taken for the rest.
-	isStart bool
-}
+// candidates are the forms that have one prefix. Those that match in any case are also among the folded.
+type candidates struct{ exact, folded sortedForms }
 
-func newSecretMatcher(secrets []string) *secretMatcher {
-	m := &secretMatcher{byPrefix: map[uint32][]form{}}
+func newSecretMatcher(secrets []string, workPerByte int64) *secretMatcher {
+	m := &secretMatcher{byPrefix: map[uint32]candidates{}, workPerByte: workPerByte}
 	for _, secret := range secrets {
 		for _, text := range encodedForms(secret) {
 			m.add(form{text: text})
@@ -47,23 +44,35 @@ func newSecretMatcher(secrets []string) *secretMatcher {
 	return m
 }
 
-// add lists a form under each prefix that it can have, so that the scan need not fold the text's case.
 func (m *secretMatcher) add(f form) {
 	m.longestForm = max(m.longestForm, len(f.text))
-	starts := []string{f.text}
-	if f.anyCase {
-		starts = startsInEachCase("", f.text)
-	}
+	p := m.addPrefix(f.text)
+	listed := m.byPrefix[p]
+	listed.exact = listed.exact.with(f)
+	m.byPrefix[p] = listed
+}
+
+// addInAnyCase lists a form under each prefix that it can have, so that the filter need not fold the text's case.
+func (m *secretMatcher) addInAnyCase(f form) {
+	m.add(f)
+	starts := startsInEachCase("", f.text)
+	f.text = folded(f.text)
 	for _, start := range starts {
-		p := prefix(start)
-		for i := range prefixSize {
-			m.inPrefix[start[i]] = true
-		}
-		m.filter[slot(p)/64] |= 1 << (slot(p) % 64)
-		if !slices.Contains(m.byPrefix[p], f) {
-			m.byPrefix[p] = append(m.byPrefix[p], f)
-		}
+		p := m.addPrefix(start)
+		listed := m.byPrefix[p]
+		listed.folded = listed.folded.with(f)
+		m.byPrefix[p] = listed
 	}
+}
+
+func (m *secretMatcher) addPrefix(text string) uint32 {
+	m.startsPrefix[text[0]] = true
+	for i := range prefixSize {
+		m.inPrefix[text[i]] = true
+	}
+	p := prefix(text)
+	m.filter[slot(p)/64] |= 1 << (slot(p) % 64)
+	return p
 }
 
 // startsInEachCase extends a start with the letters of rest, in each of their cases, until it has a prefix.
@@ -127,9 +136,37 @@ func (m *secretMatcher) mayHidePrefix(text string) bool {
 	return m.inPrefix[meant[0]]
 }
 
+// A scan looks for a matcher's secrets in one text, or in each of its tokens, with work in proportion to their size.
+type scan struct {
+	*secretMatcher
+	comparer
+	text string
+	// isCovered means that a match has reached the text's end, so that no later one adds anything.
+	isCovered bool
+}
+
+func (m *secretMatcher) scan(text string) scan {
+	s := scan{secretMatcher: m}
+	s.turnTo(text)
+	return s
+}
+
+func (s *scan) turnTo(text string) {
+	s.text, s.isCovered = text, false
+	s.allow(text, s.workPerByte)
+}
+
+func (m *secretMatcher) isIn(text string) bool {
+	s := m.scan(text)
+	start, _ := s.find(0)
+	return start >= 0
+}
+
 // find returns the first match that starts at or after from, or -1.
-func (m *secretMatcher) find(text string, from int) (start, end int) {
-	if len(m.byPrefix) == 0 {
+// Once the work is spent, the rest of the text counts as a match, since it may hold one.
+func (s *scan) find(from int) (start, end int) {
+	m, text := s.secretMatcher, s.text
+	if len(m.byPrefix) == 0 || s.isCovered {
 		return -1, -1
 	}
 	var window uint32 // the last four bytes
@@ -146,7 +183,11 @@ func (m *secretMatcher) find(text string, from int) (start, end int) {
 			continue
 		}
 		start := i - (prefixSize - 1)
-		if size := m.longest(text[start:], escapes != 0); size > 0 {
+		if !m.startsPrefix[text[start]] && escapes&0b1000 == 0 {
+			continue
+		}
+		if size := s.longest(text[start:], escapes != 0); size > 0 {
+			s.isCovered = start+size == len(text)
 			return start, start + size
 		}
 	}
@@ -168,64 +209,65 @@ func (m *secretMatcher) skipPlain(text string, i int, window uint32) (int, uint3
 
 // longest returns how much of the text the longest secret that opens it takes. Each way of escaping
 // is tried by itself, since a secret may hold what looks like another's escape.
-func (m *secretMatcher) longest(text string, escapedEarly bool) (size int) {
-	inReach := text[:min(len(text), m.longestEscaped())]
+func (s *scan) longest(text string, escapedEarly bool) (size int) {
+	inReach := text[:min(len(text), s.longestEscaped())]
+	s.restart()
+	s.tryPrefix(prefix(text), inReach, verbatim)
+	var early uint8
+	if escapedEarly {
+		early = openersIn(text[:prefixSize])
+	}
+	met := s.met
 	for _, opener := range []byte{'\\', '%', '&', nested} {
-		p := prefix(text)
-		if escapedEarly {
-			p = unescapedPrefix(text, opener)
-		}
-		if m.mayStart(p) {
-			for _, f := range m.byPrefix[p] {
-				matched := f.match(inReach, opener)
-				if matched > 0 && f.isStart {
-					return len(text)
-				}
-				size = max(size, matched)
-			}
+		if early&openerBit[opener] != 0 {
+			s.tryPrefix(unescapedPrefix(text, opener), inReach, opener)
+		} else if met&openerBit[opener] != 0 { // otherwise it reads just as it did verbatim
+			s.tryPrefix(prefix(text), inReach, opener)
 		}
 	}
+	if s.isSpent() {
+		return len(text)
+	}
+	for _, h := range s.hits {
+		if h.isStart {
+			return len(text)
+		}
+		size = max(size, h.size)
+	}
 	return size
+}
+
+func (s *scan) tryPrefix(p uint32, text string, opener byte) {
+	if !s.mayStart(p) {
+		return
+	}
+	listed := s.byPrefix[p]
+	s.compare(listed.exact, text, reading{opener: opener})
+	if opener == verbatim || opener == nested { // the others may yield part of a character
+		s.compare(listed.folded, text, reading{opener: opener, anyCase: true})
+	}
+}
+
+func openersIn(text string) (bits uint8) {
+	for i := range len(text) {
+		if opensEscape[text[i]] {
+			bits |= openerBit[text[i]]
+		}
+	}
+	return bits
 }
 
 // longestEscaped is the most text that a match may take.
 func (m *secretMatcher) longestEscaped() int { return m.longestForm * maxEscape }
 
 // replace covers every match, and overlapping ones as one.
-func (m *secretMatcher) replace(text string) string {
+func (s *scan) replace(text string) string {
+	s.turnTo(text)
 	c := cover{text: text}
-	for start, end := m.find(text, 0); start >= 0 && c.done < len(text); start, end = m.find(text, start+1) {
+	for start, end := s.find(0); start >= 0; start, end = s.find(start + 1) {
 		c.hide(start, end)
 	}
 	return c.result()
-}
-
-// match returns how much of the text spells the form, with any of its characters escaped, or 0.
-func (f form) match(text string, opener byte) int {
-	if strings.HasPrefix(text, f.text) {
-		return len(f.text)
-	}
-	var buffer [utf8.UTFMax]byte
-	at := 0
-	for rest := f.text; rest != ""; {
-		if at == len(text) {
-			return 0
-		}
-		meant, size := unescape(buffer[:0], text[at:], opener)
-		switch {
-		case len(rest) >= len(meant) && rest[:len(meant)] == string(meant):
-			at, rest = at+size, rest[len(meant):]
-		case f.anyCase && opener == nested && strings.EqualFold(firstCharacter(rest), string(meant)):
-			at, rest = at+size, rest[len(firstCharacter(rest)):]
-		case text[at] == rest[0]:
-			at, rest = at+1, rest[1:]
-		case at > 0 && opener == '\\' && strings.HasPrefix(text[at:], `\\`): // a further layer has doubled the secret's own
-			at++
-		default:
-			return 0
-		}
-	}
-	return at
 }
 
 func unescapedPrefix(text string, opener byte) uint32 {

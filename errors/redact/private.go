@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"unicode"
-	"unicode/utf8"
 )
 
 const (
@@ -84,11 +83,12 @@ func (l *layer) scrub(text string, forResults bool) (clean string, changed bool)
 	if m == nil {
 		return text, changedBelow
 	}
-	if start, _ := m.long.find(text, 0); start < 0 && len(m.short) == 0 {
+	if len(m.short) == 0 && !m.long.isIn(text) {
 		return text, changedBelow
 	}
+	long, words := m.long.scan(""), wordScan{privateMatcher: m, forResults: forResults}
 	clean, changed = scrubTokens(m.long, text, func(name, token string) string {
-		return m.replaceWords(name, m.long.replace(token), forResults)
+		return words.replace(name, long.replace(token))
 	})
 	return clean, changed || changedBelow
 }
@@ -96,9 +96,9 @@ func (l *layer) scrub(text string, forResults bool) (clean string, changed bool)
 // privateMatcher finds a layer's values.
 type privateMatcher struct {
 	long *secretMatcher
-	// short has the values under MinSecret, such as a card's security code, under each byte that they can start with.
-	short map[byte][]Private
-	// startsShort marks those bytes.
+	// short has the values under MinSecret, such as a card's security code, folded.
+	short sortedForms
+	// startsShort marks the bytes that they can start with.
 	startsShort [256]bool
 }
 
@@ -109,7 +109,7 @@ func (l *layer) matcher() *privateMatcher {
 	if l.current != nil || len(l.values) == 0 {
 		return l.current
 	}
-	m, room := &privateMatcher{long: newSecretMatcher(nil), short: map[byte][]Private{}}, wholeBytes
+	m, room := &privateMatcher{long: newSecretMatcher(nil, privateWorkPerByte)}, wholeBytes
 	for _, private := range slices.Backward(l.values) {
 		value := strings.TrimSpace(l.below.ScrubString(private.Value))
 		switch {
@@ -134,8 +134,8 @@ func (l *layer) matcher() *privateMatcher {
 func (m *privateMatcher) addLong(value string, isStart bool) {
 	for _, spelling := range spellings(value) {
 		inQuery := strings.ReplaceAll(spelling, " ", "+")
-		m.long.add(form{text: spelling, anyCase: true, isStart: isStart})
-		m.long.add(form{text: inQuery, anyCase: true, isStart: isStart})
+		m.long.addInAnyCase(form{text: spelling, isStart: isStart})
+		m.long.addInAnyCase(form{text: inQuery, isStart: isStart})
 		// Base64 has no case to fold, so the usual ones are encoded.
 		for _, cased := range distinct(spelling, strings.ToLower(spelling), strings.ToUpper(spelling)) {
 			for _, text := range encodedForms(cased) {
@@ -150,16 +150,18 @@ func (m *privateMatcher) addAsNumber(p Private) {
 		if len(spelling) < MinSecret {
 			m.addShort(Private{p.Name, spelling})
 		} else {
-			m.long.add(form{text: spelling, anyCase: true})
+			m.long.addInAnyCase(form{text: spelling})
 		}
 	}
 }
 
 func (m *privateMatcher) addShort(p Private) {
+	if slices.ContainsFunc(m.short, func(f form) bool { return f.short.Private == p }) {
+		return
+	}
+	m.short = m.short.with(form{text: folded(p.Value), short: &shortValue{p, lettersOf(p.Name)}})
 	for _, cased := range []string{p.Value, strings.ToLower(p.Value), strings.ToUpper(p.Value)} {
-		if first := cased[0]; !slices.Contains(m.short[first], p) {
-			m.short[first], m.startsShort[first] = append(m.short[first], p), true
-		}
+		m.startsShort[cased[0]] = true
 	}
 }
 
@@ -208,79 +210,4 @@ func onlyDigits(r rune) rune {
 		return r
 	}
 	return -1
-}
-
-// replaceWords covers the short values, in one pass.
-func (m *privateMatcher) replaceWords(member, text string, forResults bool) string {
-	if len(m.short) == 0 {
-		return text
-	}
-	var buffer [utf8.UTFMax]byte
-	c := cover{text: text}
-	hideAny := func(first byte, start int) {
-		for _, short := range m.short[first] {
-			end := start + short.match(text[start:])
-			if end > start && short.isMeant(member, text[:start], text[end:], forResults) {
-				c.hide(start, end)
-			}
-		}
-	}
-	for i := range len(text) {
-		if m.startsShort[text[i]] {
-			hideAny(text[i], i)
-		}
-		if opensEscape[text[i]] {
-			meant, _ := unescapeCharacter(buffer[:0], text[i:])
-			hideAny(meant[0], i)
-		}
-	}
-	return c.result()
-}
-
-// match returns how much of the text spells a short value, or 0. A fraction takes the zeros that pad it.
-func (p Private) match(text string) int {
-	size := form{text: p.Value, anyCase: true}.match(text, nested)
-	if size > 0 && strings.Contains(p.Value, ".") {
-		return len(text) - len(strings.TrimLeft(text[size:], "0"))
-	}
-	return size
-}
-
-// isMeant reports whether a short value stands as a word. In a result that may be another number by chance,
-// so there it must also follow its name, or be in a member of that name.
-func (p Private) isMeant(member, before, after string, forResults bool) bool {
-	isCommon := forResults || len(p.Value) < minWord || p.Value == "true" || p.Value == "false"
-	needsName := isCommon && p.Name != ""
-	isWord := endsWord(before) && !startsInWord(after)
-	return isWord && (!needsName || endsInName(member, p.Name) || endsInName(before, p.Name))
-}
-
-// trailingEscape ends in a letter or a digit that is no part of a word.
-var trailingEscape = regexp.MustCompile(`(\\[nrt]|%[0-9A-Fa-f]{2})$`)
-
-func endsWord(before string) bool {
-	last, _ := utf8.DecodeLastRuneInString(before)
-	return !inWord(last) || trailingEscape.MatchString(before[max(0, len(before)-3):])
-}
-
-func startsInWord(after string) bool {
-	first, _ := utf8.DecodeRuneInString(after)
-	return inWord(first)
-}
-
-func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-// endsInName reports whether a name is the last thing in a text, in any letter case and with any punctuation.
-func endsInName(text, name string) bool {
-	const maxPunctuation = 16
-	return strings.HasSuffix(lettersOf(text[max(0, len(text)-len(name)-maxPunctuation):]), lettersOf(name))
-}
-
-func lettersOf(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !inWord(r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, text)
 }

@@ -91,7 +91,7 @@ func (s *Secrets) matcher(forResults bool) *secretMatcher {
 		if forResults {
 			values = slices.DeleteFunc(values, plainWord.MatchString)
 		}
-		cached.Store(newSecretMatcher(values))
+		cached.Store(newSecretMatcher(values, sharedWorkPerByte))
 	}
 	return cached.Load()
 }
@@ -123,10 +123,11 @@ func (s *Secrets) scrub(text string, forResults bool) (clean string, changed boo
 		return s.layer.scrub(text, forResults)
 	}
 	index := s.matcher(forResults)
-	if start, _ := index.find(text, 0); start < 0 {
+	if !index.isIn(text) {
 		return text, false
 	}
-	return scrubTokens(index, text, func(_, token string) string { return index.replace(token) })
+	tokens := index.scan("")
+	return scrubTokens(index, text, func(_, token string) string { return tokens.replace(token) })
 }
 
 // replacer scrubs a text. In JSON that is one token, and name is that of the member whose value it is, or is in.
@@ -138,10 +139,11 @@ func scrubTokens(index *secretMatcher, text string, replace replacer) (clean str
 		clean = replace("", text)
 		return clean, clean != text
 	}
-	for start, end := index.find(clean, 0); start >= 0; start, end = index.find(clean, start+1) {
+	whole := index.scan(clean)
+	for start, end := whole.find(0); start >= 0; start, end = whole.find(start + 1) {
 		if strings.ContainsAny(clean[start:end], `",[]{}`) {
 			// A secret that is itself JSON lies across tokens. What is left can only be kept as one string.
-			return textutil.JSONString(index.replace(clean)), true
+			return textutil.JSONString(whole.replace(clean)), true
 		}
 	}
 	return clean, clean != text

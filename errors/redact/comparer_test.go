@@ -1,0 +1,122 @@
+package redact
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+)
+
+func privateOf(values ...string) *Secrets {
+	s := new(Secrets).NewLayer()
+	for _, value := range values {
+		s.AddPrivate(Private{"pin", value})
+	}
+	return s
+}
+
+func numbered(format string) (values []string) {
+	for i := range 256 {
+		values = append(values, fmt.Sprintf(format, 1000+i))
+	}
+	return values
+}
+
+func filled(piece string) string { return strings.Repeat(piece, 1<<18/len(piece)+1) }
+
+// workOn scans a text for both kinds of value, and returns the greater work.
+func workOn(s *Secrets, text string) int64 {
+	m := s.layer.matcher()
+	long, words := m.long.scan(""), wordScan{privateMatcher: m, forResults: true}
+	long.replace(text)
+	words.replace("", text)
+	return max(long.work, words.work)
+}
+
+func ordinaryTexts(t testing.TB) map[string]string {
+	source, err := os.ReadFile("escapes.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const paths = `C:\Users\ada\new\report.txt \\server\share\public.txt `
+	return map[string]string{
+		"source code":   filled(string(source)),
+		"logs":          filled("2027-01-04T12:00:00.000000Z INFO GET /v1/files?a=1&b=2 200 100%\n"),
+		"nested JSON":   filled(escapedJSON(escapedJSON(escapedJSON(smallSuccess)))),
+		"Windows paths": filled(paths + escapedJSON(paths) + escapedJSON(escapedJSON(paths))),
+		"URL-encoded":   filled(url.QueryEscape("роман павлов & 50% off https://files.example.com/private/x")),
+		"base64":        inBase64(filled(string(source) + strings.Repeat("\x00", 1000))),
+		"URLs":          filled(`"https://files.example.com/private/public-file",`),
+		"codes":         filled("1017,1123,1200,"),
+		"cards":         filled(`"4242424242429999",`),
+	}
+}
+
+func ordinaryValues() map[string]*Secrets {
+	return map[string]*Secrets{
+		"URLs":  privateOf(numbered("https://files.example.com/private/%d")...),
+		"codes": privateOf(numbered("%d")...),
+		"cards": privateOf(numbered("4242 4242 4242 %d")...),
+		"mixed": privateOf(`\\server\share\pay.txt`, `C:\Users\ada\tax.pdf`, "50%off-x9", "R&D-pass1", "роман петров", "0000001234", "731"),
+	}
+}
+
+func TestOrdinaryTextsStayWellWithinTheWorkAllowed(t *testing.T) {
+	for kind, s := range ordinaryValues() {
+		for name, text := range ordinaryTexts(t) {
+			if perByte := workOn(s, text) / int64(len(text)); perByte > privateWorkPerByte*2/3 {
+				t.Errorf("%s in %s: work of %d a byte", kind, name, perByte)
+			}
+			if _, changed := s.ScrubResult(text); changed {
+				t.Errorf("%s in %s: the text was changed", kind, name)
+			}
+		}
+	}
+}
+
+func TestAScanThatRunsOutOfWorkMasksTheRestOfTheString(t *testing.T) {
+	sameCode := new(Secrets).NewLayer()
+	for _, name := range numbered("pin%d") {
+		sameCode.AddPrivate(Private{name, "731"})
+	}
+	for name, c := range map[string]struct {
+		secrets *Secrets
+		piece   string
+	}{
+		"zeros":       {privateOf(strings.Repeat("0", 8000) + "1"), "0"},
+		"backslashes": {privateOf(`\\server\share\pay.txt`), `\`},
+		"escapes":     {privateOf(strings.Repeat("a", 500) + "b"), "%61"},
+		"many names":  {sameCode, "731 "},
+	} {
+		text := "start " + filled(c.piece) + " end"
+		if perByte := workOn(c.secrets, text) / int64(len(text)); perByte > privateWorkPerByte+1 {
+			t.Errorf("%s: work of %d a byte", name, perByte)
+		}
+		got, _ := c.secrets.ScrubResult(`{"log":"` + escapedJSON(text) + `","id":5}`)
+		if !strings.Contains(got, "start ") || !strings.Contains(got, Marker) || strings.Contains(got, " end") {
+			t.Errorf("%s: ends in %s", name, got[max(0, len(got)-40):])
+		}
+	}
+}
+
+func TestAGuessAtASharedSecretCannotSpendTheWork(t *testing.T) {
+	const secret = "sk_live_9f8a7b6c5d4e3f2a1b0c"
+	text := filled(strings.Repeat(`\`, 20) + "x73" + entities("%%%02x", secret[1:len(secret)-1]))
+	if secretsOf(secret).ScrubString(text) != text {
+		t.Error("a near miss was masked")
+	}
+}
+
+func BenchmarkScrubPrivate(b *testing.B) {
+	for kind, s := range ordinaryValues() {
+		for name, text := range ordinaryTexts(b) {
+			b.Run(kind+" in "+name, func(b *testing.B) {
+				b.SetBytes(int64(len(text)))
+				for b.Loop() {
+					s.ScrubResult(text)
+				}
+			})
+		}
+	}
+}
