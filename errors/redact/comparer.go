@@ -57,7 +57,8 @@ func (c *comparer) compare(forms sortedForms, text string, r reading) {
 func (c *comparer) compareFrom(forms sortedForms, depth int, text string, at int, r reading) {
 	var buffer [utf8.UTFMax]byte
 	for len(forms) > 0 && !c.isSpent() {
-		run := forms.sharedRun(text[at:], depth, r.anyCase)
+		run := forms.sharedRun(text[at:], depth, r)
+		c.met |= openersIn(text[at : at+run])
 		depth, at = depth+run, at+run
 		c.work += int64(run) + stepWork
 		if len(forms[0].text) == depth {
@@ -83,7 +84,9 @@ func (c *comparer) compareFrom(forms sortedForms, depth int, text string, at int
 			if at == 0 || r.opener != '\\' || !strings.HasPrefix(text[at:], `\\`) {
 				return
 			}
-			at++ // a further layer has doubled the secret's own backslash
+			added := doubledBackslashes(text[at:]) + 1 // further layers have doubled the secret's own
+			at += added
+			c.work += int64(added)
 			continue
 		}
 		if isOpener && r.opener != verbatim { // the other forms may take it another way

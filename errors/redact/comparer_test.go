@@ -120,3 +120,21 @@ func BenchmarkScrubPrivate(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkScrubRunsOfEscapes(b *testing.B) {
+	for name, c := range map[string]struct {
+		secrets *Secrets
+		piece   string
+	}{
+		"percent":     {privateOf("50%off-x9", "123"), "%25"},
+		"backslashes": {privateOf(`\\server\share\pay.txt`), `\\`},
+	} {
+		text := `{"log":"` + strings.Repeat(filled(c.piece), 4) + `"}`
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				c.secrets.ScrubResult(text)
+			}
+		})
+	}
+}

@@ -179,7 +179,19 @@ func readHex(text string, from, digits int) escape {
 	return escape{value: value, isByte: digits == 2, size: from + digits}
 }
 
-// readEntity knows every numeric entity, and the names of XML and HTML 4.
+// namedEntities has the names of XML and HTML 4, also as they are in a text that was put in capitals.
+var namedEntities = func() map[string]rune {
+	named := map[string]rune{"apos": '\'', "APOS": '\''}
+	for name, character := range xml.HTMLEntity {
+		value, _ := utf8.DecodeRuneInString(character)
+		named[name] = value
+		capitals := strings.ToUpper(name)
+		named[capitals] = max(named[capitals], value) // of é and É, always the same
+	}
+	return named
+}()
+
+// readEntity knows every numeric entity, and the named ones.
 func readEntity(text string) escape {
 	const longest = len("#x0010FFFF;")
 	name, _, closed := strings.Cut(text[:min(len(text), longest)], ";")
@@ -193,11 +205,8 @@ func readEntity(text string) escape {
 		value, known = parseCode(name[2:], 16)
 	case strings.HasPrefix(name, "#"):
 		value, known = parseCode(name[1:], 10)
-	case name == "apos":
-		value, known = '\'', true
 	default:
-		value, _ = utf8.DecodeRuneInString(xml.HTMLEntity[name])
-		known = value != utf8.RuneError
+		value, known = namedEntities[name]
 	}
 	if !known {
 		return escape{}

@@ -53,15 +53,16 @@ func (forms sortedForms) countBelow(b, depth int) int {
 }
 
 // sharedRun counts the bytes that open the text, need no decoding, and are next in every form.
-func (forms sortedForms) sharedRun(text string, depth int, anyCase bool) int {
+func (forms sortedForms) sharedRun(text string, depth int, r reading) int {
 	first, last := forms[0].text[depth:], forms[len(forms)-1].text[depth:]
 	size := min(len(text), len(first), len(last))
 	for i := range size {
 		b := text[i]
-		if anyCase {
+		if r.anyCase {
 			b = foldASCII(b)
 		}
-		if b != first[i] || b != last[i] || opensEscape[b] || anyCase && b >= utf8.RuneSelf {
+		needsDecoding := opensEscape[b] && r.opener != verbatim || r.anyCase && b >= utf8.RuneSelf
+		if b != first[i] || b != last[i] || needsDecoding {
 			return i
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -24,8 +25,8 @@ type secretMatcher struct {
 	byPrefix map[uint32]candidates
 	// inPrefix marks the bytes that prefixes hold. An escape of any other byte can't hide one.
 	inPrefix [256]bool
-	// startsPrefix marks their first bytes.
-	startsPrefix [256]bool
+	// followers has, for the first byte of each prefix, the followerBit of the second.
+	followers [256]uint64
 	// longestForm is the size of the longest encoding of any secret.
 	longestForm int
 	workPerByte int64
@@ -66,7 +67,7 @@ func (m *secretMatcher) addInAnyCase(f form) {
 }
 
 func (m *secretMatcher) addPrefix(text string) uint32 {
-	m.startsPrefix[text[0]] = true
+	m.followers[text[0]] |= followerBit(text[1])
 	for i := range prefixSize {
 		m.inPrefix[text[i]] = true
 	}
@@ -100,7 +101,7 @@ func encodedForms(secret string) []string {
 	// Undoing nested escapes also undoes what looks like one in the secret, and takes a backslash that comes before a real one.
 	all = append(all, distinct(unescapeAll(secret), unescapeAll(backslashBeforeEscape.ReplaceAllString(secret, "$1")))...)
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-		all = append(all, encoding.EncodeToString([]byte(secret)))
+		all = append(all, wrappings(encoding.EncodeToString([]byte(secret)))...)
 		// Inside a longer text, such as "user:secret", it starts at any of three offsets.
 		// These are the characters that depend on the secret alone.
 		for offset := range 3 {
@@ -112,9 +113,24 @@ func encodedForms(secret string) []string {
 	return slices.Compact(all)
 }
 
+// wrappings returns base64 on one line, and in the lines of PEM and of MIME.
+func wrappings(encoded string) []string {
+	all := []string{encoded}
+	for _, columns := range []int{64, 76} {
+		var lines []string
+		for line := range slices.Chunk([]byte(encoded), columns) {
+			lines = append(lines, string(line))
+		}
+		all = append(all, strings.Join(lines, "\n"), strings.Join(lines, "\r\n"))
+	}
+	return all
+}
+
 func prefix(text string) uint32 {
 	return uint32(text[0])<<24 | uint32(text[1])<<16 | uint32(text[2])<<8 | uint32(text[3])
 }
+
+func followerBit(b byte) uint64 { return 1 << (b % 64) }
 
 func slot(prefix uint32) uint32 { return prefix * 2654435761 >> (32 - filterBits) }
 
@@ -174,6 +190,7 @@ func (s *scan) find(from int) (start, end int) {
 	for i := from; i < len(text); i++ {
 		if escapes == 0 {
 			i, window = m.skipPlain(text, i, window)
+			i += m.idleBackslashes(text[i:])
 		}
 		window, escapes = window<<8|uint32(text[i]), escapes<<1&0b1111
 		if opensEscape[text[i]] && m.mayHidePrefix(text[i:]) {
@@ -183,7 +200,7 @@ func (s *scan) find(from int) (start, end int) {
 			continue
 		}
 		start := i - (prefixSize - 1)
-		if !m.startsPrefix[text[start]] && escapes&0b1000 == 0 {
+		if m.followers[text[start]] == 0 && escapes&0b1000 == 0 {
 			continue
 		}
 		if size := s.longest(text[start:], escapes != 0); size > 0 {
@@ -207,6 +224,14 @@ func (m *secretMatcher) skipPlain(text string, i int, window uint32) (int, uint3
 	return i, window
 }
 
+// idleBackslashes counts those that open a text and can be no part of a prefix, nor of an escape that hides one.
+func (m *secretMatcher) idleBackslashes(text string) int {
+	if m.inPrefix['\\'] {
+		return 0
+	}
+	return max(doubledBackslashes(text)-maxNested, 0)
+}
+
 // longest returns how much of the text the longest secret that opens it takes. Each way of escaping
 // is tried by itself, since a secret may hold what looks like another's escape.
 func (s *scan) longest(text string, escapedEarly bool) (size int) {
@@ -220,7 +245,9 @@ func (s *scan) longest(text string, escapedEarly bool) (size int) {
 	met := s.met
 	for _, opener := range []byte{'\\', '%', '&', nested} {
 		if early&openerBit[opener] != 0 {
-			s.tryPrefix(unescapedPrefix(text, opener), inReach, opener)
+			if p, ok := s.unescapedPrefix(text, opener); ok {
+				s.tryPrefix(p, inReach, opener)
+			}
 		} else if met&openerBit[opener] != 0 { // otherwise it reads just as it did verbatim
 			s.tryPrefix(prefix(text), inReach, opener)
 		}
@@ -270,10 +297,15 @@ func (s *scan) replace(text string) string {
 	return c.result()
 }
 
-func unescapedPrefix(text string, opener byte) uint32 {
+// unescapedPrefix gives up as soon as the first two bytes rule out every secret.
+func (m *secretMatcher) unescapedPrefix(text string, opener byte) (p uint32, ok bool) {
 	var buffer [prefixSize + utf8.UTFMax]byte
 	for meant, size := buffer[:0], 0; len(meant) < prefixSize && text != ""; text = text[size:] {
 		meant, size = unescape(meant, text, opener)
+		followers := m.followers[meant[0]]
+		if followers == 0 || len(meant) > 1 && followers&followerBit(meant[1]) == 0 {
+			return 0, false
+		}
 	}
-	return prefix(string(buffer[:prefixSize]))
+	return prefix(string(buffer[:prefixSize])), true
 }

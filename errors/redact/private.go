@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"html"
 	"regexp"
 	"slices"
 	"strconv"
@@ -134,8 +135,9 @@ func (l *layer) matcher() *privateMatcher {
 func (m *privateMatcher) addLong(value string, isStart bool) {
 	for _, spelling := range spellings(value) {
 		inQuery := strings.ReplaceAll(spelling, " ", "+")
-		m.long.addInAnyCase(form{text: spelling, isStart: isStart})
-		m.long.addInAnyCase(form{text: inQuery, isStart: isStart})
+		for _, text := range distinct(spelling, inQuery, html.UnescapeString(spelling)) {
+			m.long.addInAnyCase(form{text: text, isStart: isStart})
+		}
 		// Base64 has no case to fold, so the usual ones are encoded.
 		for _, cased := range distinct(spelling, strings.ToLower(spelling), strings.ToUpper(spelling)) {
 			for _, text := range encodedForms(cased) {

@@ -51,6 +51,8 @@ func TestAPrivateValueIsFoundAsUpstreamsRespellIt(t *testing.T) {
 		"роман петров":  {"Роман Петров"},
 		"Straße 12":     {"STRASSE 12"},
 		"José":          {"JOSÉ", `Jos\\u00e9`, "jos&#233;"},
+		"Tom & Zoé <x>": {"TOM &AMP; ZO&EACUTE; &LT;X&GT;"},
+		`dom\nick`:      {`DOM\NICK`},
 		"Éva":           {`\u00e9va`},
 		"1234567.50":    {"1234567.5", "1.2345675e+06", "1.2345675E6"},
 		"1200.00":       {"1200"},

@@ -136,6 +136,27 @@ func TestScrubFindsASecretInsideLongerBase64(t *testing.T) {
 	}
 }
 
+func TestScrubFindsWrappedBase64(t *testing.T) {
+	secret := strings.Repeat("horse battery staple ", 4) + "end"
+	encoded := inBase64(secret)
+	for _, columns := range []int{64, 76} {
+		for _, lineEnd := range []string{"\n", "\r\n", `\n`} {
+			if got := secretsOf(secret).ScrubString(encoded[:columns] + lineEnd + encoded[columns:]); got != Marker {
+				t.Errorf("%d columns, %q: %s", columns, lineEnd, got)
+			}
+		}
+	}
+}
+
+func TestScrubFindsASecretAfterAnyRunOfBackslashes(t *testing.T) {
+	s := secretsOf("émile-secret")
+	for n := 1; n < 3*maxNested; n++ {
+		if got := s.ScrubString("saw " + strings.Repeat(`\`, n) + "u00e9mile-secret"); !strings.HasSuffix(got, Marker) {
+			t.Errorf("after %d: %s", n, got)
+		}
+	}
+}
+
 func TestScrubKeepsJSONValid(t *testing.T) {
 	s := secretsOf("12345678", "nothing", "secret-one", "secret-two", `{"k":"v"}`, "one-two")
 	for text, want := range map[string]string{
