@@ -59,9 +59,9 @@ func (c Credentials) With(name, value string) (Credentials, error) {
 // Private lists the values to scrub. An upstream may echo a credential without its scheme, such as "Bearer".
 func (c Credentials) Private() (values []redact.Private) {
 	for _, value := range c {
-		values = append(values, redact.Private{Value: value})
+		values = append(values, redact.Private{Value: value, IsCredential: true})
 		if _, bare, hasScheme := strings.Cut(value, " "); hasScheme {
-			values = append(values, redact.Private{Value: bare})
+			values = append(values, redact.Private{Value: bare, IsCredential: true})
 		}
 	}
 	return values

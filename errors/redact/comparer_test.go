@@ -11,7 +11,7 @@ import (
 func privateOf(values ...string) *Secrets {
 	s := new(Secrets).NewLayer()
 	for _, value := range values {
-		s.AddPrivate(Private{"pin", value})
+		s.AddPrivate(Private{Name: "pin", Value: value})
 	}
 	return s
 }
@@ -27,7 +27,7 @@ func filled(piece string) string { return strings.Repeat(piece, 1<<18/len(piece)
 
 // workOn scans a text for both kinds of value, and returns the greater work.
 func workOn(s *Secrets, text string) int64 {
-	m := s.layer.matcher()
+	m := s.layer.matchers()[0]
 	long, words := m.long.scan(""), wordScan{privateMatcher: m, forResults: true}
 	long.replace(text)
 	words.replace("", text)
@@ -78,7 +78,7 @@ func TestOrdinaryTextsStayWellWithinTheWorkAllowed(t *testing.T) {
 func TestAScanThatRunsOutOfWorkMasksTheRestOfTheString(t *testing.T) {
 	sameCode := new(Secrets).NewLayer()
 	for _, name := range numbered("pin%d") {
-		sameCode.AddPrivate(Private{name, "731"})
+		sameCode.AddPrivate(Private{Name: name, Value: "731"})
 	}
 	for name, c := range map[string]struct {
 		secrets *Secrets

@@ -51,7 +51,7 @@ func (s *Secrets) matchers() []*secretMatcher {
 		return []*secretMatcher{s.matcher(false)}
 	}
 	all := s.layer.below.matchers()
-	if private := s.layer.matcher(); private != nil {
+	for _, private := range s.layer.matchers() {
 		all = append(all, private.long)
 	}
 	return all

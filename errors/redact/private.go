@@ -25,6 +25,8 @@ const (
 type Private struct {
 	// Name is the argument's, and empty for a credential.
 	Name, Value string
+	// IsCredential means that a model neither chose it nor knows it.
+	IsCredential bool
 }
 
 // layer is a set of secrets with private values on top of it.
@@ -32,8 +34,8 @@ type layer struct {
 	below *Secrets
 
 	mu      sync.Mutex
-	values  []Private       // oldest first
-	current *privateMatcher // nil from a change until its next use
+	values  []Private         // oldest first
+	current []*privateMatcher // nil from a change until its next use
 }
 
 // With returns a set that has some private values too, and leaves s as it is. With none it returns s.
@@ -79,22 +81,26 @@ func (s *Secrets) Private() []Private {
 // scrub takes out the other secrets first. A caller could otherwise choose a value that hides a part of one,
 // and be shown the rest.
 func (l *layer) scrub(text string, forResults bool) (clean string, changed bool) {
-	text, changedBelow := l.below.scrub(text, forResults)
-	m := l.matcher()
-	if m == nil {
-		return text, changedBelow
+	clean, changed = l.below.scrub(text, forResults)
+	for _, m := range l.matchers() {
+		var changedHere bool
+		clean, changedHere = m.scrub(clean, forResults)
+		changed = changed || changedHere
 	}
-	if len(m.short) == 0 && !m.long.isIn(text) {
-		return text, changedBelow
-	}
-	long, words := m.long.scan(""), wordScan{privateMatcher: m, forResults: forResults}
-	clean, changed = scrubTokens(m.long, text, func(name, token string) string {
-		return words.replace(name, long.replace(token))
-	})
-	return clean, changed || changedBelow
+	return clean, changed
 }
 
-// privateMatcher finds a layer's values.
+func (m *privateMatcher) scrub(text string, forResults bool) (clean string, changed bool) {
+	if len(m.short) == 0 && !m.long.isIn(text) {
+		return text, false
+	}
+	long, words := m.long.scan(""), wordScan{privateMatcher: m, forResults: forResults}
+	return scrubTokens(m.long, text, func(name, token string) string {
+		return words.replace(name, long.replace(token))
+	})
+}
+
+// privateMatcher finds some of a layer's values.
 type privateMatcher struct {
 	long *secretMatcher
 	// short has the values under MinSecret, such as a card's security code, folded.
@@ -103,32 +109,47 @@ type privateMatcher struct {
 	startsShort [256]bool
 }
 
-// matcher returns nil if the layer has no values.
-func (l *layer) matcher() *privateMatcher {
+// matchers returns one for the credentials, and then one for the other values, leaving out any that would have none.
+// They are apart so that the work spent on values that a model chooses says nothing about a credential.
+func (l *layer) matchers() []*privateMatcher {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.current != nil || len(l.values) == 0 {
+	if l.current != nil {
 		return l.current
 	}
+	for _, isCredential := range []bool{true, false} {
+		values := slices.DeleteFunc(slices.Clone(l.values), func(p Private) bool { return p.IsCredential != isCredential })
+		if len(values) > 0 {
+			l.current = append(l.current, l.newMatcher(values))
+		}
+	}
+	return l.current
+}
+
+// newMatcher looks for each value as the earlier passes would leave it.
+func (l *layer) newMatcher(values []Private) *privateMatcher {
 	m, room := &privateMatcher{long: newSecretMatcher(nil, privateWorkPerByte)}, wholeBytes
-	for _, private := range slices.Backward(l.values) {
-		value := strings.TrimSpace(l.below.ScrubString(private.Value))
+	for _, private := range slices.Backward(values) {
+		value := l.below.ScrubString(private.Value)
+		for _, earlier := range l.current {
+			value, _ = earlier.scrub(value, false)
+		}
+		value = strings.TrimSpace(value)
 		switch {
 		case value == "" || value == Marker:
 		case len(value) < MinSecret:
 			for _, spelling := range append(numberSpellings(value), value) {
-				m.addShort(Private{private.Name, spelling})
+				m.addShort(Private{Name: private.Name, Value: spelling})
 			}
 		case len(value) <= max(room, startSize):
 			room -= len(value)
 			m.addLong(value, false)
-			m.addAsNumber(Private{private.Name, value})
+			m.addAsNumber(Private{Name: private.Name, Value: value})
 		default:
 			m.addLong(value[:characterStart(value, startSize)], true)
 			m.long.longestForm = max(m.long.longestForm, len(value))
 		}
 	}
-	l.current = m
 	return m
 }
 
@@ -150,7 +171,7 @@ func (m *privateMatcher) addLong(value string, isStart bool) {
 func (m *privateMatcher) addAsNumber(p Private) {
 	for _, spelling := range numberSpellings(p.Value) {
 		if len(spelling) < MinSecret {
-			m.addShort(Private{p.Name, spelling})
+			m.addShort(Private{Name: p.Name, Value: spelling})
 		} else {
 			m.long.addInAnyCase(form{text: spelling})
 		}

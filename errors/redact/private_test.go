@@ -14,9 +14,9 @@ func TestPrivateValuesAreScrubbed(t *testing.T) {
 	shared := new(Secrets)
 	shared.Add("sk_live_of_the_gateway")
 	secrets := shared.With(
-		Private{"number", "4242 4242 4242 4242"}, Private{"cvc", "731"}, Private{"surname", "Johnson"},
-		Private{"age", "7"}, Private{"pregnant", "true"}, Private{"email", "Ada@Example.com"}, Private{"", "tok1"},
-		Private{"trap", "live_of"},
+		Private{Name: "number", Value: "4242 4242 4242 4242"}, Private{Name: "cvc", Value: "731"}, Private{Name: "surname", Value: "Johnson"},
+		Private{Name: "age", Value: "7"}, Private{Name: "pregnant", Value: "true"}, Private{Name: "email", Value: "Ada@Example.com"}, Private{Name: "", Value: "tok1"},
+		Private{Name: "trap", Value: "live_of"},
 	)
 	for _, c := range []struct{ text, inResult, inFailure string }{
 		{`{"card":4242424242424242}`, `{"card":"[redacted]"}`, ""},
@@ -60,7 +60,7 @@ func TestAPrivateValueIsFoundAsUpstreamsRespellIt(t *testing.T) {
 		"12.50":         {"12.5", "12.500"},
 		"0012345678":    {"12345678"},
 	} {
-		secrets := new(Secrets).With(Private{"holder", value})
+		secrets := new(Secrets).With(Private{Name: "holder", Value: value})
 		for _, echo := range echoes {
 			if got, _ := secrets.ScrubResult("holder: " + echo + ", ok"); got != "holder: [redacted], ok" {
 				t.Errorf("%s: %s", value, got)
@@ -68,14 +68,14 @@ func TestAPrivateValueIsFoundAsUpstreamsRespellIt(t *testing.T) {
 		}
 	}
 	const others = `{"total":1200,"rate":12.5,"holder":12.51}`
-	if got, _ := new(Secrets).With(Private{"holder", "1200.00"}, Private{"holder", "12.50"}).ScrubResult(others); got != others {
+	if got, _ := new(Secrets).With(Private{Name: "holder", Value: "1200.00"}, Private{Name: "holder", Value: "12.50"}).ScrubResult(others); got != others {
 		t.Errorf("other numbers were masked: %s", got)
 	}
 }
 
 func TestALongPrivateValueIsFoundByItsStart(t *testing.T) {
 	scan := strings.Repeat("passport-", 100_000)
-	got, _ := new(Secrets).With(Private{"scan", scan}).ScrubResult(`{"got":"scan ` + scan + `","id":1}`)
+	got, _ := new(Secrets).With(Private{Name: "scan", Value: scan}).ScrubResult(`{"got":"scan ` + scan + `","id":1}`)
 	if got != `{"got":"scan [redacted]","id":1}` {
 		t.Fatalf("got %.200s", got)
 	}
@@ -84,7 +84,7 @@ func TestALongPrivateValueIsFoundByItsStart(t *testing.T) {
 func TestNoCutSplitsASecretOfEitherKind(t *testing.T) {
 	shared := new(Secrets)
 	shared.Add("SHAREDSECRET")
-	secrets := shared.With(Private{"name", "PRIVATEVALUE"})
+	secrets := shared.With(Private{Name: "name", Value: "PRIVATEVALUE"})
 	text := strings.Repeat("SHAREDSECRET.PRIVATEVALUE.", 30)
 	for n := range text {
 		for _, kept := range []string{secrets.SafeHead(text[:n]), secrets.SafeTail(text[n:])} {
@@ -100,7 +100,7 @@ func TestScrubbingPrivateValuesKeepsJSONValid(t *testing.T) {
 		texts := rapid.StringMatching(`[abn12"\\\n,:{ é]{1,9}`)
 		value, other := texts.Draw(t, "value"), texts.Draw(t, "other")
 		text := `{"pin":` + textutil.JSONString(value) + `,"n":[1.2,12,true],"x":` + textutil.JSONString(other) + `}`
-		clean, _ := new(Secrets).With(Private{"pin", value}).ScrubResult(text)
+		clean, _ := new(Secrets).With(Private{Name: "pin", Value: value}).ScrubResult(text)
 		if !jsontext.Value(clean).IsValid() {
 			t.Fatalf("%s became %s", text, clean)
 		}
@@ -108,4 +108,20 @@ func TestScrubbingPrivateValuesKeepsJSONValid(t *testing.T) {
 			t.Fatalf("%s became %s", text, clean)
 		}
 	})
+}
+
+func TestChosenValuesShowNothingOfACredential(t *testing.T) {
+	const credential = "sk_user_4f9a77c1"
+	crowded := strings.Repeat("0", 8000) + "1"
+	scrub := func(guess string) string {
+		secrets := new(Secrets).With(
+			Private{Name: "pin", Value: crowded}, Private{Name: "part", Value: "sk_user_"},
+			Private{Name: "note", Value: "sent with " + credential + " today"}, Private{Value: credential, IsCredential: true},
+		)
+		return secrets.ScrubString(credential + "; sent with " + credential + " today; " + strings.Repeat(guess+" "+crowded[:200], 500))
+	}
+	near, far := scrub("sk_user_4f9a77"), scrub("sk_user_xxxxxx")
+	if len(near) != len(far) || !strings.HasPrefix(near, Marker+"; "+Marker+"; ") {
+		t.Errorf("a near guess left %d bytes, and a far one %d: %.80s", len(near), len(far), near)
+	}
 }

@@ -106,7 +106,7 @@ var nestedEncodings = map[string]func(string) string{
 func TestScrubSeesThroughNestedEscapes(t *testing.T) {
 	for _, secret := range []string{"José Kowalczyk", "Émile O'Neil", "Straße 12", "😀 and more", "山田太郎", `a"b/c<d>`} {
 		for name, encode := range nestedEncodings {
-			for _, s := range []*Secrets{secretsOf(secret), new(Secrets).With(Private{"holder", secret})} {
+			for _, s := range []*Secrets{secretsOf(secret), new(Secrets).With(Private{Name: "holder", Value: secret})} {
 				if got := s.ScrubString("saw " + encode(secret) + " here"); got != "saw [redacted] here" {
 					t.Errorf("%q, %s: %s", secret, name, got)
 				}
@@ -253,7 +253,7 @@ func FuzzScrub(f *testing.F) {
 	f.Add(`a","b\`, `["a","b\\"] \\`)
 	f.Add("José K", `["Jos\\u00e9 K", "JOS&#201;+k", "\\ud83d\\ude00 %C3"]`)
 	f.Fuzz(func(t *testing.T, secret, text string) {
-		masked := new(Secrets).With(Private{"name", secret}).ScrubString(text)
+		masked := new(Secrets).With(Private{Name: "name", Value: secret}).ScrubString(text)
 		got := secretsOf(secret).ScrubString(text)
 		valid := jsontext.Value(text).IsValid()
 		if valid && !jsontext.Value(got).IsValid(textutil.LenientJSON) {

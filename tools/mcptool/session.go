@@ -95,7 +95,7 @@ func (n *session) doubt(values []string) {
 	n.doubted.Add(values...)
 	for _, value := range values {
 		if len(value) >= redact.MinSecret {
-			n.secrets.AddPrivate(redact.Private{Value: value})
+			n.secrets.AddPrivate(redact.Private{Value: value, IsCredential: true})
 		}
 	}
 }
