@@ -24,7 +24,12 @@ func TestMask(t *testing.T) {
 	} {
 		masked, taken := tools.Mask(e2e.Must(jsontree.Parse(c.arguments))(t), []string{c.path})
 		e2e.Equal(t, string(masked.JSON()), strings.ReplaceAll(c.want, "#", `"[redacted]"`))
-		e2e.Equal(t, fmt.Sprint(taken), c.taken)
+		var pairs []string
+		for _, private := range taken {
+			pairs = append(pairs, "{"+private.Name+" "+private.Value+"}")
+			e2e.Equal(t, private.IsCredential, false)
+		}
+		e2e.Equal(t, fmt.Sprint(pairs), c.taken)
 	}
 }
 
