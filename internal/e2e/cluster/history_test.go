@@ -100,15 +100,22 @@ func TestAnEmptyStoreIsNoticed(t *testing.T) {
 	})
 }
 
-func TestAnOlderFileIsNoticedAfterACrash(t *testing.T) {
-	t.Parallel()
-	g := Start(t, shop)
+// crashAfterRefund kills a gateway just after a refund, and returns a function that puts back its file from before that.
+func crashAfterRefund(t *testing.T, g *Gateway) (putBack func()) {
+	t.Helper()
 	wantNoAlarm(t, g, "o-1")
 	stop(g)
-	putBack := copyStore(t, g)
+	putBack = copyStore(t, g)
 	g.Restart()
 	Call(t, g.Agent, done, "refund", amount, key)
 	g.Kill()
+	return putBack
+}
+
+func TestAnOlderFileIsNoticedAfterACrash(t *testing.T) {
+	t.Parallel()
+	g := Start(t, shop)
+	putBack := crashAfterRefund(t, g)
 	putBack()
 	g.Restart()
 	wantAlarm(t, g)
@@ -247,12 +254,7 @@ func TestAMigrationDoesNotHideAnOlderFile(t *testing.T) {
 	t.Parallel()
 	for _, wentBack := range []bool{true, false} {
 		g, url := Start(t, shop), pgtest.Database(t)
-		wantNoAlarm(t, g, "o-1")
-		stop(g)
-		putBack := copyStore(t, g)
-		g.Restart()
-		Call(t, g.Agent, done, "refund", amount, key)
-		g.Kill()
+		putBack := crashAfterRefund(t, g)
 		if wentBack {
 			putBack()
 		}
