@@ -189,17 +189,23 @@ func describeAll(shortages []*shortage) string {
 // BudgetWarning names the budgets that have no room just now for a call that awaits approval, or is empty.
 // Held calls are not charged, so room can go after the reason for holding one was recorded.
 func (g *Gateway) BudgetWarning(ctx context.Context, who *auth.Principal, id string) string {
-	if who.MayAudit() != nil || len(g.records.Settings.Current().Budgets) == 0 {
+	call, err := g.findBrief(ctx, who, id)
+	if err != nil {
+		return unreadBudgets
+	}
+	return g.budgetWarning(who, call)
+}
+
+const unreadBudgets = "Its budgets can't be read just now."
+
+func (g *Gateway) budgetWarning(who *auth.Principal, call *idempotency.Call) string {
+	if call.State != idempotency.Awaiting || who.MayAudit() != nil || len(g.records.Settings.Current().Budgets) == 0 {
 		return ""
 	}
-	call, err := g.findBrief(ctx, who, id)
-	var shortages []*shortage
-	if err == nil && call.State == idempotency.Awaiting {
-		shortages, err = g.shortagesOfHeld(call)
-	}
+	shortages, err := g.shortagesOfHeld(call)
 	switch {
 	case err != nil:
-		return "Its budgets can't be read just now."
+		return unreadBudgets
 	case len(shortages) == 0:
 		return ""
 	}

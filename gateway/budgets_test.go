@@ -273,7 +273,7 @@ func TestOnlyItsOwnKindOfBudgetYieldsToAnApproval(t *testing.T) {
 func TestAnApproverIsShownEachBudgetThatIsShort(t *testing.T) {
 	with(t, map[string]string{"refund": `{"approval":"args.amount > 50"}`}, func(r *rig) {
 		warning := func(who *auth.Principal, id string) string {
-			return must(r.GetCall(r.t.Context(), who, id, 0))(r.t).Warning
+			return must(r.GetCall(r.t.Context(), who, gateway.Lookup{ID: id}))(r.t).Warning
 		}
 		first, second := r.call(r.spend("refund", 90), awaiting).ID, r.call(r.spend("refund", 90), awaiting).ID
 		early := warning(operator, second)

@@ -57,7 +57,7 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 	entry.Action, entry.Reason = "call.cancel", label.Text(secrets, reason, label.MaxDetail)
 	g.records.LogError("recording a cancellation", g.records.Enter(entry))
 	if stoppedHere {
-		return g.GetCall(ctx, who, id, cancelWait)
+		return g.GetCall(ctx, who, Lookup{ID: id, Wait: cancelWait, OnlyViews: true})
 	}
 	return g.awaitRemoteStop(ctx, who, call)
 }
@@ -69,7 +69,7 @@ func (g *Gateway) awaitRemoteStop(ctx context.Context, who *auth.Principal, call
 		if err := askToStop(g.records, call); err != nil {
 			return Answer{}, err
 		}
-		answer, err := g.GetCall(ctx, who, call.ID, askEvery)
+		answer, err := g.GetCall(ctx, who, Lookup{ID: call.ID, Wait: askEvery, OnlyViews: true})
 		if err != nil || answer.Status != errors.Pending || time.Since(began) > cancelWait {
 			return answer, err
 		}

@@ -176,7 +176,7 @@ func TestRetentionKeepsACallInsideItsWindow(t *testing.T) {
 				time.Sleep(c.window - time.Second)
 				r.call(again, duplicate)
 				time.Sleep(5 * time.Minute)
-				r.fails(errorOf(r.GetCall(r.t.Context(), operator, id, 0)), errors.ErrNotFound)
+				r.fails(errorOf(r.GetCall(r.t.Context(), operator, gateway.Lookup{ID: id})), errors.ErrNotFound)
 				r.call(again, done)
 			}, func(c *settings.Config) { c.Retention = 20 * time.Second })
 		})
@@ -236,9 +236,9 @@ func TestAPrunedCallDoesNotComeBackWhenItsGraceEnds(t *testing.T) {
 		id := r.call(req("refund", `{}`), unknown).ID
 		r.resolve(id, false)
 		r.stands(id, "failed none")
-		must(r.GetCall(r.t.Context(), agent, id, 0))(r.t)
+		must(r.GetCall(r.t.Context(), agent, gateway.Lookup{ID: id}))(r.t)
 		time.Sleep(11 * time.Minute)
-		r.fails(errorOf(r.GetCall(r.t.Context(), operator, id, 0)), errors.ErrNotFound)
+		r.fails(errorOf(r.GetCall(r.t.Context(), operator, gateway.Lookup{ID: id})), errors.ErrNotFound)
 		r.call(req("refund", `{}`), done)
 	}, func(c *settings.Config) { c.Retention = 20 * time.Second })
 }

@@ -85,7 +85,7 @@ func TestAnErasedCallThatWasPrunedComesBackErased(t *testing.T) {
 		r.on("refund", step{status: 200, body: `{"to":"` + email + `"}`, after: 9 * time.Minute})
 		id := r.call(req("refund", `{"to":"`+email+`"}`), unknown).ID
 		r.resolveAndErase(id, false)
-		must(r.GetCall(r.t.Context(), agent, id, 0))(r.t)
+		must(r.GetCall(r.t.Context(), agent, gateway.Lookup{ID: id}))(r.t)
 		time.Sleep(9 * time.Minute)
 		r.stands(id, "succeeded")
 		r.keepsNothing(id)

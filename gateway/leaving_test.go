@@ -34,7 +34,7 @@ var (
 func TestACallerWhoHangsUpWhileItsDeliveryIsRecordedHasHeardNothing(t *testing.T) {
 	for name, ask := range map[string]func(ctx context.Context, r *rig, id string){
 		"a replay":      func(ctx context.Context, r *rig, _ string) { _, _ = r.Call(ctx, agent, firstRefund) },
-		"a fetch":       func(ctx context.Context, r *rig, id string) { _, _ = r.GetCall(ctx, agent, id, 0) },
+		"a fetch":       func(ctx context.Context, r *rig, id string) { _, _ = r.GetCall(ctx, agent, gateway.Lookup{ID: id}) },
 		"a check_first": func(ctx context.Context, r *rig, _ string) { _, _ = r.Call(ctx, agent, rewordedRefund) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -50,7 +50,7 @@ func TestACallerWhoHangsUpWhileItsDeliveryIsRecordedHasHeardNothing(t *testing.T
 
 func TestACrashLosesAnAnswerThatWasJustFetched(t *testing.T) {
 	with(t, shop, func(r *rig) {
-		r.is(must(r.GetCall(r.t.Context(), agent, r.loseAnswer(firstRefund), 0))(r.t), done)
+		r.is(must(r.GetCall(r.t.Context(), agent, gateway.Lookup{ID: r.loseAnswer(firstRefund)}))(r.t), done)
 		r.crash()
 		r.call(refundAgain, duplicate)
 	})
@@ -100,7 +100,7 @@ func TestAFetchDoesNotFreeARetryThatIsStillOnItsWayIn(t *testing.T) {
 		go func() { _, _ = r.Call(ctx, agent, refundAgain) }()
 		time.Sleep(time.Millisecond)
 		hangUp()
-		r.is(must(r.GetCall(r.t.Context(), agent, id, 0))(r.t), done)
+		r.is(must(r.GetCall(r.t.Context(), agent, gateway.Lookup{ID: id}))(r.t), done)
 		time.Sleep(time.Minute)
 		r.effects("refund", 1)
 	})
@@ -116,5 +116,47 @@ func TestARetryOnTheFallbackWaitsForAHangUpToBeRecorded(t *testing.T) {
 		time.Sleep(time.Second)
 		r.store.broken.Store(false)
 		r.call(req("courier", `{}`, "run=b"), duplicate)
+	})
+}
+
+func TestTheWindowBeginsWhenALostAnswerIsFetched(t *testing.T) {
+	fetches := map[string]func(r *rig, id, run string){
+		"by its key": func(r *rig, _, run string) { r.call(req("refund", `{"order":1}`, "key=k", "run="+run), done) },
+		"by its id": func(r *rig, id, run string) {
+			must(r.GetCall(r.t.Context(), agent, gateway.Lookup{ID: id, Run: run}))(r.t)
+		},
+		"by read_result": func(r *rig, id, run string) {
+			r.call(req("read_result", `{"handle":"`+id+`"}`, "run="+run), fetched)
+		},
+	}
+	keepsLittle := func(c *settings.Config) { c.Retention = time.Second }
+	for name, fetch := range fetches {
+		for _, run := range []string{"a", "b", ""} {
+			for _, refund := range []string{`{}`, `{"identity":["order"],"repeat_window":"2m"}`} {
+				t.Run(name+" in run "+run+" of "+refund, func(t *testing.T) {
+					with(t, map[string]string{"refund": refund, "email": `{}`}, func(r *rig) {
+						id := r.loseAnswer(req("refund", `{"order":1}`, "key=k", "run=a"))
+						r.call(req("email", `{}`, "run="+run), done)
+						time.Sleep(time.Hour)
+						fetch(r, id, run)
+						time.Sleep(110 * time.Second)
+						r.call(req("refund", `{"order":1}`, "run="+run), duplicate)
+						time.Sleep(11 * time.Second)
+						r.call(req("refund", `{"order":1}`, "run="+run), done)
+						r.effects("refund", 2)
+					}, keepsLittle)
+				})
+			}
+		}
+	}
+}
+
+func TestAWriteAfterAFetchFreesTheCall(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		r.loseAnswer(firstRefund)
+		r.call(firstRefund, done)
+		r.call(req("email", `{}`, "run=a"), done)
+		r.call(req("refund", `{"reason":"late"}`, "run=a"), done)
+		r.effects("refund", 2)
 	})
 }

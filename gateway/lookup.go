@@ -49,15 +49,25 @@ func noSuchCall(secrets *redact.Secrets, id string) error {
 	return fmt.Errorf("%w: no call has the id %q", errors.ErrNotFound, label.Text(secrets, id, MaxLabel))
 }
 
-// GetCall returns one call with its whole result. If it is pending, it waits up to wait for it to end.
-// The call's own caller has then had its answer.
-func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, wait time.Duration) (Answer, error) {
-	call, err := g.findBrief(ctx, who, id)
+// Lookup asks for one call.
+type Lookup struct {
+	ID string
+	// Run is the asker's, which then knows of the call as if it had made it.
+	Run string
+	// Wait is how long to wait if the call is pending.
+	Wait time.Duration
+	// OnlyViews means that the answer is not for the agent, as on a page of the console. If it is lost, it stays so.
+	OnlyViews bool
+}
+
+// GetCall returns one call with its whole result. If the call's own caller asks, it has then had its answer.
+func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, lookup Lookup) (Answer, error) {
+	call, err := g.findBrief(ctx, who, lookup.ID)
 	if err != nil {
 		return Answer{}, err
 	}
 	call = g.catchUp(ctx, who, call)
-	if call.State.Pending() && wait > 0 {
+	if call.State.Pending() && lookup.Wait > 0 {
 		ticket, err := g.enter(who, call.Tool)
 		if err != nil {
 			return Answer{}, err
@@ -65,7 +75,7 @@ func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, w
 		defer ticket.Leave()
 		defer g.background.verifier.FollowWith(ctx, call, credentialsFor(call, who))()
 		waiter := g.records.Waiters.Add(call, waiters.Onlooker, nil)
-		call, err = g.await(ctx, waiter, call, deadlineAfter(&wait))
+		call, err = g.await(ctx, waiter, call, deadlineAfter(&lookup.Wait))
 		if err != nil {
 			return Answer{}, err
 		}
@@ -76,13 +86,11 @@ func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, id string, w
 	if err != nil {
 		return Answer{}, err
 	}
-	if who.Owns(call.Agent, call.User) {
-		g.deliveries.Fetched(ctx, call)
+	if who.Owns(call.Agent, call.User) && !lookup.OnlyViews {
+		g.deliveries.Fetched(ctx, call, lookup.Run)
 	}
 	answer := RecordOf(call)
-	if call.State == idempotency.Awaiting {
-		answer.Warning = cmp.Or(g.BudgetWarning(ctx, who, id), answer.Warning)
-	}
+	answer.Warning = cmp.Or(g.budgetWarning(who, call), answer.Warning)
 	return answer, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/settings"
 )
 
@@ -99,7 +100,7 @@ func TestPruningBeforeARecoverySparesTheAnswersThatMayBeLost(t *testing.T) {
 
 		r.startOn(true)
 		time.Sleep(10 * time.Minute)
-		r.fails(errorOf(r.GetCall(r.t.Context(), operator, old, 0)), errors.ErrNotFound)
+		r.fails(errorOf(r.GetCall(r.t.Context(), operator, gateway.Lookup{ID: old})), errors.ErrNotFound)
 		r.store.full.Store(false)
 		time.Sleep(time.Hour)
 		r.call(req("refund", `{}`, "key=last"), done)

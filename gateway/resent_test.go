@@ -157,7 +157,7 @@ func TestANarrowerTokenOfTheSameNameIsShownNoOtherToolsAnswer(t *testing.T) {
 		narrow := &auth.Principal{Name: agent.Name, Role: auth.Agent, Tools: []string{"email"}}
 		r.callAs(narrow, refund, "refused none stop key_reused")
 		r.callAs(narrow, read, "failed none replan not_found")
-		r.fails(errorOf(r.GetCall(t.Context(), narrow, page.ID, 0)), errors.ErrNotFound)
+		r.fails(errorOf(r.GetCall(t.Context(), narrow, gateway.Lookup{ID: page.ID})), errors.ErrNotFound)
 		r.effects("refund", 1)
 	})
 }

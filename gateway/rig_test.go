@@ -394,7 +394,7 @@ func (r *rig) beginAs(who *auth.Principal, request gateway.Request) (func(want s
 func (r *rig) stands(id, want string) gateway.Answer {
 	r.t.Helper()
 	synctest.Wait()
-	return r.is(must(r.GetCall(r.t.Context(), operator, id, 0))(r.t), want)
+	return r.is(must(r.GetCall(r.t.Context(), operator, gateway.Lookup{ID: id}))(r.t), want)
 }
 
 func (r *rig) resolve(id string, applied bool) {

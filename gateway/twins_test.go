@@ -45,7 +45,7 @@ func TestAnUnknownTwinRefusesAndBindsNewKeys(t *testing.T) {
 func TestAnAbandonedTwinRefusesUntilItsAnswerIsHeard(t *testing.T) {
 	for name, end := range map[string]func(r *rig, id string){
 		"by its key":  func(r *rig, _ string) { r.call(req("refund", `{}`, "key=first"), done) },
-		"by its id":   func(r *rig, id string) { must(r.GetCall(r.t.Context(), agent, id, 0))(r.t) },
+		"by its id":   func(r *rig, id string) { must(r.GetCall(r.t.Context(), agent, gateway.Lookup{ID: id}))(r.t) },
 		"on purpose":  func(r *rig, id string) { r.call(req("refund", `{}`, "repeat_of="+id), done) },
 		"after a day": func(*rig, string) { time.Sleep(24 * time.Hour) },
 	} {
@@ -61,7 +61,7 @@ func TestAnAbandonedTwinRefusesUntilItsAnswerIsHeard(t *testing.T) {
 				time.Sleep(time.Hour)
 				r.call(req("refund", `{}`, "key=third"), duplicate)
 				end(r, id)
-				time.Sleep(2 * time.Minute)
+				time.Sleep(2*time.Minute + time.Second)
 				r.call(req("refund", `{}`, "key=third"), done)
 			})
 		})

@@ -29,7 +29,7 @@ func TestNoLookupCrossesUsers(t *testing.T) {
 	// Each lookup returns all that it finds, errors included.
 	lookups := map[string]func(r *rig, who *auth.Principal, id string) any{
 		"by id": func(r *rig, who *auth.Principal, id string) any {
-			answer, _ := r.GetCall(r.t.Context(), who, id, time.Second)
+			answer, _ := r.GetCall(r.t.Context(), who, gateway.Lookup{ID: id, Wait: time.Second})
 			return answer
 		},
 		"by handle": func(r *rig, who *auth.Principal, id string) any { return r.callAs(who, readResult(id), "") },

@@ -65,6 +65,7 @@ func TestACallerWhoWasToldOfTheApprovalHasNotHadTheAnswer(t *testing.T) {
 		time.Sleep(time.Hour)
 		r.call(req("refund", `{"amount":500}`, "key=new"), duplicate)
 		r.call(req("refund", `{"amount":500}`, "key=k"), done)
+		time.Sleep(3 * time.Minute)
 		r.call(req("refund", `{"amount":500}`, "key=new"), awaiting)
 	})
 }

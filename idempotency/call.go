@@ -76,6 +76,8 @@ type Call struct {
 	// Loss says why no caller has its answer. Warned means that a check_first about that has been delivered.
 	Loss   Loss
 	Warned bool
+	// Fetched is when a caller last got the answer after it had been lost.
+	Fetched time.Time
 	// HeardElsewhere has the keys under which other runs find it, since it has answered their requests.
 	HeardElsewhere []IndexKey
 

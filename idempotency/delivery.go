@@ -53,10 +53,21 @@ func (c *Call) AwaitsDelivery() bool {
 }
 
 // Deliver notes that a caller has the answer after all.
-func (c *Call) Deliver() {
+func (c *Call) Deliver(now time.Time) {
 	if c.AwaitsDelivery() {
 		c.Lapse()
+		c.Fetched = now
 	}
+}
+
+// answered is when the call ended, or when its lost answer was fetched. Its window begins no earlier.
+func (c *Call) answered() time.Time { return later(c.Ended, c.Fetched) }
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 // IsNewTo reports whether the call is guarded, and does not yet count as one of a run's.

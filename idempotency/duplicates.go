@@ -126,7 +126,7 @@ func (c *Candidate) withinIdentityWindow(view View, twin *Call) bool {
 	if !c.HasIdentity { // the twin was made under an identity that the tool has since lost
 		window = twin.Window
 	}
-	return c.overlaps(twin, twin.Ended) || view.Now().Sub(twin.Ended) < window
+	return c.overlaps(twin, twin.answered()) || view.Now().Sub(twin.answered()) < window
 }
 
 // withinWindow reports whether a twin from the candidate's own run, or from none like it, still stops the candidate.
@@ -153,19 +153,19 @@ func (c *Candidate) inBatchWith(twin *Call) bool {
 	return twin.Batch != "" && twin.Batch == c.Call.Batch
 }
 
-// answerTime is when a twin's caller got its answer: when it ended, or when its batch did.
+// answerTime is when a twin's caller got its answer, which is not before the twin's batch has ended.
 func (c *Candidate) answerTime(view View, twin *Call) time.Time {
 	if twin.Batch == "" || c.inBatchWith(twin) {
-		return twin.Ended
+		return twin.answered()
 	}
 	last := latest(view, byBatch(twin.Batch), anyCall)
 	switch {
-	case last != nil && last.State.UnderWay():
+	case last == nil:
+		return twin.answered()
+	case last.State.UnderWay():
 		return view.Now()
-	case last != nil && last.Ended.After(twin.Ended):
-		return last.Ended
 	}
-	return twin.Ended
+	return later(twin.answered(), last.Ended)
 }
 
 // wroteSince reports whether the candidate's run, or with no run its user, sent anything but a read

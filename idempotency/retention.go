@@ -30,7 +30,7 @@ func (c *Call) WindowEnd() time.Time {
 	if !c.TookEffect() {
 		return c.Ended
 	}
-	return c.Ended.Add(c.Window)
+	return c.answered().Add(c.Window)
 }
 
 // lookAgainAfter keeps pruning from coming straight back to a call with no window, while its batch still runs.
@@ -39,7 +39,7 @@ const lookAgainAfter = 100 * time.Millisecond
 // KeepUntil is when no rule needs a closed call any more. Its tool's window may have grown since it was made.
 // The writes of a batch stay together, since their windows begin when the last of them ends.
 func (r Retention) KeepUntil(c *Call, indexed func(IndexKey) iter.Seq[*Call], now time.Time) time.Time {
-	ended, window := c.Ended, r.windowOf(c)
+	ended, window := c.answered(), r.windowOf(c)
 	if c.Batch == "" || !c.sentWrite() {
 		return ended.Add(window)
 	}

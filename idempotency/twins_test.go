@@ -80,7 +80,7 @@ var (
 
 func hungUp(c *Call)  { c.Lose(HungUp, c.Created) }
 func told(c *Call)    { c.Lose(ToldToWait, c.Created) }
-func fetched(c *Call) { c.Deliver() }
+func fetched(c *Call) { c.Deliver(c.Ended) }
 func warned(c *Call)  { c.SetWarned(true) }
 func denied(c *Call)  { c.Deny("oncall", c.Created) }
 func resent(c *Call)  { c.Claim(Claim{Effect: errors.Keyed, Until: now.Add(time.Minute)}, now) }

@@ -188,7 +188,8 @@ func (d decision) approve(id string) (notice, error) {
 	if err != nil {
 		return notice{}, err
 	}
-	if ended, err := d.Gateway.GetCall(d.Context(), d.who, id, time.Until(d.waitUntil)); err == nil {
+	lookup := gateway.Lookup{ID: id, Wait: time.Until(d.waitUntil), OnlyViews: true}
+	if ended, err := d.Gateway.GetCall(d.Context(), d.who, lookup); err == nil {
 		call = ended
 	}
 	approved := "is approved by " + call.DecidedBy

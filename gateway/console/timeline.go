@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/ledger"
 )
 
@@ -16,7 +17,7 @@ type timeline struct {
 }
 
 func (c *Console) call(v *visit) (page, error) {
-	answer, err := c.Gateway.GetCall(v.Context(), v.who, v.PathValue("id"), 0)
+	answer, err := c.Gateway.GetCall(v.Context(), v.who, gateway.Lookup{ID: v.PathValue("id"), OnlyViews: true})
 	if err != nil {
 		return page{}, err
 	}
@@ -58,7 +59,7 @@ func (t timeline) Steps() []step {
 
 // wholePayload serves what a page cuts short, byte for byte.
 func (c *Console) wholePayload(w http.ResponseWriter, v *visit) error {
-	answer, err := c.Gateway.GetCall(v.Context(), v.who, v.PathValue("id"), 0)
+	answer, err := c.Gateway.GetCall(v.Context(), v.who, gateway.Lookup{ID: v.PathValue("id"), OnlyViews: true})
 	if err != nil {
 		return err
 	}

@@ -195,3 +195,20 @@ func TestALedgerSearchFindsANameInEitherPlaceAndDownloads(t *testing.T) {
 		b.Get("/console/ledger/download?format=xml").Is(t, 400)
 	})
 }
+
+func TestViewingALostAnswerDoesNotDeliverIt(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, shop)
+	send := func(body string) e2e.Response { return g.HTTP(e2e.OperatorToken, "POST", "/v1/calls", body) }
+	const refund = `{"tool":"refund","arguments":{"amount":5},`
+	gate := make(e2e.Gate)
+	g.Up.On("refunds", gate.Then(e2e.OK))
+	id := firstLink(t, send(refund+`"run":"a","wait":"0s"}`).Is(t, 200, "pending").Body, `"id":"(c_\w+)"`)
+	close(gate)
+	b := e2e.Must(g.SignIn(e2e.OperatorToken))(t)
+	e2e.Eventually(t, "the call's end", func() bool { return strings.Contains(b.Get("/console/calls/"+id).Body, "refunds-1") })
+	send(refund+`"run":"b"}`).Is(t, 200, "duplicate")
+	g.HTTP(e2e.OperatorToken, "GET", "/v1/calls/"+id, "", "Toolgate-Run", "b").Is(t, 200)
+	send(refund+`"run":"b"}`).Is(t, 200, "duplicate")
+	send(refund+`"run":"c"}`).Is(t, 200, "refunds-2")
+}

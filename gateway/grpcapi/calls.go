@@ -75,10 +75,15 @@ func (s *Service) PreviewCall(ctx context.Context, r *v1.PreviewCallRequest) (*v
 
 // GetCall returns one call.
 func (s *Service) GetCall(ctx context.Context, r *v1.GetCallRequest) (*v1.GetCallResponse, error) {
-	return serveFor(ctx, s, r.User, func(who *auth.Principal) (*v1.GetCallResponse, error) {
-		answer, err := s.gateway.GetCall(ctx, who, r.Id, r.Wait.AsDuration())
-		return &v1.GetCallResponse{Call: recordOf(answer)}, err
-	})
+	c, err := s.callContext(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := s.gateway.GetCall(ctx, c.who, gateway.Lookup{ID: r.Id, Run: c.run, Wait: r.Wait.AsDuration()})
+	if err != nil {
+		return nil, StatusOf(err)
+	}
+	return &v1.GetCallResponse{Call: recordOf(answer)}, nil
 }
 
 // ListCalls lists calls.

@@ -97,7 +97,7 @@ func (h *Handler) withTwinsQuestion(ctx context.Context, x *exchange, answer *ga
 	if err != nil || twin.Code != errors.InputRequired || twin.DecidedBy == "" {
 		return answer
 	}
-	twin, err = h.gateway.GetCall(ctx, x.who, twin.ID, 0) // This delivers it.
+	twin, err = h.gateway.GetCall(ctx, x.who, gateway.Lookup{ID: twin.ID, Run: answer.Run}) // This delivers it.
 	if err != nil {
 		return answer
 	}

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -29,7 +28,7 @@ import (
 type Gateway interface {
 	Authenticate(secret string) (*auth.Principal, error)
 	Call(ctx context.Context, who *auth.Principal, request gateway.Request) (gateway.Answer, error)
-	GetCall(ctx context.Context, who *auth.Principal, id string, wait time.Duration) (gateway.Answer, error)
+	GetCall(ctx context.Context, who *auth.Principal, lookup gateway.Lookup) (gateway.Answer, error)
 	LoseAnswer(ctx context.Context, who *auth.Principal, id string)
 	Tools(who *auth.Principal) []*tools.Tool
 	OnToolsChange(changed func()) (cancel func())

@@ -33,7 +33,7 @@ type fake struct {
 
 func (f *fake) LoseAnswer(_ context.Context, _ *auth.Principal, id string) { f.lost <- id }
 
-func (f *fake) GetCall(context.Context, *auth.Principal, string, time.Duration) (gateway.Answer, error) {
+func (f *fake) GetCall(context.Context, *auth.Principal, gateway.Lookup) (gateway.Answer, error) {
 	return gateway.Answer{}, errors.ErrNotFound
 }
 

@@ -134,7 +134,7 @@ func (h *history) recordOf(call *idempotency.Call) transcript.Record {
 func (h *history) deliver(ids []string) {
 	for _, id := range ids {
 		if call := h.lost[id]; call != nil {
-			h.t.parts.Deliveries.Fetched(h.ctx, call)
+			h.t.parts.Deliveries.Fetched(h.ctx, call, h.run)
 		}
 	}
 }

@@ -147,6 +147,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	number(w, 110, &c.StopClaim, base.StopClaim)
 	w.flag(111, &c.Held.Continues, base.Held.Continues)
 	w.keys(112, &c.HeardElsewhere, base.HeardElsewhere)
+	w.time(113, &c.Fetched, base.Fetched)
 	w.flag(120, &c.Erased, base.Erased)
 }
 

@@ -38,7 +38,7 @@ func everyFieldSurvives(f *fixture) {
 		c.User, c.Scrubbed, c.ReceivedKey, c.Destination = "ada", true, same("received"), same("destination")
 		c.Twins.Identity, c.Twins.Reworded, c.Window = keys{same("identity"), same("former")}, keys{same("run")}, time.Hour
 		c.Held = idempotency.Held{Token: "t", Request: same("request"), Client: "c", Folder: "f", Continuation: "{}"}
-		c.Held.Continues, c.HeardElsewhere = true, keys{same("another run")}
+		c.Held.Continues, c.HeardElsewhere, c.Fetched = true, keys{same("another run")}, at(2)
 		c.IsMCPResult, c.Message, c.Warning, c.RetryAfter = true, ledger.NewPayload("STOP"), "careful", 1500*time.Millisecond
 		c.ServedBy, c.Attempts, c.Twin, c.Bound = "replica", 3, other, true
 		c.Effect, c.Node, c.Claims, c.StopClaim = errors.Keyed, "n", 2, 1

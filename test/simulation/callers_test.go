@@ -158,7 +158,7 @@ func (c *caller) fetch(n *node, r *request) []gateway.Answer {
 	id, wait := r.jobs[0].toFetch, c.dice.upTo(timeout)
 	c.w.note(c.name, "fetches", c.w.nameOf(id))
 	return c.send(n, r, func(ctx context.Context, g *gateway.Gateway) ([]gateway.Answer, error) {
-		answer, err := g.GetCall(ctx, c.who, id, wait)
+		answer, err := g.GetCall(ctx, c.who, gateway.Lookup{ID: id, Run: c.run, Wait: wait})
 		return []gateway.Answer{answer}, err
 	})
 }
@@ -174,7 +174,7 @@ func (c *caller) snoop() {
 	id := other.effects[0].call
 	w.note(c.name, "looks up another user's call", w.nameOf(id))
 	var err error
-	w.unlocked(func() { _, err = n.gateway.GetCall(n.alive, c.who, id, 0) })
+	w.unlocked(func() { _, err = n.gateway.GetCall(n.alive, c.who, gateway.Lookup{ID: id}) })
 	if err == nil {
 		w.fail("crossed users: %s was shown %s", c.name, w.nameOf(id))
 	}

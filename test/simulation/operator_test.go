@@ -128,7 +128,7 @@ func (o *operator) lookForPruning() {
 	}
 	var err error
 	id := w.jobs[0].effects[0].call
-	w.unlocked(func() { _, err = n.gateway.GetCall(n.alive, oncall, id, 0) })
+	w.unlocked(func() { _, err = n.gateway.GetCall(n.alive, oncall, gateway.Lookup{ID: id}) })
 	if errors.Is(err, errors.ErrNotFound) {
 		w.counts["prunes a call"]++
 	}

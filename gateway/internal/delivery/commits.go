@@ -29,7 +29,7 @@ func (t *Tracker) deliver(call *idempotency.Call, run string, fetched bool) erro
 		if !call.AwaitsDelivery() && !call.IsNewTo(run) {
 			return
 		}
-		call.Deliver()
+		call.Deliver(tx.Now())
 		call.AnswerFor(run)
 		tx.Write(call)
 		if fetched {

@@ -68,12 +68,12 @@ func (r *Reply) choose(chosen func(*Caller) bool) []*Caller {
 	return slices.DeleteFunc(slices.Clone(r.callers), func(c *Caller) bool { return !chosen(c) })
 }
 
-// Fetched records that a call's own caller has looked its answer up, if that was lost.
+// Fetched records that a call's own caller has looked its answer up from a run, if that answer was lost.
 // The caller has left once ctx is done.
-func (t *Tracker) Fetched(ctx context.Context, call *idempotency.Call) {
+func (t *Tracker) Fetched(ctx context.Context, call *idempotency.Call, run string) {
 	reply := t.NewReply(ctx, nil)
 	defer reply.Close()
-	reply.Fetch(ctx, call, call.Run)
+	reply.Fetch(ctx, call, run)
 }
 
 // Fetch adds to the reply an answer that its own caller has looked up from a run, if that answer was lost.

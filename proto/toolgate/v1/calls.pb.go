@@ -1586,7 +1586,9 @@ type GetCallRequest struct {
 	// How long to wait if the call is pending.
 	Wait *durationpb.Duration `protobuf:"bytes,2,opt,name=wait,proto3" json:"wait,omitempty"`
 	// An agent finds only this user's calls, or with none only those that have none.
-	User          string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	User string `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	// The run that asks. If it fetches a lost answer, an equal call in that run is then a duplicate.
+	Run           string `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1638,6 +1640,13 @@ func (x *GetCallRequest) GetWait() *durationpb.Duration {
 func (x *GetCallRequest) GetUser() string {
 	if x != nil {
 		return x.User
+	}
+	return ""
+}
+
+func (x *GetCallRequest) GetRun() string {
+	if x != nil {
+		return x.Run
 	}
 	return ""
 }
@@ -2819,11 +2828,12 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x11CallBatchResponse\x12'\n" +
 	"\x05calls\x18\x01 \x03(\v2\x11.toolgate.v1.CallR\x05calls\x12(\n" +
 	"\x04next\x18\x02 \x01(\x0e2\x14.toolgate.v1.VerdictR\x04next\x12\x18\n" +
-	"\asummary\x18\x03 \x01(\tR\asummary\"c\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\"u\n" +
 	"\x0eGetCallRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x12\n" +
-	"\x04user\x18\x03 \x01(\tR\x04user\"8\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x10\n" +
+	"\x03run\x18\x04 \x01(\tR\x03run\"8\n" +
 	"\x0fGetCallResponse\x12%\n" +
 	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xe9\x02\n" +
 	"\x10ListCallsRequest\x12\x14\n" +
