@@ -170,7 +170,7 @@ func (a *admission) scope() idempotency.Scope {
 	case a.origin != newCall:
 		scope.Call, scope.Twins = a.draft.ID, a.twins.Keys.With(a.draft.Twins).All()
 	case a.draft.Key != "":
-		scope.Key = idempotency.ByKey(a.draft.Agent, a.draft.Key)
+		scope.Key = a.draft.KeyIndex()
 	default: // a begin that is sent twice must not be claimed twice
 		scope.Key = a.request.lease()
 	}

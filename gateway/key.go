@@ -19,7 +19,7 @@ func (a *admission) checkKey(tx *txn.Tx, call *idempotency.Call) (_ decision, bo
 	if a.origin != newCall || call.Key == "" {
 		return decision{}, false
 	}
-	binding, bound := idempotency.Bound(tx, idempotency.ByKey(call.Agent, call.Key))
+	binding, bound := idempotency.Bound(tx, call.KeyIndex())
 	holder := binding.Holder
 	// The model has yet to read why its turn's approval came to nothing, and nobody has asked for another.
 	bound = bound || holder != nil && holder.EndedItsApproval() && a.request.isResendableTurn() && a.twins.Matches(binding.Made)

@@ -24,7 +24,11 @@ func (a *admission) checkToken() *obstacle {
 	if a.who != nil && a.g.records.Settings.Current().Access.Find(a.who.Name, a.who.TokenID) != nil {
 		return nil
 	}
-	return &obstacle{refusal: &errors.Report{Code: errors.Denied, Cause: "its token has been revoked, or has expired"}}
+	cause := "its token has been revoked, or has expired"
+	if a.draft.ByPerson() {
+		cause = "the rule that gave its caller a role has been changed or removed"
+	}
+	return &obstacle{refusal: &errors.Report{Code: errors.Denied, Cause: cause}}
 }
 
 // checkRequest stops a call that its batch skips, that does not fit its tool,

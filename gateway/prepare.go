@@ -102,7 +102,7 @@ func prepareNew(g *Gateway, who *auth.Principal, r *Request) *admission {
 	a.secrets = a.requestSecrets()
 	a.draft = idempotency.Call{
 		Agent: who.Name, User: who.User, Key: r.Key, Run: r.Run, Inferred: r.Inferred && r.Run != "",
-		ToolCallID: r.ToolCallID, RepeatOf: r.RepeatOf,
+		ToolCallID: r.ToolCallID, RepeatOf: r.RepeatOf, Rule: who.Rule(),
 	}
 	if r.batch != nil {
 		a.draft.Batch = r.batch.id

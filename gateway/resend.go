@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -54,11 +55,39 @@ func unresent(call *idempotency.Call, blocked *obstacle) *idempotency.Call {
 		return call
 	}
 	if blocked.later == nil || blocked.later.Code == errors.Paused {
-		return withoutRetryAdvice(call)
+		call.Next, call.RetryAfter = errors.Stop, 0
+		call.Message = call.Word(errors.Report{Cause: "it was not sent again, because " + whyUnresent(blocked)})
+		return call
 	}
 	call.RetryAfter = blocked.later.Wait
 	call.Message = call.Word(errors.Report{Cause: "it can't be sent again just now"})
 	return call
+}
+
+// whyUnresent words an obstacle that waiting a moment won't remove.
+func whyUnresent(blocked *obstacle) string {
+	switch {
+	case blocked.later != nil:
+		return "the tool is paused"
+	case blocked.needsHolder:
+		return "only its caller can run the function"
+	case blocked.refusal == nil:
+		return "another call stands in its way"
+	}
+	switch refusal := blocked.refusal; refusal.Code {
+	case errors.UnknownTool:
+		return "the tool is gone, or is no longer among its caller's"
+	case errors.InvalidArguments:
+		return "the tool no longer takes its arguments"
+	case errors.NotAllowed:
+		return "a rule now forbids it"
+	case errors.OutcomeUnknown:
+		return "the tool has changed, so its upstream may not know the key"
+	case errors.BudgetExhausted:
+		return "its run is stopped"
+	default:
+		return cmp.Or(refusal.Cause, "it would be refused as "+string(refusal.Code))
+	}
 }
 
 // CheckAndResend runs an unknown call's verify check now, and if that does not settle it, its keyed resend.
@@ -76,7 +105,8 @@ func (g *Gateway) CheckAndResend(
 	if err := g.background.verifier.CheckNow(ctx, call, operator, reason); err != nil {
 		return nil, err
 	}
-	a := prepareResend(g, call, g.records.Settings.Current().Access.Find(call.Agent, ""), request)
+	current := g.records.Settings.Current()
+	a := prepareResend(g, call, current.Access.Behind(call, current.ToolOfCall(call)), request)
 	a.resendBy, a.resendReason = operator, reason
 	decided, err := a.admit(ctx)
 	if decided.next != sendCall {

@@ -17,6 +17,7 @@ type Call struct {
 	ID    string
 	Agent string // the name of the token that called
 	User  string // for whom the agent acted, or empty if it did not say
+	Rule  string // the id of the rule that let a signed-in person call, or empty for a token
 	Tool  string
 	Key   string
 	Run   string
@@ -154,6 +155,9 @@ func (c *Call) Resumable(now time.Time) bool { return c.State == Unknown && now.
 
 // SameCaller reports whether two calls have one agent and one user. Otherwise neither may be shown to the other.
 func (c *Call) SameCaller(other *Call) bool { return c.Agent == other.Agent && c.User == other.User }
+
+// ByPerson reports whether the call's user made it, with an access token of their own.
+func (c *Call) ByPerson() bool { return c.Rule != "" }
 
 // Anonymous reports whether the call names neither a user nor a run, so that it may be from anyone whom its token serves.
 func (c *Call) Anonymous() bool { return c.User == "" && c.Run == "" }

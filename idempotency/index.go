@@ -38,6 +38,14 @@ func (k IndexKey) forUser(user string) IndexKey {
 // ByKey finds the calls made under an agent's idempotency key, by any of its users.
 func ByKey(agent, key string) IndexKey { return newKey('k', IndexKey{}, agent, key) }
 
+// KeyIndex finds the calls made under this call's key. People can't agree on keys as one program can, so each has their own.
+func (c *Call) KeyIndex() IndexKey {
+	if c.ByPerson() {
+		return ByKey(c.Agent, c.Key).forUser(c.User)
+	}
+	return ByKey(c.Agent, c.Key)
+}
+
 // StoreKey is a store's own secret. It goes into every digest of arguments, so that a record alone confirms no guess.
 type StoreKey string
 
@@ -165,7 +173,7 @@ var indexes = []struct {
 }{
 	{
 		func(c *Call) bool { return c.Key != "" && (c.State != Refused || c.Bound) },
-		func(keys []IndexKey, c *Call) []IndexKey { return append(keys, ByKey(c.Agent, c.Key)) },
+		func(keys []IndexKey, c *Call) []IndexKey { return append(keys, c.KeyIndex()) },
 	},
 	{
 		(*Call).RemembersDuplicate,

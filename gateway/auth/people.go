@@ -20,8 +20,9 @@ import (
 	"github.com/toolgate/toolgate/tools"
 )
 
-// rulePrefix starts the name that people act under. No token's name has a colon, so none can share their keys.
-const rulePrefix = "oidc:"
+// peopleAgent is the name that all people act under, each as their own user, so their keys, twins and runs
+// stay theirs when another rule comes to fit. No token's name has a colon, so none can share them.
+const peopleAgent = "oidc:person"
 
 // maxPersonName is the most bytes of a person's name in the ledger.
 const maxPersonName = 100
@@ -39,8 +40,6 @@ type RoleRule struct {
 	When  string   `json:"when"` // CEL over claims
 	Role  Role     `json:"role"`
 	Tools []string `json:"tools"`
-	// Name is what keys, twins and runs belong to, with the person as the user. It is the role if it is empty.
-	Name string `json:"name"`
 }
 
 // People turns an identity provider's word into principals. It never changes.
@@ -68,7 +67,7 @@ func NewPeople(provider *oidc.Provider, audience string, rules []RoleRule) (*Peo
 			return nil, tools.Under(err, "roles", strconv.Itoa(i), "when")
 		}
 		holder := Principal{
-			Name: rulePrefix + cmp.Or(r.Name, string(r.Role)), Role: r.Role, Tools: r.Tools,
+			Name: peopleAgent, Role: r.Role, Tools: r.Tools,
 			TokenID: "r_" + digestOf(provider.Issuer, r.When, string(r.Role)),
 		}
 		p.rules = append(p.rules, rule{holder, fits})

@@ -24,7 +24,7 @@ func (p *Principal) MayCall() error {
 
 var errNotOwnUser = fmt.Errorf("%w: a person's token acts only for its own subject", errors.ErrForbidden)
 
-// MayDeclare is for defining a function tool. People share their rule's name, so one would define it for all the others.
+// MayDeclare is for defining a function tool. People share one name, so one would define it for all the others.
 func (p *Principal) MayDeclare() error {
 	if p != nil && p.Person != nil {
 		return fmt.Errorf("%w: a person's token may not define a tool: use an app's token and name the user, "+
@@ -63,7 +63,7 @@ func (p *Principal) MayApprove(agent, user string) error {
 		return err
 	}
 	switch {
-	case agent == p.Name && p.Person == nil: // people share their rule's name
+	case agent == p.Name && p.Person == nil: // people share one name
 		return fmt.Errorf("%w: no token may approve its own call", errors.ErrForbidden)
 	case user != "" && p.goesBy(user):
 		return fmt.Errorf("%w: nobody may approve a call that was made for them", errors.ErrForbidden)

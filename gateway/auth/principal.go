@@ -22,7 +22,8 @@ const (
 // Roles lists every role.
 func Roles() []Role { return []Role{Agent, Approver, Auditor, Operator} }
 
-// Principal is who is asking. Keys belong to its name. Twins, runs and results belong to its name and user.
+// Principal is who is asking. Twins, runs and results belong to its name and user.
+// So do a person's keys, while a token's belong to its name alone.
 type Principal struct {
 	Name string
 	Role Role
@@ -37,7 +38,7 @@ type Principal struct {
 	User string
 	// Credentials are that user's own, for this request alone.
 	Credentials tools.Credentials
-	// Person is set if the identity provider vouches for the principal. Its name is then that of the rule that fits.
+	// Person is set if the identity provider vouches for the principal. TokenID is then that of the rule that fits.
 	Person *Person
 
 	// userImplied means that User is the person's own subject, and that the request named none.
@@ -99,6 +100,14 @@ func (p *Principal) Actor() string {
 		return p.Person.String()
 	}
 	return p.Name
+}
+
+// Rule returns the id of the rule that gives a person their role, or "" for a token.
+func (p *Principal) Rule() string {
+	if p.Person == nil {
+		return ""
+	}
+	return p.TokenID
 }
 
 // Run names one of the principal's runs.

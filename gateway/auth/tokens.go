@@ -15,6 +15,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
+	"github.com/toolgate/toolgate/tools"
 )
 
 // The kinds of setting that tokens have in the store. Each is named by the digest of its token's secret.
@@ -124,6 +125,20 @@ func (t *Tokens) Find(name, id string) *Principal {
 		}
 	}
 	return nil
+}
+
+// Behind returns who stands behind a stored call now, or nil: the rule that let its person make it,
+// or a token of its agent's name. Of several tokens, one that has the tool comes first. The tool is nil if it is gone.
+func (t *Tokens) Behind(call *idempotency.Call, tool *tools.Tool) *Principal {
+	if call.ByPerson() {
+		return t.Find(call.Agent, call.Rule)
+	}
+	for _, token := range t.byName[call.Agent] {
+		if tool != nil && token.MayUse(tool) && !token.Expired() {
+			return &token.Principal
+		}
+	}
+	return t.Find(call.Agent, "")
 }
 
 // List returns by name the tokens whose tools are among a principal's.

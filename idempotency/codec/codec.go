@@ -149,6 +149,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.keys(112, &c.HeardElsewhere, base.HeardElsewhere)
 	w.time(113, &c.Fetched, base.Fetched)
 	w.flag(120, &c.Erased, base.Erased)
+	text(w, 130, &c.Rule, base.Rule)
 }
 
 func (w *wire) entry(e, base *ledger.Entry) {

@@ -43,7 +43,7 @@ func everyFieldSurvives(f *fixture) {
 		c.ServedBy, c.Attempts, c.Twin, c.Bound = "replica", 3, other, true
 		c.Effect, c.Node, c.Claims, c.StopClaim = errors.Keyed, "n", 2, 1
 		c.ResumeUntil, c.Due, c.Loss, c.Warned = at(1), at(3), idempotency.HungUp, true
-		c.Checks, c.DecidedBy, c.SettledBy, c.Watched = 4, "lead", "oncall", true
+		c.Checks, c.DecidedBy, c.SettledBy, c.Watched, c.Rule = 4, "lead", "oncall", true, "r_1"
 	})
 	entry := ledger.Entry{
 		Kind: ledger.Settled, Actor: "oncall", Agent: agent, User: "ada", Call: want.ID, Tool: "refund", Run: "r", Key: "k",

@@ -30,7 +30,7 @@ function start(key) {
     claims: { profile: ["name"], email: ["email"], groups: ["groups"] },
     ttl: { AccessToken: 600, IdToken: 600, Grant: 600, Session: 600, Interaction: 600 },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...accounts[sub] }) }),
-    extraTokenClaims: (_, token) => accounts[token.accountId],
+    extraTokenClaims: (_, token) => token.claimed ?? accounts[token.accountId],
     features: {
       registration: { enabled: true },
       resourceIndicators: { getResourceServerInfo: (_, audience) => resourceServer(audience) },
@@ -42,16 +42,19 @@ function start(key) {
 let running = start(newKey());
 let keyReads = 0;
 
-async function issue({ kind, sub, aud, seconds }) {
+// With `claims`, which is JSON, a token has those in place of its account's.
+async function issue({ kind, sub, aud, seconds, claims }) {
+  const claimed = claims && JSON.parse(claims);
   const { provider } = running;
   const client = await provider.Client.find("app");
   if (kind === "id") {
     const token = new provider.IdToken({}, { client });
-    for (const [name, value] of Object.entries({ sub, nonce: "n", ...accounts[sub] })) token.set(name, value);
+    for (const [name, value] of Object.entries({ sub, ...(claimed ?? { nonce: "n", ...accounts[sub] }) })) token.set(name, value);
     return token.issue({ use: "idtoken" });
   }
   const token = new provider.AccessToken({ accountId: sub, client, scope: "groups", expiresIn: Number(seconds) });
   token.resourceServer = new provider.ResourceServer(aud, resourceServer(aud));
+  token.claimed = claimed;
   return token.save();
 }
 

@@ -71,6 +71,11 @@ func (p *provider) accessToken(subject, audience string, seconds int) string {
 	return p.get(fmt.Sprintf("/issue?sub=%s&aud=%s&seconds=%d", url.QueryEscape(subject), url.QueryEscape(audience), seconds))
 }
 
+// tokenWith returns an access token for the client "app", with the claims of a JSON object in place of the account's.
+func (p *provider) tokenWith(subject, claims string) string {
+	return p.get("/issue?aud=app&seconds=600&sub=" + url.QueryEscape(subject) + "&claims=" + url.QueryEscape(claims))
+}
+
 // section is the configuration of a gateway that is the provider's client "app".
 func (p *provider) section(roles string) string {
 	return fmt.Sprintf("oidc:\n  issuer: %s\n  client_id: app\n  scopes: [groups]\n  roles:%s", p.issuer, roles)

@@ -75,7 +75,7 @@ func TestTheSubjectIsTheUser(t *testing.T) {
 	idp, g := start(t)
 	sam, sue, otto := idp.accessToken("u-sam", g.URL, 600), idp.accessToken("u-sue", g.URL, 600), idp.accessToken("u-otto", g.URL, 600)
 	first := e2e.Call(t, g.REST(sam), done, "refund", `{"amount":1}`, client.Key("k"))
-	g.HTTP(e2e.AuditorToken, "GET", "/v1/calls/"+first.Id, "").Is(t, 200, `"u-sam"`, `"oidc:agent"`)
+	g.HTTP(e2e.AuditorToken, "GET", "/v1/calls/"+first.Id, "").Is(t, 200, `"u-sam"`, `"oidc:person"`)
 	e2e.Call(t, g.OverGRPC(idp.accessToken("u-sam", "app", 600)), done+" replayed", "refund", `{"amount":1}`, client.Key("k"))
 	callOverMCP(g, sam, "").Is(t, 200, "already")
 	e2e.Call(t, g.REST(sam), "refused none replan unknown_tool", "deploy", `{}`)
@@ -122,7 +122,7 @@ func TestAnApprovalOutlivesItsCallersTokenButNotItsRule(t *testing.T) {
 	reload(t, g, shop+idp.section(strings.Replace(roles, "'staff'", "'support'", 1)))
 	e2e.Check(t, approve(ada, held))
 	e2e.Eventually(t, "the call to be refused", func() bool {
-		return strings.Contains(g.HTTP(e2e.AuditorToken, "GET", "/v1/calls/"+held.Id, "").Body, "revoked")
+		return strings.Contains(g.HTTP(e2e.AuditorToken, "GET", "/v1/calls/"+held.Id, "").Body, "changed or removed")
 	})
 	g.Up.Effects("refunds", 1)
 }

@@ -44,7 +44,8 @@ func (r *Runner) StepOf(call *idempotency.Call, tool *tools.Tool, who *auth.Prin
 // StoredStep is StepOf for a call whose request is no longer at hand.
 func (r *Runner) StoredStep(call *idempotency.Call) Step {
 	current := r.Settings.Current()
-	return r.StepOf(call, current.ToolOfCall(call), current.Access.Find(call.Agent, ""), cmp.Or(call.Sent, call.Created))
+	tool := current.ToolOfCall(call)
+	return r.StepOf(call, tool, current.Access.Behind(call, tool), cmp.Or(call.Sent, call.Created))
 }
 
 // RunOf returns a copy of the call's run, or nil if it has none. The call's run must be the scope's.

@@ -58,8 +58,5 @@ func checkIssuer(issuer string) error {
 }
 
 func checkRule(rule auth.RoleRule) error {
-	if rule.Name != "" && !tokenName.MatchString(rule.Name) {
-		return errTokenName
-	}
 	return cmp.Or(required("when", strings.TrimSpace(rule.When)), checkRole(rule.Role))
 }
