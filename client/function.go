@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -28,6 +29,21 @@ type Definition struct {
 	Timeout string `json:"timeout,omitempty"`
 }
 
+// maxDefinition is the most bytes that the gateway takes.
+const maxDefinition = 64 << 10
+
+// withDefaults returns the definition as JSON. It leaves out the defaults of a type with so many that they don't fit.
+func (d Definition) withDefaults(schema *defaults) string {
+	text, _ := json.Marshal(struct { // it has only strings, and JSON that has been read
+		Definition
+		InputSchema *defaults `json:"input_schema,omitempty"`
+	}{d, schema})
+	if len(text) > maxDefinition && schema != nil {
+		return d.withDefaults(nil)
+	}
+	return string(text)
+}
+
 // Function is a guarded function. Any answer but a success is a [*CallError], as is a gateway that is away.
 // Any other error is the context's, or a fault of the program's, and means that the function did not run.
 type Function[Args, Result any] func(context.Context, Args, ...Option) (Result, error)
@@ -39,13 +55,13 @@ type Function[Args, Result any] func(context.Context, Args, ...Option) (Result, 
 func Guard[Args, Result any](
 	c *Client, name string, definition Definition, fn func(context.Context, Args) (Result, error),
 ) Function[Args, Result] {
-	described, _ := json.Marshal(definition) // it has only strings
+	described := definition.withDefaults(defaultsOf(reflect.TypeFor[Args]()))
 	return func(ctx context.Context, args Args, options ...Option) (result Result, err error) {
 		request, err := newBegin(name, args, options)
 		if err != nil {
 			return result, err
 		}
-		request.Definition = string(described)
+		request.Definition = described
 		if request.Wait == nil && isInside(ctx, name) { // its twin may be the call around it, which would never end
 			request.Wait = durationpb.New(time.Second)
 		}

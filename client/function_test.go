@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/internal/e2e"
@@ -262,4 +263,41 @@ func TestAResultThatTheGatewayRefusesStillEndsTheCall(t *testing.T) {
 		func(context.Context, order) (json.RawMessage, error) { return json.RawMessage("\"\xff\""), nil })
 	e2e.Must(refund(t.Context(), order{}))(t)
 	e2e.Equal(t, e2e.Must(g.Operator.ListCalls(t.Context(), &v1.ListCallsRequest{}))(t).Calls[0].Status, v1.Status_STATUS_SUCCEEDED)
+}
+
+type (
+	oldLine struct{ SKU string }
+	newLine struct {
+		oldLine
+		Gift bool `json:"gift"`
+	}
+	basket[Line any] struct {
+		Lines []*Line
+		Next  *basket[Line] `json:"next"`
+	}
+	datedBasket struct {
+		basket[newLine]
+		Due   time.Time
+		Stock *int
+	}
+)
+
+func TestACallMeetsItsTwinAfterItsStructHasGainedFields(t *testing.T) {
+	t.Parallel()
+	g, runs := e2e.Start(t, ""), 0
+	before := client.Guard(g.Agent, "ship", client.Definition{}, func(context.Context, basket[oldLine]) (int, error) {
+		return 0, context.DeadlineExceeded
+	})
+	after := client.Guard(g.Agent, "ship", client.Definition{}, func(context.Context, datedBasket) (int, error) {
+		runs++
+		return runs, nil
+	})
+	_, err := before(t.Context(), basket[oldLine]{Lines: []*oldLine{{"a"}}})
+	e2e.Contains(t, outcomeOf(t, err), "unknown")
+
+	retry := datedBasket{basket: basket[newLine]{Lines: []*newLine{{oldLine: oldLine{"a"}}}}}
+	_, err = after(t.Context(), retry)
+	e2e.Equal(t, outcomeOf(t, err), "refused possible stop outcome_unknown")
+	retry.Stock = new(0)
+	e2e.Equal(t, e2e.Must(after(t.Context(), retry))(t), 1)
 }

@@ -568,3 +568,37 @@ func TestAFunctionMayHaveALargeResult(t *testing.T) {
 		}
 	})
 }
+
+func TestAFunctionsCallsAreComparedWithoutTheirDefaults(t *testing.T) {
+	const pet = `{"properties":{"pet":{"oneOf":[
+		{"properties":{"kind":{"const":"cat","default":"cat"}}},{"properties":{"kind":{"const":"dog","default":"dog"}}}]}}}`
+	for name, c := range map[string]struct{ schema, first, second, want string }{
+		"a new default":     {`{"properties":{"fee":{"default":1}}}`, `{}`, `{"fee":1.0}`, duplicate},
+		"another value":     {`{"properties":{"fee":{"default":1}}}`, `{}`, `{"fee":2}`, mayRun},
+		"null for a value":  {`{"properties":{"fee":{"default":1}}}`, `{}`, `{"fee":null}`, mayRun},
+		"a required null":   {`{"properties":{"fee":{}},"required":["fee"]}`, `{}`, `{"fee":null}`, duplicate},
+		"an optional null":  {`{"properties":{"fee":{},"a":{"default":1}}}`, `{}`, `{"fee":null}`, mayRun},
+		"inside a map":      {`{"additionalProperties":{"properties":{"b":{"default":[]}}}}`, `{"a":{}}`, `{"a":{"b":[]}}`, duplicate},
+		"an item of a list": {`{"properties":{"a":{"items":{"default":0}}}}`, `{"a":[]}`, `{"a":[0]}`, mayRun},
+		"a union's tag":     {pet, `{"pet":{}}`, `{"pet":{"kind":"dog"}}`, mayRun},
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, nil, func(r *rig) {
+				before, after := r.function("pay", `{}`), r.function("pay", `{"input_schema":`+c.schema+`}`)
+				before.finish(before.begin("a", c.first, mayRun), "a", returns, done)
+				after.begin("b", c.second, c.want)
+			})
+		})
+	}
+}
+
+func TestAFunctionThatLosesADefaultKeepsItsKeysAndIdentities(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		const identity = `{"identity":["order","fee"],"input_schema":{"properties":{"order":{},"note":{},"fee":{"default":`
+		before, after := r.function("pay", identity+`1}}}}`), r.function("pay", identity+`2}}}}`)
+		granted := before.begin("a", `{"order":7,"fee":1}`, mayRun, "key=k")
+		before.finish(granted, "a", returns, done)
+		after.begin("b", `{"order":7}`, done, "key=k")
+		after.begin("c", `{"order":7,"fee":2,"note":"late"}`, duplicate, "run=b")
+	})
+}

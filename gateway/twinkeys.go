@@ -19,8 +19,14 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	if !call.ReceivedKey.IsZero() {
 		twins.Exact = append(twins.Exact, call.ReceivedKey)
 	}
+	forms, exact := []schema.Arguments{arguments}, slices.Compact([][16]byte{arguments.Digest, received})
+	if bare, differs := a.withoutDefaults(arguments); differs {
+		forms, exact = append(forms, bare), append(exact, bare.Digest)
+		call.BareKey = a.storeKeys.Own().ByArguments(call.Agent, "", call.Tool, bare.Digest)
+		twins.Exact = append(twins.Exact, call.BareKey)
+	}
 	for _, key := range a.storeKeys.Former() {
-		a.addExact(key, call.Tool, arguments.Digest, received)
+		a.addExact(key, call.Tool, exact)
 	}
 	if a.fault != nil {
 		return
@@ -32,8 +38,11 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	if twins.Guarded {
 		twins.Window = time.Duration(a.tool.RepeatWindow)
 	}
-	equal := arguments.EqualDigests()
-	a.ownKeys = a.keysUnder(a.storeKeys.Own(), a.tool.Name, arguments, equal, settings.IdentityOf(a.tool))
+	var equal [][16]byte
+	for _, form := range forms {
+		equal = append(equal, form.EqualDigests()...)
+	}
+	a.ownKeys = a.keysUnder(a.storeKeys.Own(), a.tool.Name, forms, equal, settings.IdentityOf(a.tool))
 	twins.Keys = a.ownKeys
 	twins.HasIdentity = len(a.ownKeys.Identity) > 0
 	if twins.HasIdentity || !twins.Guarded {
@@ -45,11 +54,11 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	identityChanged := len(history.Identities) > 1 || len(history.Identities) == 1 && len(a.tool.Identity) == 0
 	for _, key := range a.storeKeys.All() {
 		if identityChanged || key != a.storeKeys.Own() {
-			twins.Keys = twins.Keys.With(a.keysUnder(key, a.tool.Name, arguments, equal, history.Identities...))
+			twins.Keys = twins.Keys.With(a.keysUnder(key, a.tool.Name, forms, equal, history.Identities...))
 		}
 		for _, name := range history.Was {
-			twins.Keys = twins.Keys.With(a.keysUnder(key, name, arguments, equal, history.Identities...))
-			a.addExact(key, name, arguments.Digest, received)
+			twins.Keys = twins.Keys.With(a.keysUnder(key, name, forms, equal, history.Identities...))
+			a.addExact(key, name, exact)
 		}
 	}
 	if a.origin == queuedCall {
@@ -57,16 +66,23 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	}
 }
 
-// addExact has the call match those with exactly its arguments, as repaired or as received, under one name of its tool.
-func (a *admission) addExact(key idempotency.StoreKey, tool string, repaired, received [16]byte) {
-	for _, digest := range slices.Compact([][16]byte{repaired, received}) {
+func (a *admission) withoutDefaults(arguments schema.Arguments) (schema.Arguments, bool) {
+	if a.fault != nil {
+		return arguments, false
+	}
+	return a.tool.WithoutDefaults(arguments)
+}
+
+// addExact has the call match those whose arguments have one of some digests, under one name of its tool.
+func (a *admission) addExact(key idempotency.StoreKey, tool string, digests [][16]byte) {
+	for _, digest := range digests {
 		a.twins.Exact = append(a.twins.Exact, key.ByArguments(a.draft.Agent, "", tool, digest))
 	}
 }
 
-// keysUnder returns the call's keys for one name of its tool.
+// keysUnder returns the call's keys for one name of its tool. The forms are its arguments with and without defaults.
 func (a *admission) keysUnder(
-	key idempotency.StoreKey, tool string, arguments schema.Arguments, equal [][16]byte, identities ...settings.Identity,
+	key idempotency.StoreKey, tool string, forms []schema.Arguments, equal [][16]byte, identities ...settings.Identity,
 ) (keys idempotency.TwinKeys) {
 	call := &a.draft
 	for _, digest := range equal {
@@ -80,8 +96,12 @@ func (a *admission) keysUnder(
 		case tools.AllScope:
 			agent, user = "", ""
 		}
-		for _, digest := range arguments.IdentityDigests(identity.Paths) {
-			keys.Identity = append(keys.Identity, key.ByArguments(agent, user, tool, digest))
+		for _, form := range forms {
+			for _, digest := range form.IdentityDigests(identity.Paths) {
+				if found := key.ByArguments(agent, user, tool, digest); !slices.Contains(keys.Identity, found) {
+					keys.Identity = append(keys.Identity, found)
+				}
+			}
 		}
 	}
 	if conversation, ok := a.conversation(); ok {

@@ -36,6 +36,8 @@ type Call struct {
 	Erased bool
 	// ArgsKey stands for exactly this agent, tool and arguments. ReceivedKey is the same before repair, if that differs.
 	ArgsKey, ReceivedKey IndexKey
+	// BareKey is the same without a function's defaults, if that differs.
+	BareKey IndexKey
 	// Twins are the keys under which later calls find this one.
 	Twins TwinKeys
 	// Window is how long it stops its twins once it has ended.

@@ -14,7 +14,7 @@ type Candidate struct {
 	Call *Call
 	// Keys are those to look under: the call's own for this tool, and those of the tool's former names and identities.
 	Keys TwinKeys
-	// Exact has the ArgsKey and ReceivedKey, under each name that the tool has had.
+	// Exact has the ArgsKey, ReceivedKey and BareKey, under each name that the tool has had.
 	Exact []IndexKey
 	// Guarded is false for a tool that the four rules pass over. Only a denial stops such a call.
 	Guarded bool
@@ -76,9 +76,9 @@ func (c *Candidate) Scope() Scope {
 }
 
 // Matches reports whether the candidate has the user, the tool and exactly the arguments of a call,
-// as received or as repaired.
+// as received, as repaired, or without a function's defaults.
 func (c *Candidate) Matches(call *Call) bool {
-	return c.Call.SameCaller(call) && (slices.Contains(c.Exact, call.ArgsKey) || slices.Contains(c.Exact, call.ReceivedKey))
+	return c.Call.SameCaller(call) && shareKey(c.Exact, []IndexKey{call.ArgsKey, call.ReceivedKey, call.BareKey})
 }
 
 // Rule tells a retry from a new job. The first rule that has anything to say decides.

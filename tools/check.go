@@ -20,6 +20,15 @@ func (t *Tool) Check(a schema.Arguments) (schema.Arguments, error) {
 	return checked, nil
 }
 
+// WithoutDefaults returns a function's arguments less those that only have their defaults, if there are any.
+// A program fills those in, so they change when its code does, though the job is the same.
+func (t *Tool) WithoutDefaults(a schema.Arguments) (schema.Arguments, bool) {
+	if t.Function == nil {
+		return a, false
+	}
+	return t.input.WithoutDefaults(a)
+}
+
 // CheckOutput returns a warning if a result breaks the tool's output schema. The call is still a success.
 func (t *Tool) CheckOutput(result string) (warning string) { return t.output.CheckOutput(result) }
 

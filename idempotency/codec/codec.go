@@ -148,6 +148,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.flag(111, &c.Held.Continues, base.Held.Continues)
 	w.keys(112, &c.HeardElsewhere, base.HeardElsewhere)
 	w.time(113, &c.Fetched, base.Fetched)
+	w.fixed(114, c.BareKey[:], base.BareKey[:])
 	w.flag(120, &c.Erased, base.Erased)
 	text(w, 130, &c.Rule, base.Rule)
 }

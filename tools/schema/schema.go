@@ -44,7 +44,9 @@ type validator struct {
 	hasRefs bool
 	// hasPatterns and backtracks say whether there is any pattern, and any that can be slow on a short text.
 	hasPatterns, backtracks bool
-	plain                   *plainSchema // nil if it is not plain
+	// mayHaveDefaults is false if WithoutDefaults could find nothing.
+	mayHaveDefaults bool
+	plain           *plainSchema // nil if it is not plain
 }
 
 // schemaURL is the base of every schema. A reference that leaves it is refused.
@@ -70,6 +72,7 @@ func (s *Schema) compile() (*validator, error) {
 		return nil, fmt.Errorf("%s has over %d digits", fieldName(path), jsontree.MaxDigits)
 	}
 	v := &validator{hasRefs: s.mentions(`"$ref"`, `Ref"`), hasPatterns: s.mentions(`"pattern`)}
+	v.mayHaveDefaults = s.mentions(`"default"`, `"required"`)
 	// Under these keywords, a pattern that matches everything would refuse valid values.
 	lenient := s.FromUpstream && !s.mentions(`"oneOf"`, `"not"`, `"if"`, `"patternProperties"`)
 	compiler := jsonschema.NewCompiler()

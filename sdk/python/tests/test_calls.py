@@ -42,6 +42,47 @@ def test_a_repeat_is_refused_and_another_job_runs(gate, server, name):
     assert len(server.calls(tool=name, user="u_7", run="ticket", status="succeeded")) == 3
 
 
+class OldItem(pydantic.BaseModel):
+    sku: str
+
+
+class NewItem(OldItem):
+    gift: bool = False
+
+
+def test_a_call_meets_its_twin_after_its_function_has_gained_defaults(gate, name):
+    paid = []
+
+    @gate.tool(name=name)
+    def before(items: list[OldItem], fee: int = 1):
+        paid.append(items[0].sku)
+        if items[0].sku == "lost":
+            raise TimeoutError
+        return "receipt"
+
+    @gate.tool(name=name)
+    def after(
+        items: list[NewItem],
+        fee: int = 2,
+        note: str | None = None,
+        tip: Decimal = Decimal("0.50"),
+        tags: set[str] = pydantic.Field(default_factory=set),  # noqa: B008
+    ):
+        paid.append(fee)
+
+    with gate.run("first"):
+        with gate.options(key=name):
+            before([OldItem(sku="paid")])
+        refusal(before, [OldItem(sku="lost")])
+    with gate.run("second"):
+        with gate.options(key=name):
+            assert after([NewItem(sku="paid")]) == "receipt"
+        assert refusal(after, [NewItem(sku="lost")]).code == "outcome_unknown"
+        assert refusal(after, [NewItem(sku="lost")], fee=2).code == "outcome_unknown"
+        after([NewItem(sku="lost")], fee=3)
+    assert paid == ["paid", "lost", 3]
+
+
 def test_the_model_may_give_repeat_of_as_an_argument(gate, name):
     sent = []
     send = gate.tool(name=name)(lambda text: sent.append(text))

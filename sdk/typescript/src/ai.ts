@@ -119,6 +119,9 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
   }
 
   adapted.needsApproval = async (input, context) => {
+    // The SDK asks this before every call, and a schema may be a promise.
+    const schema = await asSchema(tool.inputSchema).jsonSchema;
+    gate.known.addDefaults(name, () => schema);
     const { args, toolCall } = start(input, context);
     if (typeof needsApproval === "function" ? await needsApproval(args, context) : needsApproval) {
       return true;

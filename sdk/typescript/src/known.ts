@@ -1,6 +1,7 @@
 /** What the adapters need to know of a gateway's tools. They match a framework's tool to one by its name. */
 
 import { type Answer, notRun } from "./answer.js";
+import { defaultsOf } from "./definition.js";
 import { Unreachable } from "./errors.js";
 import { argumentsAsJSON, type JSONObject } from "./json.js";
 import { newRequest } from "./scope.js";
@@ -18,6 +19,14 @@ export class KnownTools {
 
   add(name: string, definition?: JSONObject): void {
     this.#definitions.set(name, definition);
+  }
+
+  /** Gives a function that has no schema of its own the defaults that its framework fills in. */
+  addDefaults(name: string, schemaOf: () => object): void {
+    const definition = this.#definitions.get(name);
+    if (definition !== undefined) {
+      definition.input_schema ??= defaultsOf(schemaOf());
+    }
   }
 
   has(name: string): boolean {

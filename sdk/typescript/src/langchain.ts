@@ -125,6 +125,7 @@ function adapt<Tool>(
   }
   const original = tool as StructuredToolInterface;
   const offersRepeat = gate.known.needsRepeatOf(original.name);
+  gate.known.addDefaults(original.name, () => toJsonSchema(original.schema));
 
   async function invoke(input: unknown, config?: ToolConfig): Promise<unknown> {
     if (!isObject(input) || input.type !== "tool_call") {

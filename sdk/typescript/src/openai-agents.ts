@@ -152,6 +152,7 @@ function makeTool(gate: Gateway, options: Options): FunctionTool {
     // The framework refuses a function here if the parameters make anything but plain data, so a boolean stays one.
     needsApproval: typeof options.needsApproval === "boolean" ? options.needsApproval : needsApproval,
   } as ToolOptions<undefined>);
+  gate.known.addDefaults(name, () => made.parameters);
   madeHere.add(made.invoke);
   return made;
 }

@@ -116,6 +116,29 @@ export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds
     assert.equal((await server.calls({ run, status: "succeeded" })).length, 1);
   });
 
+  test("an unknown call stops its retry after the tool has gained parameters", async () => {
+    const item = z.object({ sku: z.string().regex(/^\p{Lowercase}+$/u) });
+    const before = z.object({ amount: z.number(), items: z.array(item) });
+    const after = before.extend({
+      items: z.array(item.extend({ gift: z.boolean().default(false) })),
+      currency: z.string().default("usd"),
+      memo: z.string().nullable(),
+    });
+    const old = counted(gate, lostConnection);
+    const args = { amount: 5, items: [{ sku: "a" }] };
+    await play([[[old.name, args]]], { functions: [Object.assign(old, { schema: before })] });
+
+    const paid = [];
+    const deployed = Object.assign(
+      gate.tool(old.name, ({ currency }) => paid.push(currency)),
+      { schema: after },
+    );
+    const { stop } = await play([[[old.name, { ...args, memo: null }]]], { functions: [deployed] });
+    assert.equal(stop.code, "outcome_unknown");
+    await play([[[old.name, { ...args, memo: null, currency: "eur" }]]], { functions: [deployed] });
+    assert.deepEqual(paid, ["eur"]);
+  });
+
   test("an approval pauses the agent, and the call runs once it is given", async () => {
     const refund = counted(gate, (args) => args, { approval: "args.amount > 9" });
     const turn = [5, 10].map((amount) => [refund.name, { amount, note: " late " }]);

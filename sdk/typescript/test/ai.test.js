@@ -10,7 +10,7 @@ import { counted, eventually, newName } from "./rig.js";
 globalThis.AI_SDK_LOG_WARNINGS = false;
 
 async function optionsOf(ai, { model, functions, hosted = [] }) {
-  const own = functions.map((execute) => [execute.name, ai.tool({ inputSchema: schema, execute })]);
+  const own = functions.map((execute) => [execute.name, ai.tool({ inputSchema: execute.schema ?? schema, execute })]);
   return {
     model: createOpenAI({ baseURL: model.url, apiKey: "none" }).chat("scripted"),
     tools: { ...Object.fromEntries(own), ...(hosted.length > 0 && (await hostedTools(gate, hosted))) },

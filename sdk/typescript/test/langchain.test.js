@@ -17,7 +17,9 @@ function chat(model) {
 }
 
 async function toolsOf({ functions, hosted = [] }) {
-  const own = functions.map((guarded) => tool(guarded, { name: guarded.name, description: "Refunds.", schema }));
+  const own = functions.map((guarded) =>
+    tool(guarded, { name: guarded.name, description: "Refunds.", schema: guarded.schema ?? schema }),
+  );
   return hosted.length > 0 ? [...own, ...(await hostedTools(gate, hosted))] : own;
 }
 

@@ -10,8 +10,9 @@ import { counted, latch, newName } from "./rig.js";
 setTracingDisabled(true);
 
 async function setUp({ model, functions, hosted = [], toolOptions, agentOptions }) {
-  const options = { description: "Refunds.", parameters: schema, ...toolOptions };
-  const tools = functions.map((execute) => guardedTool(gate, { ...options, execute }));
+  const tools = functions.map((execute) =>
+    guardedTool(gate, { description: "Refunds.", parameters: execute.schema ?? schema, ...toolOptions, execute }),
+  );
   if (hosted.length > 0) tools.push(...(await hostedTools(gate, hosted)));
   const agent = withToolgate(gate, new Agent({ name: "shop", model: "scripted", tools, ...agentOptions }));
   const modelProvider = new OpenAIProvider({ baseURL: model.url, apiKey: "none", useResponses: false });

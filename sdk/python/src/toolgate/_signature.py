@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, NoDefault
 from pydantic_core import core_schema, to_jsonable_python
 
 from ._errors import JSONObject, NotApplied
@@ -71,7 +71,28 @@ def _canonical(value: object) -> object:
 
 
 class _SchemaOfDump(GenerateJsonSchema):
-    """Describes what `to_json` writes, which has no computed fields."""
+    """Describes what `to_json` writes, which has no computed fields.
+
+    The gateway also compares calls without their defaults, so each default is written just as an argument would be.
+    """
+
+    def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
+        factory: Callable[..., object] | None = schema.get("default_factory")
+        if factory is None or schema.get("default_factory_takes_data"):
+            return super().get_default_value(schema)
+        try:
+            made = factory()
+            # A new id is no default, and what a function looks up may be private, unless it is empty.
+            is_constant = made == factory() and (isinstance(factory, type) or not made)
+        except Exception:
+            return NoDefault
+        return made if is_constant else NoDefault
+
+    def encode_default(self, dft: Any) -> Any:
+        try:
+            return to_json(dft)
+        except ValueError:
+            return super().encode_default(dft)
 
     def model_fields_schema(self, schema: core_schema.ModelFieldsSchema) -> JSONObject:
         return super().model_fields_schema({**schema, "computed_fields": []})
