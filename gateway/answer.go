@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/internal/delivery"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
@@ -69,6 +70,14 @@ type Answer struct {
 
 // Note is what the gateway itself has to say to the model. For a plain success it is empty.
 func (a *Answer) Note() string { return strings.TrimSpace(a.Message + " " + a.Warning) }
+
+// IfLost is the call to name to LoseAnswer if the answer does not arrive. It is empty if that would not matter.
+func (a *Answer) IfLost() string {
+	if a.Delivers == "" && delivery.MattersIfLost(a.SideEffect, a.Code) {
+		return a.ID
+	}
+	return a.Delivers
+}
 
 // HeadersNote tells a model the reply's headers, if there are any.
 func (a *Answer) HeadersNote() string {

@@ -9,6 +9,7 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/errors/redact"
 	"github.com/toolgate/toolgate/gateway/auth"
+	"github.com/toolgate/toolgate/gateway/internal/delivery"
 	"github.com/toolgate/toolgate/gateway/internal/label"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/gateway/internal/waiters"
@@ -100,17 +101,9 @@ func (g *Gateway) LoseAnswer(ctx context.Context, who *auth.Principal, id string
 	switch {
 	case err != nil:
 	case call.Code == errors.CheckFirst:
-		err = g.withdrawWarning(ctx, who, call.Twin)
+		err = delivery.WithdrawCheckFirst(ctx, g.records, call)
 	default:
 		err = g.deliveries.Lose(call, idempotency.HungUp)
 	}
 	g.records.LogError("recording that an answer was lost", err)
-}
-
-func (g *Gateway) withdrawWarning(ctx context.Context, who *auth.Principal, about string) error {
-	warned, err := g.findBrief(ctx, who, about)
-	if err != nil {
-		return err
-	}
-	return g.deliveries.WithdrawWarning(warned)
 }

@@ -1,12 +1,10 @@
 package mcpapi
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
 
-	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/internal/mcpwire"
@@ -42,12 +40,12 @@ func (h *Handler) watchClient(ctx context.Context, x *exchange) (listening conte
 
 // followAnswer keeps a call's id for a while, since its answer and the client's leaving may cross.
 func (h *Handler) followAnswer(listening context.Context, x *exchange, answer *gateway.Answer) {
-	mattersIfLost := answer.SideEffect != errors.None || answer.Code == errors.CheckFirst || answer.Delivers != ""
-	if listening == nil || !mattersIfLost {
+	call := answer.IfLost()
+	if listening == nil || call == "" {
 		return
 	}
 	key := x.key(string(x.ID))
-	if h.answers.put(key, sentAnswer{x.who, cmp.Or(answer.Delivers, answer.ID)}) {
+	if h.answers.put(key, sentAnswer{x.who, call}) {
 		time.AfterFunc(crossingTime, func() { h.answers.take(key) })
 	}
 	if listening.Err() != nil { // it may have left after the gateway last looked

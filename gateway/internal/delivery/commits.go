@@ -1,10 +1,18 @@
 package delivery
 
 import (
+	"context"
+
+	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
 )
+
+// MattersIfLost reports whether a caller who misses an answer could go on to cause a second effect.
+func MattersIfLost(sideEffect errors.SideEffect, code errors.Code) bool {
+	return sideEffect != errors.None || code == errors.CheckFirst
+}
 
 // Lose records that no caller has a call's answer.
 func (t *Tracker) Lose(call *idempotency.Call, loss idempotency.Loss) error {
@@ -53,10 +61,21 @@ func (t *Tracker) noteWarning(warning *idempotency.Call, keys []idempotency.Inde
 	return warned, err
 }
 
-// WithdrawWarning records that a check_first about some calls was not delivered after all.
-func (t *Tracker) WithdrawWarning(warned ...*idempotency.Call) error {
+// WithdrawCheckFirst records that a check_first was not delivered after all, so that its run is told again.
+func WithdrawCheckFirst(ctx context.Context, records *txn.Runner, checkFirst *idempotency.Call) error {
+	warned, err := records.Store.BriefCall(ctx, checkFirst.Twin)
+	switch {
+	case errors.Is(err, idempotency.ErrNotFound):
+		return nil
+	case err != nil:
+		return idempotency.Unavailable(err)
+	}
+	return withdrawWarning(records, warned)
+}
+
+func withdrawWarning(records *txn.Runner, warned ...*idempotency.Call) error {
 	return txn.Each(warned, func(call *idempotency.Call) error {
-		_, err := t.records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
+		_, err := records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
 			call.SetWarned(false)
 			tx.Write(call)
 		})

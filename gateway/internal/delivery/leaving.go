@@ -94,7 +94,7 @@ func (r *Reply) takeBack(leavers []*leaver) {
 		case l.heard && l.answer.AwaitsDelivery():
 			l.commit = func() error { return t.Lose(l.answer, idempotency.HungUp) }
 		case l.heard && l.answer.Code == errors.CheckFirst:
-			l.commit = func() error { return t.WithdrawWarning(l.warned...) }
+			l.commit = func() error { return withdrawWarning(t.records, l.warned...) }
 		case l.losesAnswer():
 			l.commit = func() error { return t.Lose(l.call, idempotency.HungUp) }
 		}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/internal/delivery"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/sleep"
@@ -149,53 +150,41 @@ func (r *Recovery) undelivered(ctx context.Context, node idempotency.Departure) 
 	for _, id := range node.Except {
 		ids[id] = true
 	}
-	query := ledger.Query{Since: node.Through, Until: node.LastEntry.Add(time.Microsecond), PageSize: 1000}
-	for {
-		page, err := r.records.Store.Entries(ctx, query)
+	for entry, err := range r.records.EntriesOf(ctx, node.Node, node.Through, node.LastEntry.Add(time.Microsecond)) {
 		if err != nil {
-			return nil, idempotency.Unavailable(err)
+			return nil, err
 		}
-		for _, entry := range page.Entries {
-			if entry.Chain == node.Node && mattersIfLost(&entry) {
-				ids[entry.Call] = true
-			}
+		if mattersIfLost(entry) {
+			ids[entry.Call] = true
 		}
-		if page.Next == "" {
-			return slices.Sorted(maps.Keys(ids)), nil
-		}
-		query.PageToken = page.Next
 	}
+	return slices.Sorted(maps.Keys(ids)), nil
 }
 
-// mattersIfLost reports whether an entry is of an answer without which its caller could cause a second effect.
+// mattersIfLost reports whether an entry is of an answer that must not be taken for delivered.
 func mattersIfLost(entry *ledger.Entry) bool {
-	isAnswer := entry.Kind == ledger.Ended || entry.Kind == ledger.Replayed
-	return isAnswer && entry.SideEffect != string(errors.None) || entry.Code == string(errors.CheckFirst) ||
-		entry.Kind == ledger.Held
+	code := errors.Code(entry.Code)
+	isAnswer := entry.Kind == ledger.Ended || entry.Kind == ledger.Replayed || code == errors.CheckFirst
+	return isAnswer && delivery.MattersIfLost(errors.SideEffect(entry.SideEffect), code) || entry.Kind == ledger.Held
 }
 
 func (r *Recovery) loseAnswer(ctx context.Context, id string) error {
 	call, err := r.records.Store.BriefCall(ctx, id)
-	wasWarning := err == nil && call.Code == errors.CheckFirst
-	if wasWarning {
-		call, err = r.records.Store.BriefCall(ctx, call.Twin)
-	}
 	switch {
 	case errors.Is(err, idempotency.ErrNotFound):
 		return nil
-	case err != nil || !call.Guarded():
+	case err != nil:
 		return idempotency.Unavailable(err)
+	case call.Code == errors.CheckFirst:
+		return delivery.WithdrawCheckFirst(ctx, r.records, call)
+	case !call.Guarded():
+		return nil
 	}
 	_, err = r.records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
-		switch {
-		case wasWarning:
-			call.SetWarned(false)
-		case call.Loss == idempotency.NotLost, call.ForApproval():
+		if call.Loss == idempotency.NotLost || call.ForApproval() {
 			call.Lose(idempotency.HungUp, tx.Now())
-		default:
-			return
+			tx.Write(call)
 		}
-		tx.Write(call)
 	})
 	return err
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/sleep"
-	"github.com/toolgate/toolgate/ledger"
 )
 
 const (
@@ -172,18 +171,11 @@ func (w *Witness) lookInLedger(ctx context.Context, now position.Position) (miss
 	if retention > 0 && time.Since(claim.At) > retention {
 		return claim.MissingFrom(now, claim.At), nil
 	}
-	query := ledger.Query{Since: claim.At, Until: claim.At.Add(time.Second), PageSize: txn.GroupSize}
-	for more := true; more; more = query.PageToken != "" {
-		page, err := w.Records.Store.Entries(ctx, query)
+	for entry, err := range w.Records.EntriesOf(ctx, claim.Node, claim.At, claim.At.Add(time.Second)) {
 		if err != nil {
-			return "", idempotency.Unavailable(err)
+			return "", err
 		}
-		for _, entry := range page.Entries {
-			if entry.Chain == claim.Node {
-				return claim.MissingFrom(now, entry.Time), nil
-			}
-		}
-		query.PageToken = page.Next
+		return claim.MissingFrom(now, entry.Time), nil
 	}
 	return claim.MissingFrom(now, time.Time{}), nil
 }

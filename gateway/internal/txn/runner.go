@@ -5,6 +5,7 @@ package txn
 import (
 	"context"
 	"fmt"
+	"iter"
 	"log/slog"
 	"slices"
 	"sync"
@@ -146,6 +147,26 @@ func (r *Runner) ReviseEach(
 		})
 		return err
 	})
+}
+
+// EntriesOf yields the entries that a node wrote between two times, oldest first. An error ends them.
+func (r *Runner) EntriesOf(ctx context.Context, node string, since, until time.Time) iter.Seq2[*ledger.Entry, error] {
+	return func(yield func(*ledger.Entry, error) bool) {
+		query := ledger.Query{Since: since, Until: until, PageSize: GroupSize}
+		for more := true; more; more = query.PageToken != "" {
+			page, err := r.Store.Entries(ctx, query)
+			if err != nil {
+				yield(nil, idempotency.Unavailable(err))
+				return
+			}
+			for i := range page.Entries {
+				if page.Entries[i].Chain == node && !yield(&page.Entries[i], nil) {
+					return
+				}
+			}
+			query.PageToken = page.Next
+		}
+	}
 }
 
 // EachPage visits the calls that a filter selects, newest first, until visit fails. They are brief.
