@@ -300,6 +300,7 @@ func (a *admission) claim(tx *txn.Tx, call *idempotency.Call, repeated []*idempo
 	if a.origin == resentCall {
 		entry.Actor, entry.Reason, detail = a.resendBy, a.resendReason, "resent under its upstream key"
 	}
+	detail = strings.TrimSpace(detail + "\n" + a.spending.overdraftNote())
 	entry.Arguments, entry.Detail = call.Arguments, ledger.NewPayload(detail)
 	tx.Write(call, entry)
 }

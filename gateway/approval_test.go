@@ -17,7 +17,7 @@ func TestADenialStandsUntilItIsLifted(t *testing.T) {
 			with(t, map[string]string{"refund": definition}, func(r *rig) {
 				keyed := req("refund", `{"amount":500}`, "key=k")
 				id := r.call(keyed, awaiting).ID
-				must(r.Deny(r.t.Context(), operator, id, "Offer a voucher."))(r.t)
+				r.deny(id, "Offer a voucher.")
 				r.restart()
 				retold := r.call(req("refund", `{"amount":"500"}`, "key=new", "run=b", "repeat_of="+id), denied)
 				r.says(retold.Message, "Offer a voucher")
@@ -64,7 +64,7 @@ func TestReadResultTellsEveryEndOfAnApproval(t *testing.T) {
 	}{
 		"succeeded": {(*rig).approve, "receipt"},
 		"failed":    {func(r *rig, id string) { r.on("refund", rejected); r.approve(id) }, "teal"},
-		"denied":    {func(r *rig, id string) { must(r.Deny(r.t.Context(), operator, id, "No."))(r.t) }, "No."},
+		"denied":    {func(r *rig, id string) { r.deny(id, "No.") }, "No."},
 		"expired":   {func(*rig, string) { time.Sleep(61 * time.Minute) }, "STOP"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -36,7 +36,10 @@ func newBackground(g *Gateway, dataDir string) *background {
 	b.witness = &jobs.Witness{Records: g.records, Files: &position.Files{Dir: dataDir}}
 	b.recovery = jobs.NewRecovery(g.records)
 	b.verifier = jobs.NewVerifier(g.records, g.memory, g.readForCheck)
-	b.sweeper = &jobs.Sweeper{Records: g.records, InFlight: g.inFlight, Verifier: b.verifier, Start: newStarter(g).start}
+	b.sweeper = &jobs.Sweeper{
+		Records: g.records, InFlight: g.inFlight, Verifier: b.verifier,
+		Start: newStarter(g).start, SharesRoom: g.isHeldUnderBudget,
+	}
 	b.toolWatcher = &jobs.ToolWatcher{Records: g.records, Verifier: b.verifier, Bind: g.bindHeld}
 	b.pruner = &jobs.Pruner{Records: g.records, KeepFrom: b.keepFrom}
 	b.crowding = &jobs.Crowding{Records: g.records, Saturation: g.saturation}

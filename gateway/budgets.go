@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
-	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/limiter"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/gateway/settings"
@@ -34,6 +33,8 @@ type spending struct {
 	faultIn *settings.Budget
 	// stoppedAt is the demand at which the latest decision stopped, if it did.
 	stoppedAt *shortage
+	// overdrawn has the shortages that the latest decision let pass, because the call is approved.
+	overdrawn []*shortage
 }
 
 // demand is what a call asks of one budget.
@@ -90,8 +91,11 @@ func (s *spending) tallies() []idempotency.IndexKey {
 
 // mayAskApproval reports whether a budget could hold the call for a person.
 func (s *spending) mayAskApproval() bool {
-	return slices.ContainsFunc(s.demands, func(d demand) bool { return d.budget.Over == settings.Approve })
+	return slices.ContainsFunc(s.demands, demand.mayBeOverdrawn)
 }
+
+// mayBeOverdrawn reports whether an approval lets the demand pass when there is no room for it.
+func (d demand) mayBeOverdrawn() bool { return d.budget.Over == settings.Approve }
 
 // checkBudgetsAndApproval goes in an order in which no person is asked in vain,
 // and no call waits for room that it would not use yet.
@@ -130,11 +134,14 @@ func (a *admission) stopForBudget(short *shortage, blocked *obstacle) *obstacle 
 // findShortages returns the shortages that a person could allow, and the one of the others that lasts longest.
 func (a *admission) findShortages(tx *txn.Tx, call *idempotency.Call) (toApprove []*shortage, longest *shortage) {
 	isApproved := call.DecidedBy != "" && a.origin != fallbackCall // no approval covers a fallback
+	a.spending.overdrawn = nil
 	for i := range a.spending.demands {
 		short := a.spending.demands[i].weigh(tx, call)
 		switch {
-		case short == nil, short.budget.Over == settings.Approve && isApproved:
-		case short.budget.Over == settings.Approve && a.origin == newCall:
+		case short == nil:
+		case short.mayBeOverdrawn() && isApproved:
+			a.spending.overdrawn = append(a.spending.overdrawn, short)
+		case short.mayBeOverdrawn() && a.origin == newCall:
 			toApprove = append(toApprove, short)
 		case longest == nil || short.wait > longest.wait:
 			longest = short
@@ -170,6 +177,14 @@ func (s *spending) charge(tx *txn.Tx, call *idempotency.Call) {
 	}
 }
 
+// overdraftNote is for the entry of a claim. It is empty unless the claim overdraws a budget.
+func (s *spending) overdraftNote() string {
+	if len(s.overdrawn) == 0 {
+		return ""
+	}
+	return "its approval overdraws a budget: " + describeAll(s.overdrawn)
+}
+
 func (s *shortage) describe() string {
 	b := s.budget
 	if b.Sum == "" {
@@ -184,48 +199,6 @@ func describeAll(shortages []*shortage) string {
 		descriptions[i] = short.describe()
 	}
 	return strings.Join(descriptions, "; ")
-}
-
-// BudgetWarning names the budgets that have no room just now for a call that awaits approval, or is empty.
-// Held calls are not charged, so room can go after the reason for holding one was recorded.
-func (g *Gateway) BudgetWarning(ctx context.Context, who *auth.Principal, id string) string {
-	call, err := g.findBrief(ctx, who, id)
-	if err != nil {
-		return unreadBudgets
-	}
-	return g.budgetWarning(who, call)
-}
-
-const unreadBudgets = "Its budgets can't be read just now."
-
-func (g *Gateway) budgetWarning(who *auth.Principal, call *idempotency.Call) string {
-	if call.State != idempotency.Awaiting || who.MayAudit() != nil || len(g.records.Settings.Current().Budgets) == 0 {
-		return ""
-	}
-	shortages, err := g.shortagesOfHeld(call)
-	switch {
-	case err != nil:
-		return unreadBudgets
-	case len(shortages) == 0:
-		return ""
-	}
-	return "It is over budget now: " + describeAll(shortages) + "."
-}
-
-func (g *Gateway) shortagesOfHeld(call *idempotency.Call) (shortages []*shortage, err error) {
-	a := prepareQueued(g, call)
-	if len(a.spending.demands) == 0 {
-		return nil, a.unread
-	}
-	err = g.records.Decide(idempotency.Scope{Tallies: a.spending.tallies()}, func(tx *txn.Tx) {
-		shortages = nil // a decision may be made again
-		for _, d := range a.spending.demands {
-			if short := d.weigh(tx, call); short != nil {
-				shortages = append(shortages, short)
-			}
-		}
-	})
-	return shortages, err
 }
 
 func (s *shortage) failure() *errors.Failure {

@@ -256,7 +256,7 @@ func TestOnlyItsOwnKindOfBudgetYieldsToAnApproval(t *testing.T) {
 		r.call(r.spend("rename", 60), done)
 		first, second := r.call(r.spend("rename", 60), awaiting), r.call(r.spend("rename", 60), awaiting)
 		unwanted := r.spend("rename", 50)
-		must(r.Deny(r.t.Context(), operator, r.call(unwanted, awaiting).ID, ""))(r.t)
+		r.deny(r.call(unwanted, awaiting).ID, "")
 		r.call(unwanted, denied)
 		r.used("", "60", "60")
 		r.approve(first.ID)

@@ -139,7 +139,8 @@ func (a *admission) runCall(ctx context.Context) (*idempotency.Call, error) {
 				return a.take(ctx, ended, deadline)
 			}
 			// A read's own node cancels it without knowing of callers elsewhere, who then make it again.
-			if err != nil || !a.replayed || ended.Code != errors.Cancelled {
+			// A call that was withdrawn is refused, and is not made again.
+			if err != nil || !a.replayed || ended.Code != errors.Cancelled || ended.State == idempotency.Refused {
 				return ended, err
 			}
 		case turnAway:

@@ -22,26 +22,50 @@ var ErrAborted = errors.New("the caller aborted the call")
 // cancelWait is how long Cancel waits for the call to end. A program has a second between TERM and KILL.
 const cancelWait = 10 * time.Second
 
-// Cancel stops a call that any node is sending to an MCP server or a command, and returns it once it has ended.
-// It is for the call's own caller, or an operator. A call that has ended is returned as it is.
+// Cancel withdraws a queued call, or stops one that any node is sending to an MCP server or a command.
+// It returns the call once it has ended. It is for the call's own caller, or an operator.
 func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason string) (Answer, error) {
-	call, err := g.Find(ctx, who, id)
-	if err != nil {
-		return Answer{}, err
+	call, reason, err := g.beginCancel(ctx, who, id, reason)
+	if err == nil && call.State == idempotency.Queued {
+		call, _, err = withdrawIfQueued(g.records, who, call, reason)
 	}
-	if err := who.MayCancel(call); err != nil {
+	if err != nil {
 		return Answer{}, err
 	}
 	if !call.State.Pending() {
 		return RecordOf(call), nil
 	}
+	return g.stop(ctx, who, call, reason)
+}
+
+// beginCancel finds a call that the principal may cancel, and returns the reason fit to store.
+func (g *Gateway) beginCancel(ctx context.Context, who *auth.Principal, id, reason string) (*idempotency.Call, string, error) {
+	call, err := g.Find(ctx, who, id)
+	if err != nil {
+		return nil, "", err
+	}
+	if err := who.MayCancel(call); err != nil {
+		return nil, "", err
+	}
+	if !call.State.Pending() { // nothing will be stored
+		return call, "", nil
+	}
 	secrets, err := g.records.SecretsOf(ctx, call)
 	if err != nil {
-		return Answer{}, err
+		return nil, "", err
 	}
-	if call.Agent == auth.Self.Name && call.State == idempotency.Queued {
-		return withdrawEscalation(g.records, call, who)
-	}
+	return call, label.Text(secrets, reason, label.MaxDetail), nil
+}
+
+func cancelEntry(call *idempotency.Call, who *auth.Principal, reason string) ledger.Entry {
+	entry := call.Entry(ledger.Configured, who.Actor())
+	entry.Action, entry.Reason = "call.cancel", reason
+	return entry
+}
+
+// stop is Cancel for a pending call that is not queued.
+func (g *Gateway) stop(ctx context.Context, who *auth.Principal, call *idempotency.Call, reason string) (Answer, error) {
+	id := call.ID
 	stoppedHere := g.records.Waiters.Stop(id)
 	if !stoppedHere {
 		call = reread(ctx, g.records, call)
@@ -53,9 +77,7 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 			return Answer{}, fmt.Errorf("%w: call %s %s", errors.ErrConflict, id, why)
 		}
 	}
-	entry := call.Entry(ledger.Configured, who.Actor())
-	entry.Action, entry.Reason = "call.cancel", label.Text(secrets, reason, label.MaxDetail)
-	g.records.LogError("recording a cancellation", g.records.Enter(entry))
+	g.records.LogError("recording a cancellation", g.records.Enter(cancelEntry(call, who, reason)))
 	if stoppedHere {
 		return g.GetCall(ctx, who, Lookup{ID: id, Wait: cancelWait, OnlyViews: true})
 	}
@@ -76,19 +98,6 @@ func (g *Gateway) awaitRemoteStop(ctx context.Context, who *auth.Principal, call
 	}
 }
 
-// withdrawEscalation ends one that waits to be sent, and so frees the call that it quotes to be erased.
-func withdrawEscalation(records *txn.Runner, call *idempotency.Call, who *auth.Principal) (Answer, error) {
-	call, err := records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
-		if call.State == idempotency.Queued {
-			tx.RefuseHeld(call, errors.Report{Code: errors.Cancelled, Cause: "it was withdrawn by " + who.Actor()})
-		}
-	})
-	if err != nil {
-		return Answer{}, err
-	}
-	return RecordOf(call), nil
-}
-
 // whyUnstoppable is for a pending call that this node has not stopped. It returns "" if another node can stop it.
 func whyUnstoppable(records *txn.Runner, call *idempotency.Call) string {
 	tool := records.Settings.Current().ToolOf(cmp.Or(call.ServedBy, call.Tool))
@@ -100,7 +109,7 @@ func whyUnstoppable(records *txn.Runner, call *idempotency.Call) string {
 	case call.IsFunction():
 		return "is to a function, which only its own program can stop"
 	case !call.State.Claimed():
-		return "has not been sent yet"
+		return "has just been queued again; cancel it once more"
 	case call.Node == records.Store.Node() || tool == nil || !tool.CanBeStopped():
 		return "can't be stopped just now: only an MCP server or a command can be, while it runs"
 	}

@@ -56,7 +56,7 @@ func TestErasingACallErasesItsSummary(t *testing.T) {
 		r.on("email", ok.taking(time.Minute/4))
 		id := r.call(req("refund", `{"amount":900,"why":"private words"}`), awaiting).ID
 		time.Sleep(5 * time.Second)
-		must(r.Deny(r.t.Context(), operator, id, ""))(r.t)
+		r.deny(id, "")
 		r.fails(r.Erase(r.t.Context(), operator, id, ""), errors.ErrConflict)
 		time.Sleep(time.Minute)
 		r.says(shown(r.entries(ledger.Query{Tool: "email"})), "private words")
@@ -71,7 +71,7 @@ func TestAnEscalationThatIsHeldUpCanBeWithdrawn(t *testing.T) {
 		r.fails(r.SetPaused(ctx, operator, "email", true, ""), nil)
 		id := r.call(req("refund", `{"amount":900,"why":"private words"}`), awaiting).ID
 		time.Sleep(5 * time.Second)
-		must(r.Deny(ctx, operator, id, ""))(r.t)
+		r.deny(id, "")
 		must(r.Cancel(ctx, operator, r.entries(ledger.Query{Tool: "email", Kind: ledger.Held})[0].Call, ""))(r.t)
 		r.fails(r.Erase(ctx, operator, id, ""), nil)
 		r.fails(r.SetPaused(ctx, operator, "email", false, ""), nil)

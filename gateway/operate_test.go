@@ -18,9 +18,16 @@ var gated = map[string]string{"refund": `{"approval":"args.amount > 100","approv
 
 func (r *rig) approve(id string) {
 	r.t.Helper()
-	must(r.Approve(r.t.Context(), operator, id, ""))(r.t)
+	r.fails(errorOfDecision(r.Approve(r.t.Context(), operator, id, "")), nil)
 	time.Sleep(time.Second)
 }
+
+func (r *rig) deny(id, reason string) {
+	r.t.Helper()
+	r.fails(errorOfDecision(r.Deny(r.t.Context(), operator, id, reason)), nil)
+}
+
+func errorOfDecision(_ gateway.Answer, _ bool, err error) error { return err }
 
 func TestAnApprovalSurvivesARestartAndRunsOnce(t *testing.T) {
 	with(t, gated, func(r *rig) {
@@ -32,7 +39,7 @@ func TestAnApprovalSurvivesARestartAndRunsOnce(t *testing.T) {
 		r.approve(id)
 		r.approve(id)
 		answer(done)
-		r.fails(errorOf(r.Deny(r.t.Context(), operator, id, "")), errors.ErrConflict)
+		r.fails(errorOfDecision(r.Deny(r.t.Context(), operator, id, "")), errors.ErrConflict)
 		r.effects("refund", 2)
 	})
 }
@@ -43,7 +50,7 @@ func TestHowAnApprovalEndsWithoutAnEffect(t *testing.T) {
 		want, says string
 	}{
 		"denied": {func(r *rig, id string) {
-			must(r.Deny(r.t.Context(), operator, id, "Offer a voucher."))(r.t)
+			r.deny(id, "Offer a voucher.")
 		}, "refused none stop denied", "Offer a voucher"},
 		"expired": {func(*rig, string) { time.Sleep(61 * time.Minute) }, "refused none stop approval_expired", "refund"},
 		"its token was revoked": {func(r *rig, id string) {
@@ -56,7 +63,7 @@ func TestHowAnApprovalEndsWithoutAnEffect(t *testing.T) {
 				id := r.call(req("refund", `{"amount":500}`), awaiting).ID
 				c.end(r, id)
 				r.says(r.stands(id, c.want).Message, c.says)
-				r.fails(errorOf(r.Approve(r.t.Context(), operator, id, "")), errors.ErrConflict)
+				r.fails(errorOfDecision(r.Approve(r.t.Context(), operator, id, "")), errors.ErrConflict)
 				r.effects("refund", 0)
 			})
 		})
@@ -66,7 +73,7 @@ func TestHowAnApprovalEndsWithoutAnEffect(t *testing.T) {
 func TestNoTokenApprovesItsOwnCall(t *testing.T) {
 	with(t, gated, func(r *rig) {
 		id := must(r.Call(r.t.Context(), operator, req("refund", `{"amount":500}`)))(r.t).ID
-		r.fails(errorOf(r.Approve(r.t.Context(), operator, id, "")), errors.ErrForbidden)
+		r.fails(errorOfDecision(r.Approve(r.t.Context(), operator, id, "")), errors.ErrForbidden)
 	})
 }
 
@@ -105,7 +112,7 @@ func TestAnMCPCallerWhoAsksAgainHearsOfADenial(t *testing.T) {
 		refund := req("refund", `{"amount":500}`, "inferred=conversation")
 		deny := func() string {
 			id := r.call(refund, awaiting).ID
-			must(r.Deny(r.t.Context(), operator, id, "Offer a voucher."))(r.t)
+			r.deny(id, "Offer a voucher.")
 			return id
 		}
 		id := deny()

@@ -181,7 +181,7 @@ func TestAnotherUsersApprovalAndDenialAreTheirOwn(t *testing.T) {
 		refund := req("refund", `{"amount":500}`, "run=a")
 		anns := r.callAs(ann, refund, awaiting).ID
 		r.hides(r.callAs(bob, refund, awaiting), anns)
-		must(r.Deny(r.t.Context(), operator, anns, "Not for Ann."))(r.t)
+		r.deny(anns, "Not for Ann.")
 		r.callAs(ann, refund, denied)
 		r.callAs(bob, refund, awaiting)
 		r.call(refund, awaiting)

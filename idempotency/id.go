@@ -5,6 +5,7 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"time"
 )
@@ -50,3 +51,6 @@ func sameCalls(batch, other string) bool {
 	content, _, ok := strings.Cut(batch, ".")
 	return ok && strings.HasPrefix(other, content)
 }
+
+// OldestFirst returns some calls' ids in the order in which they were made, each once.
+func OldestFirst(ids []string) []string { return slices.Compact(slices.Sorted(slices.Values(ids))) }

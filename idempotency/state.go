@@ -93,6 +93,7 @@ var edges = []edge{
 	{Awaiting, Refused, "expired"},
 	{Queued, Running, "admitted"},
 	{Queued, Refused, "can no longer run"},
+	{Queued, Denied, "its approval is withdrawn"},
 	{Queued, Unknown, "the store was restored"},
 	{Running, Succeeded, "the tool answered"},
 	{Running, Failed, "never sent, rejected, or the tool's own report"},

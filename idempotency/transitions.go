@@ -53,7 +53,7 @@ func (c *Call) MakeReady(now time.Time) {
 	c.Next = errors.Retry
 }
 
-// Deny ends a call that awaits approval.
+// Deny ends a call that awaits approval, or whose approval is withdrawn.
 func (c *Call) Deny(by string, now time.Time) {
 	c.Refuse(errors.Report{Code: errors.Denied}, now)
 	c.State, c.Due, c.DecidedBy = Denied, now.Add(DeniedFor), by

@@ -17,19 +17,21 @@ import (
 // maxToldReason is the most characters of a denial's reason that the model reads.
 const maxToldReason = 600
 
-// Approve lets a call that awaits approval run, once. Approving it again changes nothing.
-func (a *Admin) Approve(ctx context.Context, who *auth.Principal, id, reason string) (gateway.Answer, error) {
+// Approve lets a call that awaits approval run, once. Changed is false if it was already approved.
+func (a *Admin) Approve(ctx context.Context, who *auth.Principal, id, reason string) (_ gateway.Answer, changed bool, err error) {
 	call, reason, err := a.beginOn(ctx, who.MayDecide(), who, id, reason)
 	if err != nil {
-		return gateway.Answer{}, err
+		return gateway.Answer{}, false, err
 	}
 	if err := who.MayApprove(call.Agent, call.User); err != nil {
-		return gateway.Answer{}, err
+		return gateway.Answer{}, false, err
 	}
 	return a.approve(ctx, who, call, reason)
 }
 
-func (a *Admin) approve(ctx context.Context, who *auth.Principal, call *idempotency.Call, reason string) (gateway.Answer, error) {
+func (a *Admin) approve(
+	ctx context.Context, who *auth.Principal, call *idempotency.Call, reason string,
+) (_ gateway.Answer, changed bool, err error) {
 	return a.decideOn(ctx, who, call, true, func(tx *txn.Tx, call *idempotency.Call) {
 		call.Approve(who.Actor(), tx.Now())
 		entry := call.Entry(ledger.Approved, who.Actor())
@@ -39,10 +41,11 @@ func (a *Admin) approve(ctx context.Context, who *auth.Principal, call *idempote
 }
 
 // Deny refuses a call that awaits approval, and for a day its equals. The model reads the reason.
-func (a *Admin) Deny(ctx context.Context, who *auth.Principal, id, reason string) (gateway.Answer, error) {
+// Changed is false if it was already denied.
+func (a *Admin) Deny(ctx context.Context, who *auth.Principal, id, reason string) (_ gateway.Answer, changed bool, err error) {
 	call, reason, err := a.beginOn(ctx, who.MayDecide(), who, id, reason)
 	if err != nil {
-		return gateway.Answer{}, err
+		return gateway.Answer{}, false, err
 	}
 	var cause string
 	if reason != "" {
@@ -54,7 +57,7 @@ func (a *Admin) Deny(ctx context.Context, who *auth.Principal, id, reason string
 // deny records the reason in the ledger, and tells the model the cause.
 func (a *Admin) deny(
 	ctx context.Context, who *auth.Principal, call *idempotency.Call, reason, cause string,
-) (gateway.Answer, error) {
+) (_ gateway.Answer, changed bool, err error) {
 	return a.decideOn(ctx, who, call, false, func(tx *txn.Tx, call *idempotency.Call) {
 		tx.Deny(call, who.Actor(), reason, cause)
 	})
@@ -63,24 +66,26 @@ func (a *Admin) deny(
 // decideOn applies a decision if the call still awaits one, and fails unless the call then stands as decided.
 func (a *Admin) decideOn(
 	ctx context.Context, who *auth.Principal, call *idempotency.Call, approve bool, apply func(*txn.Tx, *idempotency.Call),
-) (gateway.Answer, error) {
-	call, err := a.parts.Records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
+) (_ gateway.Answer, changed bool, err error) {
+	call, err = a.parts.Records.Revise(call, func(tx *txn.Tx, call *idempotency.Call) {
+		changed = false // a decision may be made again
 		switch {
 		case call.State != idempotency.Awaiting:
 		case tx.Now().After(call.Due):
 			tx.RefuseHeld(call, errors.Report{Code: errors.ApprovalExpired})
 		default:
 			apply(tx, call)
+			changed = true
 		}
 	})
 	if err != nil {
-		return gateway.Answer{}, err
+		return gateway.Answer{}, false, err
 	}
 	if call.DecidedBy == "" || (call.Code == errors.Denied) == approve {
 		state := strings.TrimSpace(fmt.Sprintf("does not await approval: its status is %s %s", call.Status(), call.Code))
-		return gateway.Answer{}, a.tooLate(ctx, who, call.ID, state, ledger.Approved, ledger.Denied)
+		return gateway.Answer{}, false, a.tooLate(ctx, who, call.ID, state, ledger.Approved, ledger.Denied)
 	}
-	return gateway.RecordOf(call), nil
+	return gateway.RecordOf(call), changed, nil
 }
 
 // LiftDenial takes back a mistaken denial. The call does not run, but its key is free, and an equal call can ask again.

@@ -50,9 +50,9 @@ func (e Editor) Decide(ctx context.Context, who *auth.Principal, id string, appr
 		return fmt.Errorf("%w: %s has no self_approval, so someone else must decide", errors.ErrForbidden, call.Tool)
 	}
 	if approved {
-		_, err = e.admin.approve(ctx, who, call, editorReason)
+		_, _, err = e.admin.approve(ctx, who, call, editorReason)
 	} else {
-		_, err = e.admin.deny(ctx, who, call, editorReason, "the user said no")
+		_, _, err = e.admin.deny(ctx, who, call, editorReason, "the user said no")
 	}
 	return err
 }

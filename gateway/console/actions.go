@@ -30,6 +30,8 @@ type notice struct {
 	Text string `json:"text"`
 	// Decided has, by their ids, the calls whose cards now have nothing left to decide.
 	Decided map[string]notice `json:"decided,omitzero"`
+	// Asks means that nothing was done, and that the form leads to a page with a question if it is sent without the script.
+	Asks bool `json:"asks,omitzero"`
 }
 
 func noticef(t tone, format string, args ...any) notice {
@@ -53,7 +55,10 @@ func (c *Console) actionHandler(action actionFunc) func(http.ResponseWriter, *vi
 			return errNoReason
 		}
 		outcome, err := action(v, button, reason)
+		question, asks := errors.AsType[*overdraftError](err)
 		switch {
+		case asks:
+			c.askToOverdraw(w, v, question)
 		case v.byScript():
 			c.writeNotice(w, outcome, err)
 		case err != nil:
@@ -72,6 +77,10 @@ func (c *Console) writeNotice(w http.ResponseWriter, n notice, err error) {
 		n.Tone = bad
 		status, n.Text = c.Explain(err)
 	}
+	sendNotice(w, status, n)
+}
+
+func sendNotice(w http.ResponseWriter, status int, n notice) {
 	n.Text = visible(n.Text)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)

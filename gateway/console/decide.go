@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
@@ -14,25 +13,20 @@ import (
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/admin"
+	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/panics"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 )
 
-const (
-	// approvedWait is how long the answer to a form waits to say how its approved calls ended.
-	approvedWait = 3 * time.Second
-	// decidedAtOnce is how many of a form's calls are dealt with side by side.
-	decidedAtOnce = 16
-)
+// decidedAtOnce is how many of a form's calls are dealt with side by side.
+const decidedAtOnce = 16
 
 // decision is one form's word on its calls.
 type decision struct {
 	*Console
 	*visit
 	button, reason string
-	// waitUntil ends the wait for approved calls.
-	waitUntil time.Time
 }
 
 // callOutcome is what came of a decision on one call.
@@ -45,7 +39,11 @@ type callOutcome struct {
 
 func (c *Console) actOnCall(v *visit, button, reason string) (notice, error) {
 	id := v.PathValue("id")
-	outcome := decision{c, v, button, reason, time.Now().Add(approvedWait)}.on(id)
+	outcomes, err := decision{c, v, button, reason}.onAll([]string{id})
+	if err != nil {
+		return notice{}, err
+	}
+	outcome := outcomes[0]
 	whole := outcome.notice
 	if outcome.decided {
 		whole.Decided = map[string]notice{id: outcome.notice}
@@ -55,26 +53,37 @@ func (c *Console) actOnCall(v *visit, button, reason string) (notice, error) {
 
 // actOnCalls decides on each selected call as if by its own form. It fails only if all of them do.
 func (c *Console) actOnCalls(v *visit, button, reason string) (notice, error) {
-	ids := v.PostForm["id"]
+	ids := idempotency.OldestFirst(v.PostForm["id"])
 	if len(ids) == 0 || len(ids) > inboxSize {
 		return notice{}, fmt.Errorf("%w: select from 1 to %d calls", errors.ErrInvalid, inboxSize)
 	}
-	d, outcomes := decision{c, v, button, reason, time.Now().Add(approvedWait)}, make([]callOutcome, len(ids))
+	outcomes, err := decision{c, v, button, reason}.onAll(ids)
+	if err != nil {
+		return notice{}, err
+	}
+	whole := sumUp(ids, outcomes)
+	if !slices.ContainsFunc(outcomes, func(o callOutcome) bool { return o.err == nil }) {
+		return whole, outcomes[0].err
+	}
+	return whole, nil
+}
+
+// onAll returns an outcome for each call, or an error if it has acted on none.
+func (d decision) onAll(ids []string) ([]callOutcome, error) {
+	if d.button == "approve" {
+		return d.approveAll(ids)
+	}
+	outcomes := make([]callOutcome, len(ids))
 	var group errgroup.Group
 	group.SetLimit(decidedAtOnce)
 	for i, id := range ids {
 		group.Go(func() error {
-			err := panics.Guard(slog.Default(), "deciding on a call", func() { outcomes[i] = d.on(id) })
+			err := panics.Guard(slog.Default(), "deciding on a call", func() { outcomes[i] = d.outcomeOf(d.apply(id)) })
 			outcomes[i].err = cmp.Or(outcomes[i].err, err)
-			return outcomes[i].err
+			return nil
 		})
 	}
-	firstErr := group.Wait()
-	whole := sumUp(ids, outcomes)
-	if !slices.ContainsFunc(outcomes, func(o callOutcome) bool { return o.err == nil }) {
-		return whole, firstErr
-	}
-	return whole, nil
+	return outcomes, group.Wait()
 }
 
 func sumUp(ids []string, outcomes []callOutcome) notice {
@@ -96,8 +105,7 @@ func sumUp(ids []string, outcomes []callOutcome) notice {
 	return whole
 }
 
-func (d decision) on(id string) callOutcome {
-	n, err := d.apply(id)
+func (d decision) outcomeOf(n notice, err error) callOutcome {
 	if err != nil {
 		_, text := d.Explain(err)
 		return callOutcome{noticef(bad, "%s", visible(text)), errors.Is(err, errors.ErrConflict), err}
@@ -114,14 +122,11 @@ func (d decision) apply(id string) (notice, error) {
 		return d.resolve(id)
 	case "reconcile":
 		return d.reconcile(id)
-	case "approve":
-		return d.approve(id)
 	case "deny":
-		call, err := d.Admin.Deny(ctx, d.who, id, d.reason)
-		if err != nil {
-			return notice{}, err
-		}
-		return d.unlessSecond(call, ledger.Denied, about(call, fine, "is denied by "+call.DecidedBy)), nil
+		return d.deny(id)
+	case "withdraw":
+		call, err := d.Gateway.Withdraw(ctx, d.who, id, d.reason)
+		return about(call, fine, "is withdrawn, and will not be sent"), err
 	case "lift":
 		call, err := d.Admin.LiftDenial(ctx, d.who, id, d.reason)
 		return about(call, fine, "no longer stops an equal call from asking for approval"), err
@@ -135,23 +140,30 @@ func about(call gateway.Answer, t tone, news string) notice {
 	return noticef(t, "Call %s to %s %s.", call.ID, call.Tool, strings.TrimSuffix(news, "."))
 }
 
-// unlessSecond returns the news of a decision, unless someone else had already decided the same way.
-func (d decision) unlessSecond(call gateway.Answer, kind ledger.Kind, news notice) notice {
-	first := d.Admin.LatestEntry(d.Context(), d.who, call.ID, kind)
-	if first == nil || first.Actor == d.who.Actor() && first.Reason == d.reason {
-		return news
+// alreadyDecided is the news of a decision that changed nothing, because the same one had been made before.
+func (d decision) alreadyDecided(call gateway.Answer, kind ledger.Kind) notice {
+	earlier := string(kind)
+	if first := d.Admin.LatestEntry(d.Context(), d.who, call.ID, kind); first != nil {
+		earlier = admin.Decision(first)
 	}
-	return about(call, doubtful, "was already "+admin.Decision(first)+". Your decision was not recorded")
+	return about(call, doubtful, "was already "+earlier+". Your decision was not recorded")
+}
+
+func (d decision) deny(id string) (notice, error) {
+	call, changed, err := d.Admin.Deny(d.Context(), d.who, id, d.reason)
+	if err == nil && !changed {
+		return d.alreadyDecided(call, ledger.Denied), nil
+	}
+	return about(call, fine, "is denied by "+call.DecidedBy), err
 }
 
 func (d decision) resolve(id string) (notice, error) {
 	resolution := admin.Resolution{ID: id, Applied: d.button == "applied", Result: asJSON(d.field("result")), Reason: d.reason}
 	call, changed, err := d.Admin.Resolve(d.Context(), d.who, resolution)
-	news := about(call, fine, "is settled as "+strings.ReplaceAll(d.button, "-", " "))
 	if err == nil && !changed {
-		news = d.unlessSecond(call, ledger.Settled, news)
+		return d.alreadyDecided(call, ledger.Settled), nil
 	}
-	return news, err
+	return about(call, fine, "is settled as "+strings.ReplaceAll(d.button, "-", " ")), err
 }
 
 // asJSON takes a result such as r_17 for a string. One that starts like JSON is left to fail if it is not.
@@ -181,28 +193,4 @@ func (d decision) reconcile(id string) (notice, error) {
 		finding = check.Detail.Text
 	}
 	return about(call, doubtful, "is still unknown: "+finding), nil
-}
-
-func (d decision) approve(id string) (notice, error) {
-	call, err := d.Admin.Approve(d.Context(), d.who, id, d.reason)
-	if err != nil {
-		return notice{}, err
-	}
-	lookup := gateway.Lookup{ID: id, Wait: time.Until(d.waitUntil), OnlyViews: true}
-	if ended, err := d.Gateway.GetCall(d.Context(), d.who, lookup); err == nil {
-		call = ended
-	}
-	approved := "is approved by " + call.DecidedBy
-	var news notice
-	switch call.Status {
-	case errors.Succeeded:
-		news = about(call, fine, approved+", and has succeeded")
-	case errors.Pending:
-		news = about(call, waiting, approved+", and has not ended yet")
-	case errors.Unknown:
-		news = about(call, doubtful, approved+", and got no clear answer. It is now among the unknown outcomes")
-	default:
-		news = about(call, bad, approved+", but did not succeed: "+call.Message)
-	}
-	return d.unlessSecond(call, ledger.Approved, news), nil
 }

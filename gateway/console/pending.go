@@ -19,6 +19,11 @@ func (c *Console) pending(v *visit) (page, error) {
 		read, err := c.Admin.ListCalls(v.Context(), v.who.For(v.field("user")), filter)
 		return slices.DeleteFunc(c.withTools(v, read.Items), unwanted), read.Next, err
 	})
+	for i, pending := range found.Items {
+		if pending.Queued {
+			found.Items[i].Warning = c.Gateway.BudgetWarning(v.Context(), v.who, pending.ID)
+		}
+	}
 	return page{"pending", "pending", "Pending", found}, err
 }
 

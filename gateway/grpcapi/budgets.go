@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/admin"
 	"github.com/toolgate/toolgate/gateway/auth"
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
@@ -26,4 +27,16 @@ func budgetOf(b admin.Budget) *v1.Budget {
 		budget.Used, budget.Left, budget.MoreIn = b.Use.Used.String(), b.Use.Left.String(), durationOf(b.Use.MoreIn)
 	}
 	return budget
+}
+
+// ListOverdrafts says which of some calls would overdraw a budget if all were approved.
+func (s *Service) ListOverdrafts(ctx context.Context, r *v1.ListOverdraftsRequest) (*v1.ListOverdraftsResponse, error) {
+	return serve(ctx, s, func(who *auth.Principal) (*v1.ListOverdraftsResponse, error) {
+		overdrafts, err := s.gateway.Overdrafts(ctx, who, r.Ids)
+		return &v1.ListOverdraftsResponse{Overdrafts: each(overdrafts, overdraftOf)}, err
+	})
+}
+
+func overdraftOf(o gateway.Overdraft) *v1.Overdraft {
+	return &v1.Overdraft{Id: o.ID, Shortage: o.Shortage}
 }

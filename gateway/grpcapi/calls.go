@@ -125,7 +125,7 @@ func (s *Service) ReconcileCall(ctx context.Context, r *v1.ReconcileCallRequest)
 	})
 }
 
-// CancelCall stops a running call.
+// CancelCall withdraws a queued call, or stops a running one.
 func (s *Service) CancelCall(ctx context.Context, r *v1.CancelCallRequest) (*v1.CancelCallResponse, error) {
 	return serve(ctx, s, func(who *auth.Principal) (*v1.CancelCallResponse, error) {
 		answer, err := s.gateway.Cancel(ctx, who, r.Id, r.Reason)
@@ -136,7 +136,7 @@ func (s *Service) CancelCall(ctx context.Context, r *v1.CancelCallRequest) (*v1.
 // ApproveCall lets a call run.
 func (s *Service) ApproveCall(ctx context.Context, r *v1.ApproveCallRequest) (*v1.ApproveCallResponse, error) {
 	return serve(ctx, s, func(who *auth.Principal) (*v1.ApproveCallResponse, error) {
-		answer, err := s.admin.Approve(ctx, who, r.Id, r.Reason)
+		answer, _, err := s.admin.Approve(ctx, who, r.Id, r.Reason)
 		return &v1.ApproveCallResponse{Call: recordOf(answer)}, err
 	})
 }
@@ -144,7 +144,7 @@ func (s *Service) ApproveCall(ctx context.Context, r *v1.ApproveCallRequest) (*v
 // DenyCall refuses a call that awaits approval.
 func (s *Service) DenyCall(ctx context.Context, r *v1.DenyCallRequest) (*v1.DenyCallResponse, error) {
 	return serve(ctx, s, func(who *auth.Principal) (*v1.DenyCallResponse, error) {
-		answer, err := s.admin.Deny(ctx, who, r.Id, r.Reason)
+		answer, _, err := s.admin.Deny(ctx, who, r.Id, r.Reason)
 		return &v1.DenyCallResponse{Call: recordOf(answer)}, err
 	})
 }

@@ -103,12 +103,12 @@ func (o *operator) decide(n *node, id string) {
 	if o.dice.chance(15) {
 		w.note("operator", "denies", w.nameOf(id))
 		o.denied = append(o.denied, id)
-		w.unlocked(func() { _, _ = n.admin.Deny(n.alive, oncall, id, "") })
+		w.unlocked(func() { _, _, _ = n.admin.Deny(n.alive, oncall, id, "") })
 		return
 	}
 	w.note("operator", "approves", w.nameOf(id))
 	w.madeBy[id].approved = true
-	w.unlocked(func() { _, _ = n.admin.Approve(n.alive, oncall, id, "") })
+	w.unlocked(func() { _, _, _ = n.admin.Approve(n.alive, oncall, id, "") })
 }
 
 // lift takes a denial back, so that its job can get through. It reports whether nothing is left to lift.

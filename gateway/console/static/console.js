@@ -199,6 +199,14 @@ function showNotice({ tone, text }) {
   if (tone === "succeeded") hideNotice = setTimeout(() => ($("notice").hidden = true), 5000);
 }
 
+// sendAsPage sends a form as a browser without this script would, and so opens the page that answers it.
+function sendAsPage(form, { name, value }) {
+  const pressed = Object.assign(document.createElement("input"), { type: "hidden", name, value });
+  form.append(pressed);
+  form.submit();
+  pressed.remove(); // the back button may return to this form, to press another button
+}
+
 async function send(event) {
   const form = event.target;
   if (!form.matches(".act")) return;
@@ -207,6 +215,7 @@ async function send(event) {
   form.ariaBusy = "true";
   const notice = await post(form, event.submitter);
   form.ariaBusy = null;
+  if (notice.asks) return sendAsPage(form, event.submitter);
   showNotice(notice);
   if (notice.accepted) for (const field of all("[name=reason], textarea", form)) field.value = "";
   for (const [id, outcome] of Object.entries(notice.decided ?? {})) if ($(id)) markDecided($(id), outcome);

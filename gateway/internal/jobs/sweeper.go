@@ -3,7 +3,9 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +25,8 @@ type Sweeper struct {
 	Verifier *Verifier
 	// Start admits a queued call, and sends it if it may go.
 	Start func(context.Context, *idempotency.Call) error
+	// SharesRoom reports whether a queued call needs room in a budget, which an older call may need too.
+	SharesRoom func(*idempotency.Call) bool
 }
 
 // Run works off each queue on a goroutine of its own, until a shutdown begins.
@@ -72,10 +76,34 @@ func (s *Sweeper) RunOnce(ctx context.Context, queue idempotency.Queue) (more bo
 		}
 		return false, nil
 	}
-	return len(due) >= limit, txn.Each(due, func(call *idempotency.Call) (err error) {
+	return len(due) >= limit, txn.Each(s.lines(due), func(line []*idempotency.Call) error { return s.handleLine(ctx, line) })
+}
+
+// lines puts the calls that share room in one line, oldest first. Any other call is a line of its own.
+func (s *Sweeper) lines(due []*idempotency.Call) (lines [][]*idempotency.Call) {
+	var sharing []*idempotency.Call
+	for _, call := range due {
+		if call.State == idempotency.Queued && s.SharesRoom(call) {
+			sharing = append(sharing, call)
+		} else {
+			lines = append(lines, []*idempotency.Call{call})
+		}
+	}
+	if len(sharing) == 0 {
+		return lines
+	}
+	slices.SortFunc(sharing, func(a, b *idempotency.Call) int { return cmp.Compare(a.ID, b.ID) })
+	return append(lines, sharing)
+}
+
+// handleLine deals with calls one after another. One that fails holds up none of the rest.
+func (s *Sweeper) handleLine(ctx context.Context, line []*idempotency.Call) (first error) {
+	for _, call := range line {
+		var err error
 		panicked := panics.Guard(s.Records.Log, "dealing with a call that was due", func() { err = s.handleDue(ctx, call) })
-		return errors.Join(err, panicked)
-	})
+		first = cmp.Or(first, err, panicked)
+	}
+	return first
 }
 
 func (s *Sweeper) handleDue(ctx context.Context, due *idempotency.Call) error {

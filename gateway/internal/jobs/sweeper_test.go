@@ -20,6 +20,7 @@ func TestTheSweeperDealsWithEachCallWhenItIsDue(t *testing.T) {
 			return nil
 		}
 		sweeper := &Sweeper{Records: n.records, InFlight: inflight.NewCounter(new(fair.Log)), Start: start}
+		sweeper.SharesRoom = func(*idempotency.Call) bool { return false }
 		sweepAfter := func(wait time.Duration) {
 			time.Sleep(wait)
 			for queue := range idempotency.Queues {

@@ -99,7 +99,7 @@ func (tx *Tx) RefuseHeld(call *idempotency.Call, report errors.Report) {
 	tx.Write(call, entry)
 }
 
-// Deny ends a call that awaits approval, on a person's word. The cause is what the model is told of the reason.
+// Deny ends a held call, on a person's word. The cause is what the model is told of the reason.
 func (tx *Tx) Deny(call *idempotency.Call, by, reason, cause string) {
 	call.Deny(by, tx.now)
 	tx.countAndWord(call, tx.runner.StoredStep(call), errors.Report{Cause: cause})

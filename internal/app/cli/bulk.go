@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/idempotency"
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
@@ -57,6 +58,8 @@ func (a *app) newBulk(cmd *cobra.Command, status v1.Status) *bulk {
 
 func (b *bulk) filtered() bool { return len(b.filters()) > 0 }
 
+func (b *bulk) needsYes() bool { return b.filtered() && !b.yes }
+
 // filters names the flags that select calls, and were given.
 func (b *bulk) filters() []string {
 	names := []string{"agent", "user", "tool", "run", "key", "status", "code", "since", "until"}
@@ -86,7 +89,7 @@ func (b *bulk) choose(ctx context.Context, c *client.Client, ids []string) (task
 			ids = append(ids, call.Id)
 		}
 	}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+	for _, id := range idempotency.OldestFirst(ids) {
 		tasks = append(tasks, &task{ID: id})
 	}
 	return tasks, nil
@@ -100,12 +103,16 @@ func (b *bulk) run(ctx context.Context, tasks []*task, preview, act step) error 
 	if b.dryRun || len(tasks) == 0 {
 		return b.report(tasks)
 	}
-	if b.filtered() && !b.yes {
-		if err := b.confirm(ctx, tasks); err != nil {
+	if b.needsYes() {
+		if err := b.confirm(ctx, tasks, "--yes"); err != nil {
 			return err
 		}
 	}
-	err := b.each(ctx, "Working", tasks, act)
+	return b.conclude(tasks, b.each(ctx, "Working", tasks, act))
+}
+
+// conclude reports on tasks that have been acted on, with the first error that they met.
+func (b *bulk) conclude(tasks []*task, err error) error {
 	if err := b.report(tasks); err != nil {
 		return err
 	}

@@ -11,15 +11,15 @@ import (
 	"github.com/toolgate/toolgate/errors"
 )
 
-// confirm shows what a filter has found, and asks.
-func (b *bulk) confirm(ctx context.Context, tasks []*task) error {
+// confirm shows the tasks, and asks. If nobody can answer, it names the flag that would.
+func (b *bulk) confirm(ctx context.Context, tasks []*task, flag string) error {
 	aside := *b.app
 	aside.stdout = b.stderr
 	if err := aside.printTasks(tasks, true); err != nil {
 		return err
 	}
 	if !isTerminal(b.stdin) {
-		return usageError("nothing was changed; add --yes to %s %s", b.cmd.Name(), count(len(tasks), "call", "calls"))
+		return usageError("nothing was changed; add %s to %s %s", flag, b.cmd.Name(), count(len(tasks), "call", "calls"))
 	}
 	return b.askToGoOn(ctx, len(tasks))
 }

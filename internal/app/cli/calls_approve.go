@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -15,32 +16,97 @@ import (
 	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
+// approval is the verb approve. Unlike the other bulk verbs, it weighs its calls together, and acts in their order.
+type approval struct {
+	*bulk
+	wait     time.Duration
+	overdraw bool
+}
+
 func (a *app) callsApproveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "approve [ID...]", Short: "Let calls that await approval run",
-		Long: "Let calls that await approval run, once, with exactly the arguments shown. " +
-			"No token may approve its own call.",
+		Long: "Let calls that await approval run, oldest first, once, with exactly the arguments shown. " +
+			"No token may approve its own call. It asks before a selection overdraws a budget.",
 		Example: "  toolgate calls list --code awaiting_approval\n" +
 			"  toolgate calls approve c_7f3k --reason 'the customer sent the receipt'",
 	}
-	wait := cmd.Flags().Duration("wait", 0, "how long to wait for each call's answer")
-	return a.decisionCommand(cmd, "approved", func(ctx context.Context, c *client.Client, t *task, reason string) error {
-		if _, err := c.ApproveCall(ctx, &v1.ApproveCallRequest{Id: t.ID, Reason: reason}); err != nil {
-			return err
-		}
-		return t.await(ctx, c, *wait)
-	})
+	verb := &approval{bulk: a.newBulk(cmd, v1.Status_STATUS_PENDING)}
+	cmd.Flags().DurationVar(&verb.wait, "wait", 0, "how long to wait for the calls' answers")
+	cmd.Flags().BoolVar(&verb.overdraw, "overdraw", false, "let a selection overdraw a budget without asking")
+	cmd.RunE = a.asOperator(verb.approve)
+	return cmd
 }
 
-func (t *task) await(ctx context.Context, c *client.Client, wait time.Duration) error {
-	if wait == 0 {
-		return nil
+func (a *approval) approve(ctx context.Context, c *client.Client, ids []string) error {
+	tasks, err := a.chooseHeld(ctx, c, ids)
+	if err != nil {
+		return err
 	}
-	found, err := c.GetCall(ctx, &v1.GetCallRequest{Id: t.ID, Wait: durationpb.New(wait)})
-	if err == nil {
+	if err := a.each(ctx, "Looking", tasks, previewDecision(c, "approved")); err != nil {
+		return a.refuse(tasks, err)
+	}
+	overdraws, err := a.noteOverdrafts(ctx, c, tasks)
+	if err != nil {
+		return err
+	}
+	if a.dryRun || len(tasks) == 0 {
+		return a.report(tasks)
+	}
+	isSelection := a.filtered() || len(tasks) > 1
+	switch {
+	case overdraws && isSelection && !a.overdraw:
+		err = a.confirm(ctx, tasks, "--overdraw")
+	case a.needsYes():
+		err = a.confirm(ctx, tasks, "--yes")
+	}
+	if err != nil {
+		return err
+	}
+	return a.conclude(tasks, a.approveInOrder(ctx, c, tasks))
+}
+
+// noteOverdrafts says which calls would overdraw a budget, and reports whether any would.
+func (a *approval) noteOverdrafts(ctx context.Context, c *client.Client, tasks []*task) (bool, error) {
+	var request v1.ListOverdraftsRequest
+	for _, t := range tasks {
+		request.Ids = append(request.Ids, t.ID)
+	}
+	list, err := c.ListOverdrafts(ctx, &request)
+	for _, overdraft := range list.GetOverdrafts() {
+		a.note("Approving %s overdraws a budget: %s.", overdraft.Id, overdraft.Shortage)
+	}
+	return len(list.GetOverdrafts()) > 0, err
+}
+
+// approveInOrder approves one call after another, since the first gets what room a budget has. Then it waits for all.
+func (a *approval) approveInOrder(ctx context.Context, c *client.Client, tasks []*task) error {
+	oneByOne := *a.bulk
+	oneByOne.parallel = 1
+	err := oneByOne.each(ctx, "Working", tasks, decideOnce("approved", func(ctx context.Context, t *task) error {
+		_, err := c.ApproveCall(ctx, &v1.ApproveCallRequest{Id: t.ID, Reason: a.reason})
+		return err
+	}))
+	if a.wait == 0 {
+		return err
+	}
+	return cmp.Or(err, a.awaitApproved(ctx, c, tasks))
+}
+
+// awaitApproved notes how each call that was just approved stands once it has ended, or when the wait is over.
+func (a *approval) awaitApproved(ctx context.Context, c *client.Client, tasks []*task) error {
+	deadline := time.Now().Add(a.wait)
+	for _, t := range tasks {
+		if t.Outcome != "approved" {
+			continue
+		}
+		found, err := c.GetCall(ctx, &v1.GetCallRequest{Id: t.ID, Wait: durationpb.New(max(time.Until(deadline), 0))})
+		if err != nil {
+			return err
+		}
 		t.Note = standing(found.Call)
 	}
-	return err
+	return nil
 }
 
 func (a *app) callsDenyCommand() *cobra.Command {
@@ -49,10 +115,18 @@ func (a *app) callsDenyCommand() *cobra.Command {
 		Long:    "Refuse calls that await approval. The model reads the reason, and for a day so does any equal call by that user.",
 		Example: "  toolgate calls deny c_7f3k --reason 'refunds over 500 go through finance'",
 	}
-	return a.decisionCommand(cmd, "denied", func(ctx context.Context, c *client.Client, t *task, reason string) error {
-		_, err := c.DenyCall(ctx, &v1.DenyCallRequest{Id: t.ID, Reason: reason})
-		return err
+	b := a.newBulk(cmd, v1.Status_STATUS_PENDING)
+	cmd.RunE = a.asOperator(func(ctx context.Context, c *client.Client, ids []string) error {
+		tasks, err := b.chooseHeld(ctx, c, ids)
+		if err != nil {
+			return err
+		}
+		return b.run(ctx, tasks, previewDecision(c, "denied"), decideOnce("denied", func(ctx context.Context, t *task) error {
+			_, err := c.DenyCall(ctx, &v1.DenyCallRequest{Id: t.ID, Reason: b.reason})
+			return err
+		}))
 	})
+	return cmd
 }
 
 func (a *app) callsLiftCommand() *cobra.Command {
@@ -74,32 +148,30 @@ func (a *app) callsLiftCommand() *cobra.Command {
 	return cmd
 }
 
-// decisionCommand completes a verb that gives held calls an outcome.
-func (a *app) decisionCommand(
-	cmd *cobra.Command, outcome string, rule func(context.Context, *client.Client, *task, string) error,
-) *cobra.Command {
-	b := a.newBulk(cmd, v1.Status_STATUS_PENDING)
-	cmd.RunE = a.asOperator(func(ctx context.Context, c *client.Client, ids []string) error {
-		b.filter.Code = string(errors.AwaitingApproval)
-		tasks, err := b.choose(ctx, c, ids)
-		if err != nil {
+// chooseHeld is choose with a filter that selects among the calls that await approval.
+func (b *bulk) chooseHeld(ctx context.Context, c *client.Client, ids []string) ([]*task, error) {
+	b.filter.Code = string(errors.AwaitingApproval)
+	return b.choose(ctx, c, ids)
+}
+
+func previewDecision(c *client.Client, outcome string) step {
+	return func(ctx context.Context, t *task) error {
+		if err := t.lookUp(ctx, c); err != nil {
 			return err
 		}
-		preview := func(ctx context.Context, t *task) error {
-			if err := t.lookUp(ctx, c); err != nil {
-				return err
-			}
+		return t.foresee(outcome)
+	}
+}
+
+// decideOnce gives a held call an outcome, unless its preview has shown that it has one.
+func decideOnce(outcome string, decide step) step {
+	return func(ctx context.Context, t *task) error {
+		if t.call.DecidedBy != "" {
 			return t.foresee(outcome)
 		}
-		return b.run(ctx, tasks, preview, func(ctx context.Context, t *task) error {
-			if t.call.DecidedBy != "" {
-				return t.foresee(outcome)
-			}
-			t.Outcome = outcome
-			return rule(ctx, c, t, b.reason)
-		})
-	})
-	return cmd
+		t.Outcome = outcome
+		return decide(ctx, t)
+	}
 }
 
 func (t *task) foresee(outcome string) error {

@@ -52,6 +52,7 @@ var apiRows = []struct {
 	{"CancelCall", `{"id": "<done>"}`, rule{callers, ownTools, payResult}},
 	{"CancelCall", `{"id": "<strangers>"}`, rule{"operator", ownTools, payResult}},
 	{"ApproveCall", `{"id": "<held>"}`, rule{deciders, ownTools, payArgument}},
+	{"ListOverdrafts", `{"ids": ["<held>"]}`, rule{deciders, anyTools, ""}},
 	{"DenyCall", `{"id": "<held>"}`, rule{deciders, ownTools, "denied"}},
 	{"LiftDenial", `{"id": "<denied>"}`, rule{"operator", ownTools, payArgument}},
 	{"AcknowledgeCall", `{"id": "<contradicted>"}`, rule{"operator", ownTools, ""}},

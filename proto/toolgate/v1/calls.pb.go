@@ -2313,6 +2313,150 @@ func (x *ApproveCallResponse) GetCall() *Call {
 	return nil
 }
 
+type ListOverdraftsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Calls that await approval. Any other id is passed over.
+	Ids           []string `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOverdraftsRequest) Reset() {
+	*x = ListOverdraftsRequest{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOverdraftsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOverdraftsRequest) ProtoMessage() {}
+
+func (x *ListOverdraftsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOverdraftsRequest.ProtoReflect.Descriptor instead.
+func (*ListOverdraftsRequest) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ListOverdraftsRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+type ListOverdraftsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first, which is the order in which the calls are weighed.
+	Overdrafts    []*Overdraft `protobuf:"bytes,1,rep,name=overdrafts,proto3" json:"overdrafts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListOverdraftsResponse) Reset() {
+	*x = ListOverdraftsResponse{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListOverdraftsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListOverdraftsResponse) ProtoMessage() {}
+
+func (x *ListOverdraftsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListOverdraftsResponse.ProtoReflect.Descriptor instead.
+func (*ListOverdraftsResponse) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ListOverdraftsResponse) GetOverdrafts() []*Overdraft {
+	if x != nil {
+		return x.Overdrafts
+	}
+	return nil
+}
+
+// A call that would take a budget past its max.
+type Overdraft struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Which budgets, and what each would have left by the call's turn.
+	Shortage      string `protobuf:"bytes,2,opt,name=shortage,proto3" json:"shortage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overdraft) Reset() {
+	*x = Overdraft{}
+	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overdraft) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overdraft) ProtoMessage() {}
+
+func (x *Overdraft) ProtoReflect() protoreflect.Message {
+	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overdraft.ProtoReflect.Descriptor instead.
+func (*Overdraft) Descriptor() ([]byte, []int) {
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Overdraft) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Overdraft) GetShortage() string {
+	if x != nil {
+		return x.Shortage
+	}
+	return ""
+}
+
 type DenyCallRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2324,7 +2468,7 @@ type DenyCallRequest struct {
 
 func (x *DenyCallRequest) Reset() {
 	*x = DenyCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[27]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2336,7 +2480,7 @@ func (x *DenyCallRequest) String() string {
 func (*DenyCallRequest) ProtoMessage() {}
 
 func (x *DenyCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[27]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2349,7 +2493,7 @@ func (x *DenyCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DenyCallRequest.ProtoReflect.Descriptor instead.
 func (*DenyCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{27}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DenyCallRequest) GetId() string {
@@ -2375,7 +2519,7 @@ type DenyCallResponse struct {
 
 func (x *DenyCallResponse) Reset() {
 	*x = DenyCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[28]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2387,7 +2531,7 @@ func (x *DenyCallResponse) String() string {
 func (*DenyCallResponse) ProtoMessage() {}
 
 func (x *DenyCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[28]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2400,7 +2544,7 @@ func (x *DenyCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DenyCallResponse.ProtoReflect.Descriptor instead.
 func (*DenyCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{28}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DenyCallResponse) GetCall() *Call {
@@ -2420,7 +2564,7 @@ type AcknowledgeCallRequest struct {
 
 func (x *AcknowledgeCallRequest) Reset() {
 	*x = AcknowledgeCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2432,7 +2576,7 @@ func (x *AcknowledgeCallRequest) String() string {
 func (*AcknowledgeCallRequest) ProtoMessage() {}
 
 func (x *AcknowledgeCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[29]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2445,7 +2589,7 @@ func (x *AcknowledgeCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeCallRequest.ProtoReflect.Descriptor instead.
 func (*AcknowledgeCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{29}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AcknowledgeCallRequest) GetId() string {
@@ -2470,7 +2614,7 @@ type AcknowledgeCallResponse struct {
 
 func (x *AcknowledgeCallResponse) Reset() {
 	*x = AcknowledgeCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2482,7 +2626,7 @@ func (x *AcknowledgeCallResponse) String() string {
 func (*AcknowledgeCallResponse) ProtoMessage() {}
 
 func (x *AcknowledgeCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[30]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2495,7 +2639,7 @@ func (x *AcknowledgeCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeCallResponse.ProtoReflect.Descriptor instead.
 func (*AcknowledgeCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{30}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{33}
 }
 
 type LiftDenialRequest struct {
@@ -2508,7 +2652,7 @@ type LiftDenialRequest struct {
 
 func (x *LiftDenialRequest) Reset() {
 	*x = LiftDenialRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2520,7 +2664,7 @@ func (x *LiftDenialRequest) String() string {
 func (*LiftDenialRequest) ProtoMessage() {}
 
 func (x *LiftDenialRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[31]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2533,7 +2677,7 @@ func (x *LiftDenialRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftDenialRequest.ProtoReflect.Descriptor instead.
 func (*LiftDenialRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{31}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *LiftDenialRequest) GetId() string {
@@ -2559,7 +2703,7 @@ type LiftDenialResponse struct {
 
 func (x *LiftDenialResponse) Reset() {
 	*x = LiftDenialResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2571,7 +2715,7 @@ func (x *LiftDenialResponse) String() string {
 func (*LiftDenialResponse) ProtoMessage() {}
 
 func (x *LiftDenialResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[32]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2584,7 +2728,7 @@ func (x *LiftDenialResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftDenialResponse.ProtoReflect.Descriptor instead.
 func (*LiftDenialResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{32}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *LiftDenialResponse) GetCall() *Call {
@@ -2604,7 +2748,7 @@ type EraseCallRequest struct {
 
 func (x *EraseCallRequest) Reset() {
 	*x = EraseCallRequest{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[33]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2616,7 +2760,7 @@ func (x *EraseCallRequest) String() string {
 func (*EraseCallRequest) ProtoMessage() {}
 
 func (x *EraseCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[33]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2629,7 +2773,7 @@ func (x *EraseCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseCallRequest.ProtoReflect.Descriptor instead.
 func (*EraseCallRequest) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{33}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *EraseCallRequest) GetId() string {
@@ -2654,7 +2798,7 @@ type EraseCallResponse struct {
 
 func (x *EraseCallResponse) Reset() {
 	*x = EraseCallResponse{}
-	mi := &file_toolgate_v1_calls_proto_msgTypes[34]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2666,7 +2810,7 @@ func (x *EraseCallResponse) String() string {
 func (*EraseCallResponse) ProtoMessage() {}
 
 func (x *EraseCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_toolgate_v1_calls_proto_msgTypes[34]
+	mi := &file_toolgate_v1_calls_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2679,7 +2823,7 @@ func (x *EraseCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EraseCallResponse.ProtoReflect.Descriptor instead.
 func (*EraseCallResponse) Descriptor() ([]byte, []int) {
-	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{34}
+	return file_toolgate_v1_calls_proto_rawDescGZIP(), []int{37}
 }
 
 var File_toolgate_v1_calls_proto protoreflect.FileDescriptor
@@ -2881,7 +3025,16 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"<\n" +
 	"\x13ApproveCallResponse\x12%\n" +
-	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"9\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\")\n" +
+	"\x15ListOverdraftsRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"P\n" +
+	"\x16ListOverdraftsResponse\x126\n" +
+	"\n" +
+	"overdrafts\x18\x01 \x03(\v2\x16.toolgate.v1.OverdraftR\n" +
+	"overdrafts\"7\n" +
+	"\tOverdraft\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
+	"\bshortage\x18\x02 \x01(\tR\bshortage\"9\n" +
 	"\x0fDenyCallRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"9\n" +
@@ -2920,7 +3073,8 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x0eVERDICT_REPLAN\x10\x03\x12\x10\n" +
 	"\fVERDICT_WAIT\x10\x04\x12\x10\n" +
 	"\fVERDICT_STOP\x10\x05\x12\x0f\n" +
-	"\vVERDICT_RUN\x10\x062\xfd\t\n" +
+	"\vVERDICT_RUN\x10\x062\xd8\n" +
+	"\n" +
 	"\vCallService\x12D\n" +
 	"\aGetCall\x12\x1b.toolgate.v1.GetCallRequest\x1a\x1c.toolgate.v1.GetCallResponse\x12J\n" +
 	"\tListCalls\x12\x1d.toolgate.v1.ListCallsRequest\x1a\x1e.toolgate.v1.ListCallsResponse\x12P\n" +
@@ -2928,7 +3082,8 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\rReconcileCall\x12!.toolgate.v1.ReconcileCallRequest\x1a\".toolgate.v1.ReconcileCallResponse\x12M\n" +
 	"\n" +
 	"CancelCall\x12\x1e.toolgate.v1.CancelCallRequest\x1a\x1f.toolgate.v1.CancelCallResponse\x12P\n" +
-	"\vApproveCall\x12\x1f.toolgate.v1.ApproveCallRequest\x1a .toolgate.v1.ApproveCallResponse\x12G\n" +
+	"\vApproveCall\x12\x1f.toolgate.v1.ApproveCallRequest\x1a .toolgate.v1.ApproveCallResponse\x12Y\n" +
+	"\x0eListOverdrafts\x12\".toolgate.v1.ListOverdraftsRequest\x1a#.toolgate.v1.ListOverdraftsResponse\x12G\n" +
 	"\bDenyCall\x12\x1c.toolgate.v1.DenyCallRequest\x1a\x1d.toolgate.v1.DenyCallResponse\x12M\n" +
 	"\n" +
 	"LiftDenial\x12\x1e.toolgate.v1.LiftDenialRequest\x1a\x1f.toolgate.v1.LiftDenialResponse\x12\\\n" +
@@ -2956,7 +3111,7 @@ func file_toolgate_v1_calls_proto_rawDescGZIP() []byte {
 }
 
 var file_toolgate_v1_calls_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_toolgate_v1_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_toolgate_v1_calls_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_toolgate_v1_calls_proto_goTypes = []any{
 	(Status)(0),                     // 0: toolgate.v1.Status
 	(SideEffect)(0),                 // 1: toolgate.v1.SideEffect
@@ -2988,96 +3143,102 @@ var file_toolgate_v1_calls_proto_goTypes = []any{
 	(*CancelCallResponse)(nil),      // 27: toolgate.v1.CancelCallResponse
 	(*ApproveCallRequest)(nil),      // 28: toolgate.v1.ApproveCallRequest
 	(*ApproveCallResponse)(nil),     // 29: toolgate.v1.ApproveCallResponse
-	(*DenyCallRequest)(nil),         // 30: toolgate.v1.DenyCallRequest
-	(*DenyCallResponse)(nil),        // 31: toolgate.v1.DenyCallResponse
-	(*AcknowledgeCallRequest)(nil),  // 32: toolgate.v1.AcknowledgeCallRequest
-	(*AcknowledgeCallResponse)(nil), // 33: toolgate.v1.AcknowledgeCallResponse
-	(*LiftDenialRequest)(nil),       // 34: toolgate.v1.LiftDenialRequest
-	(*LiftDenialResponse)(nil),      // 35: toolgate.v1.LiftDenialResponse
-	(*EraseCallRequest)(nil),        // 36: toolgate.v1.EraseCallRequest
-	(*EraseCallResponse)(nil),       // 37: toolgate.v1.EraseCallResponse
-	nil,                             // 38: toolgate.v1.Call.HeadersEntry
-	nil,                             // 39: toolgate.v1.CallToolRequest.CredentialsEntry
-	nil,                             // 40: toolgate.v1.FunctionError.HeadersEntry
-	nil,                             // 41: toolgate.v1.CallBatchRequest.CredentialsEntry
-	(*durationpb.Duration)(nil),     // 42: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),   // 43: google.protobuf.Timestamp
+	(*ListOverdraftsRequest)(nil),   // 30: toolgate.v1.ListOverdraftsRequest
+	(*ListOverdraftsResponse)(nil),  // 31: toolgate.v1.ListOverdraftsResponse
+	(*Overdraft)(nil),               // 32: toolgate.v1.Overdraft
+	(*DenyCallRequest)(nil),         // 33: toolgate.v1.DenyCallRequest
+	(*DenyCallResponse)(nil),        // 34: toolgate.v1.DenyCallResponse
+	(*AcknowledgeCallRequest)(nil),  // 35: toolgate.v1.AcknowledgeCallRequest
+	(*AcknowledgeCallResponse)(nil), // 36: toolgate.v1.AcknowledgeCallResponse
+	(*LiftDenialRequest)(nil),       // 37: toolgate.v1.LiftDenialRequest
+	(*LiftDenialResponse)(nil),      // 38: toolgate.v1.LiftDenialResponse
+	(*EraseCallRequest)(nil),        // 39: toolgate.v1.EraseCallRequest
+	(*EraseCallResponse)(nil),       // 40: toolgate.v1.EraseCallResponse
+	nil,                             // 41: toolgate.v1.Call.HeadersEntry
+	nil,                             // 42: toolgate.v1.CallToolRequest.CredentialsEntry
+	nil,                             // 43: toolgate.v1.FunctionError.HeadersEntry
+	nil,                             // 44: toolgate.v1.CallBatchRequest.CredentialsEntry
+	(*durationpb.Duration)(nil),     // 45: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 46: google.protobuf.Timestamp
 }
 var file_toolgate_v1_calls_proto_depIdxs = []int32{
 	0,  // 0: toolgate.v1.Call.status:type_name -> toolgate.v1.Status
 	1,  // 1: toolgate.v1.Call.side_effect:type_name -> toolgate.v1.SideEffect
 	2,  // 2: toolgate.v1.Call.next:type_name -> toolgate.v1.Verdict
-	42, // 3: toolgate.v1.Call.retry_after:type_name -> google.protobuf.Duration
-	38, // 4: toolgate.v1.Call.headers:type_name -> toolgate.v1.Call.HeadersEntry
-	42, // 5: toolgate.v1.Call.timeout:type_name -> google.protobuf.Duration
-	43, // 6: toolgate.v1.Call.created:type_name -> google.protobuf.Timestamp
-	43, // 7: toolgate.v1.Call.ended:type_name -> google.protobuf.Timestamp
-	42, // 8: toolgate.v1.CallToolRequest.wait:type_name -> google.protobuf.Duration
-	39, // 9: toolgate.v1.CallToolRequest.credentials:type_name -> toolgate.v1.CallToolRequest.CredentialsEntry
+	45, // 3: toolgate.v1.Call.retry_after:type_name -> google.protobuf.Duration
+	41, // 4: toolgate.v1.Call.headers:type_name -> toolgate.v1.Call.HeadersEntry
+	45, // 5: toolgate.v1.Call.timeout:type_name -> google.protobuf.Duration
+	46, // 6: toolgate.v1.Call.created:type_name -> google.protobuf.Timestamp
+	46, // 7: toolgate.v1.Call.ended:type_name -> google.protobuf.Timestamp
+	45, // 8: toolgate.v1.CallToolRequest.wait:type_name -> google.protobuf.Duration
+	42, // 9: toolgate.v1.CallToolRequest.credentials:type_name -> toolgate.v1.CallToolRequest.CredentialsEntry
 	3,  // 10: toolgate.v1.CallToolResponse.call:type_name -> toolgate.v1.Call
-	42, // 11: toolgate.v1.BeginCallRequest.wait:type_name -> google.protobuf.Duration
+	45, // 11: toolgate.v1.BeginCallRequest.wait:type_name -> google.protobuf.Duration
 	3,  // 12: toolgate.v1.BeginCallResponse.call:type_name -> toolgate.v1.Call
 	3,  // 13: toolgate.v1.ExtendCallResponse.call:type_name -> toolgate.v1.Call
 	11, // 14: toolgate.v1.FinishCallRequest.error:type_name -> toolgate.v1.FunctionError
-	40, // 15: toolgate.v1.FunctionError.headers:type_name -> toolgate.v1.FunctionError.HeadersEntry
+	43, // 15: toolgate.v1.FunctionError.headers:type_name -> toolgate.v1.FunctionError.HeadersEntry
 	1,  // 16: toolgate.v1.FunctionError.side_effect:type_name -> toolgate.v1.SideEffect
 	3,  // 17: toolgate.v1.FinishCallResponse.call:type_name -> toolgate.v1.Call
 	3,  // 18: toolgate.v1.PreviewCallResponse.refusal:type_name -> toolgate.v1.Call
 	16, // 19: toolgate.v1.CallBatchRequest.calls:type_name -> toolgate.v1.BatchCall
-	42, // 20: toolgate.v1.CallBatchRequest.wait:type_name -> google.protobuf.Duration
-	41, // 21: toolgate.v1.CallBatchRequest.credentials:type_name -> toolgate.v1.CallBatchRequest.CredentialsEntry
+	45, // 20: toolgate.v1.CallBatchRequest.wait:type_name -> google.protobuf.Duration
+	44, // 21: toolgate.v1.CallBatchRequest.credentials:type_name -> toolgate.v1.CallBatchRequest.CredentialsEntry
 	3,  // 22: toolgate.v1.CallBatchResponse.calls:type_name -> toolgate.v1.Call
 	2,  // 23: toolgate.v1.CallBatchResponse.next:type_name -> toolgate.v1.Verdict
-	42, // 24: toolgate.v1.GetCallRequest.wait:type_name -> google.protobuf.Duration
+	45, // 24: toolgate.v1.GetCallRequest.wait:type_name -> google.protobuf.Duration
 	3,  // 25: toolgate.v1.GetCallResponse.call:type_name -> toolgate.v1.Call
 	0,  // 26: toolgate.v1.ListCallsRequest.status:type_name -> toolgate.v1.Status
-	43, // 27: toolgate.v1.ListCallsRequest.since:type_name -> google.protobuf.Timestamp
-	43, // 28: toolgate.v1.ListCallsRequest.until:type_name -> google.protobuf.Timestamp
+	46, // 27: toolgate.v1.ListCallsRequest.since:type_name -> google.protobuf.Timestamp
+	46, // 28: toolgate.v1.ListCallsRequest.until:type_name -> google.protobuf.Timestamp
 	3,  // 29: toolgate.v1.ListCallsResponse.calls:type_name -> toolgate.v1.Call
-	43, // 30: toolgate.v1.ListCallsResponse.searched_to:type_name -> google.protobuf.Timestamp
+	46, // 30: toolgate.v1.ListCallsResponse.searched_to:type_name -> google.protobuf.Timestamp
 	3,  // 31: toolgate.v1.ResolveCallResponse.call:type_name -> toolgate.v1.Call
 	3,  // 32: toolgate.v1.ReconcileCallResponse.call:type_name -> toolgate.v1.Call
 	3,  // 33: toolgate.v1.CancelCallResponse.call:type_name -> toolgate.v1.Call
 	3,  // 34: toolgate.v1.ApproveCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 35: toolgate.v1.DenyCallResponse.call:type_name -> toolgate.v1.Call
-	3,  // 36: toolgate.v1.LiftDenialResponse.call:type_name -> toolgate.v1.Call
-	18, // 37: toolgate.v1.CallService.GetCall:input_type -> toolgate.v1.GetCallRequest
-	20, // 38: toolgate.v1.CallService.ListCalls:input_type -> toolgate.v1.ListCallsRequest
-	22, // 39: toolgate.v1.CallService.ResolveCall:input_type -> toolgate.v1.ResolveCallRequest
-	24, // 40: toolgate.v1.CallService.ReconcileCall:input_type -> toolgate.v1.ReconcileCallRequest
-	26, // 41: toolgate.v1.CallService.CancelCall:input_type -> toolgate.v1.CancelCallRequest
-	28, // 42: toolgate.v1.CallService.ApproveCall:input_type -> toolgate.v1.ApproveCallRequest
-	30, // 43: toolgate.v1.CallService.DenyCall:input_type -> toolgate.v1.DenyCallRequest
-	34, // 44: toolgate.v1.CallService.LiftDenial:input_type -> toolgate.v1.LiftDenialRequest
-	32, // 45: toolgate.v1.CallService.AcknowledgeCall:input_type -> toolgate.v1.AcknowledgeCallRequest
-	36, // 46: toolgate.v1.CallService.EraseCall:input_type -> toolgate.v1.EraseCallRequest
-	13, // 47: toolgate.v1.CallService.PreviewCall:input_type -> toolgate.v1.PreviewCallRequest
-	8,  // 48: toolgate.v1.CallService.ExtendCall:input_type -> toolgate.v1.ExtendCallRequest
-	10, // 49: toolgate.v1.CallService.FinishCall:input_type -> toolgate.v1.FinishCallRequest
-	6,  // 50: toolgate.v1.CallService.BeginCall:input_type -> toolgate.v1.BeginCallRequest
-	15, // 51: toolgate.v1.CallService.CallBatch:input_type -> toolgate.v1.CallBatchRequest
-	4,  // 52: toolgate.v1.CallService.CallTool:input_type -> toolgate.v1.CallToolRequest
-	19, // 53: toolgate.v1.CallService.GetCall:output_type -> toolgate.v1.GetCallResponse
-	21, // 54: toolgate.v1.CallService.ListCalls:output_type -> toolgate.v1.ListCallsResponse
-	23, // 55: toolgate.v1.CallService.ResolveCall:output_type -> toolgate.v1.ResolveCallResponse
-	25, // 56: toolgate.v1.CallService.ReconcileCall:output_type -> toolgate.v1.ReconcileCallResponse
-	27, // 57: toolgate.v1.CallService.CancelCall:output_type -> toolgate.v1.CancelCallResponse
-	29, // 58: toolgate.v1.CallService.ApproveCall:output_type -> toolgate.v1.ApproveCallResponse
-	31, // 59: toolgate.v1.CallService.DenyCall:output_type -> toolgate.v1.DenyCallResponse
-	35, // 60: toolgate.v1.CallService.LiftDenial:output_type -> toolgate.v1.LiftDenialResponse
-	33, // 61: toolgate.v1.CallService.AcknowledgeCall:output_type -> toolgate.v1.AcknowledgeCallResponse
-	37, // 62: toolgate.v1.CallService.EraseCall:output_type -> toolgate.v1.EraseCallResponse
-	14, // 63: toolgate.v1.CallService.PreviewCall:output_type -> toolgate.v1.PreviewCallResponse
-	9,  // 64: toolgate.v1.CallService.ExtendCall:output_type -> toolgate.v1.ExtendCallResponse
-	12, // 65: toolgate.v1.CallService.FinishCall:output_type -> toolgate.v1.FinishCallResponse
-	7,  // 66: toolgate.v1.CallService.BeginCall:output_type -> toolgate.v1.BeginCallResponse
-	17, // 67: toolgate.v1.CallService.CallBatch:output_type -> toolgate.v1.CallBatchResponse
-	5,  // 68: toolgate.v1.CallService.CallTool:output_type -> toolgate.v1.CallToolResponse
-	53, // [53:69] is the sub-list for method output_type
-	37, // [37:53] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	32, // 35: toolgate.v1.ListOverdraftsResponse.overdrafts:type_name -> toolgate.v1.Overdraft
+	3,  // 36: toolgate.v1.DenyCallResponse.call:type_name -> toolgate.v1.Call
+	3,  // 37: toolgate.v1.LiftDenialResponse.call:type_name -> toolgate.v1.Call
+	18, // 38: toolgate.v1.CallService.GetCall:input_type -> toolgate.v1.GetCallRequest
+	20, // 39: toolgate.v1.CallService.ListCalls:input_type -> toolgate.v1.ListCallsRequest
+	22, // 40: toolgate.v1.CallService.ResolveCall:input_type -> toolgate.v1.ResolveCallRequest
+	24, // 41: toolgate.v1.CallService.ReconcileCall:input_type -> toolgate.v1.ReconcileCallRequest
+	26, // 42: toolgate.v1.CallService.CancelCall:input_type -> toolgate.v1.CancelCallRequest
+	28, // 43: toolgate.v1.CallService.ApproveCall:input_type -> toolgate.v1.ApproveCallRequest
+	30, // 44: toolgate.v1.CallService.ListOverdrafts:input_type -> toolgate.v1.ListOverdraftsRequest
+	33, // 45: toolgate.v1.CallService.DenyCall:input_type -> toolgate.v1.DenyCallRequest
+	37, // 46: toolgate.v1.CallService.LiftDenial:input_type -> toolgate.v1.LiftDenialRequest
+	35, // 47: toolgate.v1.CallService.AcknowledgeCall:input_type -> toolgate.v1.AcknowledgeCallRequest
+	39, // 48: toolgate.v1.CallService.EraseCall:input_type -> toolgate.v1.EraseCallRequest
+	13, // 49: toolgate.v1.CallService.PreviewCall:input_type -> toolgate.v1.PreviewCallRequest
+	8,  // 50: toolgate.v1.CallService.ExtendCall:input_type -> toolgate.v1.ExtendCallRequest
+	10, // 51: toolgate.v1.CallService.FinishCall:input_type -> toolgate.v1.FinishCallRequest
+	6,  // 52: toolgate.v1.CallService.BeginCall:input_type -> toolgate.v1.BeginCallRequest
+	15, // 53: toolgate.v1.CallService.CallBatch:input_type -> toolgate.v1.CallBatchRequest
+	4,  // 54: toolgate.v1.CallService.CallTool:input_type -> toolgate.v1.CallToolRequest
+	19, // 55: toolgate.v1.CallService.GetCall:output_type -> toolgate.v1.GetCallResponse
+	21, // 56: toolgate.v1.CallService.ListCalls:output_type -> toolgate.v1.ListCallsResponse
+	23, // 57: toolgate.v1.CallService.ResolveCall:output_type -> toolgate.v1.ResolveCallResponse
+	25, // 58: toolgate.v1.CallService.ReconcileCall:output_type -> toolgate.v1.ReconcileCallResponse
+	27, // 59: toolgate.v1.CallService.CancelCall:output_type -> toolgate.v1.CancelCallResponse
+	29, // 60: toolgate.v1.CallService.ApproveCall:output_type -> toolgate.v1.ApproveCallResponse
+	31, // 61: toolgate.v1.CallService.ListOverdrafts:output_type -> toolgate.v1.ListOverdraftsResponse
+	34, // 62: toolgate.v1.CallService.DenyCall:output_type -> toolgate.v1.DenyCallResponse
+	38, // 63: toolgate.v1.CallService.LiftDenial:output_type -> toolgate.v1.LiftDenialResponse
+	36, // 64: toolgate.v1.CallService.AcknowledgeCall:output_type -> toolgate.v1.AcknowledgeCallResponse
+	40, // 65: toolgate.v1.CallService.EraseCall:output_type -> toolgate.v1.EraseCallResponse
+	14, // 66: toolgate.v1.CallService.PreviewCall:output_type -> toolgate.v1.PreviewCallResponse
+	9,  // 67: toolgate.v1.CallService.ExtendCall:output_type -> toolgate.v1.ExtendCallResponse
+	12, // 68: toolgate.v1.CallService.FinishCall:output_type -> toolgate.v1.FinishCallResponse
+	7,  // 69: toolgate.v1.CallService.BeginCall:output_type -> toolgate.v1.BeginCallResponse
+	17, // 70: toolgate.v1.CallService.CallBatch:output_type -> toolgate.v1.CallBatchResponse
+	5,  // 71: toolgate.v1.CallService.CallTool:output_type -> toolgate.v1.CallToolResponse
+	55, // [55:72] is the sub-list for method output_type
+	38, // [38:55] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_toolgate_v1_calls_proto_init() }
@@ -3094,7 +3255,7 @@ func file_toolgate_v1_calls_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_toolgate_v1_calls_proto_rawDesc), len(file_toolgate_v1_calls_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   39,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	CallService_ReconcileCall_FullMethodName   = "/toolgate.v1.CallService/ReconcileCall"
 	CallService_CancelCall_FullMethodName      = "/toolgate.v1.CallService/CancelCall"
 	CallService_ApproveCall_FullMethodName     = "/toolgate.v1.CallService/ApproveCall"
+	CallService_ListOverdrafts_FullMethodName  = "/toolgate.v1.CallService/ListOverdrafts"
 	CallService_DenyCall_FullMethodName        = "/toolgate.v1.CallService/DenyCall"
 	CallService_LiftDenial_FullMethodName      = "/toolgate.v1.CallService/LiftDenial"
 	CallService_AcknowledgeCall_FullMethodName = "/toolgate.v1.CallService/AcknowledgeCall"
@@ -51,10 +52,12 @@ type CallServiceClient interface {
 	ResolveCall(ctx context.Context, in *ResolveCallRequest, opts ...grpc.CallOption) (*ResolveCallResponse, error)
 	// Runs an unknown call's verify check, or its keyed resend, now.
 	ReconcileCall(ctx context.Context, in *ReconcileCallRequest, opts ...grpc.CallOption) (*ReconcileCallResponse, error)
-	// Stops a running call to an MCP server or a command, and returns it once it has ended.
+	// Withdraws a queued call, or stops a running call to an MCP server or a command, and returns it once it has ended.
 	CancelCall(ctx context.Context, in *CancelCallRequest, opts ...grpc.CallOption) (*CancelCallResponse, error)
 	// Lets a call that awaits approval run.
 	ApproveCall(ctx context.Context, in *ApproveCallRequest, opts ...grpc.CallOption) (*ApproveCallResponse, error)
+	// Says which of some calls would overdraw a budget if all were approved. It changes nothing.
+	ListOverdrafts(ctx context.Context, in *ListOverdraftsRequest, opts ...grpc.CallOption) (*ListOverdraftsResponse, error)
 	// Refuses a call that awaits approval.
 	DenyCall(ctx context.Context, in *DenyCallRequest, opts ...grpc.CallOption) (*DenyCallResponse, error)
 	// Takes back a mistaken denial, so that an equal call can ask for approval again.
@@ -139,6 +142,16 @@ func (c *callServiceClient) ApproveCall(ctx context.Context, in *ApproveCallRequ
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ApproveCallResponse)
 	err := c.cc.Invoke(ctx, CallService_ApproveCall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *callServiceClient) ListOverdrafts(ctx context.Context, in *ListOverdraftsRequest, opts ...grpc.CallOption) (*ListOverdraftsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListOverdraftsResponse)
+	err := c.cc.Invoke(ctx, CallService_ListOverdrafts_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -259,10 +272,12 @@ type CallServiceServer interface {
 	ResolveCall(context.Context, *ResolveCallRequest) (*ResolveCallResponse, error)
 	// Runs an unknown call's verify check, or its keyed resend, now.
 	ReconcileCall(context.Context, *ReconcileCallRequest) (*ReconcileCallResponse, error)
-	// Stops a running call to an MCP server or a command, and returns it once it has ended.
+	// Withdraws a queued call, or stops a running call to an MCP server or a command, and returns it once it has ended.
 	CancelCall(context.Context, *CancelCallRequest) (*CancelCallResponse, error)
 	// Lets a call that awaits approval run.
 	ApproveCall(context.Context, *ApproveCallRequest) (*ApproveCallResponse, error)
+	// Says which of some calls would overdraw a budget if all were approved. It changes nothing.
+	ListOverdrafts(context.Context, *ListOverdraftsRequest) (*ListOverdraftsResponse, error)
 	// Refuses a call that awaits approval.
 	DenyCall(context.Context, *DenyCallRequest) (*DenyCallResponse, error)
 	// Takes back a mistaken denial, so that an equal call can ask for approval again.
@@ -310,6 +325,9 @@ func (UnimplementedCallServiceServer) CancelCall(context.Context, *CancelCallReq
 }
 func (UnimplementedCallServiceServer) ApproveCall(context.Context, *ApproveCallRequest) (*ApproveCallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApproveCall not implemented")
+}
+func (UnimplementedCallServiceServer) ListOverdrafts(context.Context, *ListOverdraftsRequest) (*ListOverdraftsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListOverdrafts not implemented")
 }
 func (UnimplementedCallServiceServer) DenyCall(context.Context, *DenyCallRequest) (*DenyCallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DenyCall not implemented")
@@ -466,6 +484,24 @@ func _CallService_ApproveCall_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(CallServiceServer).ApproveCall(ctx, req.(*ApproveCallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _CallService_ListOverdrafts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListOverdraftsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CallServiceServer).ListOverdrafts(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CallService_ListOverdrafts_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CallServiceServer).ListOverdrafts(ctx, req.(*ListOverdraftsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -680,6 +716,10 @@ var CallService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ApproveCall",
 			Handler:    _CallService_ApproveCall_Handler,
+		},
+		{
+			MethodName: "ListOverdrafts",
+			Handler:    _CallService_ListOverdrafts_Handler,
 		},
 		{
 			MethodName: "DenyCall",

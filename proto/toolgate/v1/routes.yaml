@@ -15,6 +15,7 @@ http:
     - {selector: toolgate.v1.CallService.ReconcileCall, post: "/v1/calls/{id}:reconcile", body: "*", response_body: call}
     - {selector: toolgate.v1.CallService.CancelCall, post: "/v1/calls/{id}:cancel", body: "*", response_body: call}
     - {selector: toolgate.v1.CallService.ApproveCall, post: "/v1/calls/{id}:approve", body: "*", response_body: call}
+    - {selector: toolgate.v1.CallService.ListOverdrafts, post: "/v1/calls:overdrafts", body: "*"}
     - {selector: toolgate.v1.CallService.DenyCall, post: "/v1/calls/{id}:deny", body: "*", response_body: call}
     - {selector: toolgate.v1.CallService.LiftDenial, post: "/v1/calls/{id}:lift", body: "*", response_body: call}
     - {selector: toolgate.v1.CallService.AcknowledgeCall, post: "/v1/calls/{id}:acknowledge", body: "*"}
