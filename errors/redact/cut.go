@@ -8,8 +8,8 @@ import (
 // is cut before anyone can scrub it, so SafeHead and SafeTail move the cut to where it splits no secret.
 // They never look for part of a secret: what they hid would let a caller guess one a character at a time.
 
-// maxEscape is the most bytes that stand for one, on average over a match, as in `\\u0041`.
-const maxEscape = 7
+// maxGrowth is how many times its own size a secret at a cut may take once it is escaped, as `\\u0041` does.
+const maxGrowth = 7
 
 // Quote is QuoteUntrusted for text that may hold one of the secrets.
 func (s *Secrets) Quote(text string, limit int) string {
@@ -19,36 +19,22 @@ func (s *Secrets) Quote(text string, limit int) string {
 // SafeHead takes the start of a longer text, and drops as much of its end as could be part of a secret.
 // The secrets in what it returns are whole, and have yet to be scrubbed.
 func (s *Secrets) SafeHead(head string) string {
-	matchers := s.matchers()
-	end := max(len(head)-longestEscaped(matchers), 0)
-	for previous := -1; end != previous; { // a cut that suits one matcher may split another's secret
-		previous = end
-		for _, m := range matchers {
-			end, _ = m.around(head, end)
-		}
-	}
-	return head[:end]
+	end := characterStart(head, max(len(head)-s.longestEscaped(), 0))
+	return head[:s.around(head, end).start]
 }
 
 // SafeTail is SafeHead for the end of a longer text.
 func (s *Secrets) SafeTail(tail string) string {
-	matchers := s.matchers()
-	start := min(longestEscaped(matchers), len(tail))
-	for previous := -1; start != previous; {
-		previous = start
-		for _, m := range matchers {
-			_, start = m.around(tail, start)
-		}
-	}
-	return tail[start:]
+	start := characterStart(tail, min(s.longestEscaped(), len(tail)))
+	return tail[s.around(tail, start).end:]
 }
 
-func (s *Secrets) matchers() []*secretMatcher {
+func (s *Secrets) matchers() []*matcher {
 	switch {
 	case s == nil:
 		return nil
 	case s.layer == nil:
-		return []*secretMatcher{s.matcher(false)}
+		return []*matcher{s.matcher(false)}
 	}
 	all := s.layer.below.matchers()
 	for _, private := range s.layer.matchers() {
@@ -57,27 +43,27 @@ func (s *Secrets) matchers() []*secretMatcher {
 	return all
 }
 
-func longestEscaped(matchers []*secretMatcher) (size int) {
-	for _, m := range matchers {
-		size = max(size, m.longestEscaped())
+func (s *Secrets) longestEscaped() (size int) {
+	for _, m := range s.matchers() {
+		size = max(size, m.longest*maxGrowth)
 	}
 	return size
 }
 
-// around returns the places before and after an offset at which a cut splits no match and no character.
-func (m *secretMatcher) around(text string, offset int) (before, after int) {
-	offset = characterStart(text, offset)
-	s := m.scan(text)
-	for start, end := s.find(0); start >= 0 && start < max(offset, after); start, end = s.find(start + 1) {
-		if start >= after { // it overlaps no earlier match
-			before = start
+// around returns the secrets that a cut at an offset would split, or an empty span there.
+func (s *Secrets) around(text string, offset int) span {
+	var found []span
+	for _, m := range s.matchers() {
+		if m.mayBeIn(text) {
+			found = append(found, m.find(text)...)
 		}
-		after = max(after, end)
 	}
-	if after <= offset {
-		return offset, offset
+	for _, part := range merged(found) {
+		if part.start < offset && offset < part.end {
+			return part
+		}
 	}
-	return before, after
+	return span{offset, offset}
 }
 
 // characterStart moves an offset back to the start of the character that it is in.

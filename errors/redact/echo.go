@@ -38,9 +38,8 @@ func (s *Secrets) ScrubEcho(message string, request ...string) string {
 // addFragments notes each part of the secrets in a text, as they are written there.
 func (s *Secrets) addFragments(fragments map[string]bool, text string) {
 	for _, m := range s.matchers() {
-		search := m.scan(text)
-		for start, end := search.find(0); start >= 0 && len(fragments) < maxFragments; start, end = search.find(end) {
-			for i := start; i+MinSecret <= end; i++ {
+		for _, part := range m.find(text) {
+			for i := part.start; i+MinSecret <= part.end && len(fragments) < maxFragments; i++ {
 				fragments[text[i:i+MinSecret]] = true
 			}
 		}

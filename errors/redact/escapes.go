@@ -2,231 +2,183 @@ package redact
 
 import (
 	"encoding/xml"
+	"html"
+	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/toolgate/toolgate/errors/internal/textutil"
 )
 
+// longestEscape is the size of HTML's longest entity.
+const longestEscape = len("&CounterClockwiseContourIntegral;")
+
+// An escape is what some bytes that start with an opener stand for.
+type escape struct {
+	state escapeState
+	code  rune
+	text  string
+}
+
+type escapeState uint8
+
 const (
-	// nested stands for every opener at once, in layers: `\\u00e9`, `\u0026#233;` and `%25C3%25A9` are all é.
-	nested = 0
-	// verbatim stands for no opener: the text is taken as it is.
-	verbatim = 1
-	// maxNested bounds one escape with its layers, which keeps a scan linear. A quote in four layers of JSON takes 16 bytes.
-	maxNested = 24
+	invalid     escapeState = iota
+	unfinished              // more bytes may make it whole
+	isByte                  // it stands for the byte with its code
+	isCharacter             // it stands for the character with its code
+	isText                  // it stands for its text, which markup leaves empty
 )
 
-var opensEscape = [256]bool{'\\': true, '%': true, '&': true}
-
-// An escape stands for a character, or for one byte of one.
-type escape struct {
-	value  rune
-	isByte bool
-	// size is 0 if there is no escape.
-	size int
-}
-
-// unescape appends what the start of the text stands for, and returns how many bytes that took.
-// Only escapes with the given opener count.
-func unescape(out []byte, text string, opener byte) ([]byte, int) {
-	if opener == nested {
-		return unescapeCharacter(out, text)
+// readEscape reads an opener and one byte or more. They must be an escape or its start, with nothing after it.
+func readEscape(text string) escape {
+	if len(text) > longestEscape {
+		return escape{}
 	}
-	e := readEscape(text, opener)
-	switch {
-	case e.size == 0:
-		return append(out, text[0]), 1
-	case e.isByte:
-		return append(out, byte(e.value)), e.size
-	}
-	e = e.withLowSurrogate(text)
-	return utf8.AppendRune(out, e.value), e.size
-}
-
-// unescapeCharacter is unescape for nested escapes. It takes a whole character, so that its case can be folded.
-func unescapeCharacter(out []byte, text string) ([]byte, int) {
-	e := readNested(text)
-	switch {
-	case e.size == 0:
-		first := firstCharacter(text)
-		return append(out, first...), len(first)
-	case e.isByte:
-		e = e.withLaterBytes(text)
+	switch body := text[1:]; text[0] {
+	case '\\':
+		return readBackslash(body)
+	case '%':
+		return readPercent(body)
+	case '&':
+		return readEntity(body)
+	case '<':
+		return readTag(body)
 	default:
-		e = e.withLowSurrogate(text)
+		return readColour(body)
 	}
-	return utf8.AppendRune(out, e.value), e.size
 }
 
-func unescapeAll(text string) string {
-	out := make([]byte, 0, len(text))
-	for size := 0; text != ""; text = text[size:] {
-		out, size = unescapeCharacter(out, text)
-	}
-	return string(out)
-}
-
-func firstCharacter(text string) string {
-	_, size := utf8.DecodeRuneInString(text)
-	return text[:size]
-}
-
-// withLowSurrogate completes a character that the text writes as two escapes.
-func (e escape) withLowSurrogate(text string) escape {
-	if !utf16.IsSurrogate(e.value) {
-		return e
-	}
-	low := readNested(text[e.size:])
-	if whole := utf16.DecodeRune(e.value, low.value); whole != utf8.RuneError {
-		return escape{value: whole, size: e.size + low.size}
-	}
-	return e
-}
-
-// withLaterBytes completes a character that the text writes byte by byte. A byte that starts no UTF-8 is Latin-1.
-func (e escape) withLaterBytes(text string) escape {
-	var buffer [utf8.UTFMax]byte
-	encoded, size := append(buffer[:0], byte(e.value)), e.size
-	for !utf8.FullRune(encoded) {
-		next := readNested(text[size:])
-		if !next.isByte {
-			return e
+// readBackslash knows the numeric escapes of JSON, and those with which languages print a string.
+func readBackslash(body string) escape {
+	switch digits := body[1:]; body[0] {
+	case '/':
+		return escape{state: isByte, code: '/'}
+	case 'x', 'X':
+		return readDigits(digits, 2, 16, isByte)
+	case '0', '1', '2', '3':
+		return readDigits(body, 3, 8, isByte)
+	case 'u', 'U':
+		if inBraces, ok := strings.CutPrefix(digits, "{"); ok {
+			return readDigitsUpTo('}', inBraces, 16)
 		}
-		encoded, size = append(encoded, byte(next.value)), size+next.size
-	}
-	if !utf8.Valid(encoded) {
-		return e
-	}
-	whole, _ := utf8.DecodeRune(encoded)
-	return escape{value: whole, size: size}
-}
-
-func readEscape(text string, opener byte) escape {
-	if text[0] != opener {
-		return escape{}
-	}
-	e := readAfter(opener, text[1:])
-	if e.size > 0 {
-		e.size++
-	}
-	return e
-}
-
-// readNested goes on for as long as an escape stands for the opener of another.
-func readNested(text string) escape {
-	if text == "" || !opensEscape[text[0]] {
-		return escape{}
-	}
-	text = text[:min(len(text), maxNested)]
-	doubled := doubledBackslashes(text)
-	e := readEscape(text[doubled:], text[doubled])
-	e.size += doubled
-	for e.size > 0 && e.value < utf8.RuneSelf && opensEscape[e.value] {
-		inner := readAfter(byte(e.value), text[e.size:])
-		if inner.size == 0 {
-			break
+		if body[0] == 'U' && strings.HasPrefix(digits, "000") { // any other is a `\u` that was put in capitals
+			return readDigits(digits, 8, 16, isCharacter)
 		}
-		inner.size += e.size
-		e = inner
-	}
-	return e
-}
-
-// doubledBackslashes counts the backslashes that open a text before the last two of them. They change no meaning.
-func doubledBackslashes(text string) int {
-	const eight = `\\\\\\\\`
-	run := 0
-	for len(text)-run >= len(eight) && text[run:run+len(eight)] == eight {
-		run += len(eight)
-	}
-	for run < len(text) && text[run] == '\\' {
-		run++
-	}
-	return max(run-2, 0)
-}
-
-// readAfter reads the part of an escape that follows its opener.
-func readAfter(opener byte, text string) escape {
-	switch {
-	case text == "":
-		return escape{}
-	case opener == '%':
-		return readHex(text, 0, 2)
-	case opener == '&':
-		return readEntity(text)
-	case text[0] == 'u':
-		return readHex(text, 1, 4)
-	case text[0] == 'x':
-		return readHex(text, 1, 2)
-	}
-	if i := strings.IndexByte(`"'\/bfnrt`, text[0]); i >= 0 {
-		return escape{value: rune("\"'\\/\b\f\n\r\t"[i]), size: 1}
+		return readDigits(digits, 4, 16, isCharacter)
 	}
 	return escape{}
 }
 
-// readHex reads an escape that ends in so many digits. Two of them are a byte.
-func readHex(text string, from, digits int) escape {
-	if len(text) < from+digits {
-		return escape{}
+func readPercent(body string) escape {
+	if body[0] == 'u' || body[0] == 'U' { // as JavaScript's escape() writes
+		return readDigits(body[1:], 4, 16, isCharacter)
 	}
-	value, ok := parseCode(text[from:from+digits], 16)
-	if !ok {
-		return escape{}
-	}
-	return escape{value: value, isByte: digits == 2, size: from + digits}
+	return readDigits(body, 2, 16, isByte)
 }
 
-// namedEntities has the names of XML and HTML 4, also as they are in a text that was put in capitals.
-var namedEntities = func() map[string]rune {
-	named := map[string]rune{"apos": '\'', "APOS": '\''}
-	for name, character := range xml.HTMLEntity {
-		value, _ := utf8.DecodeRuneInString(character)
-		named[name] = value
-		capitals := strings.ToUpper(name)
-		named[capitals] = max(named[capitals], value) // of é and É, always the same
+func readEntity(body string) escape {
+	switch last := body[len(body)-1]; {
+	case strings.HasPrefix(body, "#x"), strings.HasPrefix(body, "#X"):
+		return readDigitsUpTo(';', body[2:], 16)
+	case body[0] == '#':
+		return readDigitsUpTo(';', body[1:], 10)
+	case last != ';':
+		return unfinishedIf(isAlphanumeric(last))
 	}
-	return named
-}()
-
-// readEntity knows every numeric entity, and the named ones.
-func readEntity(text string) escape {
-	const longest = len("#x0010FFFF;")
-	name, _, closed := strings.Cut(text[:min(len(text), longest)], ";")
-	if !closed {
-		return escape{}
-	}
-	var value rune
-	var known bool
-	switch {
-	case strings.HasPrefix(name, "#x"), strings.HasPrefix(name, "#X"):
-		value, known = parseCode(name[2:], 16)
-	case strings.HasPrefix(name, "#"):
-		value, known = parseCode(name[1:], 10)
-	default:
-		value, known = namedEntities[name]
+	name := body[:len(body)-1]
+	text, known := namedEntity(name)
+	if !known {
+		text, known = namedEntity(strings.ToLower(name)) // the text may have been put in capitals
 	}
 	if !known {
 		return escape{}
 	}
-	return escape{value: value, size: len(name) + 1}
+	return escape{state: isText, text: text}
 }
 
-// parseCode reads a character's number. It avoids ParseUint, which allocates when it fails.
-func parseCode(digits string, base rune) (value rune, ok bool) {
+// commonEntities are those of HTML 4, which a table finds with no allocation.
+var commonEntities = func() map[string]string {
+	common := map[string]string{"apos": "'"}
+	for name := range xml.HTMLEntity {
+		common[name] = html.UnescapeString("&" + name + ";")
+	}
+	return common
+}()
+
+func namedEntity(name string) (text string, known bool) {
+	if text, known = commonEntities[name]; known {
+		return text, true
+	}
+	text = html.UnescapeString("&" + name + ";")
+	// Of a name that it does not know, or knows only the start of, the library leaves the end.
+	return text, text == ";" || !strings.HasSuffix(text, ";")
+}
+
+// inlineTags may stand inside a value, as where a search marks what it found. A message leaves them out.
+var inlineTags = []string{"a", "b", "br", "code", "em", "i", "ins", "mark", "p", "span", "strong", "u", "wbr"}
+
+// readTag knows no tag with attributes, since they may hold a secret.
+func readTag(body string) escape {
+	if last := body[len(body)-1]; last != '>' {
+		return unfinishedIf(len(body) <= len("/strong") && (textutil.IsLetter(last) || last == '/' || last == ' '))
+	}
+	name := strings.Trim(body, "/ >")
+	if !slices.ContainsFunc(inlineTags, func(tag string) bool { return strings.EqualFold(tag, name) }) {
+		return escape{}
+	}
+	return escape{state: isText}
+}
+
+// readColour reads a terminal's control sequence.
+func readColour(body string) escape {
+	last := body[len(body)-1]
+	if body[0] == '[' && textutil.IsLetter(last) {
+		return escape{state: isText}
+	}
+	return unfinishedIf(body[0] == '[' && (len(body) == 1 || textutil.IsDigit(last) || last == ';' || last == '?'))
+}
+
+// readDigits reads a code that has a fixed number of digits.
+func readDigits(digits string, count int, base rune, whole escapeState) escape {
+	if len(digits) != count {
+		return unfinishedIf(len(digits) < count)
+	}
+	return readCode(digits, base, whole)
+}
+
+// readDigitsUpTo reads a character's code that ends at a sign.
+func readDigitsUpTo(sign byte, text string, base rune) escape {
+	if text == "" || isAlphanumeric(text[len(text)-1]) {
+		return escape{state: unfinished}
+	}
+	if len(text) == 1 || text[len(text)-1] != sign {
+		return escape{}
+	}
+	return readCode(text[:len(text)-1], base, isCharacter)
+}
+
+// readCode avoids ParseUint, which allocates when it fails.
+func readCode(digits string, base rune, whole escapeState) escape {
+	var code rune
 	for i := range len(digits) {
 		digit := base
 		if textutil.IsDigit(digits[i]) {
 			digit = rune(digits[i] - '0')
 		} else if textutil.IsLetter(digits[i]) {
-			digit = rune(digits[i]|0x20-'a') + 10
+			digit = rune(upperASCII(digits[i])-'A') + 10
 		}
-		value = value*base + digit
-		if digit >= base || value > utf8.MaxRune {
-			return 0, false
+		code = code*base + digit
+		if digit >= base || code > utf8.MaxRune {
+			return escape{}
 		}
 	}
-	return value, digits != ""
+	return escape{state: whole, code: code}
+}
+
+func unfinishedIf(mayGoOn bool) escape {
+	if mayGoOn {
+		return escape{state: unfinished}
+	}
+	return escape{}
 }

@@ -1,13 +1,9 @@
 package redact
 
 import (
-	"html"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 )
 
 const (
@@ -91,22 +87,20 @@ func (l *layer) scrub(text string, forResults bool) (clean string, changed bool)
 }
 
 func (m *privateMatcher) scrub(text string, forResults bool) (clean string, changed bool) {
-	if len(m.short) == 0 && !m.long.isIn(text) {
+	if !m.long.mayBeIn(text) && !m.short.mayBeIn(text) {
 		return text, false
 	}
-	long, words := m.long.scan(""), wordScan{privateMatcher: m, forResults: forResults}
+	long, short := scan{matcher: m.long}, scan{matcher: m.short, forResults: forResults}
 	return scrubTokens(m.long, text, func(name, token string) string {
-		return words.replace(name, long.replace(token))
+		return short.replace(name, long.replace(name, token))
 	})
 }
 
-// privateMatcher finds some of a layer's values.
+// privateMatcher finds some of a layer's values, in any letter case.
 type privateMatcher struct {
-	long *secretMatcher
-	// short has the values under MinSecret, such as a card's security code, folded.
-	short sortedForms
-	// startsShort marks the bytes that they can start with.
-	startsShort [256]bool
+	long *matcher
+	// short has the values under MinSecret, such as a card's security code.
+	short *matcher
 }
 
 // matchers returns one for the credentials, and then one for the other values, leaving out any that would have none.
@@ -128,7 +122,7 @@ func (l *layer) matchers() []*privateMatcher {
 
 // newMatcher looks for each value as the earlier passes would leave it.
 func (l *layer) newMatcher(values []Private) *privateMatcher {
-	m, room := &privateMatcher{long: newSecretMatcher(nil, privateWorkPerByte)}, wholeBytes
+	keys, room := newPrivateKeys(), wholeBytes
 	for _, private := range slices.Backward(values) {
 		value := l.below.ScrubString(private.Value)
 		for _, earlier := range l.current {
@@ -137,100 +131,12 @@ func (l *layer) newMatcher(values []Private) *privateMatcher {
 		value = strings.TrimSpace(value)
 		switch {
 		case value == "" || value == Marker:
-		case len(value) < MinSecret:
-			for _, spelling := range append(numberSpellings(value), value) {
-				m.addShort(Private{Name: private.Name, Value: spelling})
-			}
 		case len(value) <= max(room, startSize):
 			room -= len(value)
-			m.addLong(value, false)
-			m.addAsNumber(Private{Name: private.Name, Value: value})
+			keys.addWhole(Private{Name: private.Name, Value: value})
 		default:
-			m.addLong(value[:characterStart(value, startSize)], true)
-			m.long.longestForm = max(m.long.longestForm, len(value))
+			keys.addStart(value)
 		}
 	}
-	return m
-}
-
-func (m *privateMatcher) addLong(value string, isStart bool) {
-	for _, spelling := range spellings(value) {
-		inQuery := strings.ReplaceAll(spelling, " ", "+")
-		for _, text := range distinct(spelling, inQuery, html.UnescapeString(spelling)) {
-			m.long.addInAnyCase(form{text: text, isStart: isStart})
-		}
-		// Base64 has no case to fold, so the usual ones are encoded.
-		for _, cased := range distinct(spelling, strings.ToLower(spelling), strings.ToUpper(spelling)) {
-			for _, text := range encodedForms(cased) {
-				m.long.add(form{text: text, isStart: isStart})
-			}
-		}
-	}
-}
-
-func (m *privateMatcher) addAsNumber(p Private) {
-	for _, spelling := range numberSpellings(p.Value) {
-		if len(spelling) < MinSecret {
-			m.addShort(Private{Name: p.Name, Value: spelling})
-		} else {
-			m.long.addInAnyCase(form{text: spelling})
-		}
-	}
-}
-
-func (m *privateMatcher) addShort(p Private) {
-	if slices.ContainsFunc(m.short, func(f form) bool { return f.short.Private == p }) {
-		return
-	}
-	m.short = m.short.with(form{text: folded(p.Value), short: &shortValue{p, lettersOf(p.Name)}})
-	for _, cased := range []string{p.Value, strings.ToLower(p.Value), strings.ToUpper(p.Value)} {
-		m.startsShort[cased[0]] = true
-	}
-}
-
-// groupedDigits is a number as people write it, such as that of a card or a phone.
-var groupedDigits = regexp.MustCompile(`^[+(]?\d[\d ()./-]+$`)
-
-// spellings returns a value with the forms to which upstreams normalise it.
-func spellings(value string) []string {
-	all := []string{value, strings.ReplaceAll(value, " ", ""), strings.ReplaceAll(value, "ß", "ss")} // its capital is SS
-	if groupedDigits.MatchString(value) {
-		all = append(all, strings.Map(onlyDigits, value))
-	}
-	return distinct(all...)
-}
-
-// distinct returns each of the spellings once, if it is long enough to look for anywhere.
-func distinct(all ...string) []string {
-	all = slices.DeleteFunc(all, func(spelling string) bool { return len(spelling) < MinSecret })
-	slices.Sort(all)
-	return slices.Compact(all)
-}
-
-var decimalNumber = regexp.MustCompile(`^[-+]?\d+(\.\d+)?([eE][-+]?\d+)?$`)
-
-// numberSpellings returns what programs print for a value that they have read as a float, such as 1.5 for 1.50.
-func numberSpellings(value string) []string {
-	if len(value) > startSize || !decimalNumber.MatchString(value) {
-		return nil
-	}
-	number, err := strconv.ParseFloat(value, 64)
-	if err != nil {
-		return nil
-	}
-	scientific := strconv.FormatFloat(number, 'e', -1, 64)
-	digits, exponent, _ := strings.Cut(scientific, "e")
-	power, _ := strconv.Atoi(exponent)
-	all := []string{scientific, digits + "e" + strconv.Itoa(power)}
-	if plain := strconv.FormatFloat(number, 'f', -1, 64); len(plain) <= startSize {
-		all = append(all, plain)
-	}
-	return all
-}
-
-func onlyDigits(r rune) rune {
-	if unicode.IsDigit(r) {
-		return r
-	}
-	return -1
+	return &privateMatcher{long: keys.long.matcher(), short: keys.short.matcher()}
 }

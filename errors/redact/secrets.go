@@ -31,7 +31,7 @@ type Secrets struct {
 	temporary []string // oldest first
 	// Each index is nil from a change until its next use, so that many Adds build it once.
 	// resultIndex has no plain words.
-	index, resultIndex atomic.Pointer[secretMatcher]
+	index, resultIndex atomic.Pointer[matcher]
 
 	// layer is set if this is another set with some private values on top. It then has no values of its own.
 	layer *layer
@@ -76,7 +76,7 @@ func (s *Secrets) IsEmpty() bool {
 // plainWord is a secret such as "postgres", which results may well hold by chance.
 var plainWord = regexp.MustCompile(`^\pL{1,11}$`)
 
-func (s *Secrets) matcher(forResults bool) *secretMatcher {
+func (s *Secrets) matcher(forResults bool) *matcher {
 	cached := &s.index
 	if forResults {
 		cached = &s.resultIndex
@@ -91,7 +91,7 @@ func (s *Secrets) matcher(forResults bool) *secretMatcher {
 		if forResults {
 			values = slices.DeleteFunc(values, plainWord.MatchString)
 		}
-		cached.Store(newSecretMatcher(values, sharedWorkPerByte))
+		cached.Store(newMatcher(values))
 	}
 	return cached.Load()
 }
@@ -123,28 +123,29 @@ func (s *Secrets) scrub(text string, forResults bool) (clean string, changed boo
 		return s.layer.scrub(text, forResults)
 	}
 	index := s.matcher(forResults)
-	if !index.isIn(text) {
+	if !index.mayBeIn(text) {
 		return text, false
 	}
-	tokens := index.scan("")
-	return scrubTokens(index, text, func(_, token string) string { return tokens.replace(token) })
+	tokens := scan{matcher: index}
+	return scrubTokens(index, text, tokens.replace)
 }
 
 // replacer scrubs a text. In JSON that is one token, and name is that of the member whose value it is, or is in.
 type replacer func(name, token string) string
 
-func scrubTokens(index *secretMatcher, text string, replace replacer) (clean string, changed bool) {
+func scrubTokens(index *matcher, text string, replace replacer) (clean string, changed bool) {
 	clean, ok := scrubJSON(text, replace)
 	if !ok {
 		clean = replace("", text)
 		return clean, clean != text
 	}
-	whole := index.scan(clean)
-	for start, end := whole.find(0); start >= 0; start, end = whole.find(start + 1) {
-		if strings.ContainsAny(clean[start:end], `",[]{}`) {
-			// A secret that is itself JSON lies across tokens. What is left can only be kept as one string.
-			return textutil.JSONString(whole.replace(clean)), true
-		}
+	if !index.mayBeIn(clean) {
+		return clean, clean != text
+	}
+	left := index.find(clean)
+	if slices.ContainsFunc(left, func(part span) bool { return strings.ContainsAny(clean[part.start:part.end], `",[]{}`) }) {
+		// A secret that is itself JSON lies across tokens. What is left can only be kept as one string.
+		return textutil.JSONString(covered(clean, left)), true
 	}
 	return clean, clean != text
 }

@@ -150,7 +150,7 @@ func TestScrubFindsWrappedBase64(t *testing.T) {
 
 func TestScrubFindsASecretAfterAnyRunOfBackslashes(t *testing.T) {
 	s := secretsOf("émile-secret")
-	for n := 1; n < 3*maxNested; n++ {
+	for n := 1; n < 100; n++ {
 		if got := s.ScrubString("saw " + strings.Repeat(`\`, n) + "u00e9mile-secret"); !strings.HasSuffix(got, Marker) {
 			t.Errorf("after %d: %s", n, got)
 		}
@@ -174,15 +174,14 @@ func TestScrubKeepsJSONValid(t *testing.T) {
 	}
 }
 
+const cleanReply = `{"a":"secret-on \u00e9 100%zz &amp; \ud83d\ude00 \u12 &#233; &#xZ; &eacute; \\u00e9 %C3%A9"}`
+
 func TestScrubLeavesCleanDataAlone(t *testing.T) {
-	data := []byte(`{"a":"secret-on \u00e9 100%zz &amp; \ud83d\ude00 \u12 &#233; &#xZ; &eacute; \\u00e9 %C3%A9"}`)
+	data := []byte(cleanReply)
 	for _, s := range []*Secrets{nil, {}, secretsOf("secret-one", "", "a", "100%")} {
 		s.Add()
 		if got := s.Scrub(data); &got[0] != &data[0] || len(got) != len(data) {
 			t.Errorf("got %s", got)
-		}
-		if n := testing.AllocsPerRun(10, func() { s.Scrub(data) }); n != 0 {
-			t.Errorf("%v allocations", n)
 		}
 	}
 }
@@ -252,6 +251,7 @@ func FuzzScrub(f *testing.F) {
 	f.Add("123456", `[1234567.0e1,"%31%32%33456"]`)
 	f.Add(`a","b\`, `["a","b\\"] \\`)
 	f.Add("José K", `["Jos\\u00e9 K", "JOS&#201;+k", "\\ud83d\\ude00 %C3"]`)
+	f.Add("İzmir ß", "i̇zmir\ndata: SS %26%23223%3B &zdot; <b>\x1b[1m")
 	f.Fuzz(func(t *testing.T, secret, text string) {
 		masked := new(Secrets).With(Private{Name: "name", Value: secret}).ScrubString(text)
 		got := secretsOf(secret).ScrubString(text)
@@ -279,6 +279,9 @@ func BenchmarkScrub(b *testing.B) {
 	}
 	for _, c := range []struct{ name, text string }{
 		{"small", smallSuccess},
+		{"small with spaces", strings.NewReplacer(":", ": ", ",", ", ").Replace(smallSuccess)},
+		{"small with escapes", strings.Replace(smallSuccess, "refund", `Jos\u00e9 said \"ok\"\n`, 1)},
+		{"1MB of prose", strings.Repeat("The refund was paid to the card that the order was placed with.\n", 1<<14)},
 		{"1MB", strings.Repeat(smallSuccess, 1<<20/len(smallSuccess))},
 		{"1MB of escapes", strings.Repeat(`\u4f60\u597d \"a\"\n`, 1<<20/20)},
 	} {

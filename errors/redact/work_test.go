@@ -25,13 +25,14 @@ func numbered(format string) (values []string) {
 
 func filled(piece string) string { return strings.Repeat(piece, 1<<18/len(piece)+1) }
 
-// workOn scans a text for both kinds of value, and returns the greater work.
-func workOn(s *Secrets, text string) int64 {
+// workOn scans a text for both kinds of value, and returns the greater share of the work allowed, in percent.
+func workOn(s *Secrets, text string) (percent int64) {
 	m := s.layer.matchers()[0]
-	long, words := m.long.scan(""), wordScan{privateMatcher: m, forResults: true}
-	long.replace(text)
-	words.replace("", text)
-	return max(long.work, words.work)
+	for _, scan := range []scan{{matcher: m.long}, {matcher: m.short, forResults: true}} {
+		scan.find("", text)
+		percent = max(percent, 100*scan.work.spent/(baseWork+scan.work.allowed))
+	}
+	return percent
 }
 
 func ordinaryTexts(t testing.TB) map[string]string {
@@ -45,6 +46,9 @@ func ordinaryTexts(t testing.TB) map[string]string {
 		"logs":          filled("2027-01-04T12:00:00.000000Z INFO GET /v1/files?a=1&b=2 200 100%\n"),
 		"nested JSON":   filled(escapedJSON(escapedJSON(escapedJSON(smallSuccess)))),
 		"Windows paths": filled(paths + escapedJSON(paths) + escapedJSON(escapedJSON(paths))),
+		"deep paths":    filled(escapedJSON(escapedJSON(escapedJSON(escapedJSON(paths))))),
+		"backslashes":   filled(`\`),
+		"percent signs": filled("%25"),
 		"URL-encoded":   filled(url.QueryEscape("роман павлов & 50% off https://files.example.com/private/x")),
 		"base64":        inBase64(filled(string(source) + strings.Repeat("\x00", 1000))),
 		"URLs":          filled(`"https://files.example.com/private/public-file",`),
@@ -65,8 +69,8 @@ func ordinaryValues() map[string]*Secrets {
 func TestOrdinaryTextsStayWellWithinTheWorkAllowed(t *testing.T) {
 	for kind, s := range ordinaryValues() {
 		for name, text := range ordinaryTexts(t) {
-			if perByte := workOn(s, text) / int64(len(text)); perByte > privateWorkPerByte*2/3 {
-				t.Errorf("%s in %s: work of %d a byte", kind, name, perByte)
+			if percent := workOn(s, text); percent > 50 {
+				t.Errorf("%s in %s: %d%% of the work allowed", kind, name, percent)
 			}
 			if _, changed := s.ScrubResult(text); changed {
 				t.Errorf("%s in %s: the text was changed", kind, name)
@@ -84,14 +88,13 @@ func TestAScanThatRunsOutOfWorkMasksTheRestOfTheString(t *testing.T) {
 		secrets *Secrets
 		piece   string
 	}{
-		"zeros":       {privateOf(strings.Repeat("0", 8000) + "1"), "0"},
-		"backslashes": {privateOf(`\\server\share\pay.txt`), `\`},
-		"escapes":     {privateOf(strings.Repeat("a", 500) + "b"), "%61"},
-		"many names":  {sameCode, "731 "},
+		"zeros":      {privateOf(strings.Repeat("0", 8000) + "1"), "0"},
+		"escapes":    {privateOf(strings.Repeat("a", 5000) + "b"), "%61"},
+		"many names": {sameCode, "731 "},
 	} {
 		text := "start " + filled(c.piece) + " end"
-		if perByte := workOn(c.secrets, text) / int64(len(text)); perByte > privateWorkPerByte+1 {
-			t.Errorf("%s: work of %d a byte", name, perByte)
+		if percent := workOn(c.secrets, text); percent > 101 {
+			t.Errorf("%s: %d%% of the work allowed", name, percent)
 		}
 		got, _ := c.secrets.ScrubResult(`{"log":"` + escapedJSON(text) + `","id":5}`)
 		if !strings.Contains(got, "start ") || !strings.Contains(got, Marker) || strings.Contains(got, " end") {
@@ -136,5 +139,11 @@ func BenchmarkScrubRunsOfEscapes(b *testing.B) {
 				c.secrets.ScrubResult(text)
 			}
 		})
+	}
+}
+
+func BenchmarkScrubWithANewValue(b *testing.B) {
+	for b.Loop() {
+		privateOf("4242 4242 4242 4242", "731").ScrubResult(smallSuccess)
 	}
 }

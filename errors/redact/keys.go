@@ -1,0 +1,167 @@
+package redact
+
+import (
+	"encoding/base64"
+	"html"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/language"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/toolgate/toolgate/errors/internal/textutil"
+)
+
+// minJoined is the size from which a value is found with spaces or line breaks put into it. A shorter one would be by chance.
+const minJoined = 8
+
+// A rule says which matches of a key count, and how much they cover.
+type rule struct {
+	// minSize is the least text that a match takes. The key of `%41%42` is AB, but those two letters are not the secret.
+	minSize int
+	// isStart means that the key only opens a secret. All that follows it is taken for the rest.
+	isStart bool
+	// The key has no backslashes, so these say whether those beside a match belong to it.
+	takesBackslashesBefore, takesBackslashesAfter bool
+	// short is set if the key counts only as a word.
+	short *shortValue
+}
+
+// A keySet gathers the keys for a matcher.
+type keySet struct {
+	anyCase bool
+	keys    map[reading][]key
+	// longest is the size of the longest spelling.
+	longest int
+}
+
+func newKeySet(anyCase bool) *keySet { return &keySet{anyCase: anyCase, keys: map[reading][]key{}} }
+
+func (s *keySet) matcher() *matcher {
+	m := &matcher{longest: s.longest}
+	for _, as := range []reading{{asWritten, s.anyCase}, {unescaped, s.anyCase}, {joined, false}, {joined, true}} {
+		if len(s.keys[as]) > 0 {
+			m.indexes = append(m.indexes, newIndex(as, s.keys[as]))
+		}
+	}
+	return m
+}
+
+// addText adds a value, however it is escaped.
+func (s *keySet) addText(value string, r rule) {
+	for _, escaped := range escapedOnce(value) { // as written, they match whatever stands beside them
+		s.add(escaped, reading{asWritten, s.anyCase}, r)
+	}
+	if !isASCII(value) && len(nonASCIIRun.ReplaceAllString(value, "")) >= MinSecret {
+		// This is what is left of it in a reply that is not UTF-8, and does not say so.
+		s.add(nonASCIIRun.ReplaceAllString(value, "\ufffd"), reading{asWritten, s.anyCase}, r)
+	}
+	for _, form := range s.formsOf(value) {
+		inQuery := strings.ReplaceAll(form, " ", "+")
+		for _, spelling := range distinct(form, inQuery) {
+			s.addSpelling(spelling, r)
+		}
+	}
+}
+
+var nonASCIIRun = regexp.MustCompile(`[[:^ascii:]]+`)
+
+func isASCII(text string) bool { return kindsIn(text)&nonASCII == 0 }
+
+// formsOf returns a value with the forms of it that no reading makes alike.
+func (s *keySet) formsOf(value string) []string {
+	forms := []string{value}
+	if !isASCII(value) {
+		asValidUTF8 := string([]rune(value))
+		misdecoded, _ := charmap.Windows1252.NewDecoder().String(value) // it replaces what it cannot read
+		forms = append(forms, asValidUTF8, misdecoded, norm.NFC.String(value), norm.NFD.String(value))
+	}
+	if s.anyCase && strings.Contains(value, "&") { // what looks like an entity may be another in this case, as &Lt; is
+		forms = append(forms, cases.Title(language.Und).String(value))
+	}
+	return distinct(forms...)
+}
+
+func (s *keySet) addSpelling(text string, r rule) {
+	r.minSize = min(utf8.RuneCountInString(text), MinSecret)
+	s.add(text, reading{asWritten, s.anyCase}, r)
+
+	r.takesBackslashesBefore = !isAlphanumeric(text[0])
+	r.takesBackslashesAfter = strings.HasSuffix(text, `\`)
+	s.add(text, reading{unescaped, s.anyCase}, r)
+	s.add(strings.ReplaceAll(text, `\`, ""), reading{unescaped, s.anyCase}, r) // an escape takes the backslashes before it
+
+	// Each encoder has its own way with a line break, so only the joined reading makes them alike.
+	hasControls := strings.ContainsFunc(text, func(c rune) bool { return kindOfCharacter(c)&(space|invisible) != 0 })
+	isDistinctive := len(text) >= minJoined && !plainWord.MatchString(text) && !strings.Contains(text, `\`)
+	if hasControls || isDistinctive || strings.Contains(text, " ") {
+		s.add(text, reading{joined, s.anyCase}, r)
+	}
+	switch {
+	case r.short != nil: // a word has no letters of an escape before it
+	case hasControls:
+		s.addAfterOpeners(text, reading{joined, s.anyCase}, r)
+	default:
+		s.addAfterOpeners(text, reading{unescaped, s.anyCase}, r)
+	}
+}
+
+// addAfterOpeners adds what becomes of a spelling whose start completes an escape, as in LIKE '%Beck%'.
+func (s *keySet) addAfterOpeners(spelling string, as reading, r rule) {
+	alone := as.of(spelling)
+	for _, before := range []string{"%", `\`} {
+		completed := as.of(before + spelling)
+		if strings.HasSuffix(completed, alone) {
+			continue
+		}
+		if as.drops == unescaped { // a match with no escape in it is other text
+			r.minSize = utf8.RuneCountInString(completed) + 1
+		}
+		s.add(before+spelling, as, r)
+	}
+}
+
+// addBase64 adds a value's base64, by itself and inside that of a longer text, on any number of lines.
+func (s *keySet) addBase64(value string, r rule) {
+	var all []string
+	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+		all = append(all, encoding.EncodeToString([]byte(value)))
+		// Inside a longer text, such as "user:secret", it starts at any of three offsets.
+		// These are the characters that depend on the value alone.
+		for offset := range 3 {
+			encoded := encoding.EncodeToString(append(make([]byte, offset), value...))
+			all = append(all, encoded[(offset*8+5)/6:(offset+len(value))*8/6])
+		}
+	}
+	for _, encoded := range distinct(all...) {
+		s.add(encoded, reading{drops: joined}, r)
+	}
+}
+
+func (s *keySet) add(spelling string, as reading, r rule) {
+	s.longest = max(s.longest, len(spelling))
+	text := as.of(spelling)
+	if r.isStart { // its end may be half of an escape
+		text = text[:min(len(text), startSize)]
+	}
+	if text != "" {
+		s.keys[as] = append(s.keys[as], key{text, r})
+	}
+}
+
+// escapedOnce returns a value as JSON, a URL and HTML have it, where that differs from the value.
+func escapedOnce(value string) []string {
+	quoted := textutil.JSONString(value)
+	all := distinct(quoted[1:len(quoted)-1], url.QueryEscape(value), html.EscapeString(value))
+	return slices.DeleteFunc(all, func(escaped string) bool { return escaped == value })
+}
+
+func distinct(all ...string) []string {
+	slices.Sort(all)
+	return slices.Compact(all)
+}
