@@ -136,15 +136,14 @@ func (s Selection) compile(source string, offer Offer) (*Tool, error) {
 }
 
 // defaultsFor leaves out the fixed and sensitive arguments, and the key argument, that an offer does not take.
+// A sensitive one applies wherever the offer has it.
 func (s Selection) defaultsFor(offer Offer) Definition {
 	defaults := s.Defaults
 	if len(defaults.hiddenArguments())+len(defaults.Sensitive) == 0 {
 		return defaults
 	}
 	declared := offer.Definition.flatInput().Get("properties")
-	defaults.Sensitive = slices.DeleteFunc(slices.Clone(defaults.Sensitive), func(path string) bool {
-		return !offer.Definition.hasPath(path)
-	})
+	defaults.Sensitive = offer.Definition.placesOf(defaults.Sensitive...)
 	defaults.Fixed = maps.Clone(defaults.Fixed)
 	maps.DeleteFunc(defaults.Fixed, func(name string, _ jsontext.Value) bool { return !declared.Has(name) })
 	for name, value := range maps.Clone(defaults.Fixed) {
@@ -171,7 +170,7 @@ func (s Selection) unusedDefault(offers []Offer) error {
 		}
 	}
 	for _, path := range s.Defaults.Sensitive {
-		takes := func(offer Offer) bool { return offer.Definition.hasPath(path) }
+		takes := func(offer Offer) bool { return len(offer.Definition.placesOf(path)) > 0 }
 		if len(offers) > 0 && !slices.ContainsFunc(offers, takes) {
 			return Under(fmt.Errorf("no tool of this upstream has the argument %q", path), "defaults", "sensitive")
 		}

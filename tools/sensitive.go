@@ -172,6 +172,34 @@ func objectSchema(root, of jsontree.Value) jsontree.Value {
 	return flat
 }
 
+// maxDefaultDepth is how many names deep a sensitive default is looked for, since a schema may refer to itself.
+const maxDefaultDepth = 8
+
+// placesOf returns the paths at which the input schema has any of some arguments, at its top or inside others.
+// Names are compared as a mask compares them.
+func (d *Definition) placesOf(paths ...string) (places []string) {
+	if len(paths) == 0 {
+		return nil
+	}
+	places = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !d.hasPath(path) })
+	for _, declared := range d.declaredPaths() {
+		if strings.Count(declared, ".") >= maxDefaultDepth {
+			continue
+		}
+		name := declared[strings.LastIndexByte(declared, '.')+1:]
+		for _, path := range paths {
+			first, rest, dotted := strings.Cut(path, ".")
+			switch {
+			case spelling.Alike(name, path):
+				places = append(places, declared)
+			case dotted && spelling.Alike(name, first) && d.hasPath(declared+"."+rest):
+				places = append(places, declared+"."+rest)
+			}
+		}
+	}
+	return union(places, nil)
+}
+
 // hasPath reports whether the input schema declares a path, or lets a declared object hold it.
 func (d *Definition) hasPath(path string) bool {
 	parent, name, declared := d.follow(path)

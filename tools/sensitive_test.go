@@ -55,6 +55,21 @@ func TestAnUpstreamsSensitiveDefaults(t *testing.T) {
 	e2e.Contains(t, skipped[0].Reason, "crad.number")
 }
 
+func TestASensitiveDefaultAppliesWhereverAToolHasIt(t *testing.T) {
+	for _, c := range []struct{ path, properties, want string }{
+		{"iban", `"items":{"items":{"properties":{"iban":{},"bic":{}}}}`, "[items.iban]"},
+		{"iban", `"iban":{},"payee":{"properties":{"IBAN":{}}}`, "[iban payee.IBAN]"},
+		{"card.number", `"card_number":{},"payer":{"properties":{"card":{"type":"object"}}}`, "[card_number payer.card.number]"},
+		{"card.number", `"card":{"properties":{"number":{}}},"order":{"properties":{"number":{}}}`, "[card.number]"},
+	} {
+		schema := jsontext.Value(`{"properties":{` + c.properties + `}}`)
+		selection := tools.Selection{Defaults: tools.Definition{Sensitive: []string{c.path}}}
+		compiled, skipped := selection.Compile("mcp:bank", []tools.Offer{{Name: "pay", Definition: tools.Definition{InputSchema: schema}}})
+		e2e.Equal(t, len(skipped), 0)
+		e2e.Equal(t, fmt.Sprint(compiled[0].Sensitive), c.want)
+	}
+}
+
 func TestASensitivePathThatWouldMaskNothingIsRefused(t *testing.T) {
 	const nested = `{"properties":{"items":{"items":{"properties":{"iban":{},"next":{"$ref":"#"}}}}}}`
 	for _, c := range []struct{ path, schema, meant string }{
