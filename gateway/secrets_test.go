@@ -57,3 +57,15 @@ func TestAReplyShowsNoPartOfASecretAtAnyCut(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureThatAMaskHidesShowsNoPartOfASecret(t *testing.T) {
+	secrets := new(redact.Secrets).With(redact.Private{Value: "failed"}, redact.Private{Value: plainSecret})
+	tool := must(tools.Compile("test", tools.Definition{}, nil))(t)
+	for padding := 0; padding < 2100; padding += 10 {
+		body := `{"status":"failed","message":"` + strings.Repeat("x ", padding/2) + plainSecret + `"}`
+		reply := tools.Reply{Response: errors.Response{Status: 200, Body: []byte(body)}}
+		if found := shown(gateway.Explain(tool, reply, secrets)); strings.Contains(found, plainSecret[:5]) {
+			t.Fatalf("after %d characters: %s", padding, found)
+		}
+	}
+}

@@ -159,9 +159,12 @@ func reworded(failure *errors.Failure, tool *tools.Tool, reply tools.Reply, secr
 	if !changed {
 		return failure
 	}
-	if again := tool.Judge(reply, time.Now()); again != nil {
-		failure.Cause, failure.Output, failure.Detail = again.Cause, again.Output, again.Detail
+	again := tool.Judge(reply, time.Now())
+	if again == nil { // the very word that showed the failure is masked
+		const maxQuote = 400
+		again = &errors.Failure{Cause: redact.QuoteUntrusted(reply.JSON(), maxQuote)}
 	}
+	failure.Cause, failure.Output, failure.Detail = again.Cause, again.Output, again.Detail
 	return failure
 }
 
