@@ -71,9 +71,9 @@ type Erasure struct {
 }
 
 // EraseUser removes the payloads of all of a user's settled calls, by any agent, and of the user's recovered turns.
-// It goes in steps, and is safe to repeat. A dry run only counts.
+// It also forgets their aliases. It goes in steps, and is safe to repeat. A dry run only counts.
 func (a *Admin) EraseUser(ctx context.Context, who *auth.Principal, user, reason string, dryRun bool) (Erasure, error) {
-	reason, err := a.begin(who.MayAdminister(), reason)
+	reason, err := a.beginOnSettings(ctx, who.MayAdminister(), reason)
 	if err != nil {
 		return Erasure{}, err
 	}
@@ -91,10 +91,15 @@ func (a *Admin) EraseUser(ctx context.Context, who *auth.Principal, user, reason
 	}
 	entry := configured(who, "user.erase", reason)
 	entry.User = user
-	return e.total, records.Decide(idempotency.Scope{}, func(tx *txn.Tx) {
+	err = records.Decide(idempotency.Scope{}, func(tx *txn.Tx) {
 		tx.Change.EraseTurnsOf = user
+		tx.Change.Settings = records.Settings.Current().Access.Forget(user)
 		tx.Enter(entry)
 	})
+	if err != nil {
+		return e.total, err
+	}
+	return e.total, records.Settings.Refresh(ctx)
 }
 
 type userEraser struct {

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -42,7 +41,11 @@ func (a *Admin) GetRun(ctx context.Context, who *auth.Principal, agent, name str
 		return Run{}, runs.Handover{}, err
 	}
 	handover, err := a.gateway.Handover(ctx, who, run.ID())
-	return Run{a.viewOf(who).Run(run), handover.Holds}, handover, err
+	if err != nil {
+		return Run{}, runs.Handover{}, err
+	}
+	seen, err := a.runAsSeen(ctx, a.viewOf(who), run)
+	return Run{seen, handover.Holds}, handover, err
 }
 
 // findRun returns the run that has exactly this agent, user and name, or else the only one that fits.
@@ -58,7 +61,7 @@ func (a *Admin) findRun(ctx context.Context, who *auth.Principal, agent, name st
 			return nil, err
 		}
 		for _, run := range page.Items {
-			if run.Agent == cmp.Or(agent, who.Name) && run.User == who.User {
+			if run.ID() == who.RunOf(agent, name) {
 				return run, nil
 			}
 		}
@@ -147,7 +150,11 @@ func (a *Admin) ListRuns(
 	view := a.viewOf(who)
 	byID := make(map[runs.ID]*Run, len(stored.Items))
 	for i, run := range stored.Items {
-		page.Items[i].Run, byID[run.ID()] = view.Run(run), &page.Items[i]
+		page.Items[i].Run, err = a.runAsSeen(ctx, view, run)
+		if err != nil {
+			return page, err
+		}
+		byID[run.ID()] = &page.Items[i]
 	}
 	unknown := idempotency.Filter{Status: errors.Unknown, Agent: filter.Agent, Run: filter.Name}
 	return page, a.parts.Records.EachPage(ctx, unknown, func(calls []*idempotency.Call) error {

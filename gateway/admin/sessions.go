@@ -123,9 +123,13 @@ func (s *Sessions) SignIn(ctx context.Context, attempt oidc.Attempt, code, formK
 	if err != nil {
 		return "", err
 	}
+	aliases, err := who.Person.Remember()
+	if err != nil {
+		return "", err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.records.Settings.Refresh(ctx); err != nil {
+	if err := s.records.Set(ctx, []idempotency.Setting{aliases}); err != nil {
 		return "", err
 	}
 	entry := configured(who, "console.sign_in", "as "+string(who.Role))
@@ -160,6 +164,23 @@ func (s *Sessions) Find(ctx context.Context, cookie string) *Session {
 // End signs a browser out, on every node.
 func (s *Sessions) End(ctx context.Context, session *Session) error {
 	return s.records.Set(ctx, []idempotency.Setting{{Kind: sessionSetting, Name: session.id}})
+}
+
+// EndOutdated removes the sessions that people began under other roles, which would otherwise come back with those roles.
+// It must follow each new configuration, and only logs a failure, since they don't work under this one anyway.
+func (s *Sessions) EndOutdated(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	current := s.records.Settings.Current()
+	var changes []idempotency.Setting
+	for _, setting := range current.Stored {
+		if setting.Kind == sessionSetting && readSession(setting).outdated(current.People) {
+			changes = append(changes, idempotency.Setting{Kind: sessionSetting, Name: setting.Name})
+		}
+	}
+	if len(changes) > 0 {
+		s.records.LogError("ending the sessions that began under other roles", s.records.Set(ctx, changes))
+	}
 }
 
 // save stores a session, and removes those that have expired or must make room.
@@ -224,14 +245,12 @@ func findSession(current *settings.Snapshot, id string) (*storedSession, *auth.P
 	session := readSession(current.Stored[i])
 	who := current.Access.Find(session.Name, session.TokenID)
 	switch {
-	case session.expired() || who.MayAudit() != nil:
+	case session.expired() || session.outdated(current.People) || who.MayAudit() != nil:
 		return nil, nil
 	case session.Person == nil:
 		return session, who
-	case current.People == nil || current.People.Policy != session.Policy:
-		return nil, nil
 	}
-	return session, who.As(session.Person)
+	return session, who.As(current.Access.Recall(session.Person))
 }
 
 func (s *storedSession) lastFor(life time.Duration) {
@@ -242,6 +261,11 @@ func (s *storedSession) lastFor(life time.Duration) {
 }
 
 func (s *storedSession) expired() bool { return !time.Now().Before(s.Expires) }
+
+// outdated reports whether it is a person's, and began under another provider or other roles. The people may be nil.
+func (s *storedSession) outdated(people *auth.People) bool {
+	return s.Person != nil && (people == nil || people.Policy != s.Policy)
+}
 
 // sameKind reports whether both are links, or both sessions, of one token or one person.
 func (s *storedSession) sameKind(other *storedSession) bool {

@@ -27,21 +27,21 @@ func (a *Admin) CreateToken(
 		return auth.TokenInfo{}, "", err
 	}
 	records := a.parts.Records
-	secret, setting, err := records.Settings.Current().Access.Create(who, holder)
+	made, err := records.Settings.Current().Access.Create(who, holder)
 	if err != nil {
 		return auth.TokenInfo{}, "", err
 	}
 	entry := configured(who, "token.create", reason)
-	entry.Agent, entry.Arguments = holder.Name, ledger.NewPayload(setting.Value)
-	if err := records.Set(ctx, []idempotency.Setting{setting}, entry); err != nil {
+	entry.Agent, entry.Arguments = holder.Name, ledger.NewPayload(made.Description)
+	if err := records.Set(ctx, []idempotency.Setting{made.Setting}, entry); err != nil {
 		return auth.TokenInfo{}, "", err
 	}
-	records.Secrets.Add(secret)
-	token := records.Settings.Current().Access.BySecret(secret)
+	records.Secrets.Add(made.Secret)
+	token := records.Settings.Current().Access.BySecret(made.Secret)
 	if token == nil {
 		return auth.TokenInfo{}, "", fmt.Errorf("%w: the token was revoked as it was made", errors.ErrConflict)
 	}
-	return *token, secret, nil
+	return *token, made.Secret, nil
 }
 
 // RevokeToken revokes the token with an id, or every token with a name, wherever it was defined.

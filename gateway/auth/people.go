@@ -33,6 +33,8 @@ type Person struct {
 	Name    string `json:"name"`
 	// Aliases are the other names by which an app may call them as its user.
 	Aliases []string `json:"aliases,omitzero"`
+	// AllAliases means that the provider has no others for them. An access token may leave some out.
+	AllAliases bool `json:"all_aliases,omitzero"`
 }
 
 // RoleRule gives a role to the people whose claims fit.
@@ -115,7 +117,12 @@ func (p *People) SignIn(ctx context.Context, attempt oidc.Attempt, code string) 
 	if err != nil {
 		return nil, err
 	}
-	return p.principalOf(identity, []Role{Approver, Auditor, Operator})
+	who, err := p.principalOf(identity, []Role{Approver, Auditor, Operator})
+	if err != nil {
+		return nil, err
+	}
+	who.Person.AllAliases = true // a sign-in asks for them all, and reads userinfo
+	return who, nil
 }
 
 // principalOf applies the first rule that fits, among those of some roles.
@@ -144,7 +151,10 @@ func personOf(identity oidc.Identity) *Person {
 	email, username := claim("email"), claim("preferred_username")
 	name := clip.Text(redact.Line(cmp.Or(claim("name"), email, username), maxPersonName), maxPersonName)
 	unfit := func(alias string) bool { return alias == "" || len(alias) > label.Max }
-	return &Person{Subject: identity.Subject, Name: name, Aliases: slices.DeleteFunc([]string{email, username}, unfit)}
+	return &Person{
+		Subject: identity.Subject, Name: name,
+		Aliases: slices.DeleteFunc([]string{email, username}, unfit), AllAliases: email != "" && username != "",
+	}
 }
 
 // String always ends with the subject, since people can often choose their own name, and two may have the same.

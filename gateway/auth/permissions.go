@@ -1,9 +1,9 @@
 package auth
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
@@ -62,22 +62,21 @@ func (p *Principal) MayApprove(agent, user string) error {
 	if err := p.MayDecide(); err != nil {
 		return err
 	}
+	person := cmp.Or(p.Person, p.Makers.Person)
 	switch {
 	case agent == p.Name && p.Person == nil: // people share one name
 		return fmt.Errorf("%w: no token may approve its own call", errors.ErrForbidden)
-	case user != "" && p.goesBy(user):
+	case user == "":
+		return nil
+	case hasName([]string{p.Name, p.User}, user) || hasName(p.Person.names(), user):
 		return fmt.Errorf("%w: nobody may approve a call that was made for them", errors.ErrForbidden)
+	case hasName(p.Makers.Tokens, user) || hasName(p.Makers.Person.names(), user):
+		return fmt.Errorf("%w: no token may approve a call that was made for its maker", errors.ErrForbidden)
+	case person != nil && !person.AllAliases && agent != peopleAgent: // a person's own call is for their subject
+		return fmt.Errorf("%w: the call's user may be another name of %s, whose access token lacks email or "+
+			"preferred_username: they must sign in to the console once, through the identity provider", errors.ErrForbidden, person)
 	}
 	return nil
-}
-
-// goesBy reports whether a user's name is the principal's own, or that of the user for whom it acts.
-func (p *Principal) goesBy(user string) bool {
-	names := []string{p.Name, p.User}
-	if p.Person != nil {
-		names = slices.Concat(names, []string{p.Person.Subject}, p.Person.Aliases)
-	}
-	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, user) })
 }
 
 // MayCancel is for stopping a call that the principal can see.

@@ -2,6 +2,7 @@
 package auth
 
 import (
+	"slices"
 	"time"
 
 	"github.com/toolgate/toolgate/runs"
@@ -40,9 +41,28 @@ type Principal struct {
 	Credentials tools.Credentials
 	// Person is set if the identity provider vouches for the principal. TokenID is then that of the rule that fits.
 	Person *Person
+	// Makers is set for a token that was made through the API.
+	Makers Makers
 
 	// userImplied means that User is the person's own subject, and that the request named none.
 	userImplied bool
+}
+
+// Makers are those who made a token, or made the token that did, and so on. Any of them may hold its secret.
+type Makers struct {
+	Tokens []string `json:"tokens,omitzero"` // by name
+	Person *Person  `json:"person,omitzero"` // with whom the chain began, if anyone
+}
+
+// asMaker returns the makers of a token that the principal makes.
+func (p *Principal) asMaker() Makers {
+	switch {
+	case p.Person != nil:
+		return Makers{Person: p.Person}
+	case slices.Contains(p.Makers.Tokens, p.Name):
+		return p.Makers
+	}
+	return Makers{Tokens: append(slices.Clone(p.Makers.Tokens), p.Name), Person: p.Makers.Person}
 }
 
 // Self is who the gateway's own calls and entries are by. No token may have its name.
@@ -112,6 +132,18 @@ func (p *Principal) Rule() string {
 
 // Run names one of the principal's runs.
 func (p *Principal) Run(name string) runs.ID { return runs.ID{Agent: p.Name, User: p.User, Name: name} }
+
+// RunOf names the run that the principal means by an agent, which may be empty, and a name.
+// A person who names no user means their own among people's runs, and otherwise the run that has none.
+func (p *Principal) RunOf(agent, name string) runs.ID {
+	switch {
+	case agent == "" || agent == p.Name:
+		return p.Run(name)
+	case p.userImplied:
+		return runs.ID{Agent: agent, Name: name}
+	}
+	return runs.ID{Agent: agent, User: p.User, Name: name}
+}
 
 // Owns reports whether what an agent did for a user is the principal's own.
 func (p *Principal) Owns(agent, user string) bool {

@@ -46,12 +46,22 @@ type storedToken struct {
 	Tools   []string  `json:"tools,omitzero"`
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
+	Makers  Makers    `json:"makers,omitzero"`
+}
+
+// NewToken is a token that has yet to be put in force.
+type NewToken struct {
+	Secret  string
+	Setting idempotency.Setting
+	// Description is JSON for the ledger. It leaves out the makers, since a person's aliases don't belong there.
+	Description string
 }
 
 // Tokens are those in force. They never change: a change to the settings makes new ones.
 type Tokens struct {
 	bySecret map[[sha256.Size]byte]*TokenInfo
 	byName   map[string][]*TokenInfo
+	aliases  map[string][]string // by subject
 	// Problems says which stored tokens were left out.
 	Problems []string
 }
@@ -59,7 +69,7 @@ type Tokens struct {
 // NewTokens joins the tokens of the configuration with those that were made or revoked through the API.
 // The people may be nil.
 func NewTokens(configured []Token, people *People, stored []idempotency.Setting) *Tokens {
-	t := &Tokens{bySecret: map[[sha256.Size]byte]*TokenInfo{}, byName: map[string][]*TokenInfo{}}
+	t := &Tokens{bySecret: map[[sha256.Size]byte]*TokenInfo{}, byName: map[string][]*TokenInfo{}, aliases: readAliases(stored)}
 	if people != nil {
 		for _, rule := range people.rules { // a rule has no secret, so only Find knows it
 			t.byName[rule.Name] = append(t.byName[rule.Name], &TokenInfo{Principal: rule.Principal})
@@ -79,7 +89,8 @@ func NewTokens(configured []Token, people *People, stored []idempotency.Setting)
 			t.Problems = append(t.Problems, "a stored token can't be read, and is left out")
 			continue
 		}
-		holder := Principal{Name: token.Name, Role: token.Role, Tools: token.Tools, Expires: token.Expires}
+		holder := Principal{Name: token.Name, Role: token.Role, Tools: token.Tools, Expires: token.Expires, Makers: token.Makers}
+		holder.Makers.Person = t.Recall(token.Makers.Person)
 		t.add(digest, TokenInfo{Principal: holder, Source: "api", Created: token.Created}, revoked)
 	}
 	return t
@@ -154,25 +165,29 @@ func (t *Tokens) List(who *Principal) (tokens []TokenInfo) {
 	return tokens
 }
 
-// Create returns a new token's secret, and the setting that puts it in force. It reaches no further than its maker,
-// in tools or in time. A name that is in use may be given again with the same role, to replace a token with no gap.
-func (t *Tokens) Create(maker *Principal, holder Principal) (secret string, setting idempotency.Setting, err error) {
+// Create returns a new token. It reaches no further than its maker, in tools or in time.
+// A name that is in use may be given again with the same role, to replace a token with no gap.
+func (t *Tokens) Create(maker *Principal, holder Principal) (NewToken, error) {
 	if holder.Expires.IsZero() {
 		holder.Expires = maker.Expires
 	}
 	if err := cmp.Or(checkHolder(&holder), t.checkReach(maker, &holder)); err != nil {
-		return "", setting, err
+		return NewToken{}, err
 	}
-	value, err := json.Marshal(storedToken{
+	token := storedToken{
 		Name: holder.Name, Role: holder.Role, Tools: holder.Tools,
 		Created: time.Now().UTC().Truncate(time.Second), Expires: holder.Expires.UTC(),
-	})
-	if err != nil {
-		return "", setting, fmt.Errorf("%w: %w", errors.ErrInvalid, err)
 	}
-	secret = "tg_" + rand.Text()
+	description, describeErr := json.Marshal(token)
+	token.Makers = maker.asMaker()
+	value, storeErr := json.Marshal(token)
+	if err := cmp.Or(describeErr, storeErr); err != nil {
+		return NewToken{}, fmt.Errorf("%w: %w", errors.ErrInvalid, err)
+	}
+	secret := "tg_" + rand.Text()
 	digest := sha256.Sum256([]byte(secret))
-	return secret, idempotency.Setting{Kind: tokenSetting, Name: hex.EncodeToString(digest[:]), Value: string(value)}, nil
+	setting := idempotency.Setting{Kind: tokenSetting, Name: hex.EncodeToString(digest[:]), Value: string(value)}
+	return NewToken{Secret: secret, Setting: setting, Description: string(description)}, nil
 }
 
 var tokenName = regexp.MustCompile(`^[A-Za-z0-9][\w.@-]{0,63}$`)

@@ -64,7 +64,15 @@ func (v View) Run(run *runs.Run) *runs.Run {
 	seen := run.Clone()
 	seen.Tools = slices.DeleteFunc(seen.Tools, func(counts runs.ToolCounts) bool { return !v.Tool(counts.Tool) })
 	seen.Stops = slices.DeleteFunc(seen.Stops, func(stop runs.Stop) bool { return !v.Stop(stop) })
+	if !v.RunTotals(run) {
+		seen.Calls, seen.Failures = 0, runs.Streak{}
+	}
 	return seen
+}
+
+// RunTotals reports whether the principal sees a run's counts across all tools. Its own run's limits are held against those.
+func (v View) RunTotals(run *runs.Run) bool {
+	return !v.Who.Bounded() || v.Who.Owns(run.Agent, run.User)
 }
 
 // Stop reports whether a stop covers any of the principal's tools.

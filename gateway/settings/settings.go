@@ -160,10 +160,14 @@ func (l *Live) build(s *Snapshot, setting idempotency.Setting, before registered
 
 // Authenticate returns the holder of one of the gateway's tokens, or of the identity provider's.
 func (s *Snapshot) Authenticate(secret string) (*auth.Principal, error) {
-	if s.People != nil && oidc.LooksSigned(secret) && s.Access.BySecret(secret) == nil {
-		return s.People.Authenticate(secret, s.PublicURL)
+	if s.People == nil || !oidc.LooksSigned(secret) || s.Access.BySecret(secret) != nil {
+		return s.Access.Authenticate(secret)
 	}
-	return s.Access.Authenticate(secret)
+	who, err := s.People.Authenticate(secret, s.PublicURL)
+	if err != nil {
+		return nil, err
+	}
+	return who.As(s.Access.Recall(who.Person)), nil
 }
 
 // LimitsOf returns the limits of a principal's runs. The principal is nil if its token is gone.

@@ -15,11 +15,25 @@ import (
 	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/e2e/chromium"
 	"github.com/toolgate/toolgate/internal/pgtest"
+	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
 func approve(tab chromium.Tab) {
 	tab.Do(chromedp.SendKeys(chromedp.CSS(".card [name=reason]"), "the parcel came back"),
 		chromedp.Click(chromedp.CSS(".card [value=approve]")))
+}
+
+// send is a browser's request at an address that stays the same across nodes and restarts.
+func send(g *e2e.Gateway, method, path, form, cookie string) e2e.Response {
+	return g.HTTP("", method, path, form, "Host", "localhost", "Cookie", cookie, "Content-Type", "application/x-www-form-urlencoded")
+}
+
+// redeem returns the cookie of a link's session.
+func redeem(t *testing.T, g *e2e.Gateway, link string) string {
+	t.Helper()
+	response := send(g, "POST", "/console/sign-in", "link="+url.QueryEscape(link), "").Is(t, 303)
+	cookie, _, _ := strings.Cut(response.Header.Get("Set-Cookie"), ";")
+	return cookie
 }
 
 func TestAnApproverFollowsALinkAndSignsIn(t *testing.T) {
@@ -51,6 +65,28 @@ func TestAnApproverFollowsALinkAndSignsIn(t *testing.T) {
 	tab.Do(chromedp.Click(chromedp.CSS("#provider"))) // she is still staff, but an agent has no console
 	tab.AwaitText(".notice", "no rule under oidc.roles gives Ada <b>Approver</b> (u-ada) a role")
 	g.Up.Effects("refunds", 1)
+}
+
+func TestASessionThatNewRolesEndedStaysEnded(t *testing.T) {
+	idp, g := start(t)
+	before, changed := shop+idp.section(roles), shop+idp.section(strings.Replace(roles, "'staff'", "'support'", 1))
+	byReload := func(config string) { reload(t, g, config) }
+	byRestart := func(config string) {
+		g.Configure(config)
+		g.Restart()
+	}
+	signIn := func(token string) (cookie string) {
+		return redeem(t, g, e2e.Must(g.REST(token).CreateConsoleLink(t.Context(), &v1.CreateConsoleLinkRequest{}))(t).Path)
+	}
+	for _, apply := range []func(string){byReload, byRestart} {
+		person, token := signIn(idp.accessToken("u-otto", "app", 600)), signIn(e2e.OperatorToken)
+		apply(before)
+		send(g, "GET", "/", "", person).Is(t, 200)
+		apply(changed)
+		apply(before)
+		send(g, "GET", "/", "", person).Is(t, 401)
+		send(g, "GET", "/", "", token).Is(t, 200)
+	}
 }
 
 func TestEveryStepMayReachAnotherNodeBehindAnHTTPSProxy(t *testing.T) {
@@ -91,13 +127,9 @@ func TestALinkAndItsSessionWorkOnAnyNode(t *testing.T) {
 	t.Parallel()
 	database := pgtest.Database(t)
 	a, b := e2e.Start(t, shop, "--store", database), e2e.Start(t, shop, "--store", database)
-	send := func(g *e2e.Gateway, method, path, form, cookie string) e2e.Response {
-		return g.HTTP("", method, path, form, "Host", "localhost", "Cookie", cookie, "Content-Type", "application/x-www-form-urlencoded")
-	}
 	link, _ := a.CLI(0, "console")
-	form := "link=" + url.QueryEscape(link)
-	cookie, _, _ := strings.Cut(send(b, "POST", "/console/sign-in", form, "").Is(t, 303).Header.Get("Set-Cookie"), ";")
-	send(a, "POST", "/console/sign-in", form, "").Is(t, 401, "has been used")
+	cookie := redeem(t, b, link)
+	send(a, "POST", "/console/sign-in", "link="+url.QueryEscape(link), "").Is(t, 401, "has been used")
 
 	a.Restart()
 	_, rest, _ := strings.Cut(send(a, "GET", "/", "", cookie).Is(t, 200).Body, `name="csrf" value="`)

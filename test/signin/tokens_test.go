@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,7 +19,6 @@ import (
 	"github.com/toolgate/toolgate/client"
 	"github.com/toolgate/toolgate/internal/e2e"
 	"github.com/toolgate/toolgate/internal/e2e/chromium"
-	v1 "github.com/toolgate/toolgate/proto/toolgate/v1"
 )
 
 func start(t *testing.T) (*provider, *e2e.Gateway) {
@@ -48,6 +48,7 @@ func TestBadTokensAreRefusedAtEveryDoor(t *testing.T) {
 		{idp.accessToken("u-sam", "https://another.example.com", 600), "another audience"},
 		{idp.accessToken("u-sam", g.URL+"/elsewhere", 600), "another audience"},
 		{idp.get("/issue?kind=id&sub=u-otto"), "is an ID token"},
+		{idp.get("/issue?kind=id&sub=u-otto&claims=" + url.QueryEscape(`{"groups":["oncall"]}`)), "is an ID token"}, // with no nonce
 		{strings.Join(strangers, "."), "not one of the identity provider's"},
 		{good[0] + "." + operators[1] + "." + good[2], "not one of the identity provider's"},
 		{good[0] + "." + good[1] + "." + strangers[2], "not one of the identity provider's"},
@@ -101,11 +102,7 @@ func TestTheSubjectIsTheUser(t *testing.T) {
 func TestAnApprovalOutlivesItsCallersTokenButNotItsRule(t *testing.T) {
 	idp, g := start(t)
 	ada, otto := g.REST(idp.accessToken("u-ada", g.URL, 600)), g.REST(idp.accessToken("u-otto", g.URL, 600))
-	approve := func(by *client.Client, call *client.Call) error {
-		_, err := by.ApproveCall(t.Context(), &v1.ApproveCallRequest{Id: call.Id})
-		return err
-	}
-	e2e.Fails(t, approve(otto, e2e.Call(t, otto, awaiting, "deploy", `{}`)), "made for them")
+	e2e.Fails(t, approveAs(t, otto, e2e.Call(t, otto, awaiting, "deploy", `{}`)), "made for them")
 
 	var brief string
 	var held *client.Call
@@ -115,12 +112,12 @@ func TestAnApprovalOutlivesItsCallersTokenButNotItsRule(t *testing.T) {
 		return held != nil
 	})
 	e2e.Eventually(t, "the token to expire", func() bool { return g.HTTP(brief, "GET", "/v1/tools", "").Status == 401 })
-	e2e.Check(t, approve(ada, held))
+	e2e.Check(t, approveAs(t, ada, held))
 	g.Up.Await("refunds", 1)
 
 	held = e2e.Call(t, g.REST(idp.accessToken("u-sue", g.URL, 600)), awaiting, "refund", `{"amount":901}`)
 	reload(t, g, shop+idp.section(strings.Replace(roles, "'staff'", "'support'", 1)))
-	e2e.Check(t, approve(ada, held))
+	e2e.Check(t, approveAs(t, ada, held))
 	e2e.Eventually(t, "the call to be refused", func() bool {
 		return strings.Contains(g.HTTP(e2e.AuditorToken, "GET", "/v1/calls/"+held.Id, "").Body, "changed or removed")
 	})

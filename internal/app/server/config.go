@@ -85,6 +85,7 @@ func (s *server) applyConfig(ctx context.Context) error {
 	if err := s.gateway.Reload(ctx, core, file.ChangesSince(s.file)...); err != nil {
 		return fmt.Errorf("the tools are new, but the tokens and limits are not, so reload again: %w", err)
 	}
+	s.admin.Sessions.EndOutdated(ctx)
 	s.file = file
 	return nil
 }

@@ -144,6 +144,7 @@ func (s *server) startGateway(ctx context.Context, file *config.File) error {
 	s.atExit(s.gateway.Close)
 	s.admin = admin.New(s.gateway)
 	s.admin.Problems = s.problems
+	s.admin.Sessions.EndOutdated(ctx)
 	s.catalog.BeforeApply = s.admin.CheckReload
 	return nil
 }
