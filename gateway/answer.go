@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/toolgate/toolgate/errors"
+	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/internal/delivery"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/ledger"
@@ -137,9 +138,10 @@ func (g *Gateway) answerOverMCP(call *idempotency.Call) Answer {
 	return a
 }
 
-// RecordOf is all that is known of a call.
-func RecordOf(call *idempotency.Call) Answer {
+// RecordFor is all that a principal may know of a call.
+func (g *Gateway) RecordFor(who *auth.Principal, call *idempotency.Call) Answer {
 	a := wholeAnswer(call)
+	a.Message = g.hideSharedBudgets(who, a.Message)
 	a.Arguments, a.DecidedBy, a.SettledBy = call.Arguments.Text, call.DecidedBy, call.SettledBy
 	a.Sent, a.Due, a.SentTo = call.Sent, call.Due, call.SentTo
 	a.FollowsJob, a.Leased = call.State == idempotency.Following, call.State.Claimed() && call.IsFunction()
@@ -147,9 +149,13 @@ func RecordOf(call *idempotency.Call) Answer {
 	return a
 }
 
-// ShortRecordOf is RecordOf for a listing, with a preview in place of a large result.
-func (g *Gateway) ShortRecordOf(call *idempotency.Call) Answer {
-	a := RecordOf(call)
+func (g *Gateway) hideSharedBudgets(who *auth.Principal, text string) string {
+	return g.records.Settings.Current().HideSharedBudgets(who, text)
+}
+
+// ShortRecordFor is RecordFor for a listing, with a preview in place of a large result.
+func (g *Gateway) ShortRecordFor(who *auth.Principal, call *idempotency.Call) Answer {
+	a := g.RecordFor(who, call)
 	g.shorten(&a)
 	return a
 }

@@ -185,13 +185,7 @@ func (s *spending) overdraftNote() string {
 	return "its approval overdraws a budget: " + describeAll(s.overdrawn)
 }
 
-func (s *shortage) describe() string {
-	b := s.budget
-	if b.Sum == "" {
-		return fmt.Sprintf("%q allows %v calls per %v, and none is left", b.Name, b.Limit, b.Per)
-	}
-	return fmt.Sprintf("%q allows %v per %v, and only %v is left", b.Name, b.Limit, b.Per, s.left)
-}
+func (s *shortage) describe() string { return s.budget.Shortage(s.left) }
 
 func describeAll(shortages []*shortage) string {
 	descriptions := make([]string, len(shortages))

@@ -42,7 +42,7 @@ func (g *Gateway) budgetWarning(who *auth.Principal, call *idempotency.Call) str
 	if len(shortages) == 0 {
 		return ""
 	}
-	return lead + describeAll(shortages) + "."
+	return lead + g.hideSharedBudgets(who, describeAll(shortages)) + "."
 }
 
 // isHeldUnderBudget reports whether a call awaits approval or is approved, and a budget is yet to charge it.
@@ -102,7 +102,7 @@ func (g *Gateway) Overdrafts(ctx context.Context, who *auth.Principal, ids []str
 	}
 	for _, id := range idempotency.OldestFirst(ids) {
 		if shortages := left.take(chosen[id]); len(shortages) > 0 {
-			overdrafts = append(overdrafts, Overdraft{ID: id, Shortage: describeAll(shortages)})
+			overdrafts = append(overdrafts, Overdraft{ID: id, Shortage: g.hideSharedBudgets(who, describeAll(shortages))})
 		}
 	}
 	return overdrafts, nil

@@ -33,7 +33,7 @@ func (g *Gateway) Cancel(ctx context.Context, who *auth.Principal, id, reason st
 		return Answer{}, err
 	}
 	if !call.State.Pending() {
-		return RecordOf(call), nil
+		return g.RecordFor(who, call), nil
 	}
 	return g.stop(ctx, who, call, reason)
 }
@@ -70,7 +70,7 @@ func (g *Gateway) stop(ctx context.Context, who *auth.Principal, call *idempoten
 	if !stoppedHere {
 		call = reread(ctx, g.records, call)
 		if !call.State.Pending() {
-			return RecordOf(call), nil
+			return g.RecordFor(who, call), nil
 		}
 		why := whyUnstoppable(g.records, call)
 		if why != "" {

@@ -54,6 +54,9 @@ func (g *Gateway) Handover(ctx context.Context, who *auth.Principal, id runs.ID)
 		}
 		return nil
 	})
+	for i := range items {
+		items[i].Text = g.hideSharedBudgets(who, items[i].Text)
+	}
 	return run.Handover(items, holds), err
 }
 

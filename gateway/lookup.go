@@ -90,7 +90,7 @@ func (g *Gateway) GetCall(ctx context.Context, who *auth.Principal, lookup Looku
 	if who.Owns(call.Agent, call.User) && !lookup.OnlyViews {
 		g.deliveries.Fetched(ctx, call, lookup.Run)
 	}
-	answer := RecordOf(call)
+	answer := g.RecordFor(who, call)
 	answer.Warning = cmp.Or(g.budgetWarning(who, call), answer.Warning)
 	return answer, nil
 }

@@ -24,7 +24,7 @@ func (g *Gateway) Withdraw(ctx context.Context, who *auth.Principal, id, reason 
 		return Answer{}, fmt.Errorf("%w: call %s is not queued, so it was not withdrawn: its status is %s",
 			errors.ErrConflict, id, call.Status())
 	}
-	return RecordOf(call), nil
+	return g.RecordFor(who, call), nil
 }
 
 // withdrawIfQueued returns the call as it then stands. A claim decides on the same record, so only one of the two wins.

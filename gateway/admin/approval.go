@@ -85,7 +85,7 @@ func (a *Admin) decideOn(
 		state := strings.TrimSpace(fmt.Sprintf("does not await approval: its status is %s %s", call.Status(), call.Code))
 		return gateway.Answer{}, false, a.tooLate(ctx, who, call.ID, state, ledger.Approved, ledger.Denied)
 	}
-	return gateway.RecordOf(call), changed, nil
+	return a.gateway.RecordFor(who, call), changed, nil
 }
 
 // LiftDenial takes back a mistaken denial. The call does not run, but its key is free, and an equal call can ask again.
@@ -112,5 +112,5 @@ func (a *Admin) LiftDenial(ctx context.Context, who *auth.Principal, id, reason 
 		return gateway.Answer{}, fmt.Errorf("%w: call %s was not denied: its status is %s",
 			errors.ErrConflict, call.ID, call.Status())
 	}
-	return gateway.RecordOf(call), nil
+	return a.gateway.RecordFor(who, call), nil
 }

@@ -69,7 +69,7 @@ func (a *Admin) SearchCalls(
 		pace.step(ctx) // the next page may be asked for at once
 	}
 	for _, call := range calls.Items {
-		page.Items = append(page.Items, a.gateway.ShortRecordOf(call))
+		page.Items = append(page.Items, a.gateway.ShortRecordFor(who, call))
 	}
 	return page, err
 }
@@ -120,7 +120,7 @@ func (a *Admin) resolve(
 		state := fmt.Sprintf("is not unknown: its status is %s, with the side effect %s", call.Status(), call.SideEffect)
 		return gateway.Answer{}, false, a.tooLate(ctx, who, call.ID, state, ledger.Settled, ledger.Contradicted)
 	}
-	return gateway.RecordOf(call), changed, nil
+	return a.gateway.RecordFor(who, call), changed, nil
 }
 
 func (a *Admin) outcomeOf(ctx context.Context, call *idempotency.Call, r Resolution) (idempotency.Outcome, error) {
@@ -156,5 +156,5 @@ func (a *Admin) Reconcile(ctx context.Context, who *auth.Principal, id, reason s
 	if err != nil {
 		return gateway.Answer{}, err
 	}
-	return gateway.RecordOf(call), nil
+	return a.gateway.RecordFor(who, call), nil
 }

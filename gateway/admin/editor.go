@@ -26,7 +26,7 @@ func (e Editor) Show(ctx context.Context, who *auth.Principal, id string) (gatew
 	if err != nil {
 		return gateway.Answer{}, err
 	}
-	return gateway.RecordOf(call), nil
+	return e.admin.gateway.RecordFor(who, call), nil
 }
 
 // Settle settles one of the principal's own unknown calls. It leaves a call that is no longer unknown as it is.

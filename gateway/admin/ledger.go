@@ -38,10 +38,22 @@ func (a *Admin) Entries(ctx context.Context, who *auth.Principal, query ledger.Q
 	view := a.viewOf(who)
 	seen, err := seenPage(query.PageToken, query.PageSize, func(e ledger.Entry) bool { return view.Entry(&e) }, read)
 	page.Entries, page.Next = seen.Items, seen.Next
+	for i := range page.Entries {
+		a.hideSharedBudgets(who, &page.Entries[i].Message)
+		a.hideSharedBudgets(who, &page.Entries[i].Detail)
+	}
 	if page.Next != "" && !query.NewestFirst { // the last read may have gone further than the page does
 		page.Tail = page.Next
 	}
 	return page, err
+}
+
+// hideSharedBudgets drops the salt of a payload that it rewords, since with that the digest would confirm a guess.
+func (a *Admin) hideSharedBudgets(who *auth.Principal, payload *ledger.Payload) {
+	text := a.parts.Records.Settings.Current().HideSharedBudgets(who, payload.Text)
+	if text != payload.Text {
+		*payload = ledger.Payload{Text: text, Digest: payload.Digest}
+	}
 }
 
 // AllEntries yields every entry that a query selects, reading a page at a time. An error ends it.

@@ -68,7 +68,7 @@ func (c *Console) inbox(v *visit) (page, error) {
 func (c *Console) contradictedCall(v *visit, id string) call {
 	found := call{Answer: gateway.Answer{ID: id}}
 	if stored, err := c.Gateway.Find(v.Context(), v.who, id); err == nil {
-		found = c.withTool(v, gateway.RecordOf(stored))
+		found = c.withTool(v, c.Gateway.RecordFor(v.who, stored))
 	}
 	found.Contradiction = c.contradictionOf(v, id)
 	return found
