@@ -431,3 +431,49 @@ func TestALateReplyDropsNoChargeOfALongerWindow(t *testing.T) {
 		r.used("", "64")
 	}, briefRefunds)
 }
+
+func TestASensitiveValueCannotBeLookedUp(t *testing.T) {
+	private := map[string]string{"kyc": `{"sensitive":["ssn","card.number"]}`}
+	for by, isWithheld := range map[string]bool{
+		"args.ssn": true, "args['ssn'] + user": true, "args.card.number": true, "args[args.field]": true,
+		"args.ssn_kind": false, "user": false,
+	} {
+		with(t, private, func(r *rig) {
+			got := must(r.Budgets(operator, "078-05-1120"))(r.t)[0]
+			if (got.Use == nil) != isWithheld || (got.Withheld != "") != isWithheld {
+				r.t.Errorf("by %s gives the use %v, withheld because %q", by, got.Use, got.Withheld)
+			}
+		}, budget("people", `{"tools":["*"],"max":5,"per":"24h","by":"`+by+`"}`))
+	}
+}
+
+func TestAFunctionsSensitiveValueCannotBeLookedUp(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		r.function("kyc", `{"sensitive":["ssn"]}`).begin("a", `{"ssn":"078-05-1120"}`, mayRun)
+		r.says(must(r.Budgets(operator, "078-05-1120"))(r.t)[0].Withheld, "sensitive")
+	}, budget("people", `{"tools":["*"],"max":5,"per":"24h","by":"args.ssn"}`))
+}
+
+func TestLookupsOfAnArgumentAreForOperatorsAndFewAndRecorded(t *testing.T) {
+	with(t, shop, func(r *rig) {
+		isShown := func(who *auth.Principal, value string) bool { return must(r.Budgets(who, value))(r.t)[0].Use != nil }
+		id := r.call(req("refund", `{"to":"ana@example.com"}`), done).ID
+		r.fails(r.Erase(r.t.Context(), operator, id, "asked"), nil)
+		if isShown(&auth.Principal{Name: "audit", Role: auth.Auditor}, "ana@example.com") {
+			r.t.Error("an auditor has confirmed an erased value")
+		}
+		for guess := range 25 {
+			value := fmt.Sprint("guess_", guess)
+			if want := guess < 20; isShown(operator, value) != want || isShown(operator, value) != want {
+				r.t.Errorf("lookup %d: want it shown to be %v", guess, want)
+			}
+		}
+		entries := r.entries(ledger.Query{Action: "budget.lookup"})
+		if len(entries) != 20 {
+			r.t.Errorf("%d lookups are recorded", len(entries))
+		}
+		r.hides(entries, "guess_")
+		time.Sleep(time.Hour)
+		r.used("ana@example.com", "1")
+	}, budget("payees", `{"tools":["refund"],"max":5,"per":"24h","by":"args.to"}`))
+}

@@ -92,11 +92,15 @@ func (e *expression) holds(vars cel.Activation) (bool, error) {
 }
 
 // uses reports whether the expression names a variable.
-func (e *expression) uses(variable string) (found bool) {
+func (e *expression) uses(variable string) bool { return e.countUses(variable) > 0 }
+
+func (e *expression) countUses(variable string) (count int) {
 	celast.PreOrderVisit(e.tree.NativeRep().Expr(), celast.NewExprVisitor(func(node celast.Expr) {
-		found = found || node.Kind() == celast.IdentKind && node.AsIdent() == variable
+		if node.Kind() == celast.IdentKind && node.AsIdent() == variable {
+			count++
+		}
 	}))
-	return found
+	return count
 }
 
 func (e *expression) json(vars variables) (jsontree.Value, error) {

@@ -46,6 +46,23 @@ func (f *Formula) Arguments() []string {
 	return f.expression.distinctArguments()
 }
 
+// ReadsArguments reports whether the formula's value can depend on a call's arguments. A nil formula's can't.
+func (f *Formula) ReadsArguments() bool { return f != nil && f.expression.uses("args") }
+
+// MayReadSensitive reports whether the formula reads an argument that is, or holds, one of a tool's sensitive ones.
+// One that uses args other than by an argument's name may read any.
+func (f *Formula) MayReadSensitive(tool *Tool) bool {
+	if !f.ReadsArguments() {
+		return false
+	}
+	names := f.expression.argumentNames()
+	readsAny := f.expression.countUses("args") > len(names)
+	return slices.ContainsFunc(tool.Sensitive, func(path string) bool {
+		holdsPath := func(name string) bool { return strings.HasPrefix(foldCase(path)+".", foldCase(name)+".") }
+		return readsAny || slices.ContainsFunc(names, holdsPath)
+	})
+}
+
 // MayGiveNumbers is false if the formula is known to give neither a number nor a list of them.
 func (f *Formula) MayGiveNumbers() bool {
 	output := f.expression.tree.OutputType()

@@ -16,6 +16,8 @@ type Budget struct {
 	*settings.Budget
 	// Use is nil for a budget with `by`, unless a value that it can have was given.
 	Use *Use
+	// Withheld says why Use is nil though such a value was given.
+	Withheld string
 	// Met counts the calls that it has refused, delayed or held for approval, on this node since it started.
 	Met int
 }
@@ -28,20 +30,38 @@ type Use struct {
 }
 
 // Budgets lists by name those that are within the principal's tools. Any that has a `by` is shown for the given value.
-func (a *Admin) Budgets(who *auth.Principal, by string) (list []Budget, err error) {
+func (a *Admin) Budgets(who *auth.Principal, by string) ([]Budget, error) {
+	return a.weighBudgets(who, a.parts.Records.Settings.Current().Budgets, by)
+}
+
+// BudgetsOfUser is Budgets for only those that are kept by user.
+func (a *Admin) BudgetsOfUser(who *auth.Principal, user string) ([]Budget, error) {
+	all := slices.Clone(a.parts.Records.Settings.Current().Budgets)
+	return a.weighBudgets(who, slices.DeleteFunc(all, func(b *settings.Budget) bool { return b.By != "user" }), user)
+}
+
+func (a *Admin) weighBudgets(who *auth.Principal, budgets []*settings.Budget, by string) (list []Budget, err error) {
 	if err := who.MayAudit(); err != nil {
 		return nil, err
 	}
 	records := a.parts.Records
 	tallies := map[string]idempotency.IndexKey{}
-	for _, budget := range records.Settings.Current().Budgets {
-		if !who.Includes(&auth.Principal{Tools: budget.Tools}) { // its sum would tell of other tools' calls
+	for _, budget := range budgets {
+		if !budget.IsWithin(who) {
 			continue
 		}
-		list = append(list, Budget{Budget: budget, Met: a.parts.Limiters.Budgets.Met(budget.Name)})
+		listed := Budget{Budget: budget, Met: a.parts.Limiters.Budgets.Met(budget.Name)}
 		if value, ok := budget.ReadBy(by); ok {
-			tallies[budget.Name] = records.Keys().Own().ByBudget(budget.Name, value)
+			tally := records.Keys().Own().ByBudget(budget.Name, value)
+			listed.Withheld, err = a.admitLookup(who, budget, tally)
+			if err != nil {
+				return nil, err
+			}
+			if listed.Withheld == "" {
+				tallies[budget.Name] = tally
+			}
 		}
+		list = append(list, listed)
 	}
 	if len(tallies) == 0 {
 		return list, nil

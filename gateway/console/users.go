@@ -69,8 +69,8 @@ func (c *Console) user(v *visit, name string) (page, error) {
 	}
 	latest, callsErr := c.latestByAgents(v, name)
 	detail.Latest.Items = c.withTools(v, latest[:min(len(latest), userRows)])
-	budgets, budgetsErr := c.Admin.Budgets(v.who, name)
-	detail.Budgets = slices.DeleteFunc(budgets, func(b admin.Budget) bool { return b.By != "user" })
+	budgets, budgetsErr := c.Admin.BudgetsOfUser(v.who, name)
+	detail.Budgets = budgets
 	runs, runsErr := c.Admin.ListRuns(ctx, who, idempotency.RunFilter{PageSize: userRows})
 	detail.Runs = runs.Items
 	return page{"user", "users", name, detail}, cmp.Or(callsErr, budgetsErr, runsErr)

@@ -21,7 +21,7 @@ func (s *Service) ListBudgets(ctx context.Context, r *v1.ListBudgetsRequest) (*v
 func budgetOf(b admin.Budget) *v1.Budget {
 	budget := &v1.Budget{
 		Name: b.Name, Tools: b.Tools, Sum: b.Sum, Max: b.Limit.String(), Per: durationOf(time.Duration(b.Per)),
-		By: b.By, Over: string(b.Over), Met: uint64(b.Met),
+		By: b.By, Over: string(b.Over), Met: uint64(b.Met), Withheld: b.Withheld,
 	}
 	if b.Use != nil {
 		budget.Used, budget.Left, budget.MoreIn = b.Use.Used.String(), b.Use.Left.String(), durationOf(b.Use.MoreIn)

@@ -156,6 +156,22 @@ func (b *Budget) ReadBy(typed string) (by string, ok bool) {
 	return by, by != ""
 }
 
+// IsByArgument reports whether the values of `by` come from calls' arguments.
+func (b *Budget) IsByArgument() bool { return b.by.ReadsArguments() }
+
+// IsBySensitive reports whether a budget's `by` may read a sensitive argument of any tool that it covers.
+func (s *Snapshot) IsBySensitive(b *Budget) bool {
+	all := slices.Clone(s.registry.All())
+	for _, f := range s.functions { // a token's own definition may mark more
+		if tool := s.ToolFor(f.stored.owner, f.stored.name); tool != nil {
+			all = append(all, tool)
+		}
+	}
+	return slices.ContainsFunc(all, func(tool *tools.Tool) bool {
+		return b.by.MayReadSensitive(tool) && b.Covers(tool, s.HistoryOf(tool).Was...)
+	})
+}
+
 func (b *Budget) addUp(numbers []float64) (total idempotency.Amount, err error) {
 	for _, number := range numbers {
 		switch {

@@ -23,6 +23,11 @@ func (a *app) budgetsCommand() *cobra.Command {
 			return err
 		}
 		return a.show(list, func() error {
+			for _, budget := range list.Budgets {
+				if budget.Withheld != "" {
+					a.note("The use of %s is withheld: %s.", budget.Name, budget.Withheld)
+				}
+			}
 			return table(a, "NAME TOOLS SUM MAX PER BY OVER USED LEFT MORE-IN MET", list.Budgets, budgetRow)
 		})
 	})
@@ -31,8 +36,9 @@ func (a *app) budgetsCommand() *cobra.Command {
 
 func budgetRow(b *v1.Budget) []string {
 	moreIn := (b.MoreIn.AsDuration() + time.Second - 1).Truncate(time.Second)
+	used := cmp.Or(b.Used, onlyIf(b.Withheld != "", "withheld"), "see --by")
 	return []string{
 		b.Name, strings.Join(b.Tools, ","), cmp.Or(b.Sum, "calls"), b.Max, tools.Duration(b.Per.AsDuration()).String(),
-		b.By, b.Over, cmp.Or(b.Used, "see --by"), b.Left, onlyIf(moreIn > 0, moreIn.String()), fmt.Sprint(b.Met),
+		b.By, b.Over, used, b.Left, onlyIf(moreIn > 0, moreIn.String()), fmt.Sprint(b.Met),
 	}
 }

@@ -596,7 +596,9 @@ type Budget struct {
 	// When more will be left, if anything is used.
 	MoreIn *durationpb.Duration `protobuf:"bytes,10,opt,name=more_in,json=moreIn,proto3" json:"more_in,omitempty"`
 	// The calls that it has refused, delayed or held for approval, on this node since it started.
-	Met           uint64 `protobuf:"varint,11,opt,name=met,proto3" json:"met,omitempty"`
+	Met uint64 `protobuf:"varint,11,opt,name=met,proto3" json:"met,omitempty"`
+	// Why used is absent though the request gives a value, as for a `by` that reads a sensitive argument.
+	Withheld      string `protobuf:"bytes,12,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -706,6 +708,13 @@ func (x *Budget) GetMet() uint64 {
 		return x.Met
 	}
 	return 0
+}
+
+func (x *Budget) GetWithheld() string {
+	if x != nil {
+		return x.Withheld
+	}
+	return ""
 }
 
 type CreateTokenRequest struct {
@@ -1230,7 +1239,7 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\x12ListBudgetsRequest\x12\x0e\n" +
 	"\x02by\x18\x01 \x01(\tR\x02by\"D\n" +
 	"\x13ListBudgetsResponse\x12-\n" +
-	"\abudgets\x18\x01 \x03(\v2\x13.toolgate.v1.BudgetR\abudgets\"\xa7\x02\n" +
+	"\abudgets\x18\x01 \x03(\v2\x13.toolgate.v1.BudgetR\abudgets\"\xc3\x02\n" +
 	"\x06Budget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05tools\x18\x02 \x03(\tR\x05tools\x12\x10\n" +
@@ -1243,7 +1252,8 @@ const file_toolgate_v1_admin_proto_rawDesc = "" +
 	"\x04left\x18\t \x01(\tB\x04\xe0\x84\x1c\x01R\x04left\x122\n" +
 	"\amore_in\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\x06moreIn\x12\x10\n" +
-	"\x03met\x18\v \x01(\x04R\x03met\"\xb9\x01\n" +
+	"\x03met\x18\v \x01(\x04R\x03met\x12\x1a\n" +
+	"\bwithheld\x18\f \x01(\tR\bwithheld\"\xb9\x01\n" +
 	"\x12CreateTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x11.toolgate.v1.RoleR\x04role\x12\x1a\n" +
