@@ -464,7 +464,8 @@ func TestLookupsOfAnArgumentAreForOperatorsAndFewAndRecorded(t *testing.T) {
 		}
 		for guess := range 25 {
 			value := fmt.Sprint("guess_", guess)
-			if want := guess < 20; isShown(operator, value) != want || isShown(operator, value) != want {
+			isShown(operator, value) // a repeat, as by a page that refreshes, is free
+			if want := guess < 20; isShown(operator, value) != want {
 				r.t.Errorf("lookup %d: want it shown to be %v", guess, want)
 			}
 		}

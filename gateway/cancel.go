@@ -109,7 +109,7 @@ func whyUnstoppable(records *txn.Runner, call *idempotency.Call) string {
 	case call.IsFunction():
 		return "is to a function, which only its own program can stop"
 	case !call.State.Claimed():
-		return "has just been queued again; cancel it once more"
+		return "has just been queued; cancel it again"
 	case call.Node == records.Store.Node() || tool == nil || !tool.CanBeStopped():
 		return "can't be stopped just now: only an MCP server or a command can be, while it runs"
 	}

@@ -43,3 +43,29 @@ func TestTwoNodesFillOneBudgetExactly(t *testing.T) {
 	metrics := g.HTTP(AuditorToken, "GET", "/metrics", "").Is(t, 200, `toolgate_budget_max{budget="daily"} 70.5`).Body
 	Equal(t, strings.Contains(metrics, `toolgate_budget_met_total{budget="daily"} 0`), false)
 }
+
+func TestACallThatAnotherNodeClaimsIsNotAlsoWithdrawn(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Database(t)
+	both := nodes(t, `tools: {wire: {approval: "true", http: {url: "<up>/wires"}}}`, url, url)
+	sent := 0
+	for n := range 30 {
+		id := Call(t, both[0].Agent, "pending none wait awaiting_approval", "wire", fmt.Sprintf(`{"n": %d}`, n)).Id
+		var racing sync.WaitGroup
+		racing.Go(func() { both[0].HTTP(OperatorToken, "POST", "/v1/calls/"+id+":approve", "{}") })
+		var reply Response
+		Eventually(t, "the approval", func() bool {
+			reply = both[1].HTTP(OperatorToken, "POST", "/v1/calls/"+id+":cancel", "{}")
+			return !strings.Contains(reply.Body, "deny it instead")
+		})
+		racing.Wait()
+		if strings.Contains(reply.Body, "was withdrawn") {
+			awaitOutcome(t, both[0], id, "refused none stop denied")
+			continue
+		}
+		awaitOutcome(t, both[0], id, "succeeded")
+		sent++
+	}
+	t.Logf("%d of 30 were sent", sent)
+	both[0].Up.Effects("wires", sent)
+}
