@@ -38,12 +38,15 @@ func (k IndexKey) forUser(user string) IndexKey {
 // ByKey finds the calls made under an agent's idempotency key, by any of its users.
 func ByKey(agent, key string) IndexKey { return newKey('k', IndexKey{}, agent, key) }
 
-// KeyIndex finds the calls made under this call's key. People can't agree on keys as one program can, so each has their own.
-func (c *Call) KeyIndex() IndexKey {
+// KeyIndex finds the calls made under this call's key.
+func (c *Call) KeyIndex() IndexKey { return ByKey(c.Agent, c.Key).forUser(c.keyUser()) }
+
+// keyUser is set if the call's key is its user's own. People can't agree on keys as one program can.
+func (c *Call) keyUser() string {
 	if c.ByPerson() {
-		return ByKey(c.Agent, c.Key).forUser(c.User)
+		return c.User
 	}
-	return ByKey(c.Agent, c.Key)
+	return ""
 }
 
 // StoreKey is a store's own secret. It goes into every digest of arguments, so that a record alone confirms no guess.
@@ -87,7 +90,9 @@ func byIdentity(identity IndexKey) IndexKey        { return newKey('i', identity
 func byBatch(batch string) IndexKey                { return newKey('b', IndexKey{}, batch) }
 
 // byDuplicate finds the duplicates that were refused under a call's idempotency key.
-func byDuplicate(c *Call) IndexKey { return newKey('d', IndexKey{}, c.Agent, c.Key) }
+func byDuplicate(c *Call) IndexKey {
+	return newKey('d', IndexKey{}, c.Agent, c.Key).forUser(c.keyUser())
+}
 
 // byRepeat finds the calls that repeat a twin on purpose.
 func byRepeat(twinKey IndexKey, twin string) IndexKey { return newKey('r', twinKey, twin) }

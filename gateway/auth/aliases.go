@@ -45,7 +45,7 @@ func (t *Tokens) Recall(person *Person) *Person {
 	all := slices.Concat(person.Aliases, remembered)
 	slices.Sort(all)
 	recalled := *person
-	recalled.Aliases, recalled.AllAliases = slices.Compact(all), true
+	recalled.Aliases, recalled.MayHideEmail = slices.Compact(all), false
 	return &recalled
 }
 

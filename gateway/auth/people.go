@@ -33,8 +33,8 @@ type Person struct {
 	Name    string `json:"name"`
 	// Aliases are the other names by which an app may call them as its user.
 	Aliases []string `json:"aliases,omitzero"`
-	// AllAliases means that the provider has no others for them. An access token may leave some out.
-	AllAliases bool `json:"all_aliases,omitzero"`
+	// MayHideEmail means that they are known only by an access token with no email, though the provider may have one.
+	MayHideEmail bool `json:"may_hide_email,omitzero"`
 }
 
 // RoleRule gives a role to the people whose claims fit.
@@ -121,7 +121,7 @@ func (p *People) SignIn(ctx context.Context, attempt oidc.Attempt, code string) 
 	if err != nil {
 		return nil, err
 	}
-	who.Person.AllAliases = true // a sign-in asks for them all, and reads userinfo
+	who.Person.MayHideEmail = false // a sign-in asks for it, and reads userinfo
 	return who, nil
 }
 
@@ -153,7 +153,7 @@ func personOf(identity oidc.Identity) *Person {
 	unfit := func(alias string) bool { return alias == "" || len(alias) > label.Max }
 	return &Person{
 		Subject: identity.Subject, Name: name,
-		Aliases: slices.DeleteFunc([]string{email, username}, unfit), AllAliases: email != "" && username != "",
+		Aliases: slices.DeleteFunc([]string{email, username}, unfit), MayHideEmail: email == "",
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/idempotency"
@@ -72,9 +73,9 @@ func (p *Principal) MayApprove(agent, user string) error {
 		return fmt.Errorf("%w: nobody may approve a call that was made for them", errors.ErrForbidden)
 	case hasName(p.Makers.Tokens, user) || hasName(p.Makers.Person.names(), user):
 		return fmt.Errorf("%w: no token may approve a call that was made for its maker", errors.ErrForbidden)
-	case person != nil && !person.AllAliases && agent != peopleAgent: // a person's own call is for their subject
-		return fmt.Errorf("%w: the call's user may be another name of %s, whose access token lacks email or "+
-			"preferred_username: they must sign in to the console once, through the identity provider", errors.ErrForbidden, person)
+	case person != nil && person.MayHideEmail && strings.Contains(user, "@") && agent != peopleAgent:
+		return fmt.Errorf("%w: the call's user may be the address of %s, whose access token has no email: "+
+			"they must sign in to the console once, through the identity provider", errors.ErrForbidden, person)
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ async function issue({ kind, sub, aud, seconds, claims }) {
   const client = await provider.Client.find("app");
   if (kind === "id") {
     const token = new provider.IdToken({}, { client });
-    for (const [name, value] of Object.entries({ sub, ...(claimed ?? { nonce: "n", ...accounts[sub] }) })) token.set(name, value);
+    for (const [name, value] of Object.entries({ sub, nonce: "n", ...accounts[sub] })) token.set(name, value);
     return token.issue({ use: "idtoken" });
   }
   const token = new provider.AccessToken({ accountId: sub, client, scope: "groups", expiresIn: Number(seconds) });

@@ -29,6 +29,7 @@ func TestAnAccessTokenWithoutAnEmailApprovesNoCallOfItsOwn(t *testing.T) {
 	ada, own, customers := g.REST(token), refundFor(t, g, "ada@example.com"), refundFor(t, g, "a customer")
 
 	e2e.Fails(t, approveAs(t, ada, own), "sign in to the console once")
+	e2e.Check(t, approveAs(t, ada, refundFor(t, g, "u_7")))
 	e2e.Must(g.SignIn(token))(t).Send("POST", "/console/calls/"+own.Id, "do=approve&reason=mine").Is(t, 403)
 
 	tab.Do(chromedp.Navigate(g.URL), chromedp.Click(chromedp.CSS("#provider")))
@@ -38,11 +39,11 @@ func TestAnAccessTokenWithoutAnEmailApprovesNoCallOfItsOwn(t *testing.T) {
 	ada = g.REST(token)
 	e2e.Fails(t, approveAs(t, ada, own), "made for them")
 	e2e.Check(t, approveAs(t, ada, customers))
-	g.Up.Await("refunds", 1)
+	g.Up.Await("refunds", 2)
 
 	g.CLI(0, "ledger", "erase", "--user", "u-ada", "--reason", "she asked")
 	e2e.Fails(t, approveAs(t, ada, own), "sign in to the console once")
-	g.Up.Effects("refunds", 1)
+	g.Up.Effects("refunds", 2)
 }
 
 func TestATokenApprovesNoCallOfItsMakers(t *testing.T) {
@@ -58,5 +59,5 @@ func TestATokenApprovesNoCallOfItsMakers(t *testing.T) {
 		e2e.Fails(t, approveAs(t, approver, refundFor(t, g, user)), "for its maker")
 	}
 	e2e.Check(t, approveAs(t, approver, refundFor(t, g, "a customer")))
-	e2e.Lacks(t, g.HTTP(e2e.AuditorToken, "GET", "/v1/ledger?action=token.create", "").Is(t, 200, "deputy").Body, "all_aliases")
+	e2e.Lacks(t, g.HTTP(e2e.AuditorToken, "GET", "/v1/ledger?action=token.create", "").Is(t, 200, "deputy").Body, "aliases")
 }

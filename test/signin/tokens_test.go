@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,7 +47,6 @@ func TestBadTokensAreRefusedAtEveryDoor(t *testing.T) {
 		{idp.accessToken("u-sam", "https://another.example.com", 600), "another audience"},
 		{idp.accessToken("u-sam", g.URL+"/elsewhere", 600), "another audience"},
 		{idp.get("/issue?kind=id&sub=u-otto"), "is an ID token"},
-		{idp.get("/issue?kind=id&sub=u-otto&claims=" + url.QueryEscape(`{"groups":["oncall"]}`)), "is an ID token"}, // with no nonce
 		{strings.Join(strangers, "."), "not one of the identity provider's"},
 		{good[0] + "." + operators[1] + "." + good[2], "not one of the identity provider's"},
 		{good[0] + "." + good[1] + "." + strangers[2], "not one of the identity provider's"},

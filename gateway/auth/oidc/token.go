@@ -2,14 +2,12 @@ package oidc
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors"
@@ -35,34 +33,17 @@ func (p *Provider) VerifyAccessToken(token string, audiences []string) (Identity
 	if err != nil {
 		return Identity{}, err
 	}
-	verified, identity, err := known.verify(context.Background(), token, audiences)
-	if err != nil {
-		return Identity{}, err
+	_, identity, err := known.verify(context.Background(), token, audiences)
+	if err == nil && identity.Claims.ofIDToken() {
+		return Identity{}, refusal("is an ID token, and not an access token")
 	}
-	// An ID token always has a client's id as an audience, but need not have either claim.
-	mayBeIDToken := slices.Contains(verified.Audience, p.ClientID) || identity.Claims.hasAny("nonce", "at_hash")
-	isAccessToken := identity.Claims.hasAny("scope", "scp") || typedAsAccessToken(token)
-	if mayBeIDToken && !isAccessToken {
-		return Identity{}, refusal("is an ID token, or can't be told from one: it has no scope, and no type at+jwt")
-	}
-	return identity, nil
+	return identity, err
 }
 
-func (c Claims) hasAny(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return c[name] != nil })
-}
-
-// typedAsAccessToken reports whether a JWT's header has the type that RFC 9068 gives to access tokens.
-func typedAsAccessToken(token string) bool {
-	var header struct {
-		Type string `json:"typ"`
-	}
-	encoded, _, _ := strings.Cut(token, ".")
-	text, err := base64.RawURLEncoding.DecodeString(encoded)
-	if err != nil || json.Unmarshal(text, &header) != nil {
-		return false
-	}
-	return strings.TrimPrefix(strings.ToLower(header.Type), "application/") == "at+jwt"
+// ofIDToken tells an ID token from an access token, since both may have the client's id as their audience.
+func (c Claims) ofIDToken() bool {
+	has := func(name string) bool { return c[name] != nil }
+	return (has("nonce") || has("at_hash")) && !has("scope") && !has("scp")
 }
 
 func (d *discovery) verify(ctx context.Context, token string, audiences []string) (*oidc.IDToken, Identity, error) {
