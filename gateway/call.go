@@ -87,7 +87,6 @@ func (g *Gateway) tracedCall(
 	} else {
 		answer = g.AnswerOf(call)
 	}
-	answer.Message = g.hideSharedBudgets(who, answer.Message)
 	answer.Replayed, answer.ToolCallID = a.replayed && !request.Returns, a.toolCallID(call)
 	if paged := a.pagedCall(call); paged != nil && paged.AwaitsDelivery() {
 		reply.Fetch(ctx, paged, request.Run)

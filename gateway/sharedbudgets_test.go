@@ -55,3 +55,13 @@ func TestAReaderIsShownItsOwnBudgetBesideASharedOne(t *testing.T) {
 	}, budget("all", `{"tools":["*"]`+daily), budget("both", `{"tools":["refund","email"]`+daily),
 		budget("own", `{"tools":["refund"]`+daily))
 }
+
+func TestAModelIsToldWhatIsLeftOfASharedBudget(t *testing.T) {
+	narrow := &auth.Principal{Name: agent.Name, Role: auth.Agent, Tools: []string{"refund"}}
+	with(t, shop, func(r *rig) {
+		r.call(r.spend("email", 8765.5), done)
+		short := r.is(must(r.Call(t.Context(), narrow, r.spend("refund", 2000)))(t), overForLong)
+		r.says(short.Message, "1234.5")
+		r.says(must(r.GetCall(t.Context(), narrow, gateway.Lookup{ID: short.ID}))(t).Message, "1234.5")
+	}, budget("payroll", `{"tools":["refund","email"],"sum":"args.amount","max":10000,"per":"24h"}`))
+}

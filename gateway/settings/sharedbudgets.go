@@ -37,9 +37,9 @@ var (
 )
 
 // HideSharedBudgets returns a text without the names and amounts of the budgets that are not within a principal's tools.
-// A budget that is gone may have been one of those.
+// A budget that is gone may have been one of those. An agent reads only of its own calls, and must plan by what is left.
 func (s *Snapshot) HideSharedBudgets(who *auth.Principal, text string) string {
-	if !who.Bounded() {
+	if !who.Bounded() || who.Role == auth.Agent {
 		return text
 	}
 	hide := func(mention *regexp.Regexp, instead string) {
