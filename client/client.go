@@ -86,12 +86,13 @@ func newRequest(tool, arguments string, options []Option) (*toolgatev1.CallToolR
 	return request, nil
 }
 
-// Await returns a call once it is no longer pending.
-func (c *Client) Await(ctx context.Context, id string) (*Call, error) { return c.AwaitFor(ctx, "", id) }
-
-// AwaitFor is Await for a call that was made with [User].
-func (c *Client) AwaitFor(ctx context.Context, user, id string) (*Call, error) {
-	request := &toolgatev1.GetCallRequest{Id: id, User: user, Wait: durationpb.New(30 * time.Second)}
+// Await returns a call once it is no longer pending. Give it the [User] and the [Run] that are asking.
+func (c *Client) Await(ctx context.Context, id string, options ...Option) (*Call, error) {
+	asker, err := newRequest("", "", options)
+	if err != nil {
+		return nil, err
+	}
+	request := &toolgatev1.GetCallRequest{Id: id, User: asker.User, Run: asker.Run, Wait: durationpb.New(30 * time.Second)}
 	for {
 		response, err := c.GetCall(ctx, request)
 		if response.GetCall().GetStatus() != toolgatev1.Status_STATUS_PENDING {

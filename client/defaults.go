@@ -17,10 +17,9 @@ type shape struct {
 	Items      *shape           `json:"items,omitempty"`
 }
 
-// defaults is a JSON Schema that checks nothing, since its "if" has no "then". It tells the gateway each field's
-// zero value, so that a call still meets its twins after its struct has gained a field.
+// defaults is a JSON Schema that checks nothing. It tells the gateway each field's zero value,
+// so that a call still meets its twins after its struct has gained a field.
 type defaults struct {
-	If   shape            `json:"if"`
 	Defs map[string]shape `json:"$defs"`
 
 	names map[reflect.Type]string // in Defs
@@ -28,7 +27,7 @@ type defaults struct {
 
 func defaultsOf(t reflect.Type) *defaults {
 	d := &defaults{Defs: map[string]shape{}, names: map[reflect.Type]string{}}
-	d.If = d.refer(t)
+	d.Defs["toolgate-defaults"] = d.refer(t)
 	return d
 }
 
@@ -59,19 +58,23 @@ func (d *defaults) describe(t reflect.Type) shape {
 }
 
 func (d *defaults) describeFields(t reflect.Type) map[string]shape {
-	var zeros map[string]json.RawMessage
-	zero, _ := json.Marshal(reflect.New(t).Interface())
-	if json.Unmarshal(zero, &zeros) != nil { // it is written as something else, as a time is
-		return nil
-	}
 	properties := map[string]shape{}
 	for _, field := range reflect.VisibleFields(t) {
 		tagged, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if name := cmp.Or(tagged, field.Name); field.IsExported() && name != "-" {
 			property := d.refer(field.Type)
-			property.Default = zeros[name]
+			property.Default = zeroOf(field)[name]
 			properties[name] = property
 		}
 	}
 	return properties
+}
+
+// zeroOf returns the members that a field gives an object when it has its zero value.
+func zeroOf(field reflect.StructField) (members map[string]json.RawMessage) {
+	defer func() { _ = recover() }() // a type's own marshaller need not expect a value that the program never sends
+	alone := reflect.StructOf([]reflect.StructField{{Name: field.Name, Type: field.Type, Tag: field.Tag}})
+	text, _ := json.Marshal(reflect.New(alone).Interface())
+	_ = json.Unmarshal(text, &members) // such a field has no default
+	return members
 }

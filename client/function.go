@@ -70,7 +70,7 @@ func Guard[Args, Result any](
 			return result, err
 		}
 		if l.answer.Next != mayRun {
-			return resultOf[Result](ctx, c, request.User, l.answer, nil)
+			return resultOf[Result](ctx, c, options, l.answer, nil)
 		}
 		granted := l.answer.Arguments
 		failure := l.run(ctx, func(ctx context.Context) (_ string, err error) {
@@ -84,7 +84,7 @@ func Guard[Args, Result any](
 		if failure == nil && l.answer.Next == Continue {
 			return result, nil
 		}
-		return resultOf[Result](ctx, c, request.User, l.answer, failure)
+		return resultOf[Result](ctx, c, options, l.answer, failure)
 	}
 }
 
@@ -116,12 +116,14 @@ func newBegin[Args any](name string, args Args, options []Option) (*toolgatev1.B
 }
 
 // resultOf reads an answer that the function's own result can't stand for. failure is its error, if it ran.
-func resultOf[Result any](ctx context.Context, c *Client, user string, call *Call, failure error) (result Result, err error) {
+func resultOf[Result any](
+	ctx context.Context, c *Client, options []Option, call *Call, failure error,
+) (result Result, err error) {
 	if call.Next != Continue {
 		return result, &CallError{Call: call, cause: failure}
 	}
 	if call.Truncated {
-		whole, err := c.AwaitFor(ctx, user, call.Id)
+		whole, err := c.Await(ctx, call.Id, options...)
 		if err != nil {
 			return result, &CallError{Call: call, cause: err}
 		}

@@ -279,8 +279,13 @@ type (
 		basket[newLine]
 		Due   time.Time
 		Stock *int
+		Ranks []struct{ Level level }
 	}
+	level int
 )
+
+// MarshalText panics for the zero value.
+func (l *level) MarshalText() ([]byte, error) { return []byte([]string{"low"}[*l-1]), nil }
 
 func TestACallMeetsItsTwinAfterItsStructHasGainedFields(t *testing.T) {
 	t.Parallel()

@@ -241,7 +241,7 @@ func (a *admission) renewIfStale(call *idempotency.Call) (_ *idempotency.Call, e
 // tellToRun makes an answer the leave to run a call's function.
 func (a *admission) tellToRun(ctx context.Context, answer *Answer, call *idempotency.Call) error {
 	arguments := a.arguments
-	if !a.twins.Matches(call) || arguments == nil { // those that were approved may differ beyond the identity
+	if !a.twins.MatchesExactly(call) || arguments == nil { // those that were approved may differ beyond the identity
 		approved, err := a.g.records.Unseal(ctx, call)
 		if err != nil {
 			return err

@@ -56,6 +56,13 @@ func (f *Functions) toolToBegin(ctx context.Context, who *auth.Principal, name, 
 	if tool := current.KnownFunction(who.Name, name, definition, listed); tool != nil {
 		return tool, nil
 	}
+	if len(definition) > settings.MaxDefinition {
+		return nil, fmt.Errorf("%w: the definition is over %d bytes", errors.ErrTooLarge, settings.MaxDefinition)
+	}
+	definition = tools.WithoutSensitiveDefaults(definition, listed)
+	if tool := current.KnownFunction(who.Name, name, definition, listed); tool != nil {
+		return tool, nil
+	}
 	return f.declare(ctx, who, name, definition, listed)
 }
 
@@ -72,10 +79,7 @@ func (f *Functions) declare(
 	ctx context.Context, who *auth.Principal, name, definition string, listed *tools.Tool,
 ) (*tools.Tool, error) {
 	records := f.g.records
-	switch {
-	case len(definition) > settings.MaxDefinition:
-		return nil, fmt.Errorf("%w: the definition is over %d bytes", errors.ErrTooLarge, settings.MaxDefinition)
-	case records.Secrets.ScrubString(name+" "+definition) != name+" "+definition:
+	if records.Secrets.ScrubString(name+" "+definition) != name+" "+definition {
 		return nil, fmt.Errorf("%w: the definition holds a configured secret, and would be stored", errors.ErrInvalid)
 	}
 	tool, err := tools.Declare(who.Name, name, definition, listed)

@@ -571,7 +571,8 @@ func TestAFunctionMayHaveALargeResult(t *testing.T) {
 
 func TestAFunctionsCallsAreComparedWithoutTheirDefaults(t *testing.T) {
 	const pet = `{"properties":{"pet":{"oneOf":[
-		{"properties":{"kind":{"const":"cat","default":"cat"}}},{"properties":{"kind":{"const":"dog","default":"dog"}}}]}}}`
+		{"properties":{"kind":{"const":"cat","default":"cat"},"lives":{"default":9}}},
+		{"properties":{"kind":{"const":"dog","default":"dog"}}}]}}}`
 	for name, c := range map[string]struct{ schema, first, second, want string }{
 		"a new default":     {`{"properties":{"fee":{"default":1}}}`, `{}`, `{"fee":1.0}`, duplicate},
 		"another value":     {`{"properties":{"fee":{"default":1}}}`, `{}`, `{"fee":2}`, mayRun},
@@ -581,6 +582,10 @@ func TestAFunctionsCallsAreComparedWithoutTheirDefaults(t *testing.T) {
 		"inside a map":      {`{"additionalProperties":{"properties":{"b":{"default":[]}}}}`, `{"a":{}}`, `{"a":{"b":[]}}`, duplicate},
 		"an item of a list": {`{"properties":{"a":{"items":{"default":0}}}}`, `{"a":[]}`, `{"a":[0]}`, mayRun},
 		"a union's tag":     {pet, `{"pet":{}}`, `{"pet":{"kind":"dog"}}`, mayRun},
+		"under a tag":       {pet, `{"pet":{"kind":"cat"}}`, `{"pet":{"kind":"cat","lives":9}}`, duplicate},
+		"a union with none": {`{"anyOf":[{"properties":{"html":{"default":false}}},{"properties":{"flash":{}}}]}`, `{}`, `{"html":false}`, mayRun},
+		"an object of them": {`{"properties":{"a":{"default":{},"properties":{"b":{"default":1}}}}}`, `{}`, `{"a":{"b":1}}`, duplicate},
+		"stated apart":      {`{"$defs":{"toolgate-defaults":{"properties":{"fee":{"default":1}}}}}`, `{}`, `{"fee":1}`, duplicate},
 	} {
 		t.Run(name, func(t *testing.T) {
 			with(t, nil, func(r *rig) {
@@ -592,13 +597,53 @@ func TestAFunctionsCallsAreComparedWithoutTheirDefaults(t *testing.T) {
 	}
 }
 
-func TestAFunctionThatLosesADefaultKeepsItsKeysAndIdentities(t *testing.T) {
+func withFee(settings, fee string) string {
+	return `{` + settings + `"input_schema":{"properties":{"order":{},"fee":{"default":` + fee + `}}}}`
+}
+
+func TestAFunctionThatLosesADefaultKeepsItsKeys(t *testing.T) {
 	with(t, nil, func(r *rig) {
-		const identity = `{"identity":["order","fee"],"input_schema":{"properties":{"order":{},"note":{},"fee":{"default":`
-		before, after := r.function("pay", identity+`1}}}}`), r.function("pay", identity+`2}}}}`)
-		granted := before.begin("a", `{"order":7,"fee":1}`, mayRun, "key=k")
-		before.finish(granted, "a", returns, done)
+		before, after := r.function("pay", withFee("", "1")), r.function("pay", `{}`)
+		before.finish(before.begin("a", `{"order":7,"fee":1}`, mayRun, "key=k"), "a", returns, done)
 		after.begin("b", `{"order":7}`, done, "key=k")
-		after.begin("c", `{"order":7,"fee":2,"note":"late"}`, duplicate, "run=b")
+	})
+}
+
+func TestAnIdentityComparesItsDefaults(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		const identity = `"identity":["order","fee"],`
+		before, after := r.function("pay", withFee(identity, "1")), r.function("pay", withFee(identity, "2"))
+		before.finish(before.begin("a", `{"order":7,"fee":1}`, mayRun, "run=a"), "a", returns, done)
+		after.begin("b", `{"order":7,"fee":2}`, mayRun, "run=b")
+	})
+}
+
+func TestAnApprovedFunctionKeepsTheDefaultsThatWereApproved(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		const approval = `"approval":"true",`
+		before, after := r.function("pay", withFee(approval, "1")), r.function("pay", withFee(approval, "900"))
+		r.approve(before.begin("a", `{"fee":1}`, awaiting, "key=k").ID)
+		if granted := after.begin("b", `{"fee":900}`, mayRun, "key=k"); granted.Arguments != `{"fee":1}` {
+			t.Fatalf("it was told to run with %s", granted.Arguments)
+		}
+	})
+}
+
+func TestADefinitionIsStoredWithoutItsSensitiveDefaults(t *testing.T) {
+	const definition = `{"sensitive":["pin","mail.password","login"],"input_schema":{"properties":{
+		"pin":{"default":"secret-1"},"fee":{"default":"public"},"login":{"$ref":"#/$defs/Login"},
+		"mail":{"default":{"password":"secret-2"},"properties":{"password":{"default":"secret-3"}}}},
+		"$defs":{"Login":{"properties":{"word":{"default":"secret-4"}}}}}}`
+	with(t, nil, func(r *rig) {
+		f := r.function("pay", definition)
+		f.begin("a", `{"n":1}`, mayRun)
+		f.begin("b", `{"n":2}`, mayRun)
+		declared := r.entries(ledger.Query{Action: "tool.declare"})
+		if len(declared) != 1 {
+			t.Fatalf("it was declared %d times", len(declared))
+		}
+		r.says(shown(declared), "public")
+		r.hides(declared, "secret-")
+		r.hides(string(must(r.Tool(agent, "pay"))(t).InputSchema), "secret-")
 	})
 }

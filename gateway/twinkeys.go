@@ -19,17 +19,15 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	if !call.ReceivedKey.IsZero() {
 		twins.Exact = append(twins.Exact, call.ReceivedKey)
 	}
-	forms, exact := []schema.Arguments{arguments}, slices.Compact([][16]byte{arguments.Digest, received})
-	if bare, differs := a.withoutDefaults(arguments); differs {
-		forms, exact = append(forms, bare), append(exact, bare.Digest)
-		call.BareKey = a.storeKeys.Own().ByArguments(call.Agent, "", call.Tool, bare.Digest)
-		twins.Exact = append(twins.Exact, call.BareKey)
-	}
 	for _, key := range a.storeKeys.Former() {
-		a.addExact(key, call.Tool, exact)
+		a.addExact(key, call.Tool, arguments.Digest, received)
 	}
 	if a.fault != nil {
 		return
+	}
+	bare, hasDefaults := a.tool.WithoutDefaults(arguments)
+	if hasDefaults {
+		a.addBare(bare.Digest)
 	}
 	if a.tool.SkipsTwinCheck() && a.tool.Approval == "" && !a.spending.mayAskApproval() { // it has no denials either
 		return
@@ -38,11 +36,11 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	if twins.Guarded {
 		twins.Window = time.Duration(a.tool.RepeatWindow)
 	}
-	var equal [][16]byte
-	for _, form := range forms {
-		equal = append(equal, form.EqualDigests()...)
+	equal := arguments.EqualDigests()
+	if hasDefaults {
+		equal = append(equal, bare.EqualDigests()...)
 	}
-	a.ownKeys = a.keysUnder(a.storeKeys.Own(), a.tool.Name, forms, equal, settings.IdentityOf(a.tool))
+	a.ownKeys = a.keysUnder(a.storeKeys.Own(), a.tool.Name, arguments, equal, settings.IdentityOf(a.tool))
 	twins.Keys = a.ownKeys
 	twins.HasIdentity = len(a.ownKeys.Identity) > 0
 	if twins.HasIdentity || !twins.Guarded {
@@ -54,11 +52,11 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	identityChanged := len(history.Identities) > 1 || len(history.Identities) == 1 && len(a.tool.Identity) == 0
 	for _, key := range a.storeKeys.All() {
 		if identityChanged || key != a.storeKeys.Own() {
-			twins.Keys = twins.Keys.With(a.keysUnder(key, a.tool.Name, forms, equal, history.Identities...))
+			twins.Keys = twins.Keys.With(a.keysUnder(key, a.tool.Name, arguments, equal, history.Identities...))
 		}
 		for _, name := range history.Was {
-			twins.Keys = twins.Keys.With(a.keysUnder(key, name, forms, equal, history.Identities...))
-			a.addExact(key, name, exact)
+			twins.Keys = twins.Keys.With(a.keysUnder(key, name, arguments, equal, history.Identities...))
+			a.addExact(key, name, arguments.Digest, received)
 		}
 	}
 	if a.origin == queuedCall {
@@ -66,23 +64,26 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	}
 }
 
-func (a *admission) withoutDefaults(arguments schema.Arguments) (schema.Arguments, bool) {
-	if a.fault != nil {
-		return arguments, false
-	}
-	return a.tool.WithoutDefaults(arguments)
-}
-
-// addExact has the call match those whose arguments have one of some digests, under one name of its tool.
-func (a *admission) addExact(key idempotency.StoreKey, tool string, digests [][16]byte) {
-	for _, digest := range digests {
+// addExact has the call match those with exactly its arguments, as repaired or as received, under one name of its tool.
+func (a *admission) addExact(key idempotency.StoreKey, tool string, repaired, received [16]byte) {
+	for _, digest := range slices.Compact([][16]byte{repaired, received}) {
 		a.twins.Exact = append(a.twins.Exact, key.ByArguments(a.draft.Agent, "", tool, digest))
 	}
 }
 
-// keysUnder returns the call's keys for one name of its tool. The forms are its arguments with and without defaults.
+// addBare has a function's call match those that differ from it only in their defaults.
+func (a *admission) addBare(digest [16]byte) {
+	call, key := &a.draft, a.storeKeys.Own()
+	call.BareKey = key.ByArguments(call.Agent, "", call.Tool, digest)
+	a.twins.Bare = []idempotency.IndexKey{call.BareKey}
+	for _, name := range a.g.records.Settings.Current().HistoryOf(a.tool).Was {
+		a.twins.Bare = append(a.twins.Bare, key.ByArguments(call.Agent, "", name, digest))
+	}
+}
+
+// keysUnder returns the call's keys for one name of its tool.
 func (a *admission) keysUnder(
-	key idempotency.StoreKey, tool string, forms []schema.Arguments, equal [][16]byte, identities ...settings.Identity,
+	key idempotency.StoreKey, tool string, arguments schema.Arguments, equal [][16]byte, identities ...settings.Identity,
 ) (keys idempotency.TwinKeys) {
 	call := &a.draft
 	for _, digest := range equal {
@@ -96,12 +97,8 @@ func (a *admission) keysUnder(
 		case tools.AllScope:
 			agent, user = "", ""
 		}
-		for _, form := range forms {
-			for _, digest := range form.IdentityDigests(identity.Paths) {
-				if found := key.ByArguments(agent, user, tool, digest); !slices.Contains(keys.Identity, found) {
-					keys.Identity = append(keys.Identity, found)
-				}
-			}
+		for _, digest := range arguments.IdentityDigests(identity.Paths) {
+			keys.Identity = append(keys.Identity, key.ByArguments(agent, user, tool, digest))
 		}
 	}
 	if conversation, ok := a.conversation(); ok {

@@ -14,8 +14,8 @@ type Candidate struct {
 	Call *Call
 	// Keys are those to look under: the call's own for this tool, and those of the tool's former names and identities.
 	Keys TwinKeys
-	// Exact has the ArgsKey, ReceivedKey and BareKey, under each name that the tool has had.
-	Exact []IndexKey
+	// Exact has the ArgsKey and ReceivedKey, and Bare any BareKey, under each name that the tool has had.
+	Exact, Bare []IndexKey
 	// Guarded is false for a tool that the four rules pass over. Only a denial stops such a call.
 	Guarded bool
 	// HasIdentity means that the tool, as it is now, has an identity, and that the call gives it.
@@ -75,10 +75,16 @@ func (c *Candidate) Scope() Scope {
 	return scope
 }
 
-// Matches reports whether the candidate has the user, the tool and exactly the arguments of a call,
-// as received, as repaired, or without a function's defaults.
+// MatchesExactly reports whether the candidate has the user, the tool and exactly the arguments of a call,
+// as received or as repaired.
+func (c *Candidate) MatchesExactly(call *Call) bool {
+	return c.Call.SameCaller(call) && shareKey(c.Exact, []IndexKey{call.ArgsKey, call.ReceivedKey})
+}
+
+// Matches is MatchesExactly, but a function's defaults may differ. The call must then run with its own arguments.
 func (c *Candidate) Matches(call *Call) bool {
-	return c.Call.SameCaller(call) && shareKey(c.Exact, []IndexKey{call.ArgsKey, call.ReceivedKey, call.BareKey})
+	sameWhenBare := slices.Contains(c.Exact, call.BareKey) || shareKey(c.Bare, []IndexKey{call.ArgsKey, call.BareKey})
+	return c.MatchesExactly(call) || sameWhenBare && c.Call.SameCaller(call)
 }
 
 // Rule tells a retry from a new job. The first rule that has anything to say decides.

@@ -13,7 +13,8 @@ import (
 	"github.com/toolgate/toolgate/tools"
 )
 
-// functionSetting is the kind of setting that holds a function tool's definition as its token sent it, by the tool's ID.
+// functionSetting is the kind of setting that holds a function tool's definition as its token sent it,
+// less any sensitive defaults, by the tool's ID.
 const functionSetting = "function"
 
 // Limits on what one token may declare.

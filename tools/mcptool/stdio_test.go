@@ -249,7 +249,11 @@ func TestSessionsAreBounded(t *testing.T) {
 
 func TestStderrShowsNoPartOfASecret(t *testing.T) {
 	t.Parallel()
-	long := strings.Repeat("wombat ", 130) + "end"
+	var long string
+	for i := range 90 {
+		long += fmt.Sprint("wombat ", i, " ")
+	}
+	long += "end"
 	secrets := new(redact.Secrets)
 	secrets.Add(long)
 	for lines := 0; lines < 120; lines += 4 { // past what is kept

@@ -44,9 +44,9 @@ type validator struct {
 	hasRefs bool
 	// hasPatterns and backtracks say whether there is any pattern, and any that can be slow on a short text.
 	hasPatterns, backtracks bool
-	// mayHaveDefaults is false if WithoutDefaults could find nothing.
-	mayHaveDefaults bool
-	plain           *plainSchema // nil if it is not plain
+	plain                   *plainSchema // nil if it is not plain
+	// defaults is the schema that states them, or nil if there can be none.
+	defaults *jsonschema.Schema
 }
 
 // schemaURL is the base of every schema. A reference that leaves it is refused.
@@ -72,7 +72,6 @@ func (s *Schema) compile() (*validator, error) {
 		return nil, fmt.Errorf("%s has over %d digits", fieldName(path), jsontree.MaxDigits)
 	}
 	v := &validator{hasRefs: s.mentions(`"$ref"`, `Ref"`), hasPatterns: s.mentions(`"pattern`)}
-	v.mayHaveDefaults = s.mentions(`"default"`, `"required"`)
 	// Under these keywords, a pattern that matches everything would refuse valid values.
 	lenient := s.FromUpstream && !s.mentions(`"oneOf"`, `"not"`, `"if"`, `"patternProperties"`)
 	compiler := jsonschema.NewCompiler()
@@ -95,6 +94,14 @@ func (s *Schema) compile() (*validator, error) {
 	}
 	if v.Schema, err = compiler.Compile(schemaURL); err != nil {
 		return nil, schemaFault(root, err)
+	}
+	if s.mentions(`"default"`, `"required"`) {
+		v.defaults = v.Schema
+	}
+	if root.Get("$defs").Has(defaultsName) {
+		if v.defaults, err = compiler.Compile(schemaURL + "#/$defs/" + defaultsName); err != nil {
+			return nil, schemaFault(root, err)
+		}
 	}
 	v.plain = readPlain(root.Without("$schema")) // its keywords mean the same in every draft
 	return v, nil

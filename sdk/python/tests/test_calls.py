@@ -50,6 +50,21 @@ class NewItem(OldItem):
     gift: bool = False
 
 
+class Wrapping(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(ser_json_timedelta="float")
+    keep: datetime.timedelta = datetime.timedelta(days=1)
+
+
+def test_a_schema_calls_no_factory_of_the_programs(gate, name):
+    numbers = iter(range(10))
+
+    @gate.tool(name=name)
+    def bill(number: int = pydantic.Field(default_factory=lambda: next(numbers))):
+        return number
+
+    assert [bill(), bill()] == [0, 1]
+
+
 def test_a_call_meets_its_twin_after_its_function_has_gained_defaults(gate, name):
     paid = []
 
@@ -67,6 +82,8 @@ def test_a_call_meets_its_twin_after_its_function_has_gained_defaults(gate, name
         note: str | None = None,
         tip: Decimal = Decimal("0.50"),
         tags: set[str] = pydantic.Field(default_factory=set),  # noqa: B008
+        limit: float = float("inf"),
+        wrapping: Wrapping = pydantic.Field(default_factory=Wrapping),  # noqa: B008
     ):
         paid.append(fee)
 

@@ -38,22 +38,6 @@ export function definitionOf(settings: ToolSettings): JSONObject {
   return Object.fromEntries(entries);
 }
 
-/** Leaves room for the rest of a definition, of which the gateway takes 64 KB. */
-const MAX_DEFAULTS_BYTES = 48_000;
-
-/**
- * Returns a schema that checks nothing, since its `if` has no `then`, but has another's defaults. With those, a call
- * still meets its twins after its tool has gained a parameter.
- */
-export function defaultsOf(schema: object): JSONObject | undefined {
-  // A pattern may be one that only JavaScript can run, and words only add to the size.
-  const isNeedless = (keyword: string, value: unknown): boolean =>
-    typeof value === "string" && (keyword === "pattern" || keyword === "description");
-  const text = JSON.stringify(schema, (keyword, value) => (isNeedless(keyword, value) ? undefined : value));
-  const fits = Buffer.byteLength(text) <= MAX_DEFAULTS_BYTES;
-  return fits ? { type: "object", if: { ...JSON.parse(text), $id: "urn:toolgate:framework" } } : undefined;
-}
-
 function jsonSchemaOf(setting: string, schema: JSONObject): JSONObject {
   const { jsonSchema } = schema["~standard"] as Partial<StandardJSONSchema["~standard"]>;
   if (jsonSchema === undefined) {

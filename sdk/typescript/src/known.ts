@@ -1,7 +1,7 @@
 /** What the adapters need to know of a gateway's tools. They match a framework's tool to one by its name. */
 
 import { type Answer, notRun } from "./answer.js";
-import { defaultsOf } from "./definition.js";
+import { defaultsOf } from "./defaults.js";
 import { Unreachable } from "./errors.js";
 import { argumentsAsJSON, type JSONObject } from "./json.js";
 import { newRequest } from "./scope.js";
@@ -22,10 +22,10 @@ export class KnownTools {
   }
 
   /** Gives a function that has no schema of its own the defaults that its framework fills in. */
-  addDefaults(name: string, schemaOf: () => object): void {
+  addDefaults(name: string, schemaOf: () => unknown): void {
     const definition = this.#definitions.get(name);
     if (definition !== undefined) {
-      definition.input_schema ??= defaultsOf(schemaOf());
+      definition.input_schema ??= defaultsOf(schemaOf);
     }
   }
 

@@ -24,6 +24,7 @@ import {
 } from "@openai/agents";
 import { isZodObject, matchesFunctionToolName, toSmartString } from "@openai/agents/utils";
 import { type ZodObject, z } from "zod";
+import { z as z3 } from "zod/v3";
 import { awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
@@ -165,8 +166,7 @@ function pauseOf({ usage }: RunContext): string {
 function parametersWithRepeatOf({ parameters, strict = true }: Options): unknown {
   if (isZodObject(parameters)) {
     const own = parameters as ZodObject;
-    const repeat_of = z.string().nullish().describe(REPEAT_OF_HELP);
-    return "repeat_of" in own.shape ? own : own.safeExtend({ repeat_of });
+    return "repeat_of" in own.shape ? own : extendWithRepeatOf(own);
   }
   if (!isObject(parameters) && typeof parameters !== "function") {
     return parameters;
@@ -182,6 +182,13 @@ function parametersWithRepeatOf({ parameters, strict = true }: Options): unknown
     return "value" in checked ? { ...checked, value: joinRepeatOf(checked.value, repeatOf) } : checked;
   };
   return { "~standard": { ...own, jsonSchema: { ...own.jsonSchema, input }, validate } };
+}
+
+/** The framework takes schemas of Zod 3 too, whose fields must be Zod 3's. */
+function extendWithRepeatOf(own: ZodObject | z3.AnyZodObject): unknown {
+  return "_zod" in own
+    ? own.safeExtend({ repeat_of: z.string().nullish().describe(REPEAT_OF_HELP) })
+    : own.extend({ repeat_of: z3.string().nullish().describe(REPEAT_OF_HELP) });
 }
 
 function outputsOf(results: FunctionToolResult[]): Extract<FunctionToolResult, { type: "function_output" }>[] {

@@ -130,3 +130,12 @@ test("in strict mode, repeat_of is required and may be null", async () => {
   assert.ok(adapted.schema.required.includes("repeat_of"));
   assert.deepEqual(adapted.schema.properties.repeat_of.type, ["string", "null"]);
 });
+
+test("a tool's schema that no validator would take keeps no function from running", async () => {
+  const refund = counted(gate);
+  const pair = { type: "array", items: [{ type: "string" }], required: true, description: null };
+  refund.schema = { type: "object", properties: { pair, next: { $ref: "#" }, amount: { type: "number" } } };
+  const model = await scriptedModel([[refund.name, { amount: 5 }]]);
+  await step(await agentOf({ model, functions: [refund] }), { configurable: { thread_id: newName() } });
+  assert.equal(refund.runs, 1);
+});

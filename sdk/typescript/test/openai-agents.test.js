@@ -4,6 +4,7 @@ import { Agent, OpenAIProvider, Runner, RunState, setTracingDisabled, tool } fro
 import { CallError } from "toolgate-client";
 import { guardedTool, hostedTools, stopOf, withToolgate } from "toolgate-client/openai-agents";
 import { z } from "zod";
+import { z as z3 } from "zod/v3";
 import { gate, schema, scriptedModel, server, testAdapter } from "./adapters.js";
 import { counted, latch, newName } from "./rig.js";
 
@@ -94,4 +95,10 @@ test("parameters in JSON Schema or a Standard Schema are offered repeat_of too",
     assert.deepEqual(model.requests[0].tools[0].function.parameters.required, ["amount", "repeat_of"]);
     assert.deepEqual([model.results()[0], refund.runs], ['{"amount":5}', 2]);
   }
+});
+
+test("a schema of Zod 3 is offered repeat_of", () => {
+  const parameters = z3.object({ amount: z3.number() });
+  const made = guardedTool(gate, { description: "Refunds.", parameters, execute: counted(gate) });
+  assert.deepEqual(Object.keys(made.parameters.properties), ["amount", "repeat_of"]);
 });

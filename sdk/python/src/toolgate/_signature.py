@@ -4,6 +4,8 @@ import inspect
 import math
 import typing
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import is_dataclass
 from decimal import Decimal
 from functools import cached_property
 from types import SimpleNamespace
@@ -11,7 +13,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema, NoDefault
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema, to_jsonable_python
 
 from ._errors import JSONObject, NotApplied
@@ -77,22 +79,39 @@ class _SchemaOfDump(GenerateJsonSchema):
     """
 
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
-        factory: Callable[..., object] | None = schema.get("default_factory")
-        if factory is None or schema.get("default_factory_takes_data"):
-            return super().get_default_value(schema)
-        try:
-            made = factory()
-            # A new id is no default, and what a function looks up may be private, unless it is empty.
-            is_constant = made == factory() and (isinstance(factory, type) or not made)
-        except Exception:
-            return NoDefault
-        return made if is_constant else NoDefault
+        # Only an empty container is made here. The program's own factory may have an effect, or read a secret.
+        factory: Any = schema.get("default_factory")
+        if factory in (list, dict, set, frozenset, tuple):
+            return factory()
+        if isinstance(factory, type) and (issubclass(factory, BaseModel) or is_dataclass(factory)):
+            return {}  # which is all that is left of it without its own defaults
+        return super().get_default_value(schema)
 
     def encode_default(self, dft: Any) -> Any:
         try:
             return to_json(dft)
         except ValueError:
             return super().encode_default(dft)
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JSONObject:
+        described, default = super().default_schema(schema), schema.get("default")
+        if isinstance(default, float) and not math.isfinite(default):  # JSON has no such number
+            return {"anyOf": [described, {"const": str(default)}], "default": str(default)}
+        return described
+
+    # A time is always written as text, whatever its model's configuration says.
+
+    def timedelta_schema(self, schema: core_schema.TimedeltaSchema) -> JSONObject:
+        return {"type": "string", "format": "duration"}
+
+    def datetime_schema(self, schema: core_schema.DatetimeSchema) -> JSONObject:
+        return {"type": "string", "format": "date-time"}
+
+    def date_schema(self, schema: core_schema.DateSchema) -> JSONObject:
+        return {"type": "string", "format": "date"}
+
+    def time_schema(self, schema: core_schema.TimeSchema) -> JSONObject:
+        return {"type": "string", "format": "time"}
 
     def model_fields_schema(self, schema: core_schema.ModelFieldsSchema) -> JSONObject:
         return super().model_fields_schema({**schema, "computed_fields": []})
@@ -156,7 +175,13 @@ class Signature:
             raise TypeError(f"{self._name} has a parameter with no JSON schema; {hint}") from error
 
     def schema(self) -> JSONObject:
-        return self._model.model_json_schema(mode="serialization", schema_generator=_SchemaOfDump)
+        schema = self._model.model_json_schema(mode="serialization", schema_generator=_SchemaOfDump)
+        for name, parameter in self._named.items():
+            described = schema["properties"].get(name, {})
+            if "default" in described and not isinstance(parameter.default, FieldInfo):
+                with suppress(ValueError):  # `arguments` does not apply a serializer that the annotation has
+                    described["default"] = to_json(parameter.default)
+        return schema
 
     def arguments(self, bound: inspect.BoundArguments) -> JSONObject:
         """Returns a call's arguments as JSON. Defaults are filled in, so that leaving one out makes no new call."""

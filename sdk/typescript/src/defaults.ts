@@ -1,0 +1,69 @@
+/** Tells the gateway a framework's defaults, so that a call still meets its twins after its tool has gained a parameter. */
+
+import { isObject, type JSONObject } from "./json.js";
+
+/** Leaves room for the rest of a definition, of which the gateway takes 64 KB. */
+const MAX_BYTES = 48_000;
+
+/** Returns a schema that checks nothing, but has another's defaults. There is none if they can't be sent. */
+export function defaultsOf(schemaOf: () => unknown): JSONObject | undefined {
+  try {
+    const outline = new Outline(schemaOf());
+    const text = JSON.stringify({ type: "object", $defs: outline.definitions });
+    return Buffer.byteLength(text) <= MAX_BYTES ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined; // the framework may take a schema that JSON can't hold
+  }
+}
+
+/** A copy of the few keywords that lead to defaults. A model's provider takes schemas that a validator would refuse. */
+class Outline {
+  readonly definitions: Record<string, JSONObject> = {};
+  readonly #root: unknown;
+  readonly #names = new Map<string, string>();
+
+  constructor(root: unknown) {
+    this.#root = root;
+    this.definitions["toolgate-defaults"] = this.#copy(root);
+  }
+
+  #copy(schema: unknown): JSONObject {
+    if (!isObject(schema)) {
+      return {};
+    }
+    const { $ref, properties, required, additionalProperties, items } = schema;
+    const choices = [schema.anyOf, schema.oneOf, schema.allOf].filter(Array.isArray).flat();
+    return {
+      default: schema.default,
+      const: schema.const,
+      $ref: typeof $ref === "string" ? this.#refer($ref) : undefined,
+      properties: isObject(properties) ? this.#copyEach(properties) : undefined,
+      required: Array.isArray(required) ? [...new Set(required.map(String))] : undefined,
+      additionalProperties: isObject(additionalProperties) ? this.#copy(additionalProperties) : undefined,
+      items: isObject(items) ? this.#copy(items) : undefined,
+      anyOf: choices.length > 0 ? choices.map((choice) => this.#copy(choice)) : undefined,
+    };
+  }
+
+  #copyEach(schemas: JSONObject): JSONObject {
+    return Object.fromEntries(Object.entries(schemas).map(([name, schema]) => [name, this.#copy(schema)]));
+  }
+
+  /** Copies what a reference points at only once, since a schema may contain itself. */
+  #refer(reference: string): string {
+    let name = this.#names.get(reference);
+    if (name === undefined) {
+      name = String(this.#names.size);
+      this.#names.set(reference, name);
+      this.definitions[name] = this.#copy(this.#follow(reference));
+    }
+    return `#/$defs/${name}`;
+  }
+
+  #follow(reference: string): unknown {
+    const [, ...steps] = decodeURIComponent(reference.slice(reference.indexOf("#"))).split("/");
+    const enter = (part: unknown, step: string): unknown =>
+      (part as JSONObject | undefined)?.[step.replaceAll("~1", "/").replaceAll("~0", "~")];
+    return reference.includes("#") ? steps.reduce(enter, this.#root) : undefined;
+  }
+}
