@@ -81,7 +81,7 @@ class _SchemaOfDump(GenerateJsonSchema):
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
         # Only an empty container is made here. The program's own factory may have an effect, or read a secret.
         factory: Any = schema.get("default_factory")
-        if factory in (list, dict, set, frozenset, tuple):
+        if isinstance(factory, type) and factory.__module__ in ("builtins", "collections"):
             return factory()
         if isinstance(factory, type) and (issubclass(factory, BaseModel) or is_dataclass(factory)):
             return {}  # which is all that is left of it without its own defaults
