@@ -54,6 +54,8 @@ func (r Report) twinAction() string {
 		return "If this is the same job, do not send it again. If it is another job, call it again as it is."
 	case r.TwinStatus == Failed:
 		return "Check what it did, or if it should run once more, " + repeat
+	case r.Extra == "": // no answer is shown
+		return "Take it as done, or if it must happen a second time, " + repeat
 	}
 	return "Use that answer, or if it must happen a second time, " + repeat
 }

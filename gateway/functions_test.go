@@ -573,6 +573,8 @@ func TestAFunctionsCallsAreComparedWithoutTheirDefaults(t *testing.T) {
 	const pet = `{"properties":{"pet":{"oneOf":[
 		{"properties":{"kind":{"const":"cat","default":"cat"},"lives":{"default":9}}},
 		{"properties":{"kind":{"const":"dog","default":"dog"}}}]}}}`
+	const payment = `{"anyOf":[{"properties":{"card":{"type":"string"},"save":{"default":false}},"required":["card"]},
+		{"properties":{"iban":{"type":"string"}},"required":["iban"]}]}`
 	for name, c := range map[string]struct{ schema, first, second, want string }{
 		"a new default":     {`{"properties":{"fee":{"default":1}}}`, `{}`, `{"fee":1.0}`, duplicate},
 		"another value":     {`{"properties":{"fee":{"default":1}}}`, `{}`, `{"fee":2}`, mayRun},
@@ -584,6 +586,12 @@ func TestAFunctionsCallsAreComparedWithoutTheirDefaults(t *testing.T) {
 		"a union's tag":     {pet, `{"pet":{}}`, `{"pet":{"kind":"dog"}}`, mayRun},
 		"under a tag":       {pet, `{"pet":{"kind":"cat"}}`, `{"pet":{"kind":"cat","lives":9}}`, duplicate},
 		"a union with none": {`{"anyOf":[{"properties":{"html":{"default":false}}},{"properties":{"flash":{}}}]}`, `{}`, `{"html":false}`, mayRun},
+		"beside any object": {`{"anyOf":[{"properties":{"html":{"default":false}}},{"type":"object"}]}`, `{}`, `{"html":false}`, mayRun},
+		"inside any object": {`{"anyOf":[{"properties":{"a":{"properties":{"b":{"default":1}}}}},{}]}`, `{"a":{}}`, `{"a":{"b":1}}`, mayRun},
+		"beside null":       {`{"anyOf":[{"properties":{"html":{"default":false}}},{"type":"null"}]}`, `{}`, `{"html":false}`, duplicate},
+		"told by a member":  {payment, `{"card":"c"}`, `{"card":"c","save":false}`, duplicate},
+		"a lone constant":   {`{"properties":{"unit":{"const":"usd","default":"usd"}}}`, `{}`, `{"unit":"usd"}`, duplicate},
+		"in a tuple":        {`{"properties":{"a":{"prefixItems":[{"properties":{"b":{"default":1}}}]}}}`, `{"a":[{}]}`, `{"a":[{"b":1}]}`, duplicate},
 		"an object of them": {`{"properties":{"a":{"default":{},"properties":{"b":{"default":1}}}}}`, `{}`, `{"a":{"b":1}}`, duplicate},
 		"stated apart":      {`{"$defs":{"toolgate-defaults":{"properties":{"fee":{"default":1}}}}}`, `{}`, `{"fee":1}`, duplicate},
 	} {
@@ -630,8 +638,8 @@ func TestAnApprovedFunctionKeepsTheDefaultsThatWereApproved(t *testing.T) {
 }
 
 func TestADefinitionIsStoredWithoutItsSensitiveDefaults(t *testing.T) {
-	const definition = `{"sensitive":["pin","mail.password","login"],"input_schema":{"properties":{
-		"pin":{"default":"secret-1"},"fee":{"default":"public"},"login":{"$ref":"#/$defs/Login"},
+	const definition = `{"sensitive":["pin","mail.password","login","properties"],"input_schema":{"properties":{
+		"pin":{"default":"secret-1"},"fee":{"default":"public"},"properties":{"default":"secret-5"},"login":{"$ref":"#/$defs/Login"},
 		"mail":{"default":{"password":"secret-2"},"properties":{"password":{"default":"secret-3"}}}},
 		"$defs":{"Login":{"properties":{"word":{"default":"secret-4"}}}}}}`
 	with(t, nil, func(r *rig) {

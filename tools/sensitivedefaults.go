@@ -17,7 +17,7 @@ func WithoutSensitiveDefaults(definition string, listed *Tool) string {
 	if err != nil { // Declare says why
 		return definition
 	}
-	var c defaultCleaner
+	c := defaultCleaner{sensitive: map[string]bool{}, holders: map[string]bool{}, followed: map[string]bool{}}
 	for _, path := range root.Get("sensitive").Items() {
 		c.add(path.Text)
 	}
@@ -26,7 +26,7 @@ func WithoutSensitiveDefaults(definition string, listed *Tool) string {
 			c.add(path)
 		}
 	}
-	c.root, c.followed = root.Get("input_schema"), map[string]bool{}
+	c.root = root.Get("input_schema")
 	c.clean(c.root, false)
 	if !c.changed {
 		return definition
@@ -36,8 +36,8 @@ func WithoutSensitiveDefaults(definition string, listed *Tool) string {
 
 // A defaultCleaner edits a schema in place. It goes by names alone, wherever they stand, and so errs towards removing.
 type defaultCleaner struct {
-	// sensitive has the last name of each path, and holders the names before it.
-	sensitive, holders []string
+	// sensitive has the last name of each path, and holders the names before it. They are folded.
+	sensitive, holders map[string]bool
 	root               jsontree.Value
 	followed           map[string]bool // references
 	changed            bool
@@ -45,14 +45,21 @@ type defaultCleaner struct {
 
 func (c *defaultCleaner) add(path string) {
 	names := strings.Split(path, ".")
-	c.sensitive = append(c.sensitive, path, names[len(names)-1]) // a member's own name may have the dots
-	c.holders = append(c.holders, names[:len(names)-1]...)
+	last := len(names) - 1
+	c.sensitive[spelling.Fold(names[last])] = true
+	c.sensitive[spelling.Fold(path)] = true // a member's own name may have the dots
+	for _, name := range names[:last] {
+		c.holders[spelling.Fold(name)] = true
+	}
 }
 
+// schemaMaps are the keywords whose members have names that the program chose.
+var schemaMaps = []string{"properties", "patternProperties", "$defs", "definitions"}
+
 func (c *defaultCleaner) clean(part jsontree.Value, isSensitive bool) {
-	isPart := func(name string) bool { return spelling.Alike(part.Name, name) }
-	isSensitive = isSensitive || slices.ContainsFunc(c.sensitive, isPart)
-	if isSensitive || slices.ContainsFunc(c.holders, isPart) {
+	name := spelling.Fold(part.Name)
+	isSensitive = isSensitive || c.sensitive[name]
+	if isSensitive || c.holders[name] {
 		c.removeDefault(part)
 	}
 	if reference := part.Get("$ref").Text; isSensitive && reference != "" && !c.followed[reference] {
@@ -60,14 +67,20 @@ func (c *defaultCleaner) clean(part jsontree.Value, isSensitive bool) {
 		c.clean(schema.Resolve(c.root, reference), true)
 	}
 	for _, child := range part.Children {
-		c.clean(child, isSensitive)
+		if !slices.Contains(schemaMaps, child.Name) {
+			c.clean(child, isSensitive)
+			continue
+		}
+		for _, named := range child.Children {
+			c.clean(named, isSensitive)
+		}
 	}
 }
 
 // removeDefault leaves one that is empty, which gives nothing away.
 func (c *defaultCleaner) removeDefault(part jsontree.Value) {
 	at := part.Index("default")
-	if part.Kind != '{' || at < 0 || part.Name == "properties" {
+	if part.Kind != '{' || at < 0 {
 		return
 	}
 	switch string(part.Children[at].JSON()) {

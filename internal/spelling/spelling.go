@@ -18,13 +18,13 @@ func Nearest(misspelt string, names []string) []string {
 		name     string
 		distance int
 	}
-	wanted := fold(misspelt)
+	wanted := Fold(misspelt)
 	if wanted == "" || len(wanted) > 2*longestName {
 		return nil
 	}
 	var near []candidate
 	for _, name := range names {
-		folded := fold(name)
+		folded := Fold(name)
 		shorter, longer := min(len(folded), len(wanted)), max(len(folded), len(wanted))
 		if isSlip(wanted, folded) {
 			near = append(near, candidate{name, distance(wanted, folded)})
@@ -41,10 +41,10 @@ func Nearest(misspelt string, names []string) []string {
 }
 
 // IsSlip reports whether a name differs from another only as a slip of the hand would make it.
-func IsSlip(typed, name string) bool { return isSlip(fold(typed), fold(name)) }
+func IsSlip(typed, name string) bool { return isSlip(Fold(typed), Fold(name)) }
 
 // Alike reports whether two names differ only in letter case and punctuation.
-func Alike(a, b string) bool { return fold(a) == fold(b) }
+func Alike(a, b string) bool { return Fold(a) == Fold(b) }
 
 func isSlip(typed, name string) bool {
 	allowed := min(max(1, len(typed)/4), len(typed)-1, 3)
@@ -59,8 +59,8 @@ func DidYouMean(misspelt string, names []string) string {
 	return ""
 }
 
-// fold makes orderId, order_id and ORDER-ID alike.
-func fold(name string) string {
+// Fold makes orderId, order_id and ORDER-ID alike.
+func Fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return unicode.ToLower(r)

@@ -81,7 +81,7 @@ def test_a_call_meets_its_twin_after_its_function_has_gained_defaults(gate, name
         fee: int = 2,
         note: str | None = None,
         tip: Decimal = Decimal("0.50"),
-        tags: set[str] = pydantic.Field(default_factory=set),  # noqa: B008
+        tags: set[str] = pydantic.Field(default_factory=set[str]),  # noqa: B008
         limit: float = float("inf"),
         wrapping: Wrapping = pydantic.Field(default_factory=Wrapping),  # noqa: B008
     ):

@@ -5,6 +5,8 @@ import { isObject, type JSONObject } from "./json.js";
 /** Leaves room for the rest of a definition, of which the gateway takes 64 KB. */
 const MAX_BYTES = 48_000;
 
+const TYPES = ["array", "boolean", "integer", "null", "number", "object", "string"];
+
 /** Returns a schema that checks nothing, but has another's defaults. There is none if they can't be sent. */
 export function defaultsOf(schemaOf: () => unknown): JSONObject | undefined {
   try {
@@ -31,9 +33,11 @@ class Outline {
     if (!isObject(schema)) {
       return {};
     }
-    const { $ref, properties, required, additionalProperties, items } = schema;
+    const { $ref, properties, required, additionalProperties, items, prefixItems } = schema;
     const choices = [schema.anyOf, schema.oneOf, schema.allOf].filter(Array.isArray).flat();
+    const types = TYPES.filter((name) => [schema.type].flat().includes(name));
     return {
+      type: types.length > 0 ? types : undefined,
       default: schema.default,
       const: schema.const,
       $ref: typeof $ref === "string" ? this.#refer($ref) : undefined,
@@ -41,8 +45,13 @@ class Outline {
       required: Array.isArray(required) ? [...new Set(required.map(String))] : undefined,
       additionalProperties: isObject(additionalProperties) ? this.#copy(additionalProperties) : undefined,
       items: isObject(items) ? this.#copy(items) : undefined,
-      anyOf: choices.length > 0 ? choices.map((choice) => this.#copy(choice)) : undefined,
+      prefixItems: this.#copyList([prefixItems, items].find(Array.isArray) ?? []),
+      anyOf: this.#copyList(choices),
     };
+  }
+
+  #copyList(schemas: unknown[]): JSONObject[] | undefined {
+    return schemas.length > 0 ? schemas.map((schema) => this.#copy(schema)) : undefined;
   }
 
   #copyEach(schemas: JSONObject): JSONObject {

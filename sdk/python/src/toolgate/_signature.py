@@ -81,6 +81,7 @@ class _SchemaOfDump(GenerateJsonSchema):
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
         # Only an empty container is made here. The program's own factory may have an effect, or read a secret.
         factory: Any = schema.get("default_factory")
+        factory = typing.get_origin(factory) or factory  # as of list[str]
         if isinstance(factory, type) and factory.__module__ in ("builtins", "collections"):
             return factory()
         if isinstance(factory, type) and (issubclass(factory, BaseModel) or is_dataclass(factory)):
@@ -213,6 +214,8 @@ class Signature:
         for name in granted.keys() - unchanged:
             if to_json(reparsed[name]) != to_json(values[name]):
                 raise NotApplied(f"a validator would change the {name} that was granted")
+            if _drops_member(granted[name], to_json(values[name])):  # as the wrong model of a union would
+                raise NotApplied(f"its type would drop a part of the {name} that was granted")
         values |= {name: given[name] for name in unchanged}
         for name in self._named:
             bound.arguments[name] = values.pop(name)
@@ -246,6 +249,14 @@ class Signature:
             return typing.get_type_hints(holder, namespace, include_extras=True)["it"]
         except NameError:  # it is imported only for type checkers, or is local to a function
             return Any
+
+
+def _drops_member(before: object, after: object) -> bool:
+    if isinstance(before, dict) and isinstance(after, dict):
+        return any(name not in after or _drops_member(member, after[name]) for name, member in before.items())
+    if isinstance(before, list) and isinstance(after, list):
+        return any(map(_drops_member, before, after))
+    return False
 
 
 def _field_name(parameter: str) -> str:
