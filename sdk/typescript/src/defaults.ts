@@ -36,13 +36,14 @@ class Outline {
     const { $ref, properties, required, additionalProperties, items, prefixItems } = schema;
     const choices = [schema.anyOf, schema.oneOf, schema.allOf].filter(Array.isArray).flat();
     const types = TYPES.filter((name) => [schema.type].flat().includes(name));
+    const names = Array.isArray(required) ? [...new Set(required.map(String))] : [];
     return {
       type: types.length > 0 ? types : undefined,
       default: schema.default,
       const: schema.const,
       $ref: typeof $ref === "string" ? this.#refer($ref) : undefined,
-      properties: isObject(properties) ? this.#copyEach(properties) : undefined,
-      required: Array.isArray(required) ? [...new Set(required.map(String))] : undefined,
+      properties: isObject(properties) ? this.#copyEach(properties, names) : undefined,
+      required: names.length > 0 ? names : undefined,
       additionalProperties: isObject(additionalProperties) ? this.#copy(additionalProperties) : undefined,
       items: isObject(items) ? this.#copy(items) : undefined,
       prefixItems: this.#copyList([prefixItems, items].find(Array.isArray) ?? []),
@@ -54,8 +55,14 @@ class Outline {
     return schemas.length > 0 ? schemas.map((schema) => this.#copy(schema)) : undefined;
   }
 
-  #copyEach(schemas: JSONObject): JSONObject {
-    return Object.fromEntries(Object.entries(schemas).map(([name, schema]) => [name, this.#copy(schema)]));
+  #copyEach(schemas: JSONObject, required: string[]): JSONObject {
+    const copies = Object.entries(schemas).map(([name, schema]) => {
+      const copy = this.#copy(schema);
+      // Zod states no default for an object that it makes from its members' own.
+      const isMadeOfDefaults = required.includes(name) && copy.default === undefined && hasOnlyDefaults(copy);
+      return [name, isMadeOfDefaults ? { ...copy, default: {} } : copy];
+    });
+    return Object.fromEntries(copies);
   }
 
   /** Copies what a reference points at only once, since a schema may contain itself. */
@@ -75,4 +82,10 @@ class Outline {
       (part as JSONObject | undefined)?.[step.replaceAll("~1", "/").replaceAll("~0", "~")];
     return reference.includes("#") ? steps.reduce(enter, this.#root) : undefined;
   }
+}
+
+function hasOnlyDefaults({ properties }: JSONObject): boolean {
+  return (
+    isObject(properties) && Object.values(properties).every((part) => isObject(part) && part.default !== undefined)
+  );
 }

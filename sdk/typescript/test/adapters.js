@@ -123,6 +123,7 @@ export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds
       items: z.array(item.extend({ gift: z.boolean().default(false) })),
       currency: z.string().default("usd"),
       memo: z.string().nullable(),
+      options: z.object({ notify: z.boolean().default(true) }).prefault({}),
     });
     const old = counted(gate, lostConnection);
     const args = { amount: 5, items: [{ sku: "a" }] };
