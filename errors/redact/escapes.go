@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/toolgate/toolgate/errors/internal/textutil"
 )
 
@@ -80,9 +82,9 @@ func readPercent(body string) escape {
 func readEntity(body string) escape {
 	switch last := body[len(body)-1]; {
 	case strings.HasPrefix(body, "#x"), strings.HasPrefix(body, "#X"):
-		return readDigitsUpTo(';', body[2:], 16)
+		return readNumericEntity(body[2:], 16)
 	case body[0] == '#':
-		return readDigitsUpTo(';', body[1:], 10)
+		return readNumericEntity(body[1:], 10)
 	case last != ';':
 		return unfinishedIf(isAlphanumeric(last))
 	}
@@ -95,6 +97,20 @@ func readEntity(body string) escape {
 		return escape{}
 	}
 	return escape{state: isText, text: text}
+}
+
+func readNumericEntity(text string, base rune) escape {
+	e := readDigitsUpTo(';', text, base)
+	e.code = asHTMLReads(e.code)
+	return e
+}
+
+// asHTMLReads returns the character that a code means in HTML, which takes those from 128 to 159 for Windows-1252.
+func asHTMLReads(code rune) rune {
+	if code < 128 || code > 159 {
+		return code
+	}
+	return charmap.Windows1252.DecodeByte(byte(code))
 }
 
 // commonEntities are those of HTML 4, which a table finds with no allocation.

@@ -21,6 +21,15 @@ const (
 type key struct {
 	text string
 	rule
+	gaps []gap
+	// lost is what the reading has left out before the text, if the rule says that it follows an opener.
+	lost string
+	// isUnmistakable means that it is too long for other words to spell.
+	isUnmistakable bool
+}
+
+func (k key) equals(other key) bool {
+	return k.text == other.text && k.rule == other.rule && k.lost == other.lost && slices.Equal(k.gaps, other.gaps)
 }
 
 // An index finds any of many keys in a text, at a cost that hardly grows with their number.
@@ -39,7 +48,7 @@ type index struct {
 
 func newIndex(as reading, keys []key) *index {
 	slices.SortStableFunc(keys, func(a, b key) int { return cmp.Compare(a.text, b.text) })
-	x := &index{reading: as, keys: slices.Compact(keys), stride: maxStride}
+	x := &index{reading: as, keys: slices.CompactFunc(keys, key.equals), stride: maxStride}
 	for i, k := range x.keys {
 		shorter := i - 1
 		for shorter >= 0 && !strings.HasPrefix(k.text, x.keys[shorter].text) {

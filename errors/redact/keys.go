@@ -17,20 +17,12 @@ import (
 	"github.com/toolgate/toolgate/errors/internal/textutil"
 )
 
-// minJoined is the size from which a value is found with spaces or line breaks put into it. A shorter one would be by chance.
-const minJoined = 8
-
-// A rule says which matches of a key count, and how much they cover.
-type rule struct {
-	// minSize is the least text that a match takes. The key of `%41%42` is AB, but those two letters are not the secret.
-	minSize int
-	// isStart means that the key only opens a secret. All that follows it is taken for the rest.
-	isStart bool
-	// The key has no backslashes, so these say whether those beside a match belong to it.
-	takesBackslashesBefore, takesBackslashesAfter bool
-	// short is set if the key counts only as a word.
-	short *shortValue
-}
+const (
+	// minJoined is the size from which a value is found with spaces or line breaks put into it. A shorter one would be by chance.
+	minJoined = 8
+	// minUnmistakable is the number of characters from which other words do not spell a key by chance, however they are spaced.
+	minUnmistakable = 16
+)
 
 // A keySet gathers the keys for a matcher.
 type keySet struct {
@@ -80,6 +72,10 @@ func (s *keySet) formsOf(value string) []string {
 		asValidUTF8 := string([]rune(value))
 		misdecoded, _ := charmap.Windows1252.NewDecoder().String(value) // it replaces what it cannot read
 		forms = append(forms, asValidUTF8, misdecoded, norm.NFC.String(value), norm.NFD.String(value))
+		forms = append(forms, strings.Map(asHTMLReads, value))
+	}
+	for _, quote := range []string{`'`, `"`} { // SQL and CSV double them
+		forms = append(forms, strings.ReplaceAll(value, quote, quote+quote))
 	}
 	if s.anyCase && strings.Contains(value, "&") { // what looks like an entity may be another in this case, as &Lt; is
 		forms = append(forms, cases.Title(language.Und).String(value))
@@ -89,6 +85,7 @@ func (s *keySet) formsOf(value string) []string {
 
 func (s *keySet) addSpelling(text string, r rule) {
 	r.minSize = min(utf8.RuneCountInString(text), MinSecret)
+	r.hasBackslash = strings.Contains(text, `\`)
 	s.add(text, reading{asWritten, s.anyCase}, r)
 
 	r.takesBackslashesBefore = !isAlphanumeric(text[0])
@@ -98,12 +95,13 @@ func (s *keySet) addSpelling(text string, r rule) {
 
 	// Each encoder has its own way with a line break, so only the joined reading makes them alike.
 	hasControls := strings.ContainsFunc(text, func(c rune) bool { return kindOfCharacter(c)&(space|invisible) != 0 })
-	isDistinctive := len(text) >= minJoined && !plainWord.MatchString(text) && !strings.Contains(text, `\`)
+	isDistinctive := len(text) >= minJoined && !plainWord.MatchString(text) && !r.hasBackslash
 	if hasControls || isDistinctive || strings.Contains(text, " ") {
 		s.add(text, reading{joined, s.anyCase}, r)
 	}
 	switch {
 	case r.short != nil: // a word has no letters of an escape before it
+	case hasControls && r.lacksSeparators: // the joined reading would take any %20 for the 20 of "20 Main St"
 	case hasControls:
 		s.addAfterOpeners(text, reading{joined, s.anyCase}, r)
 	default:
@@ -114,20 +112,17 @@ func (s *keySet) addSpelling(text string, r rule) {
 // addAfterOpeners adds what becomes of a spelling whose start completes an escape, as in LIKE '%Beck%'.
 func (s *keySet) addAfterOpeners(spelling string, as reading, r rule) {
 	alone := as.of(spelling)
+	r.followsOpener = true
 	for _, before := range []string{"%", `\`} {
-		completed := as.of(before + spelling)
-		if strings.HasSuffix(completed, alone) {
-			continue
+		if !strings.HasSuffix(as.of(before+spelling), alone) {
+			s.add(before+spelling, as, r)
 		}
-		if as.drops == unescaped { // a match with no escape in it is other text
-			r.minSize = utf8.RuneCountInString(completed) + 1
-		}
-		s.add(before+spelling, as, r)
 	}
 }
 
 // addBase64 adds a value's base64, by itself and inside that of a longer text, on any number of lines.
 func (s *keySet) addBase64(value string, r rule) {
+	r.isBase64 = true
 	var all []string
 	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		all = append(all, encoding.EncodeToString([]byte(value)))
@@ -145,13 +140,26 @@ func (s *keySet) addBase64(value string, r rule) {
 
 func (s *keySet) add(spelling string, as reading, r rule) {
 	s.longest = max(s.longest, len(spelling))
-	text := as.of(spelling)
-	if r.isStart { // its end may be half of an escape
-		text = text[:min(len(text), startSize)]
+	if k := newKey(spelling, as, r); k.text != "" {
+		s.keys[as] = append(s.keys[as], k)
 	}
-	if text != "" {
-		s.keys[as] = append(s.keys[as], key{text, r})
+}
+
+func newKey(spelling string, as reading, r rule) key {
+	reader := newReader(spelling, true)
+	defer reader.close()
+	text := as.foldedCopy(reader.read(as))
+	k := key{text: text, rule: r}
+	if text == "" {
+		return k
 	}
+	k.gaps = gapsIn(&reader.simplified, span{0, len(text)})
+	// Zeros pad many numbers alike.
+	k.isUnmistakable = utf8.RuneCountInString(strings.TrimLeft(spelling, "0")) >= minUnmistakable
+	if r.followsOpener {
+		k.lost = strings.Clone(reader.simplified.source[:reader.simplified.sourceOf(0).start])
+	}
+	return k
 }
 
 // escapedOnce returns a value as JSON, a URL and HTML have it, where that differs from the value.

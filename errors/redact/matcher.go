@@ -3,7 +3,6 @@ package redact
 import (
 	"cmp"
 	"slices"
-	"strings"
 )
 
 // A matcher finds a set of secrets. It simplifies a text in a few ways, looks in each of these readings
@@ -18,7 +17,7 @@ type matcher struct {
 func newMatcher(secrets []string) *matcher {
 	keys := newKeySet(false)
 	for _, secret := range secrets {
-		keys.addText(secret, rule{})
+		keys.addText(secret, rule{keepsSpacing: true})
 		keys.addBase64(secret, rule{})
 	}
 	return keys.matcher()
@@ -58,6 +57,7 @@ type scan struct {
 	*matcher
 	work       budget
 	forResults bool
+	samples    sightings // those in the current text
 }
 
 // replace covers the secrets in a text. In JSON that is one token, and member is the name of the member that it is in.
@@ -77,11 +77,17 @@ func (s *scan) find(member, text string) (found []span) {
 	}
 	r := newReader(text, true)
 	defer r.close()
+	isFinished := true
 	for _, x := range s.indexes {
 		if r.needs(x.reading) {
 			s.work.allow(text)
 			found = merged(s.appendMatches(found, x, r, member))
+			isFinished = isFinished && !s.work.isSpent()
 		}
+	}
+	if len(s.samples) > 0 {
+		found = merged(append(found, s.samples.values(len(text), isFinished)...))
+		clear(s.samples)
 	}
 	return found
 }
@@ -92,11 +98,11 @@ func (s *scan) appendMatches(found []span, x *index, r *reader, member string) [
 	for at := x.nextStart(read, 0); at < len(read); at = x.nextStart(read, at+1) {
 		for i := x.longestAt(read[at:], &s.work); i >= 0; i = x.shorter[i] {
 			k := &x.keys[i]
-			part, counts := s.judge(k, r, span{at, at + len(k.text)}, member)
-			if counts && k.isStart {
-				return append(found, span{part.start, len(r.text)})
-			}
-			if counts {
+			m := r.matchAt(span{at, at + len(k.text)})
+			part, counts := s.judge(k, &m, member)
+			if counts && k.sample.of != nil {
+				s.samples.add(k.sample, part)
+			} else if counts {
 				found = append(found, part)
 			}
 		}
@@ -106,28 +112,6 @@ func (s *scan) appendMatches(found []span, x *index, r *reader, member string) [
 		}
 	}
 	return found
-}
-
-// judge applies a key's rule to its match in the last reading, and returns the part of the text to cover.
-func (s *scan) judge(k *key, r *reader, match span, member string) (part span, counts bool) {
-	s.work.spend(matchWork)
-	// What stands beside a match is best seen with the escapes undone, but nothing left out.
-	around, inner := r.simplified.source, r.simplified.trace(match)
-	part = inner
-	if k.takesBackslashesBefore {
-		part.start = len(strings.TrimRight(around[:part.start], `\`))
-	}
-	if k.takesBackslashesAfter {
-		part.end = len(around) - len(strings.TrimLeft(around[part.end:], `\`))
-	}
-	s.work.spend(inner.start - part.start + part.end - inner.end)
-	if k.short != nil {
-		if part, counts = s.asWord(k.short, around, part, member); !counts {
-			return span{}, false
-		}
-	}
-	part = r.traceToText(part)
-	return part, part.end-part.start >= k.minSize
 }
 
 // merged sorts spans, and makes one of those that overlap.

@@ -9,10 +9,8 @@ import (
 const (
 	// MaxPrivate is the most private values that a set holds. Past it, the oldest go.
 	MaxPrivate = 512
-	// wholeBytes bounds the values that are compared whole, since a caller chooses them. The rest are found by their starts.
+	// wholeBytes bounds the values that are compared whole, since a caller chooses them. The rest are found by samples.
 	wholeBytes = 16 << 10
-	// startSize is how many bytes are compared of a value that is found by its start.
-	startSize = 66
 	// minWord is the size below which a value is so common that only its name gives it away.
 	minWord = 3
 )
@@ -131,11 +129,11 @@ func (l *layer) newMatcher(values []Private) *privateMatcher {
 		value = strings.TrimSpace(value)
 		switch {
 		case value == "" || value == Marker:
-		case len(value) <= max(room, startSize):
+		case len(value) <= max(room, sampleSize):
 			room -= len(value)
 			keys.addWhole(Private{Name: private.Name, Value: value})
 		default:
-			keys.addStart(value)
+			keys.addSamples(value)
 		}
 	}
 	return &privateMatcher{long: keys.long.matcher(), short: keys.short.matcher()}

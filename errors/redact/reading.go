@@ -35,6 +35,7 @@ type reader struct {
 	unescaper             unescaper
 	simplified            view
 	last                  reading
+	lastText              string // the text in that reading
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -65,10 +66,12 @@ func (r *reader) read(as reading) string {
 	changes := kinds & as.changes()
 	if changes&blank != 0 && !r.isTraced { // blanks are many, and quicker to drop all at once
 		as.simplify(&r.simplified, changes&^blank)
-		return r.simplified.finishWithout(' ')
+		r.lastText = r.simplified.finishWithout(' ')
+	} else {
+		as.simplify(&r.simplified, changes)
+		r.lastText = r.simplified.finish()
 	}
-	as.simplify(&r.simplified, changes)
-	return r.simplified.finish()
+	return r.lastText
 }
 
 // needs reports whether a reading can find anything in the text that the others do not.
@@ -88,7 +91,11 @@ func (r *reader) traceToText(part span) span {
 func (as reading) of(spelling string) string {
 	r := newReader(spelling, false)
 	defer r.close()
-	text := []byte(r.read(as))
+	return as.foldedCopy(r.read(as))
+}
+
+func (as reading) foldedCopy(read string) string {
+	text := []byte(read)
 	for i, b := range text {
 		text[i] = as.folded(b)
 	}

@@ -1,16 +1,12 @@
 package redact
 
 import (
-	"bytes"
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolgate/toolgate/errors/internal/textutil"
 )
@@ -128,67 +124,6 @@ func (s *Secrets) scrub(text string, forResults bool) (clean string, changed boo
 	}
 	tokens := scan{matcher: index}
 	return scrubTokens(index, text, tokens.replace)
-}
-
-// replacer scrubs a text. In JSON that is one token, and name is that of the member whose value it is, or is in.
-type replacer func(name, token string) string
-
-func scrubTokens(index *matcher, text string, replace replacer) (clean string, changed bool) {
-	clean, ok := scrubJSON(text, replace)
-	if !ok {
-		clean = replace("", text)
-		return clean, clean != text
-	}
-	if !index.mayBeIn(clean) {
-		return clean, clean != text
-	}
-	left := index.find(clean)
-	if slices.ContainsFunc(left, func(part span) bool { return strings.ContainsAny(clean[part.start:part.end], `",[]{}`) }) {
-		// A secret that is itself JSON lies across tokens. What is left can only be kept as one string.
-		return textutil.JSONString(covered(clean, left)), true
-	}
-	return clean, clean != text
-}
-
-// scrubJSON scrubs each token by itself, so that no replacement cuts an escape or a token in two.
-func scrubJSON(text string, replace replacer) (clean string, ok bool) {
-	var out strings.Builder
-	decoder := jsontext.NewDecoder(bytes.NewBufferString(text), textutil.LenientJSON)
-	done, names, name := 0, 0, ""
-	for first := true; first || decoder.StackDepth() > 0; first = false {
-		previousEnd := decoder.InputOffset()
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return "", false
-		}
-		if !strings.ContainsRune(`"0tf`, rune(token.Kind())) {
-			continue
-		}
-		value := token.String()
-		container, n := decoder.StackIndex(decoder.StackDepth())
-		isName := container == '{' && n%2 == 1
-		if isName {
-			name = ""
-		}
-		scrubbed := replace(name, value)
-		if isName {
-			name = value
-		}
-		if scrubbed == value {
-			continue
-		}
-		if isName {
-			names++
-			if names > 1 {
-				scrubbed += "#" + strconv.Itoa(names) // names must stay distinct
-			}
-		}
-		start := len(text) - len(strings.TrimLeft(text[previousEnd:], textutil.JSONSpace+",:"))
-		out.WriteString(text[done:start])
-		out.WriteString(textutil.JSONString(scrubbed))
-		done = int(decoder.InputOffset())
-	}
-	return out.String() + text[done:], strings.Trim(text[decoder.InputOffset():], textutil.JSONSpace) == ""
 }
 
 // Writer scrubs each Write on its way to w. It suits a logger, which writes whole records:

@@ -34,15 +34,16 @@ func escapedSlashes(text string) string { return strings.ReplaceAll(escapedJSON(
 func inBase64(text string) string       { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 // asciiJSON escapes as Python's json.dumps does.
-func asciiJSON(text string) (out string) {
+func asciiJSON(text string) string {
+	var out []byte
 	for _, unit := range utf16.Encode([]rune(escapedJSON(text))) {
 		if unit < 0x80 {
-			out += string(rune(unit))
+			out = append(out, byte(unit))
 		} else {
-			out += fmt.Sprintf(`\u%04x`, unit)
+			out = fmt.Appendf(out, `\u%04x`, unit)
 		}
 	}
-	return out
+	return string(out)
 }
 
 // entities writes all but ASCII letters as numbers in a format.
@@ -165,7 +166,7 @@ func TestScrubKeepsJSONValid(t *testing.T) {
 		`{"secret-one":1,"secret-two":2}`:     `{"[redacted]":1,"[redacted]#2":2}`,
 		`"secret-one-two"`:                    `"[redacted]"`,
 		`{"a":"\nothing"}`:                    `{"a":"\nothing"}`,
-		`{"config":{"k":"v"},"b":"nothing"}`:  `"{\"config\":[redacted],\"b\":\"[redacted]\"}"`,
+		`{"config":{"k":"v"},"b":"nothing"}`:  `{"config":{"[redacted]":"[redacted]"},"b":"[redacted]"}`,
 		`{"cut off":"secret-one","secret-two`: `{"cut off":"[redacted]","[redacted]`,
 	} {
 		if got := s.ScrubString(text); got != want {

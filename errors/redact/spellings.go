@@ -15,46 +15,50 @@ import (
 // privateKeys gathers the keys of private values, in the spellings to which upstreams normalise them.
 type privateKeys struct {
 	long, short *keySet
-	words       map[Private]bool // those that short has
+	words       map[word]*shortValue // those that short has
 }
 
 func newPrivateKeys() privateKeys {
-	return privateKeys{long: newKeySet(true), short: newKeySet(true), words: map[Private]bool{}}
+	return privateKeys{long: newKeySet(true), short: newKeySet(true), words: map[word]*shortValue{}}
 }
+
+// paddedNumber is an identifier rather than an amount. Without its zeros it is any other number.
+var paddedNumber = regexp.MustCompile(`^0\d+$`)
 
 func (k privateKeys) addWhole(p Private) {
 	if len(p.Value) < MinSecret {
-		k.addWord(p)
+		k.addWord(p.Name, word{text: p.Value})
 	} else {
 		k.addLong(p.Value, rule{})
 	}
+	isPadded := paddedNumber.MatchString(p.Value)
 	for _, number := range numberSpellings(p.Value) {
-		if len(number) < MinSecret || len(p.Value) < MinSecret {
-			k.addWord(Private{Name: p.Name, Value: number})
-		} else {
-			k.long.addText(number, rule{})
+		switch {
+		case number == p.Value, isPadded && p.Name == "":
+		case isPadded || len(number) < MinSecret || len(p.Value) < MinSecret:
+			k.addWord(p.Name, word{text: number, isNumber: true, needsName: isPadded})
+		default:
+			k.long.addText(number, rule{isNumber: true})
 		}
 	}
 }
 
-// addStart takes more of a value than is compared, since a reading shortens it.
-func (k privateKeys) addStart(value string) {
-	k.addLong(value[:characterStart(value, min(len(value), 2*startSize))], rule{isStart: true})
-	k.long.longest = max(k.long.longest, len(value))
-}
-
-func (k privateKeys) addWord(p Private) {
-	if !k.words[p] {
-		k.words[p] = true
-		k.short.addText(p.Value, rule{short: &shortValue{p, lettersOf(p.Name)}})
+func (k privateKeys) addWord(name string, w word) {
+	if k.words[w] == nil {
+		k.words[w] = &shortValue{word: w, names: map[rune][]string{}}
+		k.short.addText(w.text, rule{short: k.words[w], isNumber: w.isNumber})
 	}
+	k.words[w].addName(name)
 }
 
 func (k privateKeys) addLong(value string, r rule) {
 	// Base64 hides the case and the escapes of what it holds, so the usual ones are encoded.
 	inBase64 := append(escapedOnce(value), norm.NFC.String(value), norm.NFD.String(value))
 	for _, spelling := range spellings(value) {
-		k.long.addText(spelling, r)
+		asText := r
+		asText.isPhrase = strings.ContainsFunc(value, unicode.IsSpace)
+		asText.lacksSeparators = spelling != value
+		k.long.addText(spelling, asText)
 		upper := cases.Upper(language.Und).String(spelling)
 		inBase64 = append(inBase64, spelling, strings.ToLower(spelling), strings.ToUpper(spelling), upper)
 	}
@@ -84,7 +88,7 @@ var decimalNumber = regexp.MustCompile(`^[-+]?\d+(\.\d+)?([eE][-+]?\d+)?$`)
 
 // numberSpellings returns what programs print for a value that they have read as a float, such as 1.5 for 1.50.
 func numberSpellings(value string) []string {
-	if len(value) > startSize || !decimalNumber.MatchString(value) {
+	if len(value) > sampleSize || !decimalNumber.MatchString(value) {
 		return nil
 	}
 	number, err := strconv.ParseFloat(value, 64)
@@ -95,7 +99,7 @@ func numberSpellings(value string) []string {
 	digits, exponent, _ := strings.Cut(scientific, "e")
 	power, _ := strconv.Atoi(exponent)
 	all := []string{scientific, digits + "e" + strconv.Itoa(power)}
-	if plain := strconv.FormatFloat(number, 'f', -1, 64); len(plain) <= startSize {
+	if plain := strconv.FormatFloat(number, 'f', -1, 64); len(plain) <= sampleSize {
 		all = append(all, plain)
 	}
 	return all

@@ -66,7 +66,7 @@ func (u *unescaper) undo(open int) int {
 		} else if open < u.spelledEnd {
 			u.spelledEnd = 0
 		}
-		open = lastOpener(u.written)
+		open = lastOpener(textutil.View(u.written))
 	}
 	return open
 }
@@ -102,7 +102,7 @@ func (u *unescaper) put(start int, e escape) {
 }
 
 // lastOpener finds the escape that the end of a text may be in.
-func lastOpener(text []byte) int {
+func lastOpener(text string) int {
 	for i := len(text) - 1; i >= max(0, len(text)-longestEscape) && text[i] < utf8.RuneSelf; i-- {
 		if kindOf[text[i]]&opener != 0 {
 			return i

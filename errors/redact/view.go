@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"iter"
 	"sort"
 
 	"github.com/toolgate/toolgate/errors/internal/textutil"
@@ -95,8 +96,28 @@ func (v *view) trace(part span) span {
 	return span{v.sourceOf(part.start).start, v.sourceOf(part.end - 1).end}
 }
 
+// omissions yields each offset inside a part of the view at which some of the source is left out, and what that is.
+func (v *view) omissions(part span) iter.Seq2[int, span] {
+	return func(yield func(int, span) bool) {
+		for _, e := range v.edits[v.firstEditAfter(part.start):] {
+			if int(e.at) >= part.end || e.size == 0 && !yield(int(e.at), span{int(e.from), int(e.to)}) {
+				return
+			}
+		}
+	}
+}
+
+// splitsEdit reports whether the bytes on both sides of an offset stand for the same part of the source.
+func (v *view) splitsEdit(offset int) bool {
+	return offset > 0 && v.sourceOf(offset-1) == v.sourceOf(offset)
+}
+
+func (v *view) firstEditAfter(offset int) int {
+	return sort.Search(len(v.edits), func(i int) bool { return int(v.edits[i].at) > offset })
+}
+
 func (v *view) sourceOf(offset int) span {
-	later := sort.Search(len(v.edits), func(i int) bool { return int(v.edits[i].at) > offset })
+	later := v.firstEditAfter(offset)
 	if later == 0 {
 		return span{offset, offset + 1}
 	}

@@ -1,74 +1,130 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// maxPunctuation is how much may lie in and after a name, besides its own. Two quotes in five layers of JSON take 32 bytes.
-const maxPunctuation = 40
+const (
+	// maxPunctuation is how much may lie in a name, besides its own, or after it. Two quotes in five layers of JSON take 32 bytes.
+	maxPunctuation = 40
+	// maxMarkup is how much may lie between a name and its value, if there are tags.
+	maxMarkup = 256
+	// characterWork is the cost of looking at a character before a short value, and nameWork that of trying a name.
+	characterWork = 2
+	nameWork      = 6
+)
 
-// shortValue is a private value under MinSecret.
-type shortValue struct {
-	Private
-	nameLetters string
+// A word is a spelling of a private value that is too short, or too unlike it, to look for anywhere.
+type word struct {
+	text string
+	// isNumber is as in a rule.
+	isNumber bool
+	// needsName means that it stands for the value only after its name, even in a failure.
+	needsName bool
 }
 
-// asWord reports whether a part of a text is a whole word that stands for a short value, and returns that word.
-func (s *scan) asWord(v *shortValue, text string, part span, member string) (word span, counts bool) {
-	if strings.Contains(v.Value, ".") { // a fraction takes the zeros that pad it
-		padding := len(text[part.end:]) - len(strings.TrimLeft(text[part.end:], "0"))
-		s.work.spend(padding)
-		part.end += padding
+// shortValue is a word, with the names of all the arguments that hold it.
+type shortValue struct {
+	word
+	// names has the letters of each name, under the last of them.
+	names map[rune][]string
+	// isNameless means that a credential has the value, or an argument with no letters in its name.
+	isNameless bool
+}
+
+func (v *shortValue) addName(name string) {
+	letters := lettersOf(name)
+	if letters == "" {
+		v.isNameless = true
+		return
 	}
-	before, after := text[:part.start], text[part.end:]
-	return part, endsWord(before) && !startsInWord(after) && s.isMeant(v, member, before)
+	last, _ := utf8.DecodeLastRuneInString(letters)
+	if !slices.Contains(v.names[last], letters) {
+		v.names[last] = append(v.names[last], letters)
+	}
 }
 
 // isMeant reports whether a word that spells a short value stands for it. In a result that may be another number
 // by chance, so there it must follow its name, or be in a member of that name.
 func (s *scan) isMeant(v *shortValue, member, before string) bool {
-	isCommon := s.forResults || len(v.Value) < minWord || v.Value == "true" || v.Value == "false"
-	needsName := isCommon && v.Name != ""
-	return !needsName || s.endsInName(member, v) || s.endsInName(before, v)
+	isCommon := s.forResults || v.needsName || len(v.text) < minWord || v.text == "true" || v.text == "false"
+	return !isCommon || v.isNameless || s.endsInName(member, v) || s.followsName(before, v)
 }
 
-// endsInName reports whether a value's name is the last thing in a text, in any letter case and with any punctuation.
+// followsName reports whether only punctuation and tags lie between one of a value's names and the end of a text.
+func (s *scan) followsName(text string, v *shortValue) bool {
+	text = s.trimPunctuation(text)
+	if s.endsInName(text, v) { // the nearest tag may itself be the name
+		return true
+	}
+	limit := max(0, len(text)-maxMarkup)
+	rest := text
+	for len(rest) > limit && strings.HasSuffix(rest, ">") {
+		open := strings.LastIndexByte(rest[limit:], '<')
+		s.work.spend(len(rest) - limit - open)
+		if open < 0 {
+			return false
+		}
+		rest = s.trimPunctuation(rest[:limit+open])
+	}
+	return len(rest) < len(text) && !strings.HasSuffix(rest, ">") && s.endsInName(rest, v)
+}
+
+// trimPunctuation takes signs, spaces and escapes such as `\n` off a text's end, as far as a word or a tag.
+func (s *scan) trimPunctuation(text string) string {
+	for limit := max(0, len(text)-maxPunctuation); len(text) > limit; {
+		last, size := utf8.DecodeLastRuneInString(text)
+		if last == '>' || inWord(last) && !endsInEscape(text) {
+			break
+		}
+		s.work.spend(characterWork)
+		text = text[:len(text)-size]
+	}
+	return text
+}
+
+// endsInName reports whether one of a value's names is the last thing in a text, in any letter case and with any punctuation.
 func (s *scan) endsInName(text string, v *shortValue) bool {
-	const characterWork = 2
-	text = text[max(0, len(text)-len(v.Name)-maxPunctuation):]
-	letters := v.nameLetters
-	for letters != "" && text != "" {
+	last, rest := s.lastLetter(text, max(0, len(text)-maxPunctuation))
+	return slices.ContainsFunc(v.names[last], func(name string) bool {
+		s.work.spend(nameWork)
+		return s.endsInLetters(rest, name[:len(name)-utf8.RuneLen(last)])
+	})
+}
+
+func (s *scan) endsInLetters(text, letters string) bool {
+	limit := max(0, len(text)-len(letters)-maxPunctuation)
+	for letters != "" {
+		wanted, size := utf8.DecodeLastRuneInString(letters)
+		letters = letters[:len(letters)-size]
+		var last rune
+		if last, text = s.lastLetter(text, limit); last != wanted {
+			return false
+		}
+	}
+	return true
+}
+
+// lastLetter returns a text's last letter or digit in lower case, with all before it. It is 0 if none lies past the limit.
+func (s *scan) lastLetter(text string, limit int) (letter rune, rest string) {
+	for len(text) > limit {
 		s.work.spend(characterWork)
 		last, size := utf8.DecodeLastRuneInString(text)
 		text = text[:len(text)-size]
-		if !inWord(last) {
-			continue
+		if inWord(last) {
+			return unicode.ToLower(last), text
 		}
-		wanted, size := utf8.DecodeLastRuneInString(letters)
-		if unicode.ToLower(last) != wanted {
-			return false
-		}
-		letters = letters[:len(letters)-size]
 	}
-	return letters == ""
-}
-
-func endsWord(before string) bool {
-	last, _ := utf8.DecodeLastRuneInString(before)
-	return !inWord(last) || endsInEscape(before)
+	return 0, text
 }
 
 // endsInEscape reports whether a text's last letter belongs to an escape such as `\n`, and so to no word.
 func endsInEscape(text string) bool {
 	n := len(text)
 	return n >= 2 && text[n-2] == '\\' && strings.IndexByte(controlLetters, text[n-1]) >= 0
-}
-
-func startsInWord(after string) bool {
-	first, _ := utf8.DecodeRuneInString(after)
-	return inWord(first)
 }
 
 func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
