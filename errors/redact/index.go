@@ -28,7 +28,7 @@ type key struct {
 	isUnmistakable bool
 }
 
-func (k key) equals(other key) bool {
+func (k *key) equals(other *key) bool {
 	return k.text == other.text && k.rule == other.rule && k.lost == other.lost && slices.Equal(k.gaps, other.gaps)
 }
 
@@ -36,7 +36,7 @@ func (k key) equals(other key) bool {
 type index struct {
 	reading
 	// keys are sorted. For each, shorter has the last one before it that it starts with, or -1.
-	keys    []key
+	keys    []*key
 	shorter []int
 	// opens marks the bytes that a key can start with.
 	opens [256]bool
@@ -46,9 +46,9 @@ type index struct {
 	stride int
 }
 
-func newIndex(as reading, keys []key) *index {
-	slices.SortStableFunc(keys, func(a, b key) int { return cmp.Compare(a.text, b.text) })
-	x := &index{reading: as, keys: slices.CompactFunc(keys, key.equals), stride: maxStride}
+func newIndex(as reading, keys []*key) *index {
+	slices.SortStableFunc(keys, func(a, b *key) int { return cmp.Compare(a.text, b.text) })
+	x := &index{reading: as, keys: slices.CompactFunc(keys, (*key).equals), stride: maxStride}
 	for i, k := range x.keys {
 		shorter := i - 1
 		for shorter >= 0 && !strings.HasPrefix(k.text, x.keys[shorter].text) {

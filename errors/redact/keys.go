@@ -27,12 +27,12 @@ const (
 // A keySet gathers the keys for a matcher.
 type keySet struct {
 	anyCase bool
-	keys    map[reading][]key
+	keys    map[reading][]*key
 	// longest is the size of the longest spelling.
 	longest int
 }
 
-func newKeySet(anyCase bool) *keySet { return &keySet{anyCase: anyCase, keys: map[reading][]key{}} }
+func newKeySet(anyCase bool) *keySet { return &keySet{anyCase: anyCase, keys: map[reading][]*key{}} }
 
 func (s *keySet) matcher() *matcher {
 	m := &matcher{longest: s.longest}
@@ -145,17 +145,16 @@ func (s *keySet) add(spelling string, as reading, r rule) {
 	}
 }
 
-func newKey(spelling string, as reading, r rule) key {
-	reader := newReader(spelling, true)
+func newKey(spelling string, as reading, r rule) *key {
+	reader := newReader(spelling, !r.isBase64) // the trace shows the gaps, which base64 ignores
 	defer reader.close()
-	text := as.foldedCopy(reader.read(as))
-	k := key{text: text, rule: r}
-	if text == "" {
+	k := &key{text: as.foldedCopy(reader.read(as)), rule: r}
+	if k.text == "" || r.isBase64 {
 		return k
 	}
-	k.gaps = gapsIn(&reader.simplified, span{0, len(text)})
-	// Zeros pad many numbers alike.
-	k.isUnmistakable = utf8.RuneCountInString(strings.TrimLeft(spelling, "0")) >= minUnmistakable
+	k.gaps = gapsIn(&reader.simplified, span{0, len(k.text)})
+	unpadded := strings.TrimLeft(spelling, "0") // zeros pad many numbers alike
+	k.isUnmistakable = utf8.RuneCountInString(unpadded) >= minUnmistakable
 	if r.followsOpener {
 		k.lost = strings.Clone(reader.simplified.source[:reader.simplified.sourceOf(0).start])
 	}

@@ -97,7 +97,7 @@ func (s *scan) appendMatches(found []span, x *index, r *reader, member string) [
 	read := r.read(x.reading)
 	for at := x.nextStart(read, 0); at < len(read); at = x.nextStart(read, at+1) {
 		for i := x.longestAt(read[at:], &s.work); i >= 0; i = x.shorter[i] {
-			k := &x.keys[i]
+			k := x.keys[i]
 			m := r.matchAt(span{at, at + len(k.text)})
 			part, counts := s.judge(k, &m, member)
 			if counts && k.sample.of != nil {

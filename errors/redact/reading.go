@@ -4,6 +4,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/toolgate/toolgate/errors/internal/textutil"
 )
 
 // A reading is a way to simplify a text. A secret is found where its reading is a part of the text's.
@@ -99,7 +101,7 @@ func (as reading) foldedCopy(read string) string {
 	for i, b := range text {
 		text[i] = as.folded(b)
 	}
-	return string(text)
+	return textutil.View(text)
 }
 
 // folded returns a byte as a key has it.
