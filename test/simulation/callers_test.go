@@ -112,7 +112,7 @@ func (c *caller) pause(j *job) {
 // patience is the chance in a hundred that a caller fetches its call and sends no other. One who never learnt to wait
 // would queue calls to an unguarded tool faster than a budget lets them run, and always watch the last in line.
 func (j *job) patience() int {
-	if j.toldRunning && j.requests > mostRequests/3 {
+	if j.toldToWait && j.requests > mostRequests/3 {
 		return 90
 	}
 	return 50

@@ -22,7 +22,7 @@ type job struct {
 	amountAsText, viaFallback bool
 	toFetch                   string // the id of its call, once the caller has been told that
 	toldPending               bool
-	toldRunning               bool // by its latest answer
+	toldToWait                bool // by its latest answer
 
 	tries, requests int
 	done            bool
@@ -90,7 +90,7 @@ func (j *job) newTry(r *request, wait *time.Duration) *try {
 func (j *job) follow(answer gateway.Answer) {
 	w := j.caller.w
 	twin := w.madeBy[answer.Twin]
-	j.toldRunning = answer.Code == errors.Running
+	j.toldToWait = answer.Next == errors.Wait
 	switch {
 	case answer.Status == errors.Succeeded:
 		j.done, j.atRest = true, j.requests == 1
