@@ -189,3 +189,14 @@ func TestTextThatOnlyReadsLikeAValueStays(t *testing.T) {
 		t.Error("a configured secret was found in another case")
 	}
 }
+
+func TestAnAccountNumberIsFoundInGroupsOfFour(t *testing.T) {
+	for value, echo := range map[string]string{
+		"4242424242424242":       "4242-4242-4242-4242",
+		"DE89370400440532013000": "DE89+3704+0044+0532+0130+00",
+	} {
+		if got := privateOf(value).ScrubString("saw " + echo + " here"); got != "saw [redacted] here" {
+			t.Errorf("%q: %q", value, got)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strconv"
@@ -65,6 +66,18 @@ func (k privateKeys) addLong(value string, r rule) {
 	for _, spelling := range longEnough(inBase64) {
 		k.long.addBase64(spelling, r)
 	}
+	if accountNumber.MatchString(value) { // a reading already sees through spaces
+		for _, separator := range []string{"-", "+"} {
+			k.long.addText(inFours(value, separator), r)
+		}
+	}
+}
+
+// accountNumber is a card's number or an IBAN, which is often printed in groups of four.
+var accountNumber = regexp.MustCompile(`^(\d{12,19}|[A-Za-z]{2}\d\d[A-Za-z\d]{11,30})$`)
+
+func inFours(value, separator string) string {
+	return string(bytes.Join(slices.Collect(slices.Chunk([]byte(value), 4)), []byte(separator)))
 }
 
 // groupedDigits is a number as people write it, such as that of a card or a phone.
