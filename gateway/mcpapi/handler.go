@@ -20,6 +20,7 @@ import (
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/grpcapi"
+	"github.com/toolgate/toolgate/gateway/internal/workers"
 	"github.com/toolgate/toolgate/internal/mcpwire"
 	"github.com/toolgate/toolgate/tools"
 )
@@ -76,6 +77,7 @@ type Handler struct {
 	closing context.Context
 	close   context.CancelFunc
 	streams atomic.Int32
+	workers *workers.Pool
 
 	requests  table[context.CancelCauseFunc] // by session and id
 	listeners table[context.CancelFunc]      // of running calls, by session and id
@@ -90,6 +92,7 @@ func New(g Gateway, editor Editor, upstreams Upstreams, version string) *Handler
 	h.Challenge = func() string { return "Bearer" }
 	h.identity = &mcp.Implementation{Name: "toolgate", Version: version}
 	h.closing, h.close = context.WithCancel(context.Background())
+	h.workers = workers.NewPool(h.closing.Done())
 	h.sdk = h.newSDK()
 	h.index.Store(newIndex(g))
 	g.OnToolsChange(func() { close(h.index.Swap(newIndex(g)).outdated) })

@@ -63,11 +63,11 @@ func (h *Handler) startOrResume(ctx context.Context, x *exchange, send sendFunc)
 	}
 	own, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	pending.cancel, pending.abandoned = cancel, own.Done()
-	go func() {
+	h.workers.Go(func() {
 		defer cancel(nil)
 		run := func(*mcpwire.Message) *mcpwire.Message { return pending.run(own, x, send) }
 		pending.done <- mcpwire.Guard(x.Message, run)
-	}()
+	})
 	return h.relayEvents(ctx, x, pending)
 }
 
