@@ -21,10 +21,10 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/refusals"
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/gateway/internal/waiters"
-	"github.com/toolgate/toolgate/gateway/internal/workers"
 	"github.com/toolgate/toolgate/gateway/settings"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/internal/clip"
+	"github.com/toolgate/toolgate/internal/workers"
 	"github.com/toolgate/toolgate/ledger"
 	"github.com/toolgate/toolgate/tools"
 )

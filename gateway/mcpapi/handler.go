@@ -20,8 +20,8 @@ import (
 	"github.com/toolgate/toolgate/gateway"
 	"github.com/toolgate/toolgate/gateway/auth"
 	"github.com/toolgate/toolgate/gateway/grpcapi"
-	"github.com/toolgate/toolgate/gateway/internal/workers"
 	"github.com/toolgate/toolgate/internal/mcpwire"
+	"github.com/toolgate/toolgate/internal/workers"
 	"github.com/toolgate/toolgate/tools"
 )
 
