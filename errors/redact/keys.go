@@ -103,17 +103,20 @@ func (s *keySet) addSpelling(text string, r rule) {
 	case r.short != nil: // a word has no letters of an escape before it
 	case hasControls && r.lacksSeparators: // the joined reading would take any %20 for the 20 of "20 Main St"
 	case hasControls:
-		s.addAfterOpeners(text, reading{joined, s.anyCase}, r)
+		s.addAfterOpeners(text, reading{joined, s.anyCase}, r, "%", `\`)
 	default:
-		s.addAfterOpeners(text, reading{unescaped, s.anyCase}, r)
+		s.addAfterOpeners(text, reading{unescaped, s.anyCase}, r, "%", `\`)
+		if strings.Contains(text, " ") { // the joined reading takes the B of DOM\Bob for an escape's letter
+			s.addAfterOpeners(text, reading{joined, s.anyCase}, r, `\`)
+		}
 	}
 }
 
 // addAfterOpeners adds what becomes of a spelling whose start completes an escape, as in LIKE '%Beck%'.
-func (s *keySet) addAfterOpeners(spelling string, as reading, r rule) {
+func (s *keySet) addAfterOpeners(spelling string, as reading, r rule, openers ...string) {
 	alone := as.of(spelling)
 	r.followsOpener = true
-	for _, before := range []string{"%", `\`} {
+	for _, before := range openers {
 		if !strings.HasSuffix(as.of(before+spelling), alone) {
 			s.add(before+spelling, as, r)
 		}

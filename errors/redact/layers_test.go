@@ -200,3 +200,13 @@ func TestAnAccountNumberIsFoundInGroupsOfFour(t *testing.T) {
 		}
 	}
 }
+
+func TestAWrappedValueIsFoundAfterABackslash(t *testing.T) {
+	secrets := privateOf("Bob Tanner")
+	if got := secrets.ScrubString(`saw DOM\\Bob\nTanner here`); strings.Contains(got, "Tanner") {
+		t.Errorf("it became %q", got)
+	}
+	if other := `saw DOM\\Rob\nTanner and Job Tanner`; secrets.ScrubString(other) != other {
+		t.Errorf("%q was masked", other)
+	}
+}
