@@ -1,5 +1,6 @@
 /** Tells the gateway a framework's defaults, so that a call still meets its twins after its tool has gained a parameter. */
 
+import { isDeepStrictEqual } from "node:util";
 import { isObject, type JSONObject } from "./json.js";
 
 /** Leaves room for the rest of a definition, of which the gateway takes 64 KB. */
@@ -18,9 +19,43 @@ export function defaultsOf(schemaOf: () => unknown): JSONObject | undefined {
   }
 }
 
+/**
+ * Returns the name of a member whose default the program computes, such as a new id or the time, if there is one.
+ * `schemaOf` must convert the schema anew each time.
+ */
+export function computedDefault(schemaOf: () => unknown): string | undefined {
+  const first = statedDefaults(schemaOf);
+  const readAt = Date.now();
+  while (first.length > 0 && Date.now() === readAt) {
+    // A time must get the chance to differ.
+  }
+  const second = first.length > 0 ? statedDefaults(schemaOf) : [];
+  return first.find(({ value }, i) => isNow(value) || !isDeepStrictEqual(value, second[i]?.value))?.name;
+}
+
+function statedDefaults(schemaOf: () => unknown): StatedDefault[] {
+  try {
+    return new Outline(schemaOf()).defaults;
+  } catch {
+    return []; // as in defaultsOf
+  }
+}
+
+/** Finds a time that is too coarse to have changed in a millisecond. */
+function isNow(value: unknown): boolean {
+  const time = typeof value === "number" ? 1000 * value : Date.parse(String(value));
+  return Math.abs(time - Date.now()) <= 60_000;
+}
+
+interface StatedDefault {
+  name: string;
+  value: unknown;
+}
+
 /** A copy of the few keywords that lead to defaults. A model's provider takes schemas that a validator would refuse. */
 class Outline {
   readonly definitions: Record<string, JSONObject> = {};
+  readonly defaults: StatedDefault[] = [];
   readonly #root: unknown;
   readonly #names = new Map<string, string>();
 
@@ -58,6 +93,9 @@ class Outline {
   #copyEach(schemas: JSONObject, required: string[]): JSONObject {
     const copies = Object.entries(schemas).map(([name, schema]) => {
       const copy = this.#copy(schema);
+      if (copy.default !== undefined) {
+        this.defaults.push({ name, value: copy.default });
+      }
       // Zod states no default for an object that it makes from its members' own.
       const isMadeOfDefaults = required.includes(name) && copy.default === undefined && hasOnlyDefaults(copy);
       return [name, isMadeOfDefaults ? { ...copy, default: {} } : copy];

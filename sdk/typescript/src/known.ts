@@ -1,7 +1,7 @@
 /** What the adapters need to know of a gateway's tools. They match a framework's tool to one by its name. */
 
 import { type Answer, notRun } from "./answer.js";
-import { defaultsOf } from "./defaults.js";
+import { computedDefault, defaultsOf } from "./defaults.js";
 import { Unreachable } from "./errors.js";
 import { argumentsAsJSON, type JSONObject } from "./json.js";
 import { newRequest } from "./scope.js";
@@ -12,6 +12,7 @@ export class KnownTools {
   readonly #transport: Transport;
   /** A hosted tool has no definition. */
   readonly #definitions = new Map<string, JSONObject | undefined>();
+  readonly #checked = new WeakSet<JSONObject>();
 
   constructor(transport: Transport) {
     this.#transport = transport;
@@ -27,6 +28,23 @@ export class KnownTools {
     if (definition !== undefined) {
       definition.input_schema ??= defaultsOf(schemaOf);
     }
+  }
+
+  /** Refuses a function that is known by all its arguments, if its framework would compute one of them. */
+  checkDefaults(name: string, schemaOf: () => unknown): void {
+    const definition = this.#definitions.get(name);
+    if (definition === undefined || this.#checked.has(definition) || !this.needsRepeatOf(name)) {
+      return;
+    }
+    const hasIdentity = Array.isArray(definition.identity) && definition.identity.length > 0;
+    const member = hasIdentity || definition.twins === "allow" ? undefined : computedDefault(schemaOf);
+    if (member !== undefined) {
+      throw new TypeError(
+        `the default of ${member} changes, so a retry of ${name} would differ from its first try, and run again; ` +
+          "make it optional and compute it in the function, or give the function an identity",
+      );
+    }
+    this.#checked.add(definition);
   }
 
   has(name: string): boolean {

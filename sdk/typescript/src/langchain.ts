@@ -125,6 +125,7 @@ function adapt<Tool>(
   }
   const original = tool as StructuredToolInterface;
   const offersRepeat = gate.known.needsRepeatOf(original.name);
+  gate.known.checkDefaults(original.name, () => toJsonSchema(original.schema, {})); // with options, it is not cached
   gate.known.addDefaults(original.name, () => toJsonSchema(original.schema));
 
   async function invoke(input: unknown, config?: ToolConfig): Promise<unknown> {

@@ -1,6 +1,7 @@
 // What every adapter must do, checked by running its real framework against a scripted model.
 
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
@@ -138,6 +139,20 @@ export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds
     assert.equal(stop.code, "outcome_unknown");
     await play([[[old.name, { ...args, memo: null, currency: "eur" }]]], { functions: [deployed] });
     assert.deepEqual(paid, ["eur"]);
+  });
+
+  test("a default that changes needs an identity", async () => {
+    const makers = [randomUUID, () => String(Date.now() + 3_600_000), () => new Date().toUTCString()];
+    for (const make of makers) {
+      const schema = z.object({ amount: z.number(), meta: z.object({ stamp: z.string().default(make) }) });
+      const refund = Object.assign(counted(gate), { schema });
+      await assert.rejects(play([], { functions: [refund] }), /default of stamp changes.*identity/);
+
+      const known = Object.assign(counted(gate, undefined, { identity: ["amount"] }), { schema });
+      const turn = [[known.name, { amount: 5, meta: {} }]];
+      await play([turn, turn], { functions: [known] });
+      assert.equal(known.runs, 1);
+    }
   });
 
   test("an approval pauses the agent, and the call runs once it is given", async () => {

@@ -18,7 +18,7 @@ from ._failure import describe, is_pause
 from ._hangup import Caller
 from ._lease import UNSTORED_RESULT, Lease
 from ._scope import Call, current_scope, new_caller, new_request, pool_to_begin, require_success, scoped
-from ._signature import Signature, to_json
+from ._signature import Signature, to_argument, to_json
 from ._transport import Transport
 
 _NO_RESULT = object()
@@ -53,10 +53,12 @@ class Guard:
         self.name = name
         self.signature = Signature(function, ignore)
         self._settings = settings
+        self._is_guarded = settings["effect"] in ("write", "keyed")
 
     @functools.cached_property
     def definition(self) -> JSONObject:
-        return {"input_schema": self.signature.schema()} | self._settings
+        is_compared = self._is_guarded and not self._settings.get("identity") and self._settings.get("twins") != "allow"
+        return {"input_schema": self.signature.schema(is_compared)} | self._settings
 
     def request(self, arguments: JSONObject, repeat_of: object) -> JSONObject:
         if repeat_of:
@@ -77,7 +79,7 @@ class Guard:
         is_async = inspect.iscoroutinefunction(self.function)
         wrapper: Any = functools.update_wrapper(call_async if is_async else call, self.function)
         wrapper.__toolgate__ = self
-        if self._settings["effect"] in ("write", "keyed"):
+        if self._is_guarded:
             parameters = sorted([*self.signature.whole.parameters.values(), _REPEAT_OF], key=lambda p: p.kind)
             wrapper.__signature__ = self.signature.whole.replace(parameters=parameters)
             wrapper.__annotations__ = wrapper.__annotations__ | {"repeat_of": _REPEAT_OF.annotation}
@@ -87,7 +89,7 @@ class Guard:
         """Returns a model's arguments as they would be sent once the framework has parsed them, if they are valid."""
         given = {name: value for name, value in arguments.items() if name != "repeat_of"}
         try:
-            return {name: to_json(value) for name, value in self.signature.parse(given).items()}
+            return {name: to_argument(value) for name, value in self.signature.parse(given).items()}
         except ValueError:
             return None
 

@@ -5,7 +5,6 @@ import math
 import typing
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import is_dataclass
 from decimal import Decimal
 from functools import cached_property
 from types import SimpleNamespace
@@ -16,10 +15,12 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema, to_jsonable_python
 
+from ._computed import ComputedDefault, Exclusions, computed_fields, is_computed, is_literal, is_model
 from ._errors import JSONObject, NotApplied
 from ._failure import class_names
 
 _EMPTY = inspect.Parameter.empty
+_Field = core_schema.ModelField | core_schema.DataclassField | core_schema.TypedDictField
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
 
 # A parameter of one of these types, or annotated with one, is filled by the framework and not by the model.
@@ -34,14 +35,19 @@ _FRAMEWORK_TYPES = {
 }
 
 
-def to_json(value: object, fallback: Callable[[Any], Any] | None = None) -> Any:
+def to_argument(value: object) -> Any:
+    """Returns a value as it is sent and compared, which is without the fields that its models have computed."""
+    return to_json(value, exclude=computed_fields(value) or None)
+
+
+def to_json(value: object, fallback: Callable[[Any], Any] | None = None, exclude: Exclusions | None = None) -> Any:
     """Returns a value as plain JSON data, which is the same for equal values in any process.
 
     With no `fallback`, it raises `ValueError` for a value that JSON would not tell from others.
     """
     if value is None or type(value) in (str, int, bool):
         return value
-    dumped = _ANY.dump_python(value, by_alias=True, round_trip=True, warnings=False)
+    dumped = _ANY.dump_python(value, exclude=exclude, by_alias=True, round_trip=True, warnings=False)
     if fallback is None and _holds_secret(dumped):
         raise ValueError("every SecretStr is written as the same mask; pass a str, and list it in sensitive=[...]")
     return to_jsonable_python(_canonical(dumped), bytes_mode="base64", fallback=fallback)
@@ -72,6 +78,10 @@ def _canonical(value: object) -> object:
     return value
 
 
+def _has_computed_default(field: _Field) -> bool:
+    return is_computed(field["schema"].get("default_factory"))
+
+
 class _SchemaOfDump(GenerateJsonSchema):
     """Describes what `to_json` writes, which has no computed fields.
 
@@ -79,18 +89,16 @@ class _SchemaOfDump(GenerateJsonSchema):
     """
 
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
-        # Only an empty container is made here. The program's own factory may have an effect, or read a secret.
         factory: Any = schema.get("default_factory")
-        factory = typing.get_origin(factory) or factory  # as of list[str]
-        if isinstance(factory, type) and factory.__module__ in ("builtins", "collections"):
+        if is_literal(factory):
             return factory()
-        if isinstance(factory, type) and (issubclass(factory, BaseModel) or is_dataclass(factory)):
+        if is_model(factory):
             return {}  # which is all that is left of it without its own defaults
         return super().get_default_value(schema)
 
     def encode_default(self, dft: Any) -> Any:
         try:
-            return to_json(dft)
+            return to_argument(dft)
         except ValueError:
             return super().encode_default(dft)
 
@@ -99,6 +107,9 @@ class _SchemaOfDump(GenerateJsonSchema):
         if isinstance(default, float) and not math.isfinite(default):  # JSON has no such number
             return {"anyOf": [described, {"const": str(default)}], "default": str(default)}
         return described
+
+    def field_is_required(self, field: _Field, total: bool) -> bool:
+        return not _has_computed_default(field) and super().field_is_required(field, total)
 
     # A time is always written as text, whatever its model's configuration says.
 
@@ -122,6 +133,21 @@ class _SchemaOfDump(GenerateJsonSchema):
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JSONObject:
         return self.get_flattened_anyof([super().decimal_schema(schema), {"type": "number"}])  # a caller may pass 5
+
+
+class _SchemaOfCompared(_SchemaOfDump):
+    """Refuses a computed default in any class but a model, since only a model knows which fields it was given."""
+
+    def dataclass_field_schema(self, schema: core_schema.DataclassField) -> JSONObject:
+        if _has_computed_default(schema):
+            raise ComputedDefault(schema["name"])
+        return super().dataclass_field_schema(schema)
+
+    def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> JSONObject:
+        for name, field in schema["fields"].items():
+            if _has_computed_default(field):
+                raise ComputedDefault(name)
+        return super().typed_dict_schema(schema)
 
 
 class Signature:
@@ -175,13 +201,18 @@ class Signature:
             hint = "name a parameter that the model does not give in ignore=[...]"
             raise TypeError(f"{self._name} has a parameter with no JSON schema; {hint}") from error
 
-    def schema(self) -> JSONObject:
-        schema = self._model.model_json_schema(mode="serialization", schema_generator=_SchemaOfDump)
+    def schema(self, is_compared: bool) -> JSONObject:
+        """Returns the JSON Schema of the arguments. `is_compared` means that a retry is known by all of them."""
+        for field in self._model.model_fields.values():
+            if is_compared and is_computed(field.default_factory):  # a framework fills it in before the call
+                raise ComputedDefault(str(field.alias))
+        generator = _SchemaOfCompared if is_compared else _SchemaOfDump
+        schema = self._model.model_json_schema(mode="serialization", schema_generator=generator)
         for name, parameter in self._named.items():
             described = schema["properties"].get(name, {})
             if "default" in described and not isinstance(parameter.default, FieldInfo):
                 with suppress(ValueError):  # `arguments` does not apply a serializer that the annotation has
-                    described["default"] = to_json(parameter.default)
+                    described["default"] = to_argument(parameter.default)
         return schema
 
     def arguments(self, bound: inspect.BoundArguments) -> JSONObject:
@@ -192,7 +223,7 @@ class Signature:
             if isinstance(value, FieldInfo):
                 value = bound.arguments[name] = self._default(name)
             try:
-                arguments[name] = to_json(value)
+                arguments[name] = to_argument(value)
             except ValueError as error:
                 hint = "if the model does not give it, name it in ignore=[...]"
                 raise TypeError(f"the argument {name} of {self._name} is not JSON ({error}); {hint}") from error
