@@ -13,6 +13,7 @@ import (
 	"github.com/toolgate/toolgate/gateway/internal/txn"
 	"github.com/toolgate/toolgate/idempotency"
 	"github.com/toolgate/toolgate/tools"
+	"github.com/toolgate/toolgate/tools/schema"
 )
 
 // Begin is a request for leave to run a function.
@@ -35,6 +36,7 @@ type invocation struct {
 	process   idempotency.IndexKey // likewise
 	// tool is compiled from the request's own definition, under the operator's tool that was listed then.
 	tool, listed *tools.Tool
+	defaults     *schema.Schema // nil if they are the tool's
 	withdraws    bool
 	arrived      time.Time
 }
@@ -47,7 +49,7 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 		return Answer{}, err
 	}
 	listed := records.Settings.Current().Listed(b.Tool)
-	tool, err := f.toolToBegin(ctx, who, b.Tool, b.Definition)
+	tool, defaults, err := f.toolToBegin(ctx, who, b.Tool, b.Definition)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -57,7 +59,7 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 		}
 		b.Wait = nil // the gateway runs it once it is approved, and this request must not take its answer
 	}
-	b.function = &invocation{functions: f, tool: tool, listed: listed, arrived: time.Now()}
+	b.function = &invocation{functions: f, tool: tool, listed: listed, defaults: defaults, arrived: time.Now()}
 	if b.Lease != "" {
 		b.function.lease = idempotency.ByLease(who.Name, b.Lease)
 		b.function.process = idempotency.ByProcess(b.Process)
@@ -118,6 +120,14 @@ func (a *admission) requestedTool() *tools.Tool {
 		return nil
 	}
 	return tool
+}
+
+// defaults returns the schema that states the defaults which the caller's program fills in, or nil.
+func (a *admission) defaults() *schema.Schema {
+	if own := a.request.function; own != nil && own.defaults != nil && a.tool.Function != nil {
+		return own.defaults
+	}
+	return a.tool.Defaults()
 }
 
 // prepareFunction marks the record of a call to a function tool, and refuses a call that came in the wrong way.

@@ -42,6 +42,8 @@ type demand struct {
 	budget *settings.Budget
 	tally  idempotency.IndexKey
 	amount idempotency.Amount
+	// isShown means that the tally is kept by an argument whose value the call's record shows.
+	isShown bool
 	// before is the tally as the latest decision read it, without any earlier charge of this call's.
 	before *idempotency.Tally
 }
@@ -65,7 +67,8 @@ func (a *admission) prepareBudgets(call *tools.Call) {
 		}
 		if amount > 0 {
 			tally := a.storeKeys.Own().ByBudget(budget.Name, by)
-			s.demands = append(s.demands, demand{budget: budget, tally: tally, amount: amount})
+			isShown := budget.IsByShownArgument(a.tool) && a.secrets.ScrubString(by) == by
+			s.demands = append(s.demands, demand{budget: budget, tally: tally, amount: amount, isShown: isShown})
 		}
 	}
 }
@@ -174,6 +177,9 @@ func (s *spending) charge(tx *txn.Tx, call *idempotency.Call) {
 			d.amount = max(d.amount, own.Amount)
 		}
 		tx.Charge(call, d.before, d.amount, d.budget.Window)
+		if d.isShown {
+			call.ShowTally(d.tally)
+		}
 	}
 }
 

@@ -48,7 +48,11 @@ func (r *rig) used(by string, want ...string) {
 	r.t.Helper()
 	var got []string
 	for _, b := range must(r.Budgets(operator, by))(r.t) {
-		got = append(got, b.Use.Used.String())
+		if b.Use == nil {
+			got = append(got, "withheld")
+		} else {
+			got = append(got, b.Use.Used.String())
+		}
 	}
 	if !slices.Equal(got, want) {
 		r.t.Fatalf("the budgets hold %v, want %v", got, want)
@@ -162,7 +166,8 @@ func TestEachValueHasItsOwnBudget(t *testing.T) {
 		r.callAs(agent.For("u_2"), req("refund", `{"card":"7"}`), overForLong)
 		r.callAs(other.For("u_1"), req("refund", `{"card":8}`), overForLong)
 		r.callAs(agent.For("u_2"), req("refund", `{"card":8}`), done) // neither refusal has charged the other budget
-		r.used("u_1", "0", "1")
+		r.used("u_1", "withheld", "1")
+		r.used("7", "1", "0")
 	}, budget("cards", `{"tools":["refund"],"max":1,"per":"1h","by":"args.card"}`),
 		budget("users", `{"tools":["refund"],"max":1,"per":"1h","by":"user"}`))
 }
@@ -434,13 +439,18 @@ func TestALateReplyDropsNoChargeOfALongerWindow(t *testing.T) {
 
 func TestASensitiveValueCannotBeLookedUp(t *testing.T) {
 	private := map[string]string{"kyc": `{"sensitive":["ssn","card.number"]}`}
-	for by, isWithheld := range map[string]bool{
-		"args.ssn": true, "args['ssn'] + user": true, "args.card.number": true, "args[args.field]": true,
-		"args.ssn_kind": false, "user": false,
+	const arguments = `{"ssn":"078-05-1120","card":{"number":"4111"},"field":"ssn","copy":"078-05-1120","ssn_kind":"own"}`
+	for by, c := range map[string]struct {
+		value      string
+		isWithheld bool
+	}{
+		"args.ssn": {"078-05-1120", true}, "args.card.number": {"4111", true}, "args[args.field]": {"078-05-1120", true},
+		"args.copy": {"078-05-1120", true}, "args.ssn_kind": {"own", false}, "agent": {agent.Name, false},
 	} {
 		with(t, private, func(r *rig) {
-			got := must(r.Budgets(operator, "078-05-1120"))(r.t)[0]
-			if (got.Use == nil) != isWithheld || (got.Withheld != "") != isWithheld {
+			r.call(req("kyc", arguments), done)
+			got := must(r.Budgets(operator, c.value))(r.t)[0]
+			if (got.Use == nil) != c.isWithheld || (got.Withheld != "") != c.isWithheld {
 				r.t.Errorf("by %s gives the use %v, withheld because %q", by, got.Use, got.Withheld)
 			}
 		}, budget("people", `{"tools":["*"],"max":5,"per":"24h","by":"`+by+`"}`))
@@ -450,31 +460,20 @@ func TestASensitiveValueCannotBeLookedUp(t *testing.T) {
 func TestAFunctionsSensitiveValueCannotBeLookedUp(t *testing.T) {
 	with(t, nil, func(r *rig) {
 		r.function("kyc", `{"sensitive":["ssn"]}`).begin("a", `{"ssn":"078-05-1120"}`, mayRun)
-		r.says(must(r.Budgets(operator, "078-05-1120"))(r.t)[0].Withheld, "sensitive")
+		r.says(must(r.Budgets(operator, "078-05-1120"))(r.t)[0].Withheld, "no call")
 	}, budget("people", `{"tools":["*"],"max":5,"per":"24h","by":"args.ssn"}`))
 }
 
-func TestLookupsOfAnArgumentAreForOperatorsAndFewAndRecorded(t *testing.T) {
+func TestALookupCannotTellAnErasedValueFromOneThatWasNeverUsed(t *testing.T) {
 	with(t, shop, func(r *rig) {
-		isShown := func(who *auth.Principal, value string) bool { return must(r.Budgets(who, value))(r.t)[0].Use != nil }
-		id := r.call(req("refund", `{"to":"ana@example.com"}`), done).ID
-		r.fails(r.Erase(r.t.Context(), operator, id, "asked"), nil)
-		if isShown(&auth.Principal{Name: "audit", Role: auth.Auditor}, "ana@example.com") {
-			r.t.Error("an auditor has confirmed an erased value")
+		first := r.call(req("refund", `{"to":"ana@example.com","n":1}`), done).ID
+		second := r.call(req("refund", `{"to":"ana@example.com","n":2}`), done).ID
+		r.fails(r.Erase(r.t.Context(), operator, second, "asked"), nil)
+		r.used("ana@example.com", "2")
+		r.fails(r.Erase(r.t.Context(), operator, first, "asked"), nil)
+		erased, unused := must(r.Budgets(operator, "ana@example.com"))(r.t)[0], must(r.Budgets(operator, "bo@example.com"))(r.t)[0]
+		if erased != unused || erased.Use != nil {
+			r.t.Errorf("an erased value gives %+v, and one that was never used %+v", erased, unused)
 		}
-		for guess := range 25 {
-			value := fmt.Sprint("guess_", guess)
-			isShown(operator, value) // a repeat, as by a page that refreshes, is free
-			if want := guess < 20; isShown(operator, value) != want {
-				r.t.Errorf("lookup %d: want it shown to be %v", guess, want)
-			}
-		}
-		entries := r.entries(ledger.Query{Action: "budget.lookup"})
-		if len(entries) != 20 {
-			r.t.Errorf("%d lookups are recorded", len(entries))
-		}
-		r.hides(entries, "guess_")
-		time.Sleep(time.Hour)
-		r.used("ana@example.com", "1")
 	}, budget("payees", `{"tools":["refund"],"max":5,"per":"24h","by":"args.to"}`))
 }

@@ -605,6 +605,47 @@ func TestAFunctionsCallsAreComparedWithoutTheirDefaults(t *testing.T) {
 	}
 }
 
+func TestADefaultThatIsInDoubtStopsOnlyARetry(t *testing.T) {
+	const union = `{"input_schema":{"anyOf":[{"properties":{"html":{"default":false}}},{"type":"object"}]}}`
+	const plain, filled = `{"to":1}`, `{"to":1,"html":false}`
+	for name, c := range map[string]struct{ before, first, after, second string }{
+		"gained": {`{}`, plain, union, filled},
+		"lost":   {union, filled, `{}`, plain},
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, nil, func(r *rig) {
+				before, after := r.function("mail", c.before), r.function("mail", c.after)
+				before.finish(before.begin("a", c.first, mayRun, "run=a"), "a", returns, done)
+				after.finish(after.begin("b", c.second, mayRun, "run=a"), "b", returns, done)
+				before.finish(before.begin("c", c.first, mayRun, "run=c"), "c", timesOut, unknown)
+				after.begin("d", c.second, "refused possible stop outcome_unknown", "run=d")
+			})
+		})
+	}
+}
+
+func TestAFunctionsDefaultsCountThoughItsToolLacksThem(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		before, after := r.function("pay", `{}`), r.function("pay", withFee(`"sensitive":["fee"],`, `"secret"`))
+		before.finish(before.begin("a", `{"order":7}`, mayRun), "a", returns, done)
+		after.begin("b", `{"order":7,"fee":"secret"}`, duplicate)
+		after.begin("c", `{"order":7,"fee":"secret"}`, duplicate)
+		after.begin("d", `{"order":7,"fee":"other"}`, mayRun)
+	})
+}
+
+func TestAnIdentitysObjectMayGainADefault(t *testing.T) {
+	const identity = `"identity":["to","options"]`
+	const schema = `"input_schema":{"properties":{"to":{"properties":{"zip":{"default":""}}},
+		"options":{"default":{},"properties":{"gift":{"default":false}}}}}`
+	with(t, nil, func(r *rig) {
+		before, after := r.function("ship", `{`+identity+`}`), r.function("ship", `{`+identity+`,`+schema+`}`)
+		before.finish(before.begin("a", `{"to":{"id":1},"options":{},"note":"a"}`, mayRun, "run=a"), "a", returns, done)
+		after.begin("b", `{"to":{"id":1,"zip":""},"options":{"gift":false},"note":"b"}`, duplicate, "run=b")
+		after.begin("c", `{"to":{"id":1,"zip":""},"options":{"gift":true}}`, mayRun, "run=c")
+	})
+}
+
 func withFee(settings, fee string) string {
 	return `{` + settings + `"input_schema":{"properties":{"order":{},"fee":{"default":` + fee + `}}}}`
 }

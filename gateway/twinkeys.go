@@ -11,36 +11,59 @@ import (
 	"github.com/toolgate/toolgate/tools/schema"
 )
 
+// digests are the forms of a call's arguments, but for its identities, by which it is compared with others.
+type digests struct {
+	// exact has them as repaired and as received, and bare without a function's defaults, if it has any.
+	exact, bare [][16]byte
+	// These are as in idempotency.TwinKeys.
+	equal, similar [][16]byte
+}
+
 // prepareTwins works out the keys under which later calls find this one, and under which it looks for earlier ones.
 // It also looks under each name and identity that its tool has had, and under the digests of format 1.
 func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) {
 	call, twins := &a.draft, &a.twins
+	d := digests{exact: slices.Compact([][16]byte{arguments.Digest, received})}
 	twins.Exact = []idempotency.IndexKey{call.ArgsKey}
 	if !call.ReceivedKey.IsZero() {
 		twins.Exact = append(twins.Exact, call.ReceivedKey)
 	}
 	for _, key := range a.storeKeys.Former() {
-		a.addExact(key, call.Tool, arguments.Digest, received)
+		twins.Exact = append(twins.Exact, keysOf(key, call.Agent, "", call.Tool, d.exact)...)
 	}
 	if a.fault != nil {
 		return
 	}
-	bare, hasDefaults := a.tool.WithoutDefaults(arguments)
-	if hasDefaults {
-		a.addBare(bare.Digest)
+	bare := a.defaults().WithoutDefaults(arguments)
+	d.equal = arguments.EqualDigests()
+	if bare.Certain != nil {
+		d.bare, d.equal = [][16]byte{bare.Certain.Digest}, append(d.equal, bare.Certain.EqualDigests()...)
+		twins.Bare = keysOf(a.storeKeys.Own(), call.Agent, "", call.Tool, d.bare)
+		call.BareKey = twins.Bare[0]
 	}
-	if a.tool.SkipsTwinCheck() && a.tool.Approval == "" && !a.spending.mayAskApproval() { // it has no denials either
-		return
+	if bare.Likely != nil {
+		d.similar = bare.Likely.EqualDigests()
 	}
+	history := a.g.records.Settings.Current().HistoryOf(a.tool)
+	for _, name := range history.Was {
+		twins.Bare = append(twins.Bare, keysOf(a.storeKeys.Own(), call.Agent, "", name, d.bare)...)
+		for _, key := range a.storeKeys.All() {
+			twins.Exact = append(twins.Exact, keysOf(key, call.Agent, "", name, d.exact)...)
+		}
+	}
+	if !a.tool.SkipsTwinCheck() || a.tool.Approval != "" || a.spending.mayAskApproval() { // else it has no denials either
+		a.prepareRules(arguments, d, history)
+	}
+}
+
+// prepareRules gives the candidate what the four rules need.
+func (a *admission) prepareRules(arguments schema.Arguments, d digests, history settings.History) {
+	call, twins := &a.draft, &a.twins
 	twins.Guarded, twins.RepeatOf, twins.Continues = !a.tool.SkipsTwinCheck(), call.RepeatOf, a.request.Continues
 	if twins.Guarded {
 		twins.Window = time.Duration(a.tool.RepeatWindow)
 	}
-	equal := arguments.EqualDigests()
-	if hasDefaults {
-		equal = append(equal, bare.EqualDigests()...)
-	}
-	a.ownKeys = a.keysUnder(a.storeKeys.Own(), a.tool.Name, arguments, equal, settings.IdentityOf(a.tool))
+	a.ownKeys = a.keysUnder(a.storeKeys.Own(), a.tool.Name, arguments, d, settings.IdentityOf(a.tool))
 	twins.Keys = a.ownKeys
 	twins.HasIdentity = len(a.ownKeys.Identity) > 0
 	if twins.HasIdentity || !twins.Guarded {
@@ -48,15 +71,13 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 		a.ownKeys.Reworded = nil
 	}
 
-	history := a.g.records.Settings.Current().HistoryOf(a.tool)
 	identityChanged := len(history.Identities) > 1 || len(history.Identities) == 1 && len(a.tool.Identity) == 0
 	for _, key := range a.storeKeys.All() {
 		if identityChanged || key != a.storeKeys.Own() {
-			twins.Keys = twins.Keys.With(a.keysUnder(key, a.tool.Name, arguments, equal, history.Identities...))
+			twins.Keys = twins.Keys.With(a.keysUnder(key, a.tool.Name, arguments, d, history.Identities...))
 		}
 		for _, name := range history.Was {
-			twins.Keys = twins.Keys.With(a.keysUnder(key, name, arguments, equal, history.Identities...))
-			a.addExact(key, name, arguments.Digest, received)
+			twins.Keys = twins.Keys.With(a.keysUnder(key, name, arguments, d, history.Identities...))
 		}
 	}
 	if a.origin == queuedCall {
@@ -64,31 +85,20 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	}
 }
 
-// addExact has the call match those with exactly its arguments, as repaired or as received, under one name of its tool.
-func (a *admission) addExact(key idempotency.StoreKey, tool string, repaired, received [16]byte) {
-	for _, digest := range slices.Compact([][16]byte{repaired, received}) {
-		a.twins.Exact = append(a.twins.Exact, key.ByArguments(a.draft.Agent, "", tool, digest))
+func keysOf(key idempotency.StoreKey, agent, user, tool string, digests [][16]byte) (keys []idempotency.IndexKey) {
+	for _, digest := range digests {
+		keys = append(keys, key.ByArguments(agent, user, tool, digest))
 	}
-}
-
-// addBare has a function's call match those that differ from it only in their defaults.
-func (a *admission) addBare(digest [16]byte) {
-	call, key := &a.draft, a.storeKeys.Own()
-	call.BareKey = key.ByArguments(call.Agent, "", call.Tool, digest)
-	a.twins.Bare = []idempotency.IndexKey{call.BareKey}
-	for _, name := range a.g.records.Settings.Current().HistoryOf(a.tool).Was {
-		a.twins.Bare = append(a.twins.Bare, key.ByArguments(call.Agent, "", name, digest))
-	}
+	return keys
 }
 
 // keysUnder returns the call's keys for one name of its tool.
 func (a *admission) keysUnder(
-	key idempotency.StoreKey, tool string, arguments schema.Arguments, equal [][16]byte, identities ...settings.Identity,
+	key idempotency.StoreKey, tool string, arguments schema.Arguments, d digests, identities ...settings.Identity,
 ) (keys idempotency.TwinKeys) {
 	call := &a.draft
-	for _, digest := range equal {
-		keys.Equal = append(keys.Equal, key.ByArguments(call.Agent, call.User, tool, digest))
-	}
+	keys.Equal = keysOf(key, call.Agent, call.User, tool, d.equal)
+	keys.Similar = keysOf(key, call.Agent, call.User, tool, d.similar)
 	for _, identity := range identities {
 		agent, user := call.Agent, call.User
 		switch identity.Scope {
@@ -97,9 +107,8 @@ func (a *admission) keysUnder(
 		case tools.AllScope:
 			agent, user = "", ""
 		}
-		for _, digest := range arguments.IdentityDigests(identity.Paths) {
-			keys.Identity = append(keys.Identity, key.ByArguments(agent, user, tool, digest))
-		}
+		same := a.defaults().IdentityDigests(arguments, identity.Paths)
+		keys.Identity = append(keys.Identity, keysOf(key, agent, user, tool, same)...)
 	}
 	if conversation, ok := a.conversation(); ok {
 		keys.Reworded = []idempotency.IndexKey{idempotency.ByConversation(call.Agent, call.User, tool, conversation)}

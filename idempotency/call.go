@@ -55,6 +55,8 @@ type Call struct {
 	// Charges are what its claims have taken from budgets. GivenBack means that they no longer count.
 	Charges   []Charge
 	GivenBack bool
+	// ShownTallies are those of its tallies that are kept by an argument which it shows. Each is a key that finds it.
+	ShownTallies []IndexKey
 
 	// These are its state and its answer. Only the methods in transitions.go and delivery.go change them.
 

@@ -106,6 +106,8 @@ func byWriter(run runs.ID) IndexKey {
 type TwinKeys struct {
 	// Equal is shared by calls with equal arguments, and Identity by those with equal identity arguments.
 	Equal, Identity []IndexKey
+	// Similar is a function's Equal without the members that may only be its defaults, if any member is in doubt.
+	Similar []IndexKey
 	// Reworded is shared by the calls of one conversation to one tool, whatever their arguments.
 	Reworded []IndexKey
 }
@@ -115,15 +117,18 @@ func (k TwinKeys) None() bool { return len(k.Equal) == 0 }
 
 // All returns every key. The caller must not change the slice.
 func (k TwinKeys) All() []IndexKey {
-	if len(k.Identity)+len(k.Reworded) == 0 {
+	if len(k.Identity)+len(k.Similar)+len(k.Reworded) == 0 {
 		return k.Equal
 	}
-	return union(k.Equal, k.Identity, k.Reworded)
+	return union(k.Equal, k.Identity, k.Similar, k.Reworded)
 }
 
 // With returns the keys of both.
 func (k TwinKeys) With(other TwinKeys) TwinKeys {
-	return TwinKeys{union(k.Equal, other.Equal), union(k.Identity, other.Identity), union(k.Reworded, other.Reworded)}
+	return TwinKeys{
+		Equal: union(k.Equal, other.Equal), Identity: union(k.Identity, other.Identity),
+		Similar: union(k.Similar, other.Similar), Reworded: union(k.Reworded, other.Reworded),
+	}
 }
 
 // closest returns the keys that say most nearly what the same job is.
@@ -153,7 +158,9 @@ func (c *Call) OpenKeys() []IndexKey {
 	case c.mayBeReworded():
 		return c.Twins.All()
 	}
-	return TwinKeys{Equal: c.Twins.Equal, Identity: c.Twins.Identity}.All()
+	keys := c.Twins
+	keys.Reworded = nil
+	return keys.All()
 }
 
 // mayBeReworded keeps the calls that rule 4 has no use for out of its way, since one conversation may have thousands open.
@@ -247,21 +254,30 @@ func (c *Call) AppendIndexKeys(gained []IndexKey, previous *Call) []IndexKey {
 			gained = index.appendKeys(gained, c)
 		}
 	}
-	leases, heard := c.Lease.Holders, c.HeardElsewhere // these lists only grow
+	var before [3][]IndexKey
 	if previous != nil {
-		leases, heard = addedTo(previous.Lease.Holders, leases), addedTo(previous.HeardElsewhere, heard)
+		before = previous.listedKeys()
 	}
-	return append(append(gained, leases...), heard...)
+	for i, list := range c.listedKeys() {
+		gained = append(gained, list[min(len(before[i]), len(list)):]...)
+	}
+	return gained
 }
 
-func addedTo(before, now []IndexKey) []IndexKey { return now[min(len(before), len(now)):] }
+// listedKeys are the index keys that the call keeps as they are. These lists only grow.
+func (c *Call) listedKeys() [3][]IndexKey {
+	return [...][]IndexKey{c.Lease.Holders, c.HeardElsewhere, c.ShownTallies}
+}
 
 // PossibleIndexKeys returns every key that any version of the call can have gained.
 func (c *Call) PossibleIndexKeys() (keys []IndexKey) {
 	for _, index := range indexes {
 		keys = index.appendKeys(keys, c)
 	}
-	return slices.Concat(keys, c.Lease.Holders, c.HeardElsewhere)
+	for _, list := range c.listedKeys() {
+		keys = append(keys, list...)
+	}
+	return keys
 }
 
 // latest returns the call that was last indexed under a key and passes a test, or nil.

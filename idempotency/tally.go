@@ -86,6 +86,15 @@ func (c *Call) SetCharge(charge Charge) {
 	c.Charges = append(slices.DeleteFunc(slices.Clone(c.Charges), isReplaced), charge)
 }
 
+// ShowTally notes that the call's arguments show the value by which a tally is kept.
+func (c *Call) ShowTally(tally IndexKey) { c.ShownTallies = union(c.ShownTallies, []IndexKey{tally}) }
+
+// IsTallyShown reports whether any call still shows the argument by which a tally is kept.
+// A tally outlives the erasure of its calls, so a lookup of any other would confirm a guess at an erased value.
+func IsTallyShown(view View, tally IndexKey) bool {
+	return latest(view, tally, func(call *Call) bool { return !call.Arguments.Erased() }) != nil
+}
+
 // A tally has a bounded size, however many calls it counts. Past maxParts, the parts within each of a window's
 // slices are merged into the latest of them. So an amount may count for up to a slice too long, and never too briefly.
 const (

@@ -89,7 +89,7 @@ func (c *Candidate) Matches(call *Call) bool {
 
 // Rule tells a retry from a new job. The first rule that has anything to say decides.
 func (c *Candidate) Rule(view View) Ruling {
-	equals := c.openCalls(view, c.Keys.Equal, c.Keys.Identity)
+	equals := c.openEquals(view)
 	if !c.Guarded {
 		return c.ruleOnUnguarded(equals, view.Now())
 	}
@@ -116,6 +116,16 @@ func (c *Candidate) Rule(view View) Ruling {
 		return ruling
 	}
 	return duplicates
+}
+
+// openEquals returns the open calls that are equal to the candidate, oldest first.
+// One that is only similar counts while nobody may have heard its answer, since the candidate could be its retry.
+func (c *Candidate) openEquals(view View) []*Call {
+	return slices.DeleteFunc(c.openCalls(view, c.Keys.Equal, c.Keys.Identity, c.Keys.Similar), func(twin *Call) bool {
+		isOnlySimilar := len(c.Keys.Similar)+len(twin.Twins.Similar) > 0 && !c.isEqualTo(twin)
+		mayBeUnheard := twin.State.InDoubt() || twin.State.Claimed() || twin.lostAt(view.Now())
+		return isOnlySimilar && !mayBeUnheard
+	})
 }
 
 // openCalls returns the open calls under any of the keys that can be the candidate's twins, oldest first.

@@ -20,13 +20,13 @@ func (t *Tool) Check(a schema.Arguments) (schema.Arguments, error) {
 	return checked, nil
 }
 
-// WithoutDefaults returns a function's arguments less those that only have their defaults, if there are any.
+// Defaults returns the schema that states a function's defaults. It is nil for any other tool.
 // A program fills those in, so they change when its code does, though the job is the same.
-func (t *Tool) WithoutDefaults(a schema.Arguments) (schema.Arguments, bool) {
+func (t *Tool) Defaults() *schema.Schema {
 	if t.Function == nil {
-		return a, false
+		return nil
 	}
-	return t.input.WithoutDefaults(a)
+	return t.input
 }
 
 // CheckOutput returns a warning if a result breaks the tool's output schema. The call is still a success.

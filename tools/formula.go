@@ -52,7 +52,7 @@ func (f *Formula) ReadsArguments() bool { return f != nil && f.expression.uses("
 // MayReadSensitive reports whether the formula reads an argument that is, or holds, one of a tool's sensitive ones.
 // One that uses args other than by an argument's name may read any.
 func (f *Formula) MayReadSensitive(tool *Tool) bool {
-	if !f.ReadsArguments() {
+	if len(tool.Sensitive) == 0 || !f.ReadsArguments() {
 		return false
 	}
 	names := f.expression.argumentNames()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolgate/toolgate/errors"
 	"github.com/toolgate/toolgate/internal/spelling"
+	"github.com/toolgate/toolgate/tools/schema"
 )
 
 // DeclaredSource is the source of a function tool that only its caller has described.
@@ -93,6 +94,12 @@ func readDeclaration(text string) (Definition, error) {
 	}
 	// The scope "all" would let one token stop another's calls.
 	return def, OneOf("identity_scope", d.IdentityScope, UserScope, TokenScope)
+}
+
+// DefaultsIn returns the schema that states the defaults in a caller's own definition, or nil.
+func DefaultsIn(definition string) *schema.Schema {
+	def, _ := readDeclaration(definition) // Declare says why it can't be read
+	return schema.New(def.InputSchema, schema.Options{})
 }
 
 func unlessNull(value jsontext.Value) jsontext.Value {

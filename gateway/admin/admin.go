@@ -26,7 +26,6 @@ type Admin struct {
 	gateway *gateway.Gateway
 	parts   gateway.Parts
 	started time.Time
-	lookups lookups
 }
 
 // New returns the Admin of a gateway that has just started.

@@ -52,14 +52,7 @@ func (a *Admin) weighBudgets(who *auth.Principal, budgets []*settings.Budget, by
 		}
 		listed := Budget{Budget: budget, Met: a.parts.Limiters.Budgets.Met(budget.Name)}
 		if value, ok := budget.ReadBy(by); ok {
-			tally := records.Keys().Own().ByBudget(budget.Name, value)
-			listed.Withheld, err = a.admitLookup(who, budget, tally)
-			if err != nil {
-				return nil, err
-			}
-			if listed.Withheld == "" {
-				tallies[budget.Name] = tally
-			}
+			tallies[budget.Name] = records.Keys().Own().ByBudget(budget.Name, value)
 		}
 		list = append(list, listed)
 	}
@@ -69,7 +62,12 @@ func (a *Admin) weighBudgets(who *auth.Principal, budgets []*settings.Budget, by
 	scope := idempotency.Scope{Tallies: slices.Collect(maps.Values(tallies))}
 	err = records.Decide(scope, func(tx *txn.Tx) {
 		for i, b := range list {
-			if key, shown := tallies[b.Name]; shown {
+			list[i].Use, list[i].Withheld = nil, ""
+			switch key, isNamed := tallies[b.Name]; {
+			case !isNamed:
+			case b.IsByArgument() && !idempotency.IsTallyShown(tx, key):
+				list[i].Withheld = "no call that was charged to it shows that value"
+			default:
 				list[i].Use = useOf(b.Budget, tx.TallyOf(key), tx.Now())
 			}
 		}

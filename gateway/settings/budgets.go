@@ -159,17 +159,9 @@ func (b *Budget) ReadBy(typed string) (by string, ok bool) {
 // IsByArgument reports whether the values of `by` come from calls' arguments.
 func (b *Budget) IsByArgument() bool { return b.by.ReadsArguments() }
 
-// IsBySensitive reports whether a budget's `by` may read a sensitive argument of any tool that it covers.
-func (s *Snapshot) IsBySensitive(b *Budget) bool {
-	all := slices.Clone(s.registry.All())
-	for _, f := range s.functions { // a token's own definition may mark more
-		if tool := s.ToolFor(f.stored.owner, f.stored.name); tool != nil {
-			all = append(all, tool)
-		}
-	}
-	return slices.ContainsFunc(all, func(tool *tools.Tool) bool {
-		return b.by.MayReadSensitive(tool) && b.Covers(tool, s.HistoryOf(tool).Was...)
-	})
+// IsByShownArgument is IsByArgument for a budget that reads none of a tool's sensitive arguments.
+func (b *Budget) IsByShownArgument(tool *tools.Tool) bool {
+	return b.IsByArgument() && !b.by.MayReadSensitive(tool)
 }
 
 func (b *Budget) addUp(numbers []float64) (total idempotency.Amount, err error) {

@@ -149,6 +149,8 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.keys(112, &c.HeardElsewhere, base.HeardElsewhere)
 	w.time(113, &c.Fetched, base.Fetched)
 	w.fixed(114, c.BareKey[:], base.BareKey[:])
+	w.keys(115, &c.Twins.Similar, base.Twins.Similar)
+	w.keys(116, &c.ShownTallies, base.ShownTallies)
 	w.flag(120, &c.Erased, base.Erased)
 	text(w, 130, &c.Rule, base.Rule)
 }

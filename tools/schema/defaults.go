@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -12,31 +13,66 @@ import (
 // defaultsName is the entry of $defs in which a program that wants nothing checked may still state its defaults.
 const defaultsName = "toolgate-defaults"
 
-// WithoutDefaults returns the arguments less each member, at any depth, that only has its default.
-// It reports false if there is none. The result is for comparing, and may not fit the schema.
-//
-// A member goes only if the schema leaves no doubt of its value, so different arguments stay different.
-func (s *Schema) WithoutDefaults(a Arguments) (Arguments, bool) {
-	if s == nil {
-		return a, false
+// Bare is arguments less their defaults, at any depth. They are for comparing, and may not fit the schema.
+type Bare struct {
+	// Certain lacks each member whose value the schema leaves no doubt of, so different arguments stay different.
+	// It is nil if there is no such member.
+	Certain *Arguments
+	// Likely also lacks those that have the default of only some of a union's alternatives, and so may be what
+	// tells those apart. It is nil if there is no such member.
+	Likely *Arguments
+}
+
+// WithoutDefaults takes the defaults out of arguments.
+func (s *Schema) WithoutDefaults(a Arguments) (bare Bare) {
+	certain := defaultRemover{}
+	bare.Certain = certain.remove(s, a, nil)
+	if certain.doubted {
+		likely := defaultRemover{guesses: true}
+		bare.Likely = likely.remove(s, a, nil)
 	}
-	v, err := s.compiled()
-	if err != nil || v.defaults == nil {
-		return a, false
+	return bare
+}
+
+// IdentityDigests returns those of the arguments, and those that they have without the defaults inside an identity's
+// objects. An identity's own members stay, even if they have their defaults.
+func (s *Schema) IdentityDigests(a Arguments, paths []string) [][16]byte {
+	digests := a.IdentityDigests(paths)
+	if !slices.ContainsFunc(paths, func(path string) bool { return memberAt(a.object(), path).IsContainer() }) {
+		return digests
 	}
-	root := a.object()
-	remover := defaultRemover{stepsLeft: baseSteps + stepsPerValue*root.Count(), stated: map[*any]statedValue{}}
-	bare, changed := remover.strip(root, remover.alternatives(v.defaults))
-	if !changed || remover.stepsLeft < 0 {
-		return a, false
+	if bare := new(defaultRemover).remove(s, a, paths); bare != nil {
+		isKnown := func(digest [16]byte) bool { return slices.Contains(digests, digest) }
+		digests = append(digests, slices.DeleteFunc(bare.IdentityDigests(paths), isKnown)...)
 	}
-	return Arguments{Digest: bare.Digest(), root: bare}, true
+	return digests
 }
 
 // A defaultRemover goes through a value beside all the schemas that may describe each part of it.
 type defaultRemover struct {
+	// guesses has it remove what any alternative takes for a default. doubted means that it has kept such a member.
+	guesses, doubted bool
+
 	stepsLeft int
 	stated    map[*any]statedValue // the defaults and constants that it has met
+}
+
+// remove returns nil if it changes nothing. It keeps the members at the given paths, and those that lead to them.
+func (r *defaultRemover) remove(s *Schema, a Arguments, keep []string) *Arguments {
+	if s == nil {
+		return nil
+	}
+	v, err := s.compiled()
+	if err != nil || v.defaults == nil {
+		return nil
+	}
+	root := a.object()
+	r.stepsLeft, r.stated = baseSteps+stepsPerValue*root.Count(), map[*any]statedValue{}
+	bare, changed := r.strip(root, r.alternatives(v.defaults), keep)
+	if !changed || r.stepsLeft < 0 {
+		return nil
+	}
+	return &Arguments{Digest: bare.Digest(), root: bare}
 }
 
 type statedValue struct {
@@ -45,21 +81,20 @@ type statedValue struct {
 }
 
 // alternatives returns some schemas with all that they refer to or are made of, each once.
-// It leaves out those that only point to others. If one is nil, the value may be anything, and it returns none.
+// It leaves out those that only point to others. Under a nil one the value may be anything.
 func (r *defaultRemover) alternatives(schemas ...*jsonschema.Schema) []*jsonschema.Schema {
-	if slices.Contains(schemas, nil) {
-		return nil
-	}
 	var all []*jsonschema.Schema
 	for i := 0; i < len(schemas) && r.stepsLeft >= 0; i++ {
 		r.stepsLeft -= 1 + len(all)/8
-		if s := schemas[i]; !slices.Contains(all, s) {
+		if s := cmp.Or(schemas[i], anything); !slices.Contains(all, s) {
 			all = append(all, s)
 			schemas = append(schemas, madeOf(s)...)
 		}
 	}
 	return slices.DeleteFunc(all, onlyPoints)
 }
+
+var anything = &jsonschema.Schema{}
 
 func madeOf(s *jsonschema.Schema) []*jsonschema.Schema {
 	parts := slices.Concat(s.AllOf, s.AnyOf, s.OneOf)
@@ -78,27 +113,36 @@ func allows(s *jsonschema.Schema, typeName string) bool {
 }
 
 // strip returns a value without its defaults, and whether it had any.
-func (r *defaultRemover) strip(v jsontree.Value, schemas []*jsonschema.Schema) (_ jsontree.Value, changed bool) {
+func (r *defaultRemover) strip(v jsontree.Value, schemas []*jsonschema.Schema, keep []string) (_ jsontree.Value, changed bool) {
 	r.stepsLeft -= len(schemas)
 	switch {
-	case len(schemas) == 0 || r.stepsLeft < 0:
+	case len(schemas) == 0 || len(schemas) == 1 && schemas[0] == anything || r.stepsLeft < 0:
 	case v.Kind == '[':
 		return r.stripItems(v, schemas)
 	case v.Kind == '{':
-		return r.stripMembers(v, schemas)
+		return r.stripMembers(v, schemas, keep)
 	}
 	return v, false
 }
 
 func (r *defaultRemover) stripItems(list jsontree.Value, schemas []*jsonschema.Schema) (_ jsontree.Value, changed bool) {
+	listed := 0 // how many items have a schema of their own
+	for _, s := range schemas {
+		listed = max(listed, len(s.PrefixItems))
+	}
+	ofRest := r.alternatives(schemasOfItem(schemas, listed)...)
 	list.Children = slices.Clone(list.Children)
 	for i, item := range list.Children {
-		if item.IsContainer() && r.stepsLeft >= 0 {
-			r.stepsLeft -= len(schemas)
-			var itemChanged bool
-			list.Children[i], itemChanged = r.strip(item, r.alternatives(schemasOfItem(schemas, i)...))
-			changed = changed || itemChanged
+		if !item.IsContainer() || r.stepsLeft < 0 {
+			continue
 		}
+		ofItem := ofRest
+		if i < listed {
+			ofItem = r.alternatives(schemasOfItem(schemas, i)...)
+		}
+		var itemChanged bool
+		list.Children[i], itemChanged = r.strip(item, ofItem, nil)
+		changed = changed || itemChanged
 	}
 	return list, changed
 }
@@ -117,7 +161,9 @@ func schemasOfItem(lists []*jsonschema.Schema, i int) (schemas []*jsonschema.Sch
 	return schemas
 }
 
-func (r *defaultRemover) stripMembers(object jsontree.Value, schemas []*jsonschema.Schema) (_ jsontree.Value, changed bool) {
+func (r *defaultRemover) stripMembers(
+	object jsontree.Value, schemas []*jsonschema.Schema, keep []string,
+) (_ jsontree.Value, changed bool) {
 	objects := slices.DeleteFunc(slices.Clone(schemas), func(s *jsonschema.Schema) bool { return !allows(s, "object") })
 	fitting := slices.DeleteFunc(slices.Clone(objects), func(s *jsonschema.Schema) bool { return r.rulesOut(s, object) })
 	kept := make([]jsontree.Value, 0, len(object.Children))
@@ -125,15 +171,13 @@ func (r *defaultRemover) stripMembers(object jsontree.Value, schemas []*jsonsche
 		if r.stepsLeft < 0 {
 			break
 		}
-		bare, memberChanged := member, false
+		bare, memberChanged, keepInside := member, false, pathsInside(keep, member.Name)
 		if member.IsContainer() {
-			bare, memberChanged = r.strip(member, r.alternatives(schemasOfMember(fitting, member.Name)...))
+			bare, memberChanged = r.strip(member, r.alternatives(schemasOfMember(fitting, member.Name)...), keepInside)
 		}
-		judges := fitting
-		if slices.ContainsFunc(fitting, func(s *jsonschema.Schema) bool { return tagOf(s, member.Name) != nil }) {
-			judges = objects // it is what ruled the others out
-		}
-		if r.isDefault(judges, member) || memberChanged && r.isDefault(judges, bare) {
+		isDefault := func(v jsontree.Value) bool { return r.isDefault(v, objects, fitting) }
+		mayGo := len(keepInside) == 0 && !slices.Contains(keep, member.Name)
+		if mayGo && (isDefault(member) || memberChanged && isDefault(bare)) {
 			changed = true
 			continue
 		}
@@ -142,6 +186,16 @@ func (r *defaultRemover) stripMembers(object jsontree.Value, schemas []*jsonsche
 	}
 	object.Children = kept
 	return object, changed
+}
+
+// pathsInside returns the rest of each dotted path that leads into a member.
+func pathsInside(paths []string, name string) (inside []string) {
+	for _, path := range paths {
+		if rest, ok := strings.CutPrefix(path, name+"."); ok {
+			inside = append(inside, rest)
+		}
+	}
+	return inside
 }
 
 // tagOf returns the one value that a schema allows for a member, or nil.
@@ -180,19 +234,33 @@ func schemasOfMember(objects []*jsonschema.Schema, name string) (schemas []*json
 	return schemas
 }
 
-// isDefault requires all of an object's schemas to agree, since the member may be what tells them apart.
-func (r *defaultRemover) isDefault(objects []*jsonschema.Schema, member jsontree.Value) bool {
-	disagrees := func(object *jsonschema.Schema) bool {
-		switch property := object.Properties[member.Name]; {
-		case property == nil:
-			return true
-		case property.Default != nil:
-			return !r.equal(member, property.Default)
-		}
-		// A strict model must give every member, and says null for nothing.
-		return member.Kind != 'n' || !slices.Contains(object.Required, member.Name)
+// isDefault requires the schemas that fit an object to agree, since the member may be what tells them apart.
+// A guess needs only one of them.
+func (r *defaultRemover) isDefault(member jsontree.Value, objects, fitting []*jsonschema.Schema) bool {
+	agrees := func(object *jsonschema.Schema) bool { return r.isDefaultIn(object, member) }
+	disagrees := func(object *jsonschema.Schema) bool { return !agrees(object) }
+	isTag := func(object *jsonschema.Schema) bool { return tagOf(object, member.Name) != nil }
+	switch {
+	case !slices.ContainsFunc(fitting, agrees):
+		return false
+	case slices.ContainsFunc(fitting, isTag): // it is what ruled the others out
+		return !slices.ContainsFunc(objects, disagrees)
+	case len(fitting) > 1 && slices.ContainsFunc(fitting, disagrees):
+		r.doubted = true
+		return r.guesses
 	}
-	return len(objects) > 0 && !slices.ContainsFunc(objects, disagrees)
+	return true
+}
+
+func (r *defaultRemover) isDefaultIn(object *jsonschema.Schema, member jsontree.Value) bool {
+	switch property := object.Properties[member.Name]; {
+	case property == nil:
+		return false
+	case property.Default != nil:
+		return r.equal(member, property.Default)
+	}
+	// A strict model must give every member, and says null for nothing.
+	return member.Kind == 'n' && slices.Contains(object.Required, member.Name)
 }
 
 // equal compares a value with one in a schema, which the validator keeps as an any.

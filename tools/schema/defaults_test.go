@@ -65,11 +65,12 @@ func TestDifferentArgumentsStayDifferentWithoutTheirDefaults(t *testing.T) {
 		s, byDigest := New([]byte(text), Options{}), map[[16]byte]string{}
 		for _, value := range slices.Sorted(maps.Keys(values)) {
 			arguments, _ := ReadArguments(value)
-			bare, changed := s.WithoutDefaults(arguments)
-			if changed {
+			digests := [][16]byte{arguments.Digest}
+			if bare := s.WithoutDefaults(arguments).Certain; bare != nil {
+				digests = append(digests, bare.Digest)
 				stripped++
 			}
-			for _, digest := range slices.Compact([][16]byte{arguments.Digest, bare.Digest}) {
+			for _, digest := range digests {
 				if other, taken := byDigest[digest]; taken {
 					t.Fatalf("%s is taken for %s under %s", value, other, text)
 				}

@@ -597,7 +597,7 @@ type Budget struct {
 	MoreIn *durationpb.Duration `protobuf:"bytes,10,opt,name=more_in,json=moreIn,proto3" json:"more_in,omitempty"`
 	// The calls that it has refused, delayed or held for approval, on this node since it started.
 	Met uint64 `protobuf:"varint,11,opt,name=met,proto3" json:"met,omitempty"`
-	// Why used is absent though the request gives a value, as for a `by` that reads a sensitive argument.
+	// Why used is absent though the request gives a value, as for an argument that is sensitive, erased or unused.
 	Withheld      string `protobuf:"bytes,12,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
