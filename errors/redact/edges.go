@@ -131,7 +131,8 @@ func (m *match) takeOpening(lost string, work *budget) bool {
 	if m.inReading.start > 0 {
 		gapStart = m.simplified.sourceOf(m.inReading.start - 1).end
 	}
-	for at := m.part.start - len(lost); at >= gapStart; at-- {
+	least := len(lost) - strings.Count(lost, `\`) // an escape may have taken its backslashes
+	for at := gapStart; at < m.part.start && at+least <= m.part.start; at++ {
 		work.spend(1)
 		if strings.EqualFold(m.around[at:at+len(escape)], escape) && m.isEscape(at) {
 			m.part.start = at

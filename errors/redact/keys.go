@@ -77,10 +77,21 @@ func (s *keySet) formsOf(value string) []string {
 	for _, quote := range []string{`'`, `"`} { // SQL and CSV double them
 		forms = append(forms, strings.ReplaceAll(value, quote, quote+quote))
 	}
-	if s.anyCase && strings.Contains(value, "&") { // what looks like an entity may be another in this case, as &Lt; is
-		forms = append(forms, cases.Title(language.Und).String(value))
+	forms = distinct(forms...)
+	if s.anyCase && kindsIn(value)&opener != 0 {
+		for _, form := range forms {
+			forms = append(forms, casesReadOtherwise(form)...)
+		}
 	}
-	return distinct(forms...)
+	return forms
+}
+
+// casesReadOtherwise returns the letter cases in which a text has other escapes or tags: &Lt; is not &lt;, nor <I> <ı>.
+func casesReadOtherwise(text string) []string {
+	as := reading{unescaped, true}
+	usual := as.of(text)
+	all := distinct(strings.ToLower(text), cases.Upper(language.Und).String(text), cases.Title(language.Und).String(text))
+	return slices.DeleteFunc(all, func(cased string) bool { return as.of(cased) == usual })
 }
 
 func (s *keySet) addSpelling(text string, r rule) {
@@ -90,9 +101,32 @@ func (s *keySet) addSpelling(text string, r rule) {
 
 	r.takesBackslashesBefore = !isAlphanumeric(text[0])
 	r.takesBackslashesAfter = strings.HasSuffix(text, `\`)
-	s.add(text, reading{unescaped, s.anyCase}, r)
-	s.add(strings.ReplaceAll(text, `\`, ""), reading{unescaped, s.anyCase}, r) // an escape takes the backslashes before it
+	s.add(strings.ReplaceAll(text, `\`, ""), reading{unescaped, s.anyCase}, r) // as if every character were escaped
+	for _, left := range withBackslashesTaken(text) {
+		s.addSimplified(left, r)
+	}
+}
 
+// backslashesBefore finds the backslashes that decide how the escape or the tag after them is read, as in `\<b>n`.
+var backslashesBefore = []*regexp.Regexp{regexp.MustCompile(`\\+(%)`), regexp.MustCompile(`\\+(&)`), regexp.MustCompile(`\\+(<)`)}
+
+// withBackslashesTaken returns a text, and what may be left of it once it is escaped and read again.
+// An escape such as `\u003c` takes the backslashes before it, and each encoder escapes other characters.
+func withBackslashesTaken(text string) []string {
+	all := []string{text}
+	for _, pattern := range backslashesBefore {
+		if pattern.MatchString(text) {
+			for _, earlier := range all {
+				all = append(all, pattern.ReplaceAllString(earlier, "$1"))
+			}
+		}
+	}
+	return all
+}
+
+// addSimplified adds a spelling in the readings that undo escapes.
+func (s *keySet) addSimplified(text string, r rule) {
+	s.add(text, reading{unescaped, s.anyCase}, r)
 	// Each encoder has its own way with a line break, so only the joined reading makes them alike.
 	hasControls := strings.ContainsFunc(text, func(c rune) bool { return kindOfCharacter(c)&(space|invisible) != 0 })
 	isDistinctive := len(text) >= minJoined && !plainWord.MatchString(text) && !r.hasBackslash

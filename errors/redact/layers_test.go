@@ -210,3 +210,21 @@ func TestAWrappedValueIsFoundAfterABackslash(t *testing.T) {
 		t.Errorf("%q was masked", other)
 	}
 }
+
+func TestAValueWithEscapesOfItsOwnIsFoundAfterAStrayOpener(t *testing.T) {
+	for _, c := range []struct{ value, echo string }{
+		{`ż\<b>a7qzjx8w%` + "\t&", `%ż\\\u003cb\u003ea7qzjx8w%\t\u0026`},
+		{`\\<b>47qzjx8w` + "\t1", `%\\\\\u0026lt;B\u0026gt;47QZJX8W\u0026#x9;1`},
+		{`1\%417qzjx8w`, `\u0026percnt;251\u0026percnt;5C\u0026percnt;25417QZJX8W`},
+		{`\<b>a7qzjx8w` + "\t" + `\%41`, `\\\u003cb\u003ea7qzjx8w\t\\%41`},
+		{`n\żn7qzjx8w` + "\r\n'", `\u0026bsol;n\u0026bsol;\u0026zdot;n7qzjx8w\r\u0026NewLine;'`},
+		{"%41\\\u200b7qzjx8w\n&lt;", `\\%41\\\u200b7qzjx8w\n\u0026lt;`},
+		{"é\r\n7qzjx8w<ı>", `%E\u0301\r\n7QZJX8W\u003cI\u003e`},
+		{"&lt;İ>7qzjx8w%41\n<", `%5C%26amp%3Blt%3Bi%26gt%3B7qzjx8w%2541%26%23xA%3B%26lt%3B`},
+		{"4é7qzjx8w\t&lt;", `%4E\u03017qzjx8w\t\u0026Lt;`},
+	} {
+		if got := privateOf(c.value).ScrubString("saw " + c.echo + " here"); strings.Contains(strings.ToLower(got), core) {
+			t.Errorf("%q: %s", c.value, got)
+		}
+	}
+}
