@@ -120,20 +120,14 @@ func (l *layer) matchers() []*privateMatcher {
 
 // newMatcher looks for each value as the earlier passes would leave it.
 func (l *layer) newMatcher(values []Private) *privateMatcher {
-	keys, room := newPrivateKeys(), wholeBytes
+	keys := newPrivateKeys()
 	for _, private := range slices.Backward(values) {
 		value := l.below.ScrubString(private.Value)
 		for _, earlier := range l.current {
 			value, _ = earlier.scrub(value, false)
 		}
-		value = strings.TrimSpace(value)
-		switch {
-		case value == "" || value == Marker:
-		case len(value) <= max(room, sampleSize):
-			room -= len(value)
-			keys.addWhole(Private{Name: private.Name, Value: value})
-		default:
-			keys.addSamples(value)
+		if value = strings.TrimSpace(value); value != "" && value != Marker {
+			keys.add(private.Name, value)
 		}
 	}
 	return &privateMatcher{long: keys.long.matcher(), short: keys.short.matcher()}

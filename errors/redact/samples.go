@@ -28,7 +28,7 @@ type sample struct {
 	place place
 }
 
-func (k privateKeys) addSamples(value string) {
+func (k *privateKeys) addSamples(value string) {
 	long := new(longValue)
 	middle := (len(value) - sampleSize) / 2
 	for at, start := range [places]int{0, middle, len(value) - sampleSize} {

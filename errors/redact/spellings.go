@@ -16,43 +16,55 @@ import (
 // privateKeys gathers the keys of private values, in the spellings to which upstreams normalise them.
 type privateKeys struct {
 	long, short *keySet
+	values      map[string]bool      // those that have been added
 	words       map[word]*shortValue // those that short has
+	room        int                  // what is left of wholeBytes
 }
 
-func newPrivateKeys() privateKeys {
-	return privateKeys{long: newKeySet(true), short: newKeySet(true), words: map[word]*shortValue{}}
-}
-
-// paddedNumber is an identifier rather than an amount. Without its zeros it is any other number.
-var paddedNumber = regexp.MustCompile(`^0\d+$`)
-
-func (k privateKeys) addWhole(p Private) {
-	if len(p.Value) < MinSecret {
-		k.addWord(p.Name, word{text: p.Value})
-	} else {
-		k.addLong(p.Value, rule{})
+func newPrivateKeys() *privateKeys {
+	return &privateKeys{
+		long: newKeySet(true), short: newKeySet(true), values: map[string]bool{}, words: map[word]*shortValue{}, room: wholeBytes,
 	}
-	isPadded := paddedNumber.MatchString(p.Value)
-	for _, number := range numberSpellings(p.Value) {
+}
+
+// add gives equal values one set of keys, so that they cost a search no more than one does.
+func (k *privateKeys) add(name, value string) {
+	isNew := !k.values[value]
+	k.values[value] = true
+	switch {
+	case len(value) < MinSecret:
+		k.addWord(name, word{text: value})
+	case !isNew:
+	case len(value) <= max(k.room, sampleSize):
+		k.room -= len(value)
+		k.addLong(value, rule{})
+	default:
+		k.addSamples(value)
+	}
+	isPadded := paddedNumber.MatchString(value)
+	for _, number := range numberSpellings(value) {
 		switch {
-		case number == p.Value, isPadded && p.Name == "":
-		case isPadded || len(number) < MinSecret || len(p.Value) < MinSecret:
-			k.addWord(p.Name, word{text: number, isNumber: true, needsName: isPadded})
-		default:
+		case number == value, isPadded && name == "":
+		case isPadded || len(number) < MinSecret || len(value) < MinSecret:
+			k.addWord(name, word{text: number, isNumber: true, needsName: isPadded})
+		case isNew:
 			k.long.addText(number, rule{isNumber: true})
 		}
 	}
 }
 
-func (k privateKeys) addWord(name string, w word) {
+// paddedNumber is an identifier rather than an amount. Without its zeros it is any other number.
+var paddedNumber = regexp.MustCompile(`^0\d+$`)
+
+func (k *privateKeys) addWord(name string, w word) {
 	if k.words[w] == nil {
-		k.words[w] = &shortValue{word: w, names: map[rune][]string{}}
+		k.words[w] = newShortValue(w)
 		k.short.addText(w.text, rule{short: k.words[w], isNumber: w.isNumber})
 	}
 	k.words[w].addName(name)
 }
 
-func (k privateKeys) addLong(value string, r rule) {
+func (k *privateKeys) addLong(value string, r rule) {
 	// Base64 hides the case and the escapes of what it holds, so the usual ones are encoded.
 	inBase64 := append(escapedOnce(value), norm.NFC.String(value), norm.NFD.String(value))
 	for _, spelling := range spellings(value) {

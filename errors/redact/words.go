@@ -12,9 +12,8 @@ const (
 	maxPunctuation = 40
 	// maxMarkup is how much may lie between a name and its value, if there are tags.
 	maxMarkup = 256
-	// characterWork is the cost of looking at a character before a short value, and nameWork that of trying a name.
+	// characterWork is the cost of looking at a character before a short value.
 	characterWork = 2
-	nameWork      = 6
 )
 
 // A word is a spelling of a private value that is too short, or too unlike it, to look for anywhere.
@@ -29,29 +28,42 @@ type word struct {
 // shortValue is a word, with the names of all the arguments that hold it.
 type shortValue struct {
 	word
-	// names has the letters of each name, under the last of them.
-	names map[rune][]string
-	// isNameless means that a credential has the value, or an argument with no letters in its name.
-	isNameless bool
+	// names is a tree of their letters, from the last to the first, so that one walk tries them all. Its root is node 0.
+	names map[branch]int
+	// isName marks the nodes at which a name is whole. The root stands for a credential, or a name with no letters.
+	isName []bool
+}
+
+type branch struct {
+	from   int
+	letter rune
+}
+
+func newShortValue(w word) *shortValue {
+	return &shortValue{word: w, names: map[branch]int{}, isName: []bool{false}}
 }
 
 func (v *shortValue) addName(name string) {
-	letters := lettersOf(name)
-	if letters == "" {
-		v.isNameless = true
-		return
+	node := 0
+	for _, letter := range slices.Backward([]rune(name)) {
+		if !inWord(letter) {
+			continue
+		}
+		next := branch{node, unicode.ToLower(letter)}
+		if v.names[next] == 0 {
+			v.names[next] = len(v.isName)
+			v.isName = append(v.isName, false)
+		}
+		node = v.names[next]
 	}
-	last, _ := utf8.DecodeLastRuneInString(letters)
-	if !slices.Contains(v.names[last], letters) {
-		v.names[last] = append(v.names[last], letters)
-	}
+	v.isName[node] = true
 }
 
 // isMeant reports whether a word that spells a short value stands for it. In a result that may be another number
 // by chance, so there it must follow its name, or be in a member of that name.
 func (s *scan) isMeant(v *shortValue, member, before string) bool {
 	isCommon := s.forResults || v.needsName || len(v.text) < minWord || v.text == "true" || v.text == "false"
-	return !isCommon || v.isNameless || s.endsInName(member, v) || s.followsName(before, v)
+	return !isCommon || v.isName[0] || s.endsInName(member, v) || s.followsName(before, v)
 }
 
 // followsName reports whether only punctuation and tags lie between one of a value's names and the end of a text.
@@ -88,22 +100,13 @@ func (s *scan) trimPunctuation(text string) string {
 
 // endsInName reports whether one of a value's names is the last thing in a text, in any letter case and with any punctuation.
 func (s *scan) endsInName(text string, v *shortValue) bool {
-	last, rest := s.lastLetter(text, max(0, len(text)-maxPunctuation))
-	return slices.ContainsFunc(v.names[last], func(name string) bool {
-		s.work.spend(nameWork)
-		return s.endsInLetters(rest, name[:len(name)-utf8.RuneLen(last)])
-	})
-}
-
-func (s *scan) endsInLetters(text, letters string) bool {
-	limit := max(0, len(text)-len(letters)-maxPunctuation)
-	for letters != "" {
-		wanted, size := utf8.DecodeLastRuneInString(letters)
-		letters = letters[:len(letters)-size]
+	for node, limit := 0, len(text)-maxPunctuation; !v.isName[node]; {
 		var last rune
-		if last, text = s.lastLetter(text, limit); last != wanted {
+		last, text = s.lastLetter(text, max(0, limit))
+		if node = v.names[branch{node, last}]; node == 0 {
 			return false
 		}
+		limit -= utf8.RuneLen(last)
 	}
 	return true
 }
@@ -128,12 +131,3 @@ func endsInEscape(text string) bool {
 }
 
 func inWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-func lettersOf(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !inWord(r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, text)
-}

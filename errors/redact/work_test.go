@@ -79,18 +79,32 @@ func TestOrdinaryTextsStayWellWithinTheWorkAllowed(t *testing.T) {
 	}
 }
 
-func TestAScanThatRunsOutOfWorkMasksTheRestOfTheString(t *testing.T) {
-	sameCode := new(Secrets).NewLayer()
-	for _, name := range numbered("pin%d") {
-		sameCode.AddPrivate(Private{Name: name, Value: "731"})
+func TestEqualValuesCostAsMuchAsOne(t *testing.T) {
+	for _, value := range []string{"0", "0.0", "731", "0.000000", "4242 1881"} {
+		var all []Private
+		for _, name := range numbered("answer_%d") {
+			all = append(all, Private{Name: name, Value: value})
+		}
+		rows := filled(strings.Repeat(value+",", 9) + value + "\n")
+		one, many := workOn(new(Secrets).With(all[0]), rows), workOn(new(Secrets).With(all...), rows)
+		if many > one+10 || many > 75 {
+			t.Errorf("%s: one takes %d%% of the work allowed, and many %d%%", value, one, many)
+		}
+		got, _ := new(Secrets).With(all...).ScrubResult("Answer 1200: " + value + "\n" + rows + "end")
+		if !strings.HasPrefix(got, "Answer 1200: "+Marker+"\n") || !strings.HasSuffix(got, "\nend") {
+			t.Errorf("%s: %.40q … %q", value, got, got[max(0, len(got)-40):])
+		}
 	}
+}
+
+func TestAScanThatRunsOutOfWorkMasksTheRestOfTheString(t *testing.T) {
 	for name, c := range map[string]struct {
 		secrets *Secrets
 		piece   string
 	}{
-		"zeros":      {privateOf(strings.Repeat("0", 8000) + "1"), "0"},
-		"escapes":    {privateOf(strings.Repeat("a", 5000) + "b"), "%61"},
-		"many names": {sameCode, "731 "},
+		"zeros":   {privateOf(strings.Repeat("0", 8000) + "1"), "0"},
+		"escapes": {privateOf(strings.Repeat("a", 5000) + "b"), "%61"},
+		"a name":  {new(Secrets).With(Private{Name: "a" + strings.Repeat("7", 200), Value: "7"}), "7 "},
 	} {
 		text := "start " + filled(c.piece) + " end"
 		if percent := workOn(c.secrets, text); percent > 101 {
