@@ -6,7 +6,7 @@ import (
 
 // Half a secret matches nothing, so text is scrubbed first and cut afterwards. A stream that is read up to a limit
 // is cut before anyone can scrub it, so SafeHead and SafeTail move the cut to where it splits no secret.
-// They never look for part of a secret: what they hid would let a caller guess one a character at a time.
+// They never look for part of a credential: what they hid would let a caller guess one a character at a time.
 
 // maxGrowth is how many times its own size a secret at a cut may take once it is escaped, as `\\u0041` does.
 const maxGrowth = 7

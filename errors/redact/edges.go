@@ -46,6 +46,12 @@ func (m *match) hasMarkup(part span) bool {
 	return false
 }
 
+// hasCharacters reports whether the match has at least some number of them.
+func (m *match) hasCharacters(count int) bool {
+	end := min(m.part.end, m.part.start+count*utf8.UTFMax)
+	return utf8.RuneCountInString(m.around[m.part.start:end]) >= count
+}
+
 // isWord reports whether no letter or digit touches the match.
 func (m *match) isWord() bool {
 	before, _ := m.beside(m.part.start)

@@ -109,7 +109,8 @@ func (x *index) nextStart(text string, start int) int {
 }
 
 // longestAt returns the longest key that opens a text, or -1. The other keys that do are those shorter than it.
-func (x *index) longestAt(text string, work *budget) int {
+// It also returns how many bytes of the text agree with the start of any key.
+func (x *index) longestAt(text string, work *budget) (longest, agreed int) {
 	// The search ends at the last key that sorts no later than the text. Those between two keys agree with it as far as both do.
 	low, high := -1, len(x.keys)
 	lowAgrees, highAgrees := 0, 0
@@ -128,7 +129,7 @@ func (x *index) longestAt(text string, work *budget) int {
 		work.spend(1)
 		low = x.shorter[low]
 	}
-	return low
+	return low, max(lowAgrees, highAgrees)
 }
 
 func (x *index) commonStart(key, text string) int {

@@ -57,7 +57,7 @@ func (s *scan) isValue(k *key, m *match) bool {
 		return false
 	case k.isNumber && !m.isWholeNumber(&s.work):
 		return false
-	case k.sample.of != nil: // the other samples vouch for it
+	case k.sample.of != 0: // it may be cut inside a word
 		return true
 	case m.cutsCharacter():
 		return false

@@ -119,13 +119,63 @@ func TestALongValueIsToldFromOneThatStartsAlike(t *testing.T) {
 		{letter, head + "<p>Receipt 77</p>" + foot},
 		{letter, "got «" + letter + "» today"},
 	})
-	for shift := range 26 { // so that the middle sample starts all over a line
+	for shift := range 26 { // so that the head ends all over a line
 		value := head + strings.Repeat("xx", shift) + letter[len(head):len(letter)-len(foot)] + "bye"
 		secrets := privateOf(value)
 		for _, encoder := range []step{encoders[shift%len(encoders)], {"base64", inBase64}} {
 			if got := secrets.ScrubString(escapedJSON(encoder.apply(value))); len(got) > len(Marker)+4 {
 				t.Fatalf("%s, shifted by %d: %.100s", encoder.name, shift, got)
 			}
+		}
+	}
+}
+
+// report is a text of about some size in which no line repeats.
+func report(size int) string {
+	var lines strings.Builder
+	for i := 0; lines.Len() < size; i++ {
+		fmt.Fprintf(&lines, "Visit %d: Zoé & her \"carer\" came.\n", i)
+	}
+	return lines.String() + "Signed."
+}
+
+func TestAnEchoThatIsCutShortIsMasked(t *testing.T) {
+	for _, size := range []int{400, 5000, 40_000} {
+		value := report(size)
+		secrets := privateOf(value)
+		for _, kept := range []int{200, size / 3 * 2, size - 20} {
+			start := strings.ToValidUTF8(value[:kept], "")
+			for _, encoder := range append([]step{{"as it is", strings.Clone}, {"base64", inBase64}}, encoders...) {
+				got, _ := secrets.ScrubResult("bad: " + encoder.apply(start) + "…")
+				if rest, isMasked := strings.CutPrefix(got, "bad: "+Marker); !isMasked || len(rest) > len("AAA=…") {
+					t.Errorf("%d of %d bytes, %s: %.100s", kept, size, encoder.name, got)
+				}
+			}
+		}
+	}
+}
+
+func TestHowFarAnEchoThatIsCutShortIsMasked(t *testing.T) {
+	short, long := report(5000), report(40_000)
+	footer := strings.Repeat("Confidential. ", 6) + "End"
+	paged := report(1000) + footer + long + footer
+	checkMaskings(t, privateOf, []masking{
+		{short, "bad: «" + short[:300] + "»… try again"},
+		{short, "bad: " + short[:100] + "… try again"},
+		{long, "bad: «" + long[:300] + "»… try again"},
+		{long, "bad: «" + long[:3000] + "… try again»"},
+		{long, "bad: «" + long + " and " + long[:3000] + "»"},
+		{paged, "bad: «" + paged[:3000] + "»"},
+		{"Report" + strings.Repeat(" ", 600) + long, "Report 7 is ready"},
+		{strings.Repeat("종로구", 20) + "김민주", strings.Repeat("종로구", 20) + "이서연"},
+	})
+}
+
+func TestAGuessAtTheRestOfACredentialLearnsNothing(t *testing.T) {
+	token := inBase64(report(300))
+	for _, secrets := range []*Secrets{secretsOf(token), new(Secrets).With(Private{Value: token, IsCredential: true})} {
+		if guess := token[:200]; secrets.ScrubString(guess) != guess {
+			t.Error("the mask shows how much of a guess is right")
 		}
 	}
 }

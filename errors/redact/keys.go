@@ -95,7 +95,7 @@ func casesReadOtherwise(text string) []string {
 }
 
 func (s *keySet) addSpelling(text string, r rule) {
-	r.minSize = min(utf8.RuneCountInString(text), MinSecret)
+	r.minSize = max(r.minSize, min(utf8.RuneCountInString(text), MinSecret))
 	r.hasBackslash = strings.Contains(text, `\`)
 	s.add(text, reading{asWritten, s.anyCase}, r)
 

@@ -5,12 +5,18 @@ import (
 	"slices"
 )
 
+// minStart is the number of characters from which a value's start counts as an echo that was cut short.
+// Unrelated documents may share a shorter one, such as a doctype.
+const minStart = 128
+
 // A matcher finds a set of secrets. It simplifies a text in a few ways, looks in each of these readings
 // for the secrets simplified likewise, and traces what it finds back to the text.
 type matcher struct {
 	indexes []*index // one for each reading
 	// longest is the size of the longest spelling of any secret.
 	longest int
+	// findsStarts is never set for credentials, since how much it masks would let a caller guess one a character at a time.
+	findsStarts bool
 }
 
 // newMatcher is for secrets that count only in their own letter case.
@@ -38,12 +44,17 @@ func (m *matcher) mayBeIn(text string) bool {
 		read := r.read(x.reading)
 		work.allow(text)
 		for at := x.nextStart(read, 0); at < len(read); at = x.nextStart(read, at+1) {
-			if x.longestAt(read[at:], &work) >= 0 || work.isSpent() {
+			if i, agrees := x.longestAt(read[at:], &work); i >= 0 || m.mayBeStart(x, agrees) || work.isSpent() {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// mayBeStart reports whether some bytes that agree with a key may be enough of it. As written, escapes would count too.
+func (m *matcher) mayBeStart(x *index, size int) bool {
+	return size >= minStart && m.findsStarts && x.drops != asWritten
 }
 
 // find returns the parts of a text that hold secrets, in order. Overlapping ones are one part.
@@ -77,16 +88,14 @@ func (s *scan) find(member, text string) (found []span) {
 	}
 	r := newReader(text, true)
 	defer r.close()
-	isFinished := true
 	for _, x := range s.indexes {
 		if r.needs(x.reading) {
 			s.work.allow(text)
 			found = merged(s.appendMatches(found, x, r, member))
-			isFinished = isFinished && !s.work.isSpent()
 		}
 	}
 	if len(s.samples) > 0 {
-		found = merged(append(found, s.samples.values(len(text), isFinished)...))
+		found = merged(append(found, s.samples.values(len(text))...))
 		clear(s.samples)
 	}
 	return found
@@ -96,11 +105,17 @@ func (s *scan) find(member, text string) (found []span) {
 func (s *scan) appendMatches(found []span, x *index, r *reader, member string) []span {
 	read := r.read(x.reading)
 	for at := x.nextStart(read, 0); at < len(read); at = x.nextStart(read, at+1) {
-		for i := x.longestAt(read[at:], &s.work); i >= 0; i = x.shorter[i] {
+		longest, agrees := x.longestAt(read[at:], &s.work)
+		if s.mayBeStart(x, agrees) {
+			if m := r.matchAt(span{at, at + agrees}); m.hasCharacters(minStart) {
+				found = append(found, r.traceToText(m.part))
+			}
+		}
+		for i := longest; i >= 0; i = x.shorter[i] {
 			k := x.keys[i]
 			m := r.matchAt(span{at, at + len(k.text)})
 			part, counts := s.judge(k, &m, member)
-			if counts && k.sample.of != nil {
+			if counts && k.sample.of != 0 {
 				s.samples.add(k.sample, part)
 			} else if counts {
 				found = append(found, part)

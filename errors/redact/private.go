@@ -118,7 +118,7 @@ func (l *layer) matchers() []*privateMatcher {
 	return l.current
 }
 
-// newMatcher looks for each value as the earlier passes would leave it.
+// newMatcher takes values that are all credentials, or none. It looks for each as the earlier passes would leave it.
 func (l *layer) newMatcher(values []Private) *privateMatcher {
 	keys := newPrivateKeys()
 	for _, private := range slices.Backward(values) {
@@ -130,5 +130,7 @@ func (l *layer) newMatcher(values []Private) *privateMatcher {
 			keys.add(private.Name, value)
 		}
 	}
-	return &privateMatcher{long: keys.long.matcher(), short: keys.short.matcher()}
+	m := &privateMatcher{long: keys.long.matcher(), short: keys.short.matcher()}
+	m.long.findsStarts = !values[0].IsCredential
+	return m
 }

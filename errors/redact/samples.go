@@ -4,42 +4,30 @@ import (
 	"strings"
 )
 
-// sampleSize is about how many bytes are compared of each sample of a value that is too long to compare whole.
-const sampleSize = 66
-
-// A longValue is found where a text has all of its samples. Its start alone may be any document's, as a doctype is.
-type longValue struct {
-	// has says which samples have a key. One of only spaces has none.
-	has [places]bool
-}
-
-// A place is where a sample is taken.
-type place int
-
+// A value that is too long to compare whole is found by its head. Its tail only says where the mask may end.
 const (
-	atStart place = iota
-	atMiddle
-	atEnd
-	places
+	headSize = 512
+	tailSize = 66
 )
 
+// A sighting says how far the matches of a long value's head and tail reach in one text.
+type sighting struct{ head, tail span }
+
+// A sample is the head or the tail of a long value.
 type sample struct {
-	of    *longValue
-	place place
+	// of numbers the value, from 1.
+	of     int
+	isTail bool
 }
 
 func (k *privateKeys) addSamples(value string) {
-	long := new(longValue)
-	middle := (len(value) - sampleSize) / 2
-	for at, start := range [places]int{0, middle, len(value) - sampleSize} {
-		text := strings.TrimSpace(value[safeCut(value, start):safeCut(value, start+sampleSize)])
-		if place(at) == atStart && len(text) < MinSecret { // nothing is masked without it, so it keeps its spaces
-			text = value[:characterStart(value, sampleSize)]
-		}
-		if len(text) >= MinSecret {
-			long.has[at] = true
-			k.addLong(text, rule{sample: sample{long, place(at)}})
-		}
+	id := len(k.values)
+	// A head of spaces and tags reads as a word or two, which is not enough.
+	k.addLong(value[:safeCut(value, headSize)], rule{sample: sample{of: id}, minSize: headSize / 8})
+	tail := strings.TrimSpace(value[safeCut(value, len(value)-tailSize):])
+	// One that the value repeats could end the mask in the middle of an echo that is cut short.
+	if len(tail) >= MinSecret && strings.Index(value, tail) == len(value)-len(tail) {
+		k.addLong(tail, rule{sample: sample{of: id, isTail: true}})
 	}
 	k.long.longest = max(k.long.longest, len(value))
 }
@@ -47,39 +35,40 @@ func (k *privateKeys) addSamples(value string) {
 // safeCut moves an offset back out of any character or escape that it may be in.
 func safeCut(value string, offset int) int {
 	offset = characterStart(value, offset)
-	if open := lastOpener(value[:offset]); open != noEscape && offset < len(value) {
+	if open := lastOpener(value[:offset]); open != noEscape {
 		return open
 	}
 	return offset
 }
 
-// sightings say how far the matches of each sample reach in one text. A sample that was not seen has an empty span.
-type sightings map[*longValue][places]span
+// sightings are the long values of which one text has a sample.
+type sightings map[int]sighting
 
 func (all *sightings) add(s sample, part span) {
 	if *all == nil {
 		*all = sightings{}
 	}
 	seen := (*all)[s.of]
-	if earlier := seen[s.place]; earlier.end > 0 {
-		part = span{min(earlier.start, part.start), max(earlier.end, part.end)}
+	reach := &seen.head
+	if s.isTail {
+		reach = &seen.tail
 	}
-	seen[s.place] = part
+	if reach.end > 0 {
+		part = span{min(reach.start, part.start), max(reach.end, part.end)}
+	}
+	*reach = part
 	(*all)[s.of] = seen
 }
 
-// values returns the parts of a text that hold long values. If the search did not finish, a start is enough.
-func (all sightings) values(textSize int, isFinished bool) (found []span) {
-	for long, seen := range all {
-		start := seen[atStart]
-		follows := func(at place) bool { return !long.has[at] || seen[at].end > start.start }
+// values returns the parts of a text that hold long values. An echo with no tail may reach as far as the text does.
+func (all sightings) values(textSize int) (found []span) {
+	for _, seen := range all {
 		switch {
-		case start.end == 0:
-		case isFinished && (!follows(atMiddle) || !follows(atEnd)):
-		case isFinished && long.has[atEnd]:
-			found = append(found, span{start.start, max(start.end, seen[atEnd].end)})
+		case seen.head.end == 0:
+		case seen.tail.end >= seen.head.end:
+			found = append(found, span{seen.head.start, seen.tail.end})
 		default:
-			found = append(found, span{start.start, textSize})
+			found = append(found, span{seen.head.start, textSize})
 		}
 	}
 	return found

@@ -35,7 +35,7 @@ func (k *privateKeys) add(name, value string) {
 	case len(value) < MinSecret:
 		k.addWord(name, word{text: value})
 	case !isNew:
-	case len(value) <= max(k.room, sampleSize):
+	case len(value) <= max(k.room, headSize):
 		k.room -= len(value)
 		k.addLong(value, rule{})
 	default:
@@ -109,11 +109,14 @@ func longEnough(all []string) []string {
 	return slices.DeleteFunc(distinct(all...), func(spelling string) bool { return len(spelling) < MinSecret })
 }
 
+// maxNumber is the size of the longest value that is taken for a number.
+const maxNumber = 66
+
 var decimalNumber = regexp.MustCompile(`^[-+]?\d+(\.\d+)?([eE][-+]?\d+)?$`)
 
 // numberSpellings returns what programs print for a value that they have read as a float, such as 1.5 for 1.50.
 func numberSpellings(value string) []string {
-	if len(value) > sampleSize || !decimalNumber.MatchString(value) {
+	if len(value) > maxNumber || !decimalNumber.MatchString(value) {
 		return nil
 	}
 	number, err := strconv.ParseFloat(value, 64)
@@ -124,7 +127,7 @@ func numberSpellings(value string) []string {
 	digits, exponent, _ := strings.Cut(scientific, "e")
 	power, _ := strconv.Atoi(exponent)
 	all := []string{scientific, digits + "e" + strconv.Itoa(power)}
-	if plain := strconv.FormatFloat(number, 'f', -1, 64); len(plain) <= sampleSize {
+	if plain := strconv.FormatFloat(number, 'f', -1, 64); len(plain) <= maxNumber {
 		all = append(all, plain)
 	}
 	return all
