@@ -22,6 +22,7 @@ const (
 	blank // the space bar's
 	space // any other, such as a line break
 	invisible
+	separator // it groups the digits of a number
 	nonASCII
 )
 
@@ -47,6 +48,8 @@ func kindOfCharacter(r rune) kind {
 		return space
 	case unicode.IsControl(r) || unicode.Is(unicode.Cf, r) || r == utf8.RuneError: // XML writes that for a control
 		return invisible
+	case unicode.Is(unicode.Pd, r) || r == '(' || r == ')' || r == '+': // a query has that for a space
+		return separator
 	}
 	return 0
 }

@@ -67,6 +67,13 @@ func (m *match) cutsWord() bool {
 	return continues(m.beside(m.part.start)) || continues(m.beside(m.part.end))
 }
 
+// fillsCells reports whether the match has a table's delimiter on each side.
+func (m *match) fillsCells() bool {
+	before, _ := m.beside(m.part.start)
+	_, after := m.beside(m.part.end)
+	return before == after && strings.ContainsRune(",;|\t", before)
+}
+
 // startsInProse reports whether the match starts inside a word, in lower case: "getting help" has no Ting He.
 func (m *match) startsInProse() bool {
 	before, first := m.beside(m.part.start)

@@ -3,12 +3,11 @@ package redact
 import (
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
-// A gap is a place inside a key, or a match, where the joined reading has left out spaces or line breaks.
-// That reading makes "went and" hold Wen Tan, so a match is judged by how its gaps differ from its key's.
+// A gap is a place inside a key, or a match, where a reading has left out spaces, line breaks or separators.
+// That makes "went and" hold Wen Tan, so a match is judged by how its gaps differ from its key's.
 type gap struct {
 	offset       int
 	hasLineBreak bool
@@ -19,7 +18,7 @@ func gapsIn(v *view, part span) (gaps []gap) {
 	for at, omitted := range v.omissions(part) {
 		text := v.source[omitted.start:omitted.end]
 		hasLineBreak := strings.ContainsAny(text, "\n\rnrNR") // a letter is left out only as part of an escape
-		if !hasLineBreak && !strings.ContainsAny(text, "tfvTFV") && !strings.ContainsFunc(text, unicode.IsSpace) {
+		if !hasLineBreak && !strings.ContainsAny(text, "tfvTFV") && !strings.ContainsFunc(text, partsWords) {
 			continue
 		}
 		offset := at - part.start
@@ -31,6 +30,8 @@ func gapsIn(v *view, part span) (gaps []gap) {
 	}
 	return gaps
 }
+
+func partsWords(r rune) bool { return kindOfCharacter(r)&(blank|space|separator) != 0 }
 
 // without returns the gaps that stand where none of the others does.
 func without(gaps, others []gap) []gap {
@@ -52,6 +53,8 @@ func (m *match) hasFittingGaps(k *key) bool {
 	case k.keepsSpacing && (isJoined || isSplit):
 		return false
 	case isJoined && isSplit: // "and you" is not Andy Ou
+		return false
+	case k.isGrouped && isWrapped && m.fillsCells(): // one row ends, and the next begins
 		return false
 	case k.lacksSeparators || hasMarkup || len(added)+len(missing) > 0:
 		return !m.cutsWord()

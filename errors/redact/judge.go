@@ -14,6 +14,10 @@ type rule struct {
 	keepsSpacing bool
 	// isPhrase means that the value has several words, and lacksSeparators that the key runs them together.
 	isPhrase, lacksSeparators bool
+	// isGrouped means that the value is a number or an IBAN, whose groups may be parted in any way.
+	isGrouped bool
+	// identifies means that it has too many digits to be a part of another number by chance.
+	identifies bool
 	// isNumber means that the key is how a float prints the value.
 	isNumber bool
 	// followsOpener means that the key's start is an escape, made of a stray opener and the value's start.
@@ -66,5 +70,5 @@ func (s *scan) isValue(k *key, m *match) bool {
 	case !k.hasBackslash && m.crossesPathSeparator():
 		return false
 	}
-	return m.hasFittingGaps(k)
+	return k.identifies || m.hasFittingGaps(k)
 }

@@ -47,6 +47,49 @@ func TestAMatchDoesNotRunAcrossOtherWords(t *testing.T) {
 	})
 }
 
+func TestANumberThatIdentifiesIsFoundInALongerOne(t *testing.T) {
+	checkMaskings(t, privateOf, []masking{
+		{"4155552671", "tel +1«4155552671»"},
+		{"415-555-2671", "tel +1«4155552671»"},
+		{"415.555.2671", "tel +1«4155552671»"},
+		{"4155552671", "tel +1«415 555 2671»"},
+		{"4155552671", "tel +1 («415) 555-2671»"},
+		{"4155552671", "tel=%2B1+«415+555+2671»"},
+		{"(415) 555-2671", "tel +1-«415\u2011555-2671»"},
+		{"020 7946 0958", "tel +44«2079460958»"},
+		{"02079460958", "tel +44 «20 7946 0958»"},
+		{"555 1234", "tel +354«5551234»"},
+		{"5551234", "tel +354 «555 1234»"},
+		{"31926819", "GB29 NWBK 6016 13«31 9268 19»"},
+		{"0532 0130 00", "DE8937040044«0532013000»"},
+		{"4242424242424241", "LIKE '«%4242-4242-4242-4241»%'"},
+		{"2525123412341234", "LIKE '«%2525-1234-1234-1234»%'"},
+		{"1341779797", `DOM«\134-177-9797»`},
+		{"000000001234", "«0000-0000-1234»"},
+		{"1234", "pin: 9912345"},
+		{"12 34 56", "id 991234567"},
+		{"00123456", "id 991234567"},
+		{"10000.00", "id 21000000"},
+		{"12345678", "1234.5678 or 1234,5678"},
+		{"ann-marie@example.com", "annmarie@example.com"},
+	})
+}
+
+func TestANumberIsNotPiecedTogetherFromCells(t *testing.T) {
+	checkMaskings(t, privateOf, []masking{
+		{"00001234", "1,0000\n1234,1"},
+		{"00001234", "1;0000\r\n1234;1"},
+		{"00001234", "1\t0000\n1234\t1"},
+		{"00001234", "1,«0000 1234»,1"},
+		{"00001234", "1,«00001234»,1"},
+		{"00001234", "account «0000\n1234», thanks"},
+		// These are no matter of chance, and anyone can read them.
+		{"31926819", "1,«3192\n6819»,1"},
+		{"12345678", "your code is «1 2 3 4 5 6 7 8»"},
+		{"20 Main Street", "1«20 Main Street»"},
+	})
+}
+
 func TestAShortSecretKeepsItsSpacing(t *testing.T) {
 	checkMaskings(t, secretsOf, []masking{
 		{"project1", "see project 1 for details"},

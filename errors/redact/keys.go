@@ -36,7 +36,7 @@ func newKeySet(anyCase bool) *keySet { return &keySet{anyCase: anyCase, keys: ma
 
 func (s *keySet) matcher() *matcher {
 	m := &matcher{longest: s.longest}
-	for _, as := range []reading{{asWritten, s.anyCase}, {unescaped, s.anyCase}, {joined, false}, {joined, true}} {
+	for _, as := range []reading{{asWritten, s.anyCase}, {unescaped, s.anyCase}, {joined, false}, {joined, true}, {ungrouped, true}} {
 		if len(s.keys[as]) > 0 {
 			m.indexes = append(m.indexes, newIndex(as, s.keys[as]))
 		}
@@ -54,9 +54,9 @@ func (s *keySet) addText(value string, r rule) {
 		s.add(nonASCIIRun.ReplaceAllString(value, "\ufffd"), reading{asWritten, s.anyCase}, r)
 	}
 	for _, form := range s.formsOf(value) {
-		inQuery := strings.ReplaceAll(form, " ", "+")
-		for _, spelling := range distinct(form, inQuery) {
-			s.addSpelling(spelling, r)
+		s.addSpelling(form, r)
+		if strings.Contains(form, " ") && !r.isGrouped { // a number's reading leaves out the + of a query
+			s.addSpelling(strings.ReplaceAll(form, " ", "+"), r)
 		}
 	}
 }
@@ -130,18 +130,22 @@ func (s *keySet) addSimplified(text string, r rule) {
 	// Each encoder has its own way with a line break, so only the joined reading makes them alike.
 	hasControls := strings.ContainsFunc(text, func(c rune) bool { return kindOfCharacter(c)&(space|invisible) != 0 })
 	isDistinctive := len(text) >= minJoined && !plainWord.MatchString(text) && !r.hasBackslash
-	if hasControls || isDistinctive || strings.Contains(text, " ") {
-		s.add(text, reading{joined, s.anyCase}, r)
+	spaceless := reading{joined, s.anyCase}
+	if r.isGrouped {
+		spaceless.drops = ungrouped
+	}
+	if hasControls || isDistinctive || r.identifies || strings.Contains(text, " ") {
+		s.add(text, spaceless, r)
 	}
 	switch {
 	case r.short != nil: // a word has no letters of an escape before it
 	case hasControls && r.lacksSeparators: // the joined reading would take any %20 for the 20 of "20 Main St"
-	case hasControls:
-		s.addAfterOpeners(text, reading{joined, s.anyCase}, r, "%", `\`)
+	case hasControls || r.isGrouped:
+		s.addAfterOpeners(text, spaceless, r, "%", `\`)
 	default:
 		s.addAfterOpeners(text, reading{unescaped, s.anyCase}, r, "%", `\`)
 		if strings.Contains(text, " ") { // the joined reading takes the B of DOM\Bob for an escape's letter
-			s.addAfterOpeners(text, reading{joined, s.anyCase}, r, `\`)
+			s.addAfterOpeners(text, spaceless, r, `\`)
 		}
 	}
 }

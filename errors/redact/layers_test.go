@@ -228,3 +228,20 @@ func TestAValueWithEscapesOfItsOwnIsFoundAfterAStrayOpener(t *testing.T) {
 		}
 	}
 }
+
+func TestNoLayersOfEncodersHideARegroupedNumber(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	grouped := func(digits string) string {
+		separator := pick(random, []string{"", " ", "-"})
+		return digits[:3] + separator + digits[3:6] + separator + digits[6:]
+	}
+	for range 1000 {
+		digits := strconv.Itoa(100_000+random.IntN(900_000)) + "9797"
+		before := pick(random, []string{" ", "+1", "0044 ", "(", "\n", `\`, "%"})
+		value := grouped(digits)
+		text, names := encodedAtRandom(random, "first "+before+grouped(digits)+", last")
+		if got := privateOf(value).ScrubString(text); strings.Contains(got, "9797") || !strings.HasSuffix(got, "last") {
+			t.Errorf("%q through %q: %q became %q", value, names, text, got)
+		}
+	}
+}

@@ -24,6 +24,8 @@ const (
 	unescaped = backslash | invisible
 	// joined has no spaces or line breaks either, however they are written.
 	joined = unescaped | blank | space
+	// ungrouped stands in for joined where the secret is a number, which each service groups in its own way.
+	ungrouped = joined | separator
 )
 
 // controlLetters stand for a space or an invisible character after a backslash.
@@ -156,7 +158,7 @@ func (as reading) next(text string, at int) (with string, size int) {
 func (as reading) droppedASCII(text string) (size int) {
 	// An event stream puts this before each line of a value.
 	const field = "data:"
-	joins, hasLineBreak := as.drops == joined, false
+	joins, hasLineBreak := as.drops&joined == joined, false
 	for size < len(text) {
 		switch b := text[size]; {
 		case kindOf[b]&as.drops != 0:

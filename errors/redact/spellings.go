@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strconv"
@@ -67,9 +66,11 @@ func (k *privateKeys) addWord(name string, w word) {
 func (k *privateKeys) addLong(value string, r rule) {
 	// Base64 hides the case and the escapes of what it holds, so the usual ones are encoded.
 	inBase64 := append(escapedOnce(value), norm.NFC.String(value), norm.NFD.String(value))
-	for _, spelling := range spellings(value) {
-		asText := r
-		asText.isPhrase = strings.ContainsFunc(value, unicode.IsSpace)
+	asText := r
+	asText.isPhrase = strings.ContainsFunc(value, unicode.IsSpace)
+	asText.isGrouped = iban.MatchString(value) || groupedDigits.MatchString(value) && !amount.MatchString(value)
+	asText.identifies = asText.isGrouped && len(significantDigits(value)) >= minIdentifying
+	for _, spelling := range spellings(value, asText.identifies) {
 		asText.lacksSeparators = spelling != value
 		k.long.addText(spelling, asText)
 		upper := cases.Upper(language.Und).String(spelling)
@@ -78,28 +79,38 @@ func (k *privateKeys) addLong(value string, r rule) {
 	for _, spelling := range longEnough(inBase64) {
 		k.long.addBase64(spelling, r)
 	}
-	if accountNumber.MatchString(value) { // a reading already sees through spaces
-		for _, separator := range []string{"-", "+"} {
-			k.long.addText(inFours(value, separator), r)
-		}
-	}
 }
 
-// accountNumber is a card's number or an IBAN, which is often printed in groups of four.
-var accountNumber = regexp.MustCompile(`^(\d{12,19}|[A-Za-z]{2}\d\d[A-Za-z\d]{11,30})$`)
+// minIdentifying is how many digits the shortest phone numbers have.
+const minIdentifying = 7
 
-func inFours(value, separator string) string {
-	return string(bytes.Join(slices.Collect(slices.Chunk([]byte(value), 4)), []byte(separator)))
+var (
+	// groupedDigits is a number as people write it, such as that of a card or a phone.
+	groupedDigits = regexp.MustCompile(`^[+(]*\d[\d ()./-]+$`)
+	amount        = regexp.MustCompile(`^\+?\d+\.\d+$`)
+	iban          = regexp.MustCompile(`^[A-Za-z]{2}\d\d[A-Za-z\d]{11,30}$`)
+	// spellsOpener is a start that turns a stray % or \ into another. What that takes depends on where the first group ends.
+	spellsOpener = regexp.MustCompile(`^(25|045|134)`)
+)
+
+func significantDigits(value string) string {
+	return strings.TrimLeft(strings.Map(onlyDigits, value), "0")
 }
-
-// groupedDigits is a number as people write it, such as that of a card or a phone.
-var groupedDigits = regexp.MustCompile(`^[+(]?\d[\d ()./-]+$`)
 
 // spellings returns a value with and without its separators.
-func spellings(value string) []string {
+func spellings(value string, identifies bool) []string {
 	all := []string{value, strings.ReplaceAll(value, " ", "")}
 	if groupedDigits.MatchString(value) {
-		all = append(all, strings.Map(onlyDigits, value))
+		digits := strings.Map(onlyDigits, value)
+		all = append(all, digits)
+		if len(digits) >= minIdentifying && spellsOpener.MatchString(digits) {
+			for end := 2; end < minIdentifying; end++ {
+				all = append(all, digits[:end]+" "+digits[end:])
+			}
+		}
+		if identifies { // a country code takes the place of a phone number's first zero
+			all = append(all, significantDigits(value))
+		}
 	}
 	return longEnough(all)
 }
