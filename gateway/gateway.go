@@ -55,7 +55,7 @@ type Gateway struct {
 	inFlight   *inflight.Counter
 	memory     *memory.Budget
 	saturation *fair.Log
-	workers    *workers.Pool
+	workers    workers.Pool
 	refusals   *refusals.Counter
 	background *background
 	advice     *advice
@@ -111,7 +111,6 @@ func assemble(open context.Context, o Options) *Gateway {
 	}
 	g.records.OnEnd = func(call *idempotency.Call) { observeEnding(g.observer, call.Tool, call) }
 	g.deliveries = delivery.NewTracker(g.records)
-	g.workers = workers.NewPool(g.inFlight.Draining())
 	g.limiters = &limiter.Set{OnChange: func(tool string, open bool) { g.observer.Noticed(breakerEvent(tool, open)) }}
 	g.background = newBackground(g, o.DataDir)
 	return g
@@ -165,6 +164,7 @@ func (g *Gateway) Drain(ctx context.Context) error { return g.inFlight.Drain(ctx
 func (g *Gateway) Close() {
 	g.inFlight.BeginDrain()
 	g.background.close()
+	g.workers.Close()
 }
 
 // Parts are what the packages admin and turns build on. No package outside gateway can use them.

@@ -48,7 +48,7 @@ type Headers struct {
 func headersOf(md metadata.MD) Headers {
 	return Headers{
 		Authorization: md["authorization"], IdempotencyKey: append(md["idempotency-key"], md["x-idempotency-key"]...),
-		TraceParent: md["traceparent"], User: md.Get(UserHeader), Run: md.Get(RunHeader), All: md,
+		TraceParent: md["traceparent"], User: md["toolgate-user"], Run: md["toolgate-run"], All: md,
 	}
 }
 

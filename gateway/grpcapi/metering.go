@@ -33,14 +33,14 @@ func meterUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, ne
 	}
 	defer release()
 	response, err := next(ctx, request)
-	if err != nil || proto.Size(response.(proto.Message)) <= smallAnswer {
-		return response, err
+	if err != nil {
+		return nil, err
 	}
-	return &largeAnswer{message: response.(proto.Message), caller: c}, nil
+	return &meteredAnswer{message: response.(proto.Message), caller: c}, nil
 }
 
-// largeAnswer learns how far it has been sent by being the pool to which gRPC returns each of its parts.
-type largeAnswer struct {
+// meteredAnswer learns how far it has been sent, if it is large, by being the pool to which gRPC returns each of its parts.
+type meteredAnswer struct {
 	mem.NopBufferPool
 	message proto.Message
 	caller  *caller
@@ -50,11 +50,14 @@ type largeAnswer struct {
 	partsLeft atomic.Int32
 }
 
-func (a *largeAnswer) marshal() (parts mem.BufferSlice, err error) {
-	// gRPC returns no buffer of a small capacity, which the spare room keeps the last part from being.
-	data, err := proto.MarshalOptions{}.MarshalAppend(make([]byte, 0, proto.Size(a.message)+smallAnswer), a.message)
-	if err != nil {
-		return nil, err
+func (a *meteredAnswer) marshal() (parts mem.BufferSlice, err error) {
+	room := proto.Size(a.message)
+	if room > smallAnswer {
+		room += smallAnswer // gRPC returns no buffer of a small capacity, which this keeps the last part from being
+	}
+	data, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(make([]byte, 0, room), a.message)
+	if err != nil || len(data) <= smallAnswer {
+		return mem.BufferSlice{mem.SliceBuffer(data)}, err
 	}
 	a.message = nil
 	a.transfer, a.done = a.caller.upload.connection.startTransfer(a.caller.who.Name, len(data), AnswerStall)
@@ -66,14 +69,14 @@ func (a *largeAnswer) marshal() (parts mem.BufferSlice, err error) {
 }
 
 // Put implements mem.BufferPool.
-func (a *largeAnswer) Put(*[]byte) {
+func (a *meteredAnswer) Put(*[]byte) {
 	a.transfer.Moved()
 	if a.partsLeft.Add(-1) == 0 {
 		a.done()
 	}
 }
 
-// meteredCodec is gRPC's own codec, for all but a largeAnswer and a large request.
+// meteredCodec is gRPC's own codec, for all but a meteredAnswer and a large request.
 type meteredCodec struct{ encoding.CodecV2 }
 
 // Unmarshal counts a large request's items before it decodes any.
@@ -91,7 +94,7 @@ func (c meteredCodec) Unmarshal(data mem.BufferSlice, v any) error {
 }
 
 func (c meteredCodec) Marshal(v any) (mem.BufferSlice, error) {
-	if answer, isLarge := v.(*largeAnswer); isLarge {
+	if answer, isMetered := v.(*meteredAnswer); isMetered {
 		return answer.marshal()
 	}
 	return c.CodecV2.Marshal(v)

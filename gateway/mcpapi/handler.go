@@ -77,7 +77,7 @@ type Handler struct {
 	closing context.Context
 	close   context.CancelFunc
 	streams atomic.Int32
-	workers *workers.Pool
+	workers workers.Pool
 
 	requests  table[context.CancelCauseFunc] // by session and id
 	listeners table[context.CancelFunc]      // of running calls, by session and id
@@ -92,7 +92,6 @@ func New(g Gateway, editor Editor, upstreams Upstreams, version string) *Handler
 	h.Challenge = func() string { return "Bearer" }
 	h.identity = &mcp.Implementation{Name: "toolgate", Version: version}
 	h.closing, h.close = context.WithCancel(context.Background())
-	h.workers = workers.NewPool(h.closing.Done())
 	h.sdk = h.newSDK()
 	h.index.Store(newIndex(g))
 	g.OnToolsChange(func() { close(h.index.Swap(newIndex(g)).outdated) })
@@ -100,7 +99,10 @@ func New(g Gateway, editor Editor, upstreams Upstreams, version string) *Handler
 }
 
 // Close ends the streams of notifications, which would hold up a shutdown. Calls go on.
-func (h *Handler) Close() { h.close() }
+func (h *Handler) Close() {
+	h.close()
+	h.workers.Close()
+}
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c, err := h.identify(r)

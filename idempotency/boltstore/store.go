@@ -97,7 +97,7 @@ func open(path string, purpose boltfile.Purpose) (*Store, error) {
 	redoPath := resolved(path) + redo.Suffix
 	m, err := load(file, redoPath, purpose)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.DB.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
 	}
 	s := &Store{
 		file: file, node: m.Head.Chain, purpose: purpose, redo: redo.Log{Path: redoPath}, memory: m, queued: newBatch(),
@@ -133,7 +133,7 @@ func (s *Store) shutDown() error {
 		err = s.saveAll()
 	}
 	s.unreadable, s.unwritable = errClosed, errClosed
-	return errors.Join(err, s.file.DB.Close())
+	return errors.Join(err, s.file.Close())
 }
 
 // saveAll leaves the store whole in its file. It returns an error only if that loses a change.

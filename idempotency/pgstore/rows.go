@@ -109,7 +109,15 @@ type runRows struct {
 // blobs is a column of bytea that pgx sends without reflection.
 type blobs = pgtype.FlatArray[[]byte]
 
-func push[S ~[]T, T any](column *S, value T) { *column = append(*column, value) }
+// usualRows spares a busy batch's columns from growing several times each.
+const usualRows = 32
+
+func push[S ~[]T, T any](column *S, value T) {
+	if len(*column) == 1 { // a lone caller's never gets a second
+		*column = slices.Grow(*column, usualRows-1)
+	}
+	*column = append(*column, value)
+}
 
 func timestamp(t time.Time) pgtype.Timestamptz {
 	return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()}

@@ -40,7 +40,9 @@ type server struct {
 // Run serves until ctx ends, and then lets the running calls finish.
 func Run(ctx context.Context, options Options) error {
 	s := &server{Options: options}
-	addSpareProcs()
+	if s.Store == "" { // PostgreSQL waits for its own disk, and the spares would only take its turns
+		addSpareProcs()
+	}
 	go tuneCollector(ctx)
 	defer s.exit()
 	if err := s.start(ctx); err != nil {

@@ -24,7 +24,7 @@ func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.DB.Close()
+	defer file.Close()
 	file.DB.NoSync = true
 	var before int64
 	for commit := range uint64(commits) {

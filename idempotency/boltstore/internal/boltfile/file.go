@@ -73,11 +73,20 @@ var (
 
 // File is an open file. Any number of goroutines may read it, and those that write take turns.
 type File struct {
-	DB *bolt.DB
+	DB   *bolt.DB
+	idle idleRead
 
 	writing      sync.Mutex // guards the rest
 	spares       spares
 	preallocator preallocator
+}
+
+// Close waits for the reads that are under way.
+func (f *File) Close() error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	f.idle.countEdge() // as for a write that never ends
+	return f.DB.Close()
 }
 
 // Create makes a file with empty buckets, and whatever fill writes to them.
@@ -87,7 +96,7 @@ func Create(path string, fill func(*Tx)) error {
 		return err
 	}
 	err = db.Update(func(raw *bolt.Tx) error {
-		tx := Tx{tx: raw}
+		tx := Tx{opened: opened{tx: raw}}
 		for _, name := range bucketNames {
 			_, err := raw.CreateBucket(name)
 			tx.Fail(err)

@@ -26,13 +26,13 @@ type Tx struct {
 	// Work is about the microseconds spent. Long jobs add to it, and stop at a limit.
 	Work int
 
-	db      *bolt.DB
-	tx      *bolt.Tx
-	cursors [BucketCount]*bolt.Cursor
+	opened
+	file  *File  // of a read transaction
+	edges uint64 // see idleRead
 }
 
 // Read returns a read transaction, which begins at its first use. Use it only inside its Run.
-func (f *File) Read() Tx { return Tx{db: f.DB} }
+func (f *File) Read() Tx { return Tx{file: f} }
 
 // Update commits what fn writes, and syncs it.
 func (f *File) Update(fn func(*Tx)) error {
@@ -42,10 +42,12 @@ func (f *File) Update(fn func(*Tx)) error {
 }
 
 func (f *File) update(fn func(*Tx)) error {
+	f.idle.countEdge()
+	defer f.idle.countEdge()
 	return catchDamage(func() error {
 		return f.DB.Update(func(raw *bolt.Tx) error {
 			forgetAllocations(f.DB)
-			tx := Tx{tx: raw}
+			tx := Tx{opened: opened{tx: raw}}
 			fn(&tx)
 			return tx.Err
 		})
@@ -64,16 +66,21 @@ func (t *Tx) Try(fn func()) { t.Fail(catchDamage(func() error { fn(); return nil
 // Run tries fn, then ends the read transaction and returns the first failure.
 func (t *Tx) Run(fn func()) error {
 	t.Try(fn)
-	if t.tx != nil {
+	if t.tx != nil && (t.Err != nil || !t.file.idle.keep(&t.opened, t.edges)) {
 		t.Fail(t.tx.Rollback())
 	}
+	t.opened = opened{}
 	return t.Err
 }
 
 // Begin fixes the moment that the transaction sees, if nothing has yet, and reports whether it is sound.
 func (t *Tx) Begin() bool {
-	if t.tx == nil && t.Err == nil {
-		t.tx, t.Err = t.db.Begin(false)
+	if t.tx != nil || t.Err != nil {
+		return t.Err == nil
+	}
+	t.opened, t.edges = t.file.idle.take()
+	if t.tx == nil {
+		t.tx, t.Err = t.file.DB.Begin(false)
 	}
 	return t.Err == nil
 }

@@ -31,7 +31,7 @@ func TestAgainstAModel(t *testing.T) {
 		must(rt, boltfile.Create(path, func(*boltfile.Tx) {}))
 		file, err := boltfile.Open(path, boltfile.ToServe)
 		must(rt, err)
-		defer file.DB.Close()
+		defer file.Close()
 		file.DB.NoSync = true
 		rt.Repeat(rapid.StateMachineActions(&model{file: file, index: new(index.Index), log: []index.Posting{{}}, floor: 1}))
 	})

@@ -43,7 +43,7 @@ func TestAgainstAModel(t *testing.T) {
 		must(rt, boltfile.Create(path, recordlog.Initialize))
 		file, err := boltfile.Open(path, boltfile.ToServe)
 		must(rt, err)
-		defer file.DB.Close()
+		defer file.Close()
 		file.DB.NoSync = true
 		rt.Repeat(rapid.StateMachineActions(&model{
 			file: file, floor: 1, next: 1, head: ledger.Head{Chain: "n"},
