@@ -48,7 +48,7 @@ func kindOfCharacter(r rune) kind {
 		return space
 	case unicode.IsControl(r) || unicode.Is(unicode.Cf, r) || r == utf8.RuneError: // XML writes that for a control
 		return invisible
-	case unicode.Is(unicode.Pd, r) || r == '(' || r == ')' || r == '+': // a query has that for a space
+	case unicode.Is(unicode.Pd, r) || strings.ContainsRune("()./+", r): // a query has + for a space
 		return separator
 	}
 	return 0

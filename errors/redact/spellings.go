@@ -111,8 +111,19 @@ func spellings(value string, identifies bool) []string {
 		if identifies { // a country code takes the place of a phone number's first zero
 			all = append(all, significantDigits(value))
 		}
+		if identifies && strings.HasPrefix(value, "+") {
+			all = append(all, withoutCountryCode(digits)...)
+		}
 	}
 	return longEnough(all)
+}
+
+// withoutCountryCode returns what a phone number may be at home, since a code has one to three digits.
+func withoutCountryCode(digits string) (national []string) {
+	for code := 1; code <= 3 && len(digits)-code >= minIdentifying; code++ {
+		national = append(national, digits[code:])
+	}
+	return national
 }
 
 // longEnough returns each of the spellings once, if it is long enough to look for anywhere.
