@@ -21,11 +21,16 @@ func SettleQuestion(tool, id, arguments string) string {
 }
 
 // ApprovalQuestion asks a person to approve their own call. It is empty if the arguments can't be shown whole.
-func ApprovalQuestion(tool, id, arguments string) string {
+// The shortage is empty unless the call would overdraw a budget.
+func ApprovalQuestion(tool, id, arguments, shortage string) string {
 	if textutil.Length(arguments) > MaxShownArguments {
 		return ""
 	}
-	return fmt.Sprintf("The agent wants to call %s (%s) with these arguments:\n\n%s", tool, id, shown(arguments))
+	question := fmt.Sprintf("The agent wants to call %s (%s) with these arguments:\n\n%s", tool, id, shown(arguments))
+	if shortage != "" {
+		question += "\n\nApproving it overdraws a budget: " + shortage + "."
+	}
+	return question
 }
 
 // shown escapes what a person could not see in JSON, such as a mark that turns the direction of the text.

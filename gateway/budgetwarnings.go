@@ -80,10 +80,23 @@ type Overdraft struct {
 
 // Overdrafts returns those of some calls that would overdraw a budget if all were approved now, oldest first.
 // It changes nothing, and passes over an id that names no call which awaits approval.
-func (g *Gateway) Overdrafts(ctx context.Context, who *auth.Principal, ids []string) (overdrafts []Overdraft, err error) {
+func (g *Gateway) Overdrafts(ctx context.Context, who *auth.Principal, ids []string) ([]Overdraft, error) {
 	if err := who.MayDecide(); err != nil {
 		return nil, err
 	}
+	return g.overdrafts(ctx, who, ids)
+}
+
+// ShortageOf is Overdrafts for one call, and for anyone who may see it. It is empty if the call would overdraw nothing.
+func (g *Gateway) ShortageOf(ctx context.Context, who *auth.Principal, id string) (string, error) {
+	overdrafts, err := g.overdrafts(ctx, who, []string{id})
+	if len(overdrafts) == 0 {
+		return "", err
+	}
+	return overdrafts[0].Shortage, nil
+}
+
+func (g *Gateway) overdrafts(ctx context.Context, who *auth.Principal, ids []string) (overdrafts []Overdraft, err error) {
 	if len(g.records.Settings.Current().Budgets) == 0 {
 		return nil, nil
 	}

@@ -29,6 +29,11 @@ func (e Editor) Show(ctx context.Context, who *auth.Principal, id string) (gatew
 	return e.admin.gateway.RecordFor(who, call), nil
 }
 
+// Shortage says which budgets an approval of the principal's own call would overdraw, if any.
+func (e Editor) Shortage(ctx context.Context, who *auth.Principal, id string) (string, error) {
+	return e.admin.gateway.ShortageOf(ctx, who, id)
+}
+
 // Settle settles one of the principal's own unknown calls. It leaves a call that is no longer unknown as it is.
 func (e Editor) Settle(ctx context.Context, who *auth.Principal, id string, applied bool) error {
 	call, err := e.find(ctx, who, id)

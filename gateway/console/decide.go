@@ -191,6 +191,11 @@ func (d decision) reconcile(id string) (notice, error) {
 	finding := call.Message
 	if check := d.Admin.LatestEntry(ctx, d.who, id, ledger.Checked); check != nil && (before == nil || check.Hash != before.Hash) {
 		finding = check.Detail.Text
+		// A message that is not the stored one says why the call was not sent again.
+		stored, err := d.Gateway.GetCall(ctx, d.who, gateway.Lookup{ID: id, OnlyViews: true})
+		if err == nil && stored.Message != call.Message {
+			finding += "; " + call.Message
+		}
 	}
 	return about(call, doubtful, "is still unknown: "+finding), nil
 }

@@ -212,3 +212,23 @@ func TestViewingALostAnswerDoesNotDeliverIt(t *testing.T) {
 	send(refund+`"run":"b"}`).Is(t, 200, "duplicate")
 	send(refund+`"run":"c"}`).Is(t, 200, "refunds-2")
 }
+
+func TestANoticeSaysWhyACallThatWasCheckedWasNotSentAgain(t *testing.T) {
+	t.Parallel()
+	g := e2e.Start(t, `
+tools:
+  get_order: {effect: read, retry: {retries: 0}, http: {url: "<up>/orders"}}
+  wire:
+    effect: keyed
+    key_ttl: 24h
+    retry: {retries: 0}
+    verify: {tool: get_order, arguments: "{}", applied: "result.done"}
+    http: {url: "<up>/wires", key_header: Idempotency-Key}
+`)
+	g.Up.On("wires", e2e.Drop)
+	g.Up.On("orders", e2e.Reply(401, `{"error":"bad key"}`))
+	lost := e2e.Must(g.Agent.Call(t.Context(), "wire", `{}`))(t).Id
+	g.CLI(0, "tools", "pause", "wire", "--reason", "the bank is down")
+	b := e2e.Must(g.SignIn(e2e.OperatorToken))(t)
+	act(t, b, "/console/calls/"+lost, "do=reconcile").Is(t, 200, "is still unknown", "not sent again, because the tool is paused")
+}

@@ -14,6 +14,7 @@ import (
 // Editor is what the person at an editor may do about their own calls; see admin.Editor.
 type Editor interface {
 	Show(ctx context.Context, who *auth.Principal, id string) (gateway.Answer, error)
+	Shortage(ctx context.Context, who *auth.Principal, id string) (string, error)
 	Settle(ctx context.Context, who *auth.Principal, id string, applied bool) error
 	Decide(ctx context.Context, who *auth.Principal, id string, approved bool) error
 }
@@ -93,7 +94,11 @@ func (p *person) settles(ctx context.Context, id string) bool {
 
 func (p *person) decidesApproval(ctx context.Context, id string) bool {
 	call, err := p.editor.Show(ctx, p.who, id)
-	question := errors.ApprovalQuestion(call.Tool, id, call.Arguments)
+	if err != nil {
+		return false
+	}
+	shortage, err := p.editor.Shortage(ctx, p.who, id)
+	question := errors.ApprovalQuestion(call.Tool, id, call.Arguments, shortage)
 	if err != nil || question == "" {
 		return false
 	}

@@ -92,7 +92,10 @@ func TestThePersonAtAnEditorApprovesOnlyWhereTheToolAllowsIt(t *testing.T) {
 			g := e2e.Start(t, `tools:
   push: {approval: "true", self_approval: true, http: {url: "<up>/push"}}
   set: {effect: idempotent, approval: "true", self_approval: true, http: {url: "<up>/set"}}
-  wire: {approval: "true", http: {url: "<up>/wire"}}`)
+  wire: {approval: "true", http: {url: "<up>/wire"}}
+  pay: {self_approval: true, http: {url: "<up>/pay"}}
+budgets:
+  daily: {tools: [pay], sum: args.amount, max: 10, per: 24h, over: approve}`)
 			u := newUser()
 			session := connect(t, bridge(t, g), version, u.options(t))
 
@@ -105,6 +108,11 @@ func TestThePersonAtAnEditorApprovesOnlyWhereTheToolAllowsIt(t *testing.T) {
 			e2e.Equal(t, told, `{"receipt":"push-1"}`)
 			_, told = u.says(t, "Approve", session, "set", `{}`)
 			e2e.Equal(t, told, `{"receipt":"set-1"}`)
+
+			e2e.Lacks(t, question, "overdraws")
+			say(t, session, "pay", `{"amount":7}`)
+			question, _ = u.says(t, "Decide later", session, "pay", `{"amount":8}`)
+			e2e.Contains(t, question, "overdraws a budget", "only 3 is left")
 
 			_, told = u.says(t, "Deny", session, "push", `{"to":"release"}`)
 			e2e.Contains(t, told, "STOP", "the user said no")
