@@ -20,18 +20,18 @@ func TestAReadSeesEveryWriteThatEndedBeforeIt(t *testing.T) {
 
 	const writes = 2000
 	var written atomic.Uint64
-	check := func() (least uint64) {
+	check := func() {
 		least, tx := written.Load(), file.Read()
 		var seen uint64
 		if err := tx.Run(func() { seen = Uint48(tx.Get(Meta, key)) }); err != nil || seen < least {
 			t.Errorf("a read saw %d after %d was written: %v", seen, least, err)
 		}
-		return least
 	}
 	var readers sync.WaitGroup
 	for range 3 {
 		readers.Go(func() {
-			for check() < writes && !t.Failed() {
+			for written.Load() < writes && !t.Failed() {
+				check()
 			}
 		})
 	}
