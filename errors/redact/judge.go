@@ -65,6 +65,8 @@ func (s *scan) isValue(k *key, m *match) bool {
 		return true
 	case m.cutsCharacter():
 		return false
+	case k.isGrouped && amount.MatchString(m.around[m.part.start:m.part.end]): // a lone dot is a decimal point
+		return false
 	case k.isUnmistakable:
 		return true
 	case !k.hasBackslash && m.crossesPathSeparator():

@@ -120,8 +120,10 @@ func spellings(value string, identifies bool) []string {
 
 // withoutCountryCode returns what a phone number may be at home, since a code has one to three digits.
 func withoutCountryCode(digits string) (national []string) {
-	for code := 1; code <= 3 && len(digits)-code >= minIdentifying; code++ {
-		national = append(national, digits[code:])
+	for code := 1; code <= 3; code++ {
+		if len(significantDigits(digits[code:])) >= minIdentifying {
+			national = append(national, digits[code:])
+		}
 	}
 	return national
 }
