@@ -26,6 +26,8 @@ type Report struct {
 	TwinAge    time.Duration
 	// ByIdentity means that the twin has the same identity, and other arguments.
 	ByIdentity bool
+	// OnlySimilar means that it has other arguments, and that nothing shows whether it was the same job.
+	OnlySimilar bool
 	// Unchecked means that the request was turned away before the gateway could look for an earlier try.
 	Unchecked bool
 	// Retold is the message of the denial that this answer repeats. It is used as it is.

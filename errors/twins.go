@@ -21,7 +21,9 @@ func (r Report) twinLead() string {
 			r.Twin)
 	}
 	ago, same := formatAge(r.TwinAge)+" ago", "the same call"
-	if r.ByIdentity {
+	if r.OnlySimilar {
+		same = "a call with other arguments, which may or may not be the same job,"
+	} else if r.ByIdentity {
 		same = "a call for the same job, with other arguments,"
 	}
 	if r.Code == Duplicate && r.TwinStatus == Failed {

@@ -624,6 +624,15 @@ func TestADefaultThatIsInDoubtStopsOnlyARetry(t *testing.T) {
 	}
 }
 
+func TestTheAlternativesOfAnUnchangedFunctionAreNoTwins(t *testing.T) {
+	const union = `{"input_schema":{"anyOf":[{"properties":{"freeze":{"default":true}}},{"properties":{"close":{"default":true}}}]}}`
+	with(t, nil, func(r *rig) {
+		f := r.function("card", union)
+		f.finish(f.begin("a", `{"card":1,"freeze":true}`, mayRun, "run=a"), "a", timesOut, unknown)
+		f.begin("b", `{"card":1,"close":true}`, mayRun, "run=b")
+	})
+}
+
 func TestAFunctionsDefaultsCountThoughItsToolLacksThem(t *testing.T) {
 	with(t, nil, func(r *rig) {
 		before, after := r.function("pay", `{}`), r.function("pay", withFee(`"sensitive":["fee"],`, `"secret"`))

@@ -34,7 +34,11 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	if a.fault != nil {
 		return
 	}
-	bare := a.defaults().WithoutDefaults(arguments)
+	defaults := a.defaults()
+	if defaults != nil {
+		call.SchemaKey = a.storeKeys.Own().ByArguments("", "", "", defaults.Digest())
+	}
+	bare := defaults.WithoutDefaults(arguments)
 	d.equal = arguments.EqualDigests()
 	if bare.Certain != nil {
 		d.bare, d.equal = [][16]byte{bare.Certain.Digest}, append(d.equal, bare.Certain.EqualDigests()...)

@@ -38,6 +38,8 @@ type Call struct {
 	ArgsKey, ReceivedKey IndexKey
 	// BareKey is the same without a function's defaults, if that differs.
 	BareKey IndexKey
+	// SchemaKey stands for the schema that stated those defaults, if one did.
+	SchemaKey IndexKey
 	// Twins are the keys under which later calls find this one.
 	Twins TwinKeys
 	// Window is how long it stops its twins once it has ended.

@@ -118,14 +118,19 @@ func (c *Candidate) Rule(view View) Ruling {
 	return duplicates
 }
 
-// openEquals returns the open calls that are equal to the candidate, oldest first.
-// One that is only similar counts while nobody may have heard its answer, since the candidate could be its retry.
+// openEquals returns the open calls that are equal to the candidate, oldest first. One that is only similar counts
+// if the function has changed since, and nobody may have heard its answer: the candidate could then be its retry.
 func (c *Candidate) openEquals(view View) []*Call {
 	return slices.DeleteFunc(c.openCalls(view, c.Keys.Equal, c.Keys.Identity, c.Keys.Similar), func(twin *Call) bool {
-		isOnlySimilar := len(c.Keys.Similar)+len(twin.Twins.Similar) > 0 && !c.isEqualTo(twin)
 		mayBeUnheard := twin.State.InDoubt() || twin.State.Claimed() || twin.lostAt(view.Now())
-		return isOnlySimilar && !mayBeUnheard
+		mayBeRetried := mayBeUnheard && twin.SchemaKey != c.Call.SchemaKey
+		return c.IsOnlySimilarTo(twin) && !mayBeRetried
 	})
+}
+
+// IsOnlySimilarTo reports whether a twin was found by leaving out members that may be more than defaults.
+func (c *Candidate) IsOnlySimilarTo(twin *Call) bool {
+	return len(c.Keys.Similar)+len(twin.Twins.Similar) > 0 && !c.isEqualTo(twin)
 }
 
 // openCalls returns the open calls under any of the keys that can be the candidate's twins, oldest first.

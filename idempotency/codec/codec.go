@@ -151,6 +151,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.fixed(114, c.BareKey[:], base.BareKey[:])
 	w.keys(115, &c.Twins.Similar, base.Twins.Similar)
 	w.keys(116, &c.ShownTallies, base.ShownTallies)
+	w.fixed(117, c.SchemaKey[:], base.SchemaKey[:])
 	w.flag(120, &c.Erased, base.Erased)
 	text(w, 130, &c.Rule, base.Rule)
 }

@@ -4,6 +4,7 @@ package schema
 
 import (
 	"bytes"
+	"crypto/sha256"
 
 	"github.com/toolgate/toolgate/internal/jsontree"
 
@@ -25,6 +26,7 @@ import (
 type Schema struct {
 	Options
 	text     jsontext.Value
+	digest   func() [sha256.Size]byte
 	compiled func() (*validator, error)
 	// forLarge is a second copy, for values that could have too many faults to hold.
 	forLarge func() *largeSchema
@@ -58,9 +60,16 @@ func New(text jsontext.Value, options Options) *Schema {
 		return nil
 	}
 	s := &Schema{Options: options, text: text}
+	s.digest = sync.OnceValue(func() [sha256.Size]byte { return sha256.Sum256(text) })
 	s.compiled = sync.OnceValues(s.compile)
 	s.forLarge = sync.OnceValue(s.compileForLarge)
 	return s
+}
+
+// Digest tells the schema's text from any other.
+func (s *Schema) Digest() [16]byte {
+	whole := s.digest()
+	return [16]byte(whole[:])
 }
 
 func (s *Schema) compile() (*validator, error) {
