@@ -9,7 +9,6 @@ import pickle
 import secrets
 import threading
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from typing import Annotated
@@ -68,38 +67,24 @@ def test_a_schema_calls_no_factory_of_the_programs(gate, name):
     assert [bill("a"), bill("b")] == [0, 1]
 
 
-CHANNELS = ["email"]
+class Payment(pydantic.BaseModel):
+    order: str
+    at: float = pydantic.Field(default_factory=time.time)
 
 
-class Notice(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(json_schema_serialization_defaults_required=True)
-    text: str
-    id: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4, alias="noticeId")
-    channels: list[str] = pydantic.Field(default_factory=lambda: list(CHANNELS))
-    trace: dict[str, str] = pydantic.Field(default_factory=lambda: {"id": str(uuid.uuid4())})
-
-
-def test_what_a_model_computes_is_not_compared(gate, name):
-    sent = []
-
-    @gate.tool(name=name)
-    def notify(notices: list[Notice]):
-        sent.append(notices[0])
-        if notices[0].text == "lost":
-            raise TimeoutError
+def test_an_identity_knows_a_retry_whose_default_is_computed(gate, name):
+    @gate.tool(name=name, identity=["payment.order"])
+    def pay(payment: Payment):
+        raise TimeoutError
 
     with gate.run("first"):
-        refusal(notify, [Notice(text="lost")])
+        refusal(pay, Payment(order="o_1"))
     with gate.run("second"):
-        assert refusal(notify, [Notice(text="lost")]).code == "outcome_unknown"
-        first, changed = Notice(text="hi"), Notice(text="hi")
-        notify([first])
-        assert refusal(notify, [Notice(text="hi")]).code == "duplicate"
-        changed.channels.append("sms")
-        notify([changed])
-        notify([Notice(text="hi", noticeId=uuid.uuid4())])
-    assert len(sent) == 4
-    assert sent[1] is first
+        assert refusal(pay, Payment(order="o_1")).answer["status"] == "refused"
+
+
+class Payments(pydantic.RootModel[list[Payment]]):
+    pass
 
 
 @dataclasses.dataclass
@@ -112,14 +97,14 @@ class StampedDict(typing_extensions.TypedDict):
 
 
 @pytest.mark.parametrize(
-    "annotation", [Stamped, StampedDict, Annotated[float, pydantic.Field(default_factory=time.time)]]
+    "annotation", [Payment, Payments, Stamped, StampedDict, Annotated[float, pydantic.Field(default_factory=time.time)]]
 )
-def test_a_computed_default_that_looks_like_a_given_value_is_refused(gate, name, annotation):
+def test_a_computed_default_needs_an_identity(gate, name, annotation):
     def log(at):
         pytest.fail("it ran")
 
     log.__annotations__["at"] = annotation
-    with pytest.raises(TypeError, match=r"default_factory of at .* identity"):
+    with pytest.raises(TypeError, match=r"default_factory time .* identity"):
         gate.tool(name=name)(log)(1.0)
 
 
@@ -141,7 +126,6 @@ def test_a_call_meets_its_twin_after_its_function_has_gained_defaults(gate, name
         tip: Decimal = Decimal("0.50"),
         tags: set[str] = pydantic.Field(default_factory=set[str]),  # noqa: B008
         channels: list[str] = pydantic.Field(default_factory=lambda: ["email"]),  # noqa: B008
-        notice: Notice = Notice(text="sent"),  # noqa: B008
         limit: float = float("inf"),
         wrapping: Wrapping = pydantic.Field(default_factory=Wrapping),  # noqa: B008
     ):

@@ -118,7 +118,7 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
     return adapted;
   }
 
-  gate.known.checkDefaults(name, () => asSchema(tool.inputSchema).jsonSchema);
+  gate.known.checkDefaults(name, tool.inputSchema, () => asSchema(tool.inputSchema).jsonSchema);
   adapted.needsApproval = async (input, context) => {
     // The SDK asks this before every call, and a schema may be a promise.
     const schema = await asSchema(tool.inputSchema).jsonSchema;

@@ -58,6 +58,8 @@ class Outline {
   readonly defaults: StatedDefault[] = [];
   readonly #root: unknown;
   readonly #names = new Map<string, string>();
+  /** The member whose schema it began to copy last. */
+  #member = "";
 
   constructor(root: unknown) {
     this.#root = root;
@@ -67,6 +69,9 @@ class Outline {
   #copy(schema: unknown): JSONObject {
     if (!isObject(schema)) {
       return {};
+    }
+    if (schema.default !== undefined) {
+      this.defaults.push({ name: this.#member, value: schema.default });
     }
     const { $ref, properties, required, additionalProperties, items, prefixItems } = schema;
     const choices = [schema.anyOf, schema.oneOf, schema.allOf].filter(Array.isArray).flat();
@@ -92,10 +97,8 @@ class Outline {
 
   #copyEach(schemas: JSONObject, required: string[]): JSONObject {
     const copies = Object.entries(schemas).map(([name, schema]) => {
+      this.#member = name;
       const copy = this.#copy(schema);
-      if (copy.default !== undefined) {
-        this.defaults.push({ name, value: copy.default });
-      }
       // Zod states no default for an object that it makes from its members' own.
       const isMadeOfDefaults = required.includes(name) && copy.default === undefined && hasOnlyDefaults(copy);
       return [name, isMadeOfDefaults ? { ...copy, default: {} } : copy];

@@ -39,9 +39,15 @@ export function definitionOf(settings: ToolSettings): JSONObject {
 }
 
 function jsonSchemaOf(setting: string, schema: JSONObject): JSONObject {
-  const { jsonSchema } = schema["~standard"] as Partial<StandardJSONSchema["~standard"]>;
-  if (jsonSchema === undefined) {
+  const converted = ownJSONSchema(schema);
+  if (converted === undefined) {
     throw new TypeError(`${setting} can't give its JSON Schema; convert it first`);
   }
-  return jsonSchema.input({ target: "draft-2020-12" });
+  return converted;
+}
+
+/** Returns a schema's own account of its input, if it can give one. */
+export function ownJSONSchema(schema: unknown): JSONObject | undefined {
+  const standard = (schema as { "~standard"?: Partial<StandardJSONSchema["~standard"]> } | undefined)?.["~standard"];
+  return standard?.jsonSchema?.input({ target: "draft-2020-12" });
 }

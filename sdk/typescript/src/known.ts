@@ -2,6 +2,7 @@
 
 import { type Answer, notRun } from "./answer.js";
 import { computedDefault, defaultsOf } from "./defaults.js";
+import { ownJSONSchema } from "./definition.js";
 import { Unreachable } from "./errors.js";
 import { argumentsAsJSON, type JSONObject } from "./json.js";
 import { newRequest } from "./scope.js";
@@ -31,16 +32,18 @@ export class KnownTools {
   }
 
   /** Refuses a function that is known by all its arguments, if its framework would compute one of them. */
-  checkDefaults(name: string, schemaOf: () => unknown): void {
+  checkDefaults(name: string, schema: unknown, convert: () => unknown): void {
     const definition = this.#definitions.get(name);
     if (definition === undefined || this.#checked.has(definition) || !this.needsRepeatOf(name)) {
       return;
     }
     const hasIdentity = Array.isArray(definition.identity) && definition.identity.length > 0;
-    const member = hasIdentity || definition.twins === "allow" ? undefined : computedDefault(schemaOf);
+    const isCompared = !hasIdentity && definition.twins !== "allow";
+    // Each conversion leaves out some defaults that the other shows.
+    const member = isCompared ? (computedDefault(convert) ?? computedDefault(() => ownJSONSchema(schema))) : undefined;
     if (member !== undefined) {
       throw new TypeError(
-        `the default of ${member} changes, so a retry of ${name} would differ from its first try, and run again; ` +
+        `the default of ${member} is computed or is the time, so a retry of ${name} could differ and run again; ` +
           "make it optional and compute it in the function, or give the function an identity",
       );
     }

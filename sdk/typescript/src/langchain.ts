@@ -125,7 +125,8 @@ function adapt<Tool>(
   }
   const original = tool as StructuredToolInterface;
   const offersRepeat = gate.known.needsRepeatOf(original.name);
-  gate.known.checkDefaults(original.name, () => toJsonSchema(original.schema, {})); // with options, it is not cached
+  // With options, the conversion is not cached.
+  gate.known.checkDefaults(original.name, original.schema, () => toJsonSchema(original.schema, {}));
   gate.known.addDefaults(original.name, () => toJsonSchema(original.schema));
 
   async function invoke(input: unknown, config?: ToolConfig): Promise<unknown> {

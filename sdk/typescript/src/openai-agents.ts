@@ -153,7 +153,11 @@ function makeTool(gate: Gateway, options: Options): FunctionTool {
     // The framework refuses a function here if the parameters make anything but plain data, so a boolean stays one.
     needsApproval: typeof options.needsApproval === "boolean" ? options.needsApproval : needsApproval,
   } as ToolOptions<undefined>);
-  gate.known.checkDefaults(name, () => tool({ ...options, name } as ToolOptions<undefined>).parameters);
+  gate.known.checkDefaults(
+    name,
+    options.parameters,
+    () => tool({ ...options, name } as ToolOptions<undefined>).parameters,
+  );
   gate.known.addDefaults(name, () => made.parameters);
   madeHere.add(made.invoke);
   return made;

@@ -142,11 +142,17 @@ export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds
   });
 
   test("a default that changes needs an identity", async () => {
-    const makers = [randomUUID, () => String(Date.now() + 3_600_000), () => new Date().toUTCString()];
-    for (const make of makers) {
-      const schema = z.object({ amount: z.number(), meta: z.object({ stamp: z.string().default(make) }) });
+    const stamps = [
+      z.string().default(randomUUID),
+      z.string().default(randomUUID).nullable(),
+      z.string().prefault(randomUUID),
+      z.number().default(() => Date.now() + 3_600_000),
+      z.string().default(() => new Date().toUTCString()),
+    ];
+    for (const stamp of stamps) {
+      const schema = z.object({ amount: z.number(), meta: z.object({ stamp }) });
       const refund = Object.assign(counted(gate), { schema });
-      await assert.rejects(play([], { functions: [refund] }), /default of stamp changes.*identity/);
+      await assert.rejects(play([], { functions: [refund] }), /default of stamp is computed.*identity/);
 
       const known = Object.assign(counted(gate, undefined, { identity: ["amount"] }), { schema });
       const turn = [[known.name, { amount: 5, meta: {} }]];

@@ -18,7 +18,7 @@ from ._failure import describe, is_pause
 from ._hangup import Caller
 from ._lease import UNSTORED_RESULT, Lease
 from ._scope import Call, current_scope, new_caller, new_request, pool_to_begin, require_success, scoped
-from ._signature import Signature, to_argument, to_json
+from ._signature import Signature, to_json
 from ._transport import Transport
 
 _NO_RESULT = object()
@@ -89,7 +89,7 @@ class Guard:
         """Returns a model's arguments as they would be sent once the framework has parsed them, if they are valid."""
         given = {name: value for name, value in arguments.items() if name != "repeat_of"}
         try:
-            return {name: to_argument(value) for name, value in self.signature.parse(given).items()}
+            return {name: to_json(value) for name, value in self.signature.parse(given).items()}
         except ValueError:
             return None
 

@@ -15,12 +15,11 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema, to_jsonable_python
 
-from ._computed import ComputedDefault, Exclusions, computed_fields, is_computed, is_literal, is_model
 from ._errors import JSONObject, NotApplied
+from ._factories import is_computed, is_literal, is_model
 from ._failure import class_names
 
 _EMPTY = inspect.Parameter.empty
-_Field = core_schema.ModelField | core_schema.DataclassField | core_schema.TypedDictField
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
 
 # A parameter of one of these types, or annotated with one, is filled by the framework and not by the model.
@@ -35,19 +34,14 @@ _FRAMEWORK_TYPES = {
 }
 
 
-def to_argument(value: object) -> Any:
-    """Returns a value as it is sent and compared, which is without the fields that its models have computed."""
-    return to_json(value, exclude=computed_fields(value) or None)
-
-
-def to_json(value: object, fallback: Callable[[Any], Any] | None = None, exclude: Exclusions | None = None) -> Any:
+def to_json(value: object, fallback: Callable[[Any], Any] | None = None) -> Any:
     """Returns a value as plain JSON data, which is the same for equal values in any process.
 
     With no `fallback`, it raises `ValueError` for a value that JSON would not tell from others.
     """
     if value is None or type(value) in (str, int, bool):
         return value
-    dumped = _ANY.dump_python(value, exclude=exclude, by_alias=True, round_trip=True, warnings=False)
+    dumped = _ANY.dump_python(value, by_alias=True, round_trip=True, warnings=False)
     if fallback is None and _holds_secret(dumped):
         raise ValueError("every SecretStr is written as the same mask; pass a str, and list it in sensitive=[...]")
     return to_jsonable_python(_canonical(dumped), bytes_mode="base64", fallback=fallback)
@@ -78,10 +72,6 @@ def _canonical(value: object) -> object:
     return value
 
 
-def _has_computed_default(field: _Field) -> bool:
-    return is_computed(field["schema"].get("default_factory"))
-
-
 class _SchemaOfDump(GenerateJsonSchema):
     """Describes what `to_json` writes, which has no computed fields.
 
@@ -98,7 +88,7 @@ class _SchemaOfDump(GenerateJsonSchema):
 
     def encode_default(self, dft: Any) -> Any:
         try:
-            return to_argument(dft)
+            return to_json(dft)
         except ValueError:
             return super().encode_default(dft)
 
@@ -107,9 +97,6 @@ class _SchemaOfDump(GenerateJsonSchema):
         if isinstance(default, float) and not math.isfinite(default):  # JSON has no such number
             return {"anyOf": [described, {"const": str(default)}], "default": str(default)}
         return described
-
-    def field_is_required(self, field: _Field, total: bool) -> bool:
-        return not _has_computed_default(field) and super().field_is_required(field, total)
 
     # A time is always written as text, whatever its model's configuration says.
 
@@ -136,18 +123,17 @@ class _SchemaOfDump(GenerateJsonSchema):
 
 
 class _SchemaOfCompared(_SchemaOfDump):
-    """Refuses a computed default in any class but a model, since only a model knows which fields it was given."""
+    """Refuses a computed default. Only the program knows whether it is a part of the job, as an account is,
+    or would just make a retry differ from its first try, as a new id would."""
 
-    def dataclass_field_schema(self, schema: core_schema.DataclassField) -> JSONObject:
-        if _has_computed_default(schema):
-            raise ComputedDefault(schema["name"])
-        return super().dataclass_field_schema(schema)
-
-    def typed_dict_schema(self, schema: core_schema.TypedDictSchema) -> JSONObject:
-        for name, field in schema["fields"].items():
-            if _has_computed_default(field):
-                raise ComputedDefault(name)
-        return super().typed_dict_schema(schema)
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JSONObject:
+        factory = schema.get("default_factory")
+        if is_computed(factory):
+            raise TypeError(
+                f"the default_factory {getattr(factory, '__qualname__', factory)} could make a retry differ from its "
+                "first try, and so run again; use a plain default, or say what the same job is with identity=[...]"
+            )
+        return super().default_schema(schema)
 
 
 class Signature:
@@ -203,16 +189,13 @@ class Signature:
 
     def schema(self, is_compared: bool) -> JSONObject:
         """Returns the JSON Schema of the arguments. `is_compared` means that a retry is known by all of them."""
-        for field in self._model.model_fields.values():
-            if is_compared and is_computed(field.default_factory):  # a framework fills it in before the call
-                raise ComputedDefault(str(field.alias))
         generator = _SchemaOfCompared if is_compared else _SchemaOfDump
         schema = self._model.model_json_schema(mode="serialization", schema_generator=generator)
         for name, parameter in self._named.items():
             described = schema["properties"].get(name, {})
             if "default" in described and not isinstance(parameter.default, FieldInfo):
                 with suppress(ValueError):  # `arguments` does not apply a serializer that the annotation has
-                    described["default"] = to_argument(parameter.default)
+                    described["default"] = to_json(parameter.default)
         return schema
 
     def arguments(self, bound: inspect.BoundArguments) -> JSONObject:
@@ -223,7 +206,7 @@ class Signature:
             if isinstance(value, FieldInfo):
                 value = bound.arguments[name] = self._default(name)
             try:
-                arguments[name] = to_argument(value)
+                arguments[name] = to_json(value)
             except ValueError as error:
                 hint = "if the model does not give it, name it in ignore=[...]"
                 raise TypeError(f"the argument {name} of {self._name} is not JSON ({error}); {hint}") from error
