@@ -25,11 +25,12 @@ export function defaultsOf(schemaOf: () => unknown): JSONObject | undefined {
  */
 export function computedDefault(schemaOf: () => unknown): string | undefined {
   const first = statedDefaults(schemaOf);
-  const readAt = Date.now();
-  while (first.length > 0 && Date.now() === readAt) {
-    // A time must get the chance to differ.
+  if (first.length === 0) {
+    return undefined;
   }
-  const second = first.length > 0 ? statedDefaults(schemaOf) : [];
+  // A time must get the chance to differ. This does not watch the clock, which a program's tests may have stopped.
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+  const second = statedDefaults(schemaOf);
   return first.find(({ value }, i) => isNow(value) || !isDeepStrictEqual(value, second[i]?.value))?.name;
 }
 
