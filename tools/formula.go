@@ -20,6 +20,7 @@ type Formula struct {
 	expression *expression
 	// variable or argument is set if the formula only reads that, as most do. It then needs no interpreter.
 	variable, argument string
+	readsArguments     bool
 }
 
 // CompileFormula returns nil for an empty source.
@@ -28,7 +29,7 @@ func CompileFormula(source string) (*Formula, error) {
 	if e == nil || err != nil {
 		return nil, err
 	}
-	f := &Formula{expression: e}
+	f := &Formula{expression: e, readsArguments: e.uses("args")}
 	switch root := e.tree.NativeRep().Expr(); {
 	case root.Kind() == celast.IdentKind:
 		f.variable = root.AsIdent()
@@ -47,7 +48,7 @@ func (f *Formula) Arguments() []string {
 }
 
 // ReadsArguments reports whether the formula's value can depend on a call's arguments. A nil formula's can't.
-func (f *Formula) ReadsArguments() bool { return f != nil && f.expression.uses("args") }
+func (f *Formula) ReadsArguments() bool { return f != nil && f.readsArguments }
 
 // MayReadSensitive reports whether the formula reads an argument that is, or holds, one of a tool's sensitive ones.
 // One that uses args other than by an argument's name may read any.

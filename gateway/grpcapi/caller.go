@@ -18,6 +18,9 @@ const (
 	RunHeader  = "Toolgate-Run"
 )
 
+// gRPC's metadata has those names in lower case.
+var userKey, runKey = strings.ToLower(UserHeader), strings.ToLower(RunHeader)
+
 // credentialHeader opens the name of each header that holds one of the user's own credentials.
 const credentialHeader = "Toolgate-Credential-"
 
@@ -48,7 +51,7 @@ type Headers struct {
 func headersOf(md metadata.MD) Headers {
 	return Headers{
 		Authorization: md["authorization"], IdempotencyKey: append(md["idempotency-key"], md["x-idempotency-key"]...),
-		TraceParent: md["traceparent"], User: md["toolgate-user"], Run: md["toolgate-run"], All: md,
+		TraceParent: md["traceparent"], User: md[userKey], Run: md[runKey], All: md,
 	}
 }
 
