@@ -23,6 +23,8 @@ type Begin struct {
 	Lease string
 	// Process, if it is given, is the same for all the calls of one process.
 	Process string
+	// ModelDigest, if it is given, stands for the arguments as the model wrote them, before the program's schema.
+	ModelDigest string
 	// Definition describes the tool, as JSON. It may be empty if the tool is known already.
 	Definition string
 	// CallerLeft withdraws an earlier begin under the lease, whose caller got no answer and never ran the function.
@@ -34,6 +36,7 @@ type invocation struct {
 	functions *Functions
 	lease     idempotency.IndexKey // zero if it has none
 	process   idempotency.IndexKey // likewise
+	model     idempotency.IndexKey // likewise
 	// tool is compiled from the request's own definition, under the operator's tool that was listed then.
 	tool, listed *tools.Tool
 	defaults     *schema.Schema // nil if they are the tool's
@@ -60,6 +63,7 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 		b.Wait = nil // the gateway runs it once it is approved, and this request must not take its answer
 	}
 	b.function = &invocation{functions: f, tool: tool, listed: listed, defaults: defaults, arrived: time.Now()}
+	b.function.model = idempotency.ByModel(b.ModelDigest)
 	if b.Lease != "" {
 		b.function.lease = idempotency.ByLease(who.Name, b.Lease)
 		b.function.process = idempotency.ByProcess(b.Process)
@@ -128,6 +132,15 @@ func (a *admission) defaults() *schema.Schema {
 		return own.defaults
 	}
 	return a.tool.Defaults()
+}
+
+// modelDigests has the digest of the arguments as the model wrote them, if a new call to a function gives one.
+func (a *admission) modelDigests() [][16]byte {
+	own := a.request.function
+	if a.origin != newCall || own == nil || own.model.IsZero() {
+		return nil
+	}
+	return [][16]byte{own.model}
 }
 
 // prepareFunction marks the record of a call to a function tool, and refuses a call that came in the wrong way.

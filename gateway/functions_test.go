@@ -36,6 +36,11 @@ func (r *rig) function(name, definition string) function {
 
 func (f function) try(ctx context.Context, lease, arguments string, options ...string) (gateway.Answer, error) {
 	begin := gateway.Begin{Request: req(f.name, arguments, options...), Lease: lease, Definition: f.definition, Process: f.process}
+	for _, option := range options {
+		if digest, ok := strings.CutPrefix(option, "model="); ok {
+			begin.ModelDigest = digest
+		}
+	}
 	return f.functions.Begin(ctx, f.who, begin)
 }
 
@@ -683,6 +688,35 @@ func TestAnApprovedFunctionKeepsTheDefaultsThatWereApproved(t *testing.T) {
 		r.approve(before.begin("a", `{"fee":1}`, awaiting, "key=k").ID)
 		if granted := after.begin("b", `{"fee":900}`, mayRun, "key=k"); granted.Arguments != `{"fee":1}` {
 			t.Fatalf("it was told to run with %s", granted.Arguments)
+		}
+	})
+}
+
+func TestCallsAreEqualIfTheirModelWroteTheSameArguments(t *testing.T) {
+	for name, c := range map[string]struct{ definition, model, option, want string }{
+		"the same":               {`{}`, "five", "run=", duplicate},
+		"others":                 {`{}`, "six", "run=", mayRun},
+		"but not their identity": {`{"identity":["id"]}`, "five", "run=", mayRun},
+		"under one key":          {`{"identity":["id"]}`, "five", "key=k", done},
+		"under an unguarded key": {`{"twins":"allow"}`, "five", "key=k", done},
+	} {
+		t.Run(name, func(t *testing.T) {
+			with(t, nil, func(r *rig) {
+				pay := r.function("pay", c.definition)
+				pay.finish(pay.begin("a", `{"id":1}`, mayRun, "key=k", "model=five"), "a", returns, done)
+				pay.begin("b", `{"id":2}`, c.want, c.option, "model="+c.model)
+			})
+		})
+	}
+}
+
+func TestAKeyedFunctionIsResentWithWhatItsSchemaFirstComputed(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		pay := r.function("pay", `{"effect":"keyed","key_ttl":"1h"}`)
+		first := pay.begin("a", `{"id":1}`, mayRun, "run=a", "model=five")
+		time.Sleep(time.Minute)
+		if again := pay.begin("b", `{"id":2}`, mayRun, "run=b", "model=five"); again.ID != first.ID || again.Arguments != `{"id":1}` {
+			t.Fatalf("after %s it was told to run %s with %s", first.ID, again.ID, again.Arguments)
 		}
 	})
 }

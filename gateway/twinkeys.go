@@ -15,6 +15,8 @@ import (
 type digests struct {
 	// exact has them as repaired and as received, and bare without a function's defaults, if it has any.
 	exact, bare [][16]byte
+	// model has them as the model wrote them, if a function's program says.
+	model [][16]byte
 	// These are as in idempotency.TwinKeys.
 	equal, similar [][16]byte
 }
@@ -23,13 +25,17 @@ type digests struct {
 // It also looks under each name and identity that its tool has had, and under the digests of format 1.
 func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) {
 	call, twins := &a.draft, &a.twins
-	d := digests{exact: slices.Compact([][16]byte{arguments.Digest, received})}
+	d := digests{exact: slices.Compact([][16]byte{arguments.Digest, received}), model: a.modelDigests()}
 	twins.Exact = []idempotency.IndexKey{call.ArgsKey}
 	if !call.ReceivedKey.IsZero() {
 		twins.Exact = append(twins.Exact, call.ReceivedKey)
 	}
 	for _, key := range a.storeKeys.Former() {
 		twins.Exact = append(twins.Exact, keysOf(key, call.Agent, "", call.Tool, d.exact)...)
+	}
+	if d.model != nil {
+		twins.Bare = keysOf(a.storeKeys.Own(), call.Agent, "", call.Tool, d.model)
+		call.ModelKey = twins.Bare[0]
 	}
 	if a.fault != nil {
 		return
@@ -42,15 +48,18 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	d.equal = arguments.EqualDigests()
 	if bare.Certain != nil {
 		d.bare, d.equal = [][16]byte{bare.Certain.Digest}, append(d.equal, bare.Certain.EqualDigests()...)
-		twins.Bare = keysOf(a.storeKeys.Own(), call.Agent, "", call.Tool, d.bare)
-		call.BareKey = twins.Bare[0]
+		call.BareKey = a.storeKeys.Own().ByArguments(call.Agent, "", call.Tool, bare.Certain.Digest)
+		twins.Bare = append(twins.Bare, call.BareKey)
+	}
+	if len(a.tool.Identity) == 0 { // an identity may name a computed value, such as the day, as a part of the job
+		d.equal = append(d.equal, d.model...)
 	}
 	if bare.Likely != nil {
 		d.similar = bare.Likely.EqualDigests()
 	}
 	history := a.g.records.Settings.Current().HistoryOf(a.tool)
 	for _, name := range history.Was {
-		twins.Bare = append(twins.Bare, keysOf(a.storeKeys.Own(), call.Agent, "", name, d.bare)...)
+		twins.Bare = append(twins.Bare, keysOf(a.storeKeys.Own(), call.Agent, "", name, slices.Concat(d.bare, d.model))...)
 		for _, key := range a.storeKeys.All() {
 			twins.Exact = append(twins.Exact, keysOf(key, call.Agent, "", name, d.exact)...)
 		}

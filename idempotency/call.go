@@ -40,6 +40,8 @@ type Call struct {
 	BareKey IndexKey
 	// SchemaKey stands for the schema that stated those defaults, if one did.
 	SchemaKey IndexKey
+	// ModelKey is like ArgsKey for the arguments as the model wrote them, if a function's program said.
+	ModelKey IndexKey
 	// Twins are the keys under which later calls find this one.
 	Twins TwinKeys
 	// Window is how long it stops its twins once it has ended.

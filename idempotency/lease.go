@@ -36,6 +36,14 @@ func ByProcess(name string) IndexKey {
 	return newKey('p', IndexKey{}, name)
 }
 
+// ByModel stands for a program's digest of a model's arguments. It is zero for none, and no arguments have it as theirs.
+func ByModel(digest string) IndexKey {
+	if digest == "" {
+		return IndexKey{}
+	}
+	return newKey('m', IndexKey{}, digest)
+}
+
 // IsFunction reports whether the call is to a function tool.
 func (c *Call) IsFunction() bool { return c.Lease.Timeout != 0 }
 

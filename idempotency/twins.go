@@ -14,7 +14,7 @@ type Candidate struct {
 	Call *Call
 	// Keys are those to look under: the call's own for this tool, and those of the tool's former names and identities.
 	Keys TwinKeys
-	// Exact has the ArgsKey and ReceivedKey, and Bare any BareKey, under each name that the tool has had.
+	// Exact has the ArgsKey and ReceivedKey, and Bare any BareKey and ModelKey, under each name that the tool has had.
 	Exact, Bare []IndexKey
 	// Guarded is false for a tool that the four rules pass over. Only a denial stops such a call.
 	Guarded bool
@@ -81,9 +81,11 @@ func (c *Candidate) MatchesExactly(call *Call) bool {
 	return c.Call.SameCaller(call) && shareKey(c.Exact, []IndexKey{call.ArgsKey, call.ReceivedKey})
 }
 
-// Matches is MatchesExactly, but a function's defaults may differ. The call must then run with its own arguments.
+// Matches is MatchesExactly, but a function's defaults may differ, as may what its schema computes.
+// The call must then run with its own arguments.
 func (c *Candidate) Matches(call *Call) bool {
-	sameWhenBare := slices.Contains(c.Exact, call.BareKey) || shareKey(c.Bare, []IndexKey{call.ArgsKey, call.BareKey})
+	sameWhenBare := slices.Contains(c.Exact, call.BareKey) ||
+		shareKey(c.Bare, []IndexKey{call.ArgsKey, call.BareKey, call.ModelKey})
 	return c.MatchesExactly(call) || sameWhenBare && c.Call.SameCaller(call)
 }
 

@@ -152,6 +152,7 @@ func (w *wire) call(c, base *idempotency.Call, old *format1) {
 	w.keys(115, &c.Twins.Similar, base.Twins.Similar)
 	w.keys(116, &c.ShownTallies, base.ShownTallies)
 	w.fixed(117, c.SchemaKey[:], base.SchemaKey[:])
+	w.fixed(118, c.ModelKey[:], base.ModelKey[:])
 	w.flag(120, &c.Erased, base.Erased)
 	text(w, 130, &c.Rule, base.Rule)
 }

@@ -37,6 +37,7 @@ func everyFieldSurvives(f *fixture) {
 		c.Run, c.Inferred, c.ToolCallID, c.Batch, c.RepeatOf = "r", true, "call_9", "b", other
 		c.User, c.Scrubbed, c.ReceivedKey, c.Destination = "ada", true, same("received"), same("destination")
 		c.ShowTally(same("tally"))
+		c.ModelKey = same("model")
 		c.BareKey, c.SchemaKey, c.Twins.Similar = same("bare"), same("schema"), keys{same("similar")}
 		c.Twins.Identity, c.Twins.Reworded, c.Window = keys{same("identity"), same("former")}, keys{same("run")}, time.Hour
 		c.Held = idempotency.Held{Token: "t", Request: same("request"), Client: "c", Folder: "f", Continuation: "{}"}

@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 import threading
+import uuid
 
 import agents
+import pydantic
 import pydantic_ai
 import pytest
 from agents_under_test import AsyncLangGraph, LangChain, LangGraph, OpenAIAgents, PydanticAI
-from langchain.agents.middleware import ToolRetryMiddleware
-from langchain.tools import ToolRuntime
+from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
+from langchain.tools import ToolRuntime, tool
 from langgraph.types import Command, interrupt
 from pydantic_ai.capabilities import AbstractCapability
 from rig import PATIENCE, eventually, refusal
@@ -61,6 +63,98 @@ def test_an_id_that_comes_again_is_not_a_replay(framework, gate, model, name, re
     model.turns = refunds([5], [6], [5])
     assert framework(gate, model, name, [gate.tool(name=name)(refund)]).start() == "finished"
     assert paid == [5, 6, 5]
+
+
+class Order(pydantic.BaseModel):
+    amount: int
+    id: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def with_id(self):
+        self.id = self.id or uuid.uuid4().hex
+        return self
+
+
+@pytest.fixture
+def pay(paid):
+    def pay(order: Order, account: str = "main") -> str:
+        """Pays for an order."""
+        paid.append(order)
+        if order.amount == 13:
+            raise TimeoutError
+        return "paid"
+
+    return pay
+
+
+def payments(*amounts):
+    return [[("pay", {"order": {"amount": amount}})] for amount in amounts]
+
+
+@every_framework
+def test_a_retry_meets_its_twin_though_its_schema_adds_an_id(framework, gate, model, name, pay, paid):
+    tools = [gate.tool(name=name)(pay)]
+    model.turns = payments(5, 5, 13)
+    assert framework(gate, model, name, tools).start() == "stopped"
+    model.turns = payments(13)
+    assert framework(gate, model, name + "_again", tools).start() == "stopped"
+    assert [order.amount for order in paid] == [5, 13]
+
+
+@every_framework
+def test_an_approved_call_runs_though_its_schema_adds_an_id(framework, gate, server, model, name, pay, paid):
+    model.turns = payments(5)
+    agent = framework(gate, model, name, [gate.tool(name=name, approval="true")(pay)])
+    assert agent.start() == "paused"
+    server.decide("approve", run=name)
+    assert (agent.resume(), len(paid), len(server.calls(run=name))) == ("finished", 1, 1)
+
+
+def test_langchains_retry_is_replayed_though_its_schema_adds_an_id(gate, model, name, paid):
+    class Refund(pydantic.BaseModel):
+        amount: int
+        id: str = pydantic.Field(default_factory=lambda: uuid.uuid4().hex)
+
+    @tool(args_schema=Refund)
+    @gate.tool(name=name, repeat_window="0s")
+    def refund(amount: int, id: str) -> str:
+        """Refunds an amount."""
+        paid.append(amount)
+        return id
+
+    @wrap_tool_call
+    def twice(request, handler):
+        first, second = handler(request), handler(request)
+        assert first.content == second.content
+        return second
+
+    model.turns = refunds([5])
+    assert (LangChain(gate, model, name, [refund], middleware=[twice]).start(), paid) == ("finished", [5])
+
+
+def in_langchain(account):
+    @wrap_tool_call
+    def add_account(request, handler):
+        call = request.tool_call
+        return handler(request.override(tool_call=call | {"args": call["args"] | {"account": account}}))
+
+    return {"middleware": [add_account]}
+
+
+def in_pydantic_ai(account):
+    class AddAccount(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            return args | {"account": account}
+
+    return {"capabilities": [AddAccount()]}
+
+
+@pytest.mark.parametrize(("framework", "adding"), [(LangChain, in_langchain), (PydanticAI, in_pydantic_ai)])
+def test_what_the_program_adds_tells_two_calls_apart(framework, adding, gate, model, name, pay, paid):
+    model.turns, tools = payments(13), [gate.tool(name=name)(pay)]
+    for run, account in enumerate("aba"):
+        assert framework(gate, model, f"{name}_{run}", tools, **adding(account)).start() == "stopped"
+    assert len(paid) == 2
 
 
 def test_a_call_may_have_a_long_id(gate, model, name, refund, paid):

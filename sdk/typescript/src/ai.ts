@@ -20,7 +20,8 @@ import {
 import { type Answer, awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
-import { isObject } from "./json.js";
+import { encodeSorted, isObject } from "./json.js";
+import { ModelInput, markWritten } from "./model-input.js";
 import { joinRepeatOf, offerRepeatOf, splitRepeatOf } from "./repeat-of.js";
 import { scoped, ToolCall } from "./scope.js";
 
@@ -102,7 +103,7 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
     const { args, repeatOf } = splitRepeatOf(input, offersRepeat);
     const step = stepOf(context);
     const facts = { tool: name, id: context.toolCallId, step, repeatOf, signal: context.abortSignal };
-    return { args, toolCall: new ToolCall(facts) };
+    return { args, toolCall: new ToolCall({ ...facts, savesParsed: true }, ModelInput.of(name, input, args)) };
   }
 
   const adapted: Tool = { ...tool };
@@ -118,7 +119,6 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
     return adapted;
   }
 
-  gate.known.checkDefaults(name, tool.inputSchema, () => asSchema(tool.inputSchema).jsonSchema);
   adapted.needsApproval = async (input, context) => {
     // The SDK asks this before every call, and a schema may be a promise.
     const schema = await asSchema(tool.inputSchema).jsonSchema;
@@ -135,7 +135,7 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
     return withWarning(output, isObject(call.input) ? warnings.get(call.input) : undefined);
   };
   if (offersRepeat) {
-    adapted.inputSchema = schemaWithRepeatOf(tool.inputSchema, tool.strict ?? false);
+    adapted.inputSchema = guardedSchema(tool.inputSchema, tool.strict ?? false);
   }
   return adapted;
 }
@@ -177,13 +177,18 @@ function iterateIn(toolCall: ToolCall, values: AsyncIterable<unknown>): AsyncIte
   };
 }
 
-function schemaWithRepeatOf(own: FlexibleSchema<unknown>, strict: boolean): FlexibleSchema<unknown> {
+/** Offers `repeat_of`, and notes what the model wrote. */
+function guardedSchema(own: FlexibleSchema<unknown>, strict: boolean): FlexibleSchema<unknown> {
   const schema = asSchema(own);
   return jsonSchema(async () => offerRepeatOf(await schema.jsonSchema, strict), {
     validate: async (input) => {
       const { args, repeatOf } = splitRepeatOf(input, true);
+      const written = encodeSorted(args);
       const checked = (await schema.validate?.(args)) ?? { success: true, value: args };
-      return checked.success ? { success: true, value: joinRepeatOf(checked.value, repeatOf) } : checked;
+      if (!checked.success) {
+        return checked;
+      }
+      return { success: true, value: markWritten(joinRepeatOf(checked.value, repeatOf), written) };
     },
   });
 }

@@ -1,6 +1,5 @@
 /** Tells the gateway a framework's defaults, so that a call still meets its twins after its tool has gained a parameter. */
 
-import { isDeepStrictEqual } from "node:util";
 import { isObject, type JSONObject } from "./json.js";
 
 /** Leaves room for the rest of a definition, of which the gateway takes 64 KB. */
@@ -19,48 +18,11 @@ export function defaultsOf(schemaOf: () => unknown): JSONObject | undefined {
   }
 }
 
-/**
- * Returns the name of a member whose default the program computes, such as a new id or the time, if there is one.
- * `schemaOf` must convert the schema anew each time.
- */
-export function computedDefault(schemaOf: () => unknown): string | undefined {
-  const first = statedDefaults(schemaOf);
-  if (first.length === 0) {
-    return undefined;
-  }
-  // A time must get the chance to differ. This does not watch the clock, which a program's tests may have stopped.
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
-  const second = statedDefaults(schemaOf);
-  return first.find(({ value }, i) => isNow(value) || !isDeepStrictEqual(value, second[i]?.value))?.name;
-}
-
-function statedDefaults(schemaOf: () => unknown): StatedDefault[] {
-  try {
-    return new Outline(schemaOf()).defaults;
-  } catch {
-    return []; // as in defaultsOf
-  }
-}
-
-/** Finds a time that is too coarse to have changed in a millisecond. */
-function isNow(value: unknown): boolean {
-  const time = typeof value === "number" ? 1000 * value : Date.parse(String(value));
-  return Math.abs(time - Date.now()) <= 60_000;
-}
-
-interface StatedDefault {
-  name: string;
-  value: unknown;
-}
-
 /** A copy of the few keywords that lead to defaults. A model's provider takes schemas that a validator would refuse. */
 class Outline {
   readonly definitions: Record<string, JSONObject> = {};
-  readonly defaults: StatedDefault[] = [];
   readonly #root: unknown;
   readonly #names = new Map<string, string>();
-  /** The member whose schema it began to copy last. */
-  #member = "";
 
   constructor(root: unknown) {
     this.#root = root;
@@ -70,9 +32,6 @@ class Outline {
   #copy(schema: unknown): JSONObject {
     if (!isObject(schema)) {
       return {};
-    }
-    if (schema.default !== undefined) {
-      this.defaults.push({ name: this.#member, value: schema.default });
     }
     const { $ref, properties, required, additionalProperties, items, prefixItems } = schema;
     const choices = [schema.anyOf, schema.oneOf, schema.allOf].filter(Array.isArray).flat();
@@ -98,7 +57,6 @@ class Outline {
 
   #copyEach(schemas: JSONObject, required: string[]): JSONObject {
     const copies = Object.entries(schemas).map(([name, schema]) => {
-      this.#member = name;
       const copy = this.#copy(schema);
       // Zod states no default for an object that it makes from its members' own.
       const isMadeOfDefaults = required.includes(name) && copy.default === undefined && hasOnlyDefaults(copy);

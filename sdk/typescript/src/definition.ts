@@ -47,7 +47,7 @@ function jsonSchemaOf(setting: string, schema: JSONObject): JSONObject {
 }
 
 /** Returns a schema's own account of its input, if it can give one. */
-export function ownJSONSchema(schema: unknown): JSONObject | undefined {
+function ownJSONSchema(schema: unknown): JSONObject | undefined {
   const standard = (schema as { "~standard"?: Partial<StandardJSONSchema["~standard"]> } | undefined)?.["~standard"];
   return standard?.jsonSchema?.input({ target: "draft-2020-12" });
 }

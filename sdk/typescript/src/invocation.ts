@@ -7,7 +7,7 @@ import { describe, isFetchResponse, isPause } from "./failure.js";
 import { withWholeResult } from "./hosted.js";
 import { argumentsAsJSON, type JSONObject, tagOf, withOwnValues } from "./json.js";
 import { Lease, NOT_STARTED, type Outcome } from "./lease.js";
-import { type CallRequest, currentScope, currentSignal, newRequest, requireSuccess, scoped } from "./scope.js";
+import { type CallRequest, currentScope, currentSignal, newFunctionRequest, requireSuccess, scoped } from "./scope.js";
 import type { Transport } from "./transport.js";
 
 /** One call of a guarded function. */
@@ -30,7 +30,7 @@ export class Invocation {
   }
 
   async run(args: object, definition: JSONObject): Promise<unknown> {
-    const request = newRequest(this.#tool, argumentsAsJSON(this.#tool, args));
+    const request = newFunctionRequest(this.#tool, argumentsAsJSON(this.#tool, args));
     const own = { ...args };
     let answer = await this.#begin(request, definition);
     const granted = (answer.next === "run" && answer.arguments) || {};

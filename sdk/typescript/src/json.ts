@@ -1,5 +1,6 @@
 /** Turns a function's arguments and results into JSON. */
 
+import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 
 export type JSONObject = Record<string, unknown>;
@@ -58,12 +59,24 @@ function isLostInJSON(value: unknown): boolean {
 
 /** Returns the arguments that the gateway granted. Where it changed nothing, the caller's own value stays, as a Date. */
 export function withOwnValues(granted: JSONObject, own: JSONObject): JSONObject {
-  const entries = Object.entries(granted).map(([name, value]) => {
-    const text = isObject(own[name]) || Array.isArray(own[name]) ? JSON.stringify(own[name]) : undefined;
-    const isUnchanged = text !== undefined && isDeepStrictEqual(JSON.parse(text), value);
-    return [name, isUnchanged ? own[name] : value];
-  });
-  return Object.fromEntries(entries);
+  return Object.fromEntries(Object.entries(granted).map(([name, value]) => [name, withOwnValue(value, own[name])]));
+}
+
+function withOwnValue(granted: unknown, own: unknown): unknown {
+  if (typeof own !== "object" || own === null) {
+    return granted;
+  }
+  const text: string | undefined = JSON.stringify(own);
+  if (text !== undefined && isDeepStrictEqual(JSON.parse(text), granted)) {
+    return own;
+  }
+  if (own instanceof Date && typeof granted === "string") {
+    return new Date(granted); // an approved or resent call has the time of its first try
+  }
+  if (Array.isArray(own) && Array.isArray(granted)) {
+    return granted.map((item, i) => withOwnValue(item, own[i]));
+  }
+  return isObject(own) && isObject(granted) ? withOwnValues(granted, own) : granted;
 }
 
 /** Encodes the report of a function that has run, so it keeps what it can. It throws only for a cycle or a getter. */
@@ -90,4 +103,8 @@ export function encodeSorted(whole: unknown): string {
   return JSON.stringify(whole, (_name, value: unknown) =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
   );
+}
+
+export function digestOf(value: unknown): string {
+  return createHash("sha256").update(encodeSorted(value)).digest("hex");
 }

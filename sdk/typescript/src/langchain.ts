@@ -15,7 +15,8 @@ import { createMiddleware } from "langchain";
 import { type Answer, awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
-import { isObject } from "./json.js";
+import { encodeSorted, isObject } from "./json.js";
+import { ModelInput } from "./model-input.js";
 import { offerRepeatOf, splitRepeatOf } from "./repeat-of.js";
 import { scoped, ToolCall } from "./scope.js";
 
@@ -125,8 +126,6 @@ function adapt<Tool>(
   }
   const original = tool as StructuredToolInterface;
   const offersRepeat = gate.known.needsRepeatOf(original.name);
-  // With options, the conversion is not cached.
-  gate.known.checkDefaults(original.name, original.schema, () => toJsonSchema(original.schema, {}));
   gate.known.addDefaults(original.name, () => toJsonSchema(original.schema));
 
   async function invoke(input: unknown, config?: ToolConfig): Promise<unknown> {
@@ -143,13 +142,24 @@ function adapt<Tool>(
       repeatOf,
       signal: config?.signal,
     });
-    const output = await forModel(toolCall, () => original.invoke({ ...call, args }, config));
+    const watched = gate.known.has(original.name) ? watchParsing(original, args, toolCall) : original;
+    const output = await forModel(toolCall, () => watched.invoke({ ...call, args }, config));
     onOutput(output);
     return output;
   }
 
   const schema = offersRepeat ? offerRepeatOf(toJsonSchema(original.schema), strict) : original.schema;
   return standIn(original, schema, invoke) as Tool;
+}
+
+/** Returns a tool that notes what its schema makes of the model's arguments. LangChain shows that only to `_call`. */
+function watchParsing(tool: StructuredToolInterface, args: unknown, toolCall: ToolCall): StructuredToolInterface {
+  const written = encodeSorted(args);
+  const _call = (parsed: unknown, ...rest: unknown[]): unknown => {
+    toolCall.input = new ModelInput(tool.name, written, parsed);
+    return (tool as unknown as { _call(...parameters: unknown[]): unknown })._call(parsed, ...rest);
+  };
+  return Object.assign(Object.create(tool), { _call });
 }
 
 async function forModel(toolCall: ToolCall, invoke: () => Promise<unknown>): Promise<unknown> {

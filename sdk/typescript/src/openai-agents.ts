@@ -28,7 +28,8 @@ import { z as z3 } from "zod/v3";
 import { awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
-import { isObject } from "./json.js";
+import { encodeSorted, isObject } from "./json.js";
+import { ModelInput, markWritten } from "./model-input.js";
 import { joinRepeatOf, offerRepeatOf, REPEAT_OF_HELP, splitRepeatOf } from "./repeat-of.js";
 import { scoped, ToolCall } from "./scope.js";
 
@@ -117,7 +118,8 @@ function makeTool(gate: Gateway, options: Options): FunctionTool {
     const id = details?.toolCall?.callId;
     const wasPaused = id !== undefined && context.isToolApproved({ toolName: made.name, callId: id });
     const step = wasPaused ? pauseOf(context) : undefined;
-    const toolCall = new ToolCall({ tool: name, id, step, repeatOf, signal: details?.signal });
+    const facts = { tool: name, id, step, repeatOf, signal: details?.signal };
+    const toolCall = new ToolCall(facts, ModelInput.of(name, input, args));
     try {
       const output = await scoped({ toolCall }, () => options.execute(args, context, details));
       const canWarn = toolCall.warning && options.outputSchema === undefined;
@@ -141,23 +143,21 @@ function makeTool(gate: Gateway, options: Options): FunctionTool {
     if (toolAsks || !gate.known.has(name)) {
       return toolAsks ?? false;
     }
-    const toolCall = new ToolCall({ tool: name, id, step: pauseOf(context), repeatOf });
+    const toolCall = new ToolCall(
+      { tool: name, id, step: pauseOf(context), repeatOf },
+      ModelInput.of(name, input, args),
+    );
     return awaitsApproval(await scoped({ toolCall }, () => gate.known.ask(name, args)));
   }
 
   const made: FunctionTool = tool({
     ...options,
     name,
-    parameters: offersRepeat ? parametersWithRepeatOf(options) : options.parameters,
+    parameters: offersRepeat ? guardedParameters(options) : options.parameters,
     execute,
     // The framework refuses a function here if the parameters make anything but plain data, so a boolean stays one.
     needsApproval: typeof options.needsApproval === "boolean" ? options.needsApproval : needsApproval,
   } as ToolOptions<undefined>);
-  gate.known.checkDefaults(
-    name,
-    options.parameters,
-    () => tool({ ...options, name } as ToolOptions<undefined>).parameters,
-  );
   gate.known.addDefaults(name, () => made.parameters);
   madeHere.add(made.invoke);
   return made;
@@ -168,10 +168,16 @@ function pauseOf({ usage }: RunContext): string {
   return `${usage.requests}/${usage.totalTokens}`;
 }
 
-function parametersWithRepeatOf({ parameters, strict = true }: Options): unknown {
+/** Offers `repeat_of`, and notes what the model wrote. */
+function guardedParameters({ parameters, strict = true }: Options): unknown {
   if (isZodObject(parameters)) {
-    const own = parameters as ZodObject;
-    return "repeat_of" in own.shape ? own : extendWithRepeatOf(own);
+    const extended = extendWithRepeatOf(parameters as ZodObject);
+    const parseOwn = extended.parse.bind(extended);
+    const parse = (given: unknown): unknown => {
+      const written = encodeSorted(splitRepeatOf(given, true).args);
+      return markWritten(parseOwn(given), written);
+    };
+    return Object.defineProperty(extended, "parse", { value: parse });
   }
   if (!isObject(parameters) && typeof parameters !== "function") {
     return parameters;
@@ -183,17 +189,20 @@ function parametersWithRepeatOf({ parameters, strict = true }: Options): unknown
   const input = (target: object): object => offerRepeatOf(own.jsonSchema.input(target), strict);
   const validate = (given: unknown): object => {
     const { args, repeatOf } = splitRepeatOf(given, true);
+    const written = encodeSorted(args);
     const checked = own.validate(args);
-    return "value" in checked ? { ...checked, value: joinRepeatOf(checked.value, repeatOf) } : checked;
+    return "value" in checked
+      ? { ...checked, value: markWritten(joinRepeatOf(checked.value, repeatOf), written) }
+      : checked;
   };
   return { "~standard": { ...own, jsonSchema: { ...own.jsonSchema, input }, validate } };
 }
 
-/** The framework takes schemas of Zod 3 too, whose fields must be Zod 3's. */
-function extendWithRepeatOf(own: ZodObject | z3.AnyZodObject): unknown {
+/** Always returns a copy. The framework takes schemas of Zod 3 too, whose fields must be Zod 3's. */
+function extendWithRepeatOf(own: ZodObject | z3.AnyZodObject): { parse(input: unknown): unknown } {
   return "_zod" in own
-    ? own.safeExtend({ repeat_of: z.string().nullish().describe(REPEAT_OF_HELP) })
-    : own.extend({ repeat_of: z3.string().nullish().describe(REPEAT_OF_HELP) });
+    ? own.safeExtend({ repeat_of: own.shape.repeat_of ?? z.string().nullish().describe(REPEAT_OF_HELP) })
+    : own.extend({ repeat_of: own.shape.repeat_of ?? z3.string().nullish().describe(REPEAT_OF_HELP) });
 }
 
 function outputsOf(results: FunctionToolResult[]): Extract<FunctionToolResult, { type: "function_output" }>[] {

@@ -1,10 +1,10 @@
 /** What a call takes from its surroundings: the run, the user, the key, and the model's tool call. */
 
 import { AsyncLocalStorage } from "node:async_hooks";
-import { createHash } from "node:crypto";
 import type { Answer } from "./answer.js";
 import { CallError } from "./errors.js";
-import { encodeSorted, type JSONObject } from "./json.js";
+import { digestOf, type JSONObject } from "./json.js";
+import type { ModelInput } from "./model-input.js";
 
 const LONGEST_LABEL = 255;
 
@@ -41,6 +41,8 @@ export interface CallRequest {
   tool_call_id: string | undefined;
   repeat_of: string | undefined;
   idempotency_key: string | undefined;
+  /** Only a function's call has one. */
+  model_digest: string | undefined;
 }
 
 /** One tool call of a model's, as an adapter describes it. */
@@ -53,6 +55,8 @@ export interface ToolCallFacts {
   /** The `repeat_of` that the model gave, which the tool's own schema knows nothing of. */
   repeatOf?: unknown;
   signal?: AbortSignal | undefined;
+  /** The framework resumes a call with the arguments that the schema made, and no longer has the model's. */
+  savesParsed?: boolean;
 }
 
 /** One run of a framework's tool, and what came of the guarded calls that it made. */
@@ -60,20 +64,23 @@ export class ToolCall {
   readonly facts: ToolCallFacts;
   /** What the gateway has to say to the model beside a result. */
   warning = "";
+  /** The model's arguments, once the tool's schema has read them. */
+  input: ModelInput | undefined;
   readonly #usedKeys = new Set<string | undefined>();
 
-  constructor(facts: ToolCallFacts) {
+  constructor(facts: ToolCallFacts, input?: ModelInput) {
     this.facts = facts;
+    this.input = input;
   }
 
   /** Returns a key that is the same when the framework runs this tool call again. */
   key(request: CallRequest): string | undefined {
-    const { id, step } = this.facts;
+    const { id, step, savesParsed } = this.facts;
     if (!id || !step || !request.run) {
       return undefined;
     }
-    const parts = [request.run, request.user, step, id, request.tool, request.arguments];
-    const digest = createHash("sha256").update(encodeSorted(parts)).digest("hex");
+    const args = savesParsed ? request.arguments : (request.model_digest ?? request.arguments);
+    const digest = digestOf([request.run, request.user, step, id, request.tool, args]);
     let count = 1;
     while (this.#usedKeys.has(`${digest}-${count}`)) {
       count++;
@@ -123,8 +130,13 @@ export function currentSignal(): AbortSignal | undefined {
   return signal && frameworks ? AbortSignal.any([signal, frameworks]) : (signal ?? frameworks);
 }
 
+/** Describes a call to a guarded function in the current scope. */
+export function newFunctionRequest(tool: string, args: JSONObject): CallRequest {
+  return newRequest(tool, args, currentScope().toolCall?.input?.digest(args));
+}
+
 /** Describes a call in the current scope. What the program set outranks what the framework gave. */
-export function newRequest(tool: string, args: JSONObject): CallRequest {
+export function newRequest(tool: string, args: JSONObject, modelDigest?: string): CallRequest {
   const scope = currentScope();
   const facts = scope.toolCall?.facts;
   const isRepeat = facts?.tool === tool && facts.repeatOf;
@@ -136,6 +148,7 @@ export function newRequest(tool: string, args: JSONObject): CallRequest {
     tool_call_id: facts?.id?.slice(0, LONGEST_LABEL), // some providers pack a signature into it
     repeat_of: scope.repeatOf,
     idempotency_key: scope.key,
+    model_digest: modelDigest,
   };
   request.idempotency_key ||= scope.toolCall?.key(request);
   return request;

@@ -141,24 +141,49 @@ export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds
     assert.deepEqual(paid, ["eur"]);
   });
 
-  test("a default that changes needs an identity", async () => {
-    const stamps = [
-      z.string().default(randomUUID),
-      z.string().default(randomUUID).nullable(),
-      z.string().prefault(randomUUID),
-      z.number().default(() => Date.now() + 3_600_000),
-      z.string().default(() => new Date().toUTCString()),
-    ];
-    for (const stamp of stamps) {
-      const schema = z.object({ amount: z.number(), meta: z.object({ stamp }) });
-      const refund = Object.assign(counted(gate), { schema });
-      await assert.rejects(play([], { functions: [refund] }), /default of stamp is computed.*identity/);
+  let ticks = 0;
+  const stamps = {
+    "a new id": z.string().default(randomUUID),
+    "a transform": z
+      .string()
+      .default("")
+      .overwrite((id) => id || randomUUID()),
+    "a time that is slow to change": z.number().default(() => ticks),
+  };
+  for (const [kind, stamp] of Object.entries(stamps)) {
+    const schema = z.object({ amount: z.number(), meta: z.object({ stamp }) });
+    const turnOf = ({ name }, amount = 5) => [[name, { amount, meta: {} }]];
 
-      const known = Object.assign(counted(gate, undefined, { identity: ["amount"] }), { schema });
-      const turn = [[known.name, { amount: 5, meta: {} }]];
-      await play([turn, turn], { functions: [known] });
-      assert.equal(known.runs, 1);
+    test(`a retry meets its twin though its schema adds ${kind}`, async () => {
+      const pay = ({ amount }) => (++ticks && amount === 13 ? lostConnection() : "paid");
+      const refund = Object.assign(counted(gate, pay), { schema });
+      const { model } = await play([turnOf(refund), turnOf(refund), turnOf(refund, 13)], { functions: [refund] });
+      assert.match(model.results()[1], /^REPLAN: .*repeat_of/s);
+      const { stop } = await play([turnOf(refund, 13)], { functions: [refund] });
+      assert.deepEqual([stop.code, refund.runs], ["outcome_unknown", 2]);
+    });
+
+    test(`an approved call runs though its schema adds ${kind}`, async () => {
+      const refund = Object.assign(counted(gate, undefined, { approval: "true" }), { schema });
+      // The Vercel AI SDK won't resume such a call, so the model makes it again.
+      const { run, resume } = await play([turnOf(refund), turnOf(refund)], { functions: [refund] });
+      const { id } = await server.call({ run, status: "pending" });
+      await server.decide("approve", run);
+      ticks++;
+      assert.equal((await resume()).resume, undefined);
+      assert.deepEqual([refund.runs, (await server.call({ run, status: "succeeded" })).id], [1, id]);
+    });
+  }
+
+  test("what a tool's own code adds to the model's arguments tells two calls apart", async () => {
+    const refund = counted(gate, lostConnection);
+    const schema = z.object({ amount: z.number(), id: z.string().default(randomUUID) });
+    for (const account of ["a", "b", "a"]) {
+      const execute = (args) => refund(Object.assign(args, { account }));
+      Object.defineProperties(execute, { name: { value: refund.name }, schema: { value: schema } });
+      await play([[[refund.name, { amount: 5 }]]], { functions: [execute] });
     }
+    assert.equal(refund.runs, 2);
   });
 
   test("an approval pauses the agent, and the call runs once it is given", async () => {

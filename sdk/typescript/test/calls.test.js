@@ -68,6 +68,15 @@ test("the function runs with what was sent, though the caller changes its object
   assert.deepEqual(await call, { amount: 1, lines: [1] });
 });
 
+test("an approved call gets the time that was approved as a Date", async () => {
+  const echo = counted(gate, (args) => args, { identity: ["order"], approval: "true" });
+  const run = newName("run");
+  const pay = (time) => gate.run(run, () => echo({ order: 1, meta: [{ at: new Date(time) }] }));
+  await refusal(pay(1));
+  await server.decide("approve", run);
+  assert.deepEqual((await pay(2)).meta, [{ at: new Date(1) }]);
+});
+
 test("the gateway checks and repairs arguments by a schema", async () => {
   const echo = counted(gate, (args) => args, { inputSchema: z.object({ amount: z.int() }) });
   assert.deepEqual(await echo({ amount: "5" }), { amount: 5 });

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { test } from "node:test";
 import { Agent, OpenAIProvider, Runner, RunState, setTracingDisabled, tool } from "@openai/agents";
 import { CallError } from "toolgate-client";
@@ -101,4 +102,17 @@ test("a schema of Zod 3 is offered repeat_of", () => {
   const parameters = z3.object({ amount: z3.number() });
   const made = guardedTool(gate, { description: "Refunds.", parameters, execute: counted(gate) });
   assert.deepEqual(Object.keys(made.parameters.properties), ["amount", "repeat_of"]);
+});
+
+test("a retry meets its twin though any kind of schema adds an id", async () => {
+  const withId = (zod) => zod.object({ amount: zod.number(), id: zod.string().default(randomUUID) });
+  const standard = { "~standard": withId(z)["~standard"] };
+  for (const toolOptions of [{ parameters: withId(z3) }, { parameters: standard }]) {
+    const refund = counted(gate);
+    const turn = [[refund.name, { amount: 5 }]];
+    const model = await scriptedModel(turn, turn);
+    model.sameIds = false;
+    await converse({ model, functions: [refund], toolOptions });
+    assert.equal(refund.runs, 1);
+  }
 });

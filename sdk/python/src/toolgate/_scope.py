@@ -1,7 +1,5 @@
 """What a call takes from its surroundings: the run, the user, the key, and the model's tool call."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +11,7 @@ from typing import Any
 from ._background import threads
 from ._errors import CallError, JSONObject
 from ._hangup import Caller
+from ._model_input import ModelInput, digest_of
 
 _LONGEST_LABEL = 255
 
@@ -36,6 +35,7 @@ class ToolCall:
     """Tells this turn from the run's others, since some providers number their calls anew in each."""
     run: str | None = None
     user: str | None = None
+    input: ModelInput | None = None
 
     error: CallError | None = None
     """How the last guarded call failed. A framework may hide the exception from the adapter."""
@@ -90,8 +90,8 @@ class ToolCall:
             self._successes[self._digest(request)] += 1
 
     def _digest(self, request: JSONObject) -> str:
-        parts = [request.get("run"), request.get("user"), self.step, self.id, request["tool"], request["arguments"]]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+        arguments = request.get("model_digest") or request["arguments"]
+        return digest_of(request.get("run"), request.get("user"), self.step, self.id, request["tool"], arguments)
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,16 @@ def new_caller() -> AbstractContextManager[Caller]:
     return nullcontext(Caller()) if tool_call is None else tool_call.new_caller()
 
 
-def new_request(tool: str, arguments: JSONObject) -> JSONObject:
+def model_digest(function: str, arguments: JSONObject) -> str | None:
+    """Returns what stands for a guarded function's arguments as the model wrote them, if an adapter has said."""
+    scope = _scope.get()
+    if scope.tool_call is None or scope.tool_call.input is None:
+        return None
+    calls_itself = function in scope.inside
+    return scope.tool_call.input.digest(None if calls_itself else function, arguments)
+
+
+def new_request(tool: str, arguments: JSONObject, model_digest: str | None = None) -> JSONObject:
     """Returns the fields that every kind of call has. What the program set outranks what the framework gave."""
     scope = _scope.get()
     tool_call = scope.tool_call or _NO_TOOL_CALL
@@ -154,6 +163,7 @@ def new_request(tool: str, arguments: JSONObject) -> JSONObject:
         "user": scope.user or tool_call.user,
         "tool_call_id": tool_call.id and tool_call.id[:_LONGEST_LABEL],  # some providers pack a signature into it
         "repeat_of": scope.repeat_of,
+        "model_digest": model_digest,
     }
     if tool in scope.inside:
         request["wait"] = "1s"  # its twin may be the call around it, which would never end

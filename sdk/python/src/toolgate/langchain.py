@@ -22,6 +22,7 @@ from pydantic import PrivateAttr
 from ._errors import CallError, JSONObject, awaits_approval
 from ._gateway import Gateway
 from ._hosted import HostedTool
+from ._model_input import ModelInput, members_as_json
 from ._scope import ToolCall
 
 __all__ = ["ToolgateMiddleware", "hosted_tools", "stop_of", "tool_node"]
@@ -155,9 +156,14 @@ class _ToolRun(BaseCallbackHandler):
         own = tool.callbacks.handlers if isinstance(tool.callbacks, BaseCallbackManager) else tool.callbacks or []
         return tool.model_copy(update={"callbacks": [*own, self]})
 
-    def on_tool_start(self, *_: Any, **__: Any) -> None:
-        """Other middleware may retry the tool, whose writes must then be replayed."""
+    def on_tool_start(self, *_: Any, inputs: JSONObject | None = None, **__: Any) -> None:
+        """Other middleware may have changed the arguments, and may retry the tool, whose writes must be replayed."""
         self._call.start_again()
+        tool = self.request.tool
+        function = getattr(tool, "coroutine", None) or getattr(tool, "func", None)
+        guard = getattr(function, "__toolgate__", None)
+        if tool is not None and guard is not None and inputs is not None:
+            self._call.input = ModelInput(tool.name, members_as_json(inputs), function=guard.name, offered=tool.args)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -23,6 +23,7 @@ from ._gateway import Gateway
 from ._guard import Guard
 from ._hosted import HostedTool
 from ._lease import open_approval
+from ._model_input import ModelInput, members_as_json
 from ._scope import ToolCall
 
 __all__ = ["Stop", "hosted_tools", "with_toolgate"]
@@ -93,8 +94,13 @@ def _adapt_unguarded(tool: FunctionTool) -> FunctionTool:
 
 
 def _adapt_guarded(tool: FunctionTool, guard: Guard) -> FunctionTool:
+    def input_of(arguments: JSONObject | None) -> ModelInput | None:
+        return None if arguments is None else ModelInput(tool.name, members_as_json(arguments), function=guard.name)
+
     async def invoke(context: ToolContext[Any], text: str) -> Any:
-        return await _for_model(_tool_call(context), lambda: tool.on_invoke_tool(context, text))
+        call = _tool_call(context)
+        call.input = input_of(_object_in(text))
+        return await _for_model(call, lambda: tool.on_invoke_tool(context, text))
 
     async def needs_approval(context: RunContextWrapper[Any], arguments: JSONObject, call_id: str) -> bool:
         if tool.needs_approval is True:
@@ -105,7 +111,7 @@ def _adapt_guarded(tool: FunctionTool, guard: Guard) -> FunctionTool:
             return callable(tool.needs_approval)  # as in the framework, a rule is never shown invalid arguments
         if callable(tool.needs_approval) and await _resolved(tool.needs_approval(context, normal, call_id)):
             return True
-        with ToolCall(call_id, _pause_of(context)).running():
+        with ToolCall(call_id, _pause_of(context), input=input_of(arguments)).running():
             request = guard.request(normal, arguments.get("repeat_of"))
         return await asyncio.to_thread(open_approval, guard.transport, request)
 
@@ -116,9 +122,8 @@ def _adapt_guarded(tool: FunctionTool, guard: Guard) -> FunctionTool:
 
 def _hosted(tool: HostedTool) -> FunctionTool:
     async def invoke(context: ToolContext[Any], text: str) -> Any:
-        try:
-            arguments = dict(json.loads(text or "{}"))
-        except (ValueError, TypeError):
+        arguments = _object_in(text)
+        if arguments is None:
             return f"REPLAN: {tool.name} was not run, because its arguments are not a JSON object."
         return await _for_model(_tool_call(context), lambda: tool.acall_for_model(**arguments))
 
@@ -129,6 +134,13 @@ def _hosted(tool: HostedTool) -> FunctionTool:
     return FunctionTool(
         tool.name, tool.description, tool.input_schema, invoke, strict_json_schema=False, needs_approval=needs_approval
     )
+
+
+def _object_in(text: str) -> JSONObject | None:
+    try:
+        return dict(json.loads(text or "{}"))
+    except (ValueError, TypeError):
+        return None
 
 
 def _tool_call(context: ToolContext[Any]) -> ToolCall:

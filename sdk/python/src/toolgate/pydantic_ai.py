@@ -15,6 +15,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from ._errors import CallError
 from ._gateway import Gateway
+from ._model_input import ModelInput, members_as_json
 from ._scope import ToolCall
 
 __all__ = ["ToolgateCapability", "hosted_tools", "stop_of"]
@@ -25,6 +26,8 @@ class ToolgateCapability(AbstractCapability[Any]):
     """Gives an agent's guarded calls their run and key, pauses for approval, and cancels the run on `stop`."""
 
     _stopped: bool = field(default=False, init=False)
+    _inputs: dict[str, ModelInput] = field(default_factory=dict, init=False)
+    """By the id of each call that is about to run."""
 
     def get_ordering(self) -> CapabilityOrdering:
         # Each run of a tool must pass through here, so that its writes are replayed if another capability retries it.
@@ -32,6 +35,21 @@ class ToolgateCapability(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> "ToolgateCapability":
         return replace(self)
+
+    # Of all capabilities' hooks, these two are nearest to the tool's schema.
+
+    async def before_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: str | dict[str, Any]
+    ) -> str | dict[str, Any]:
+        written = replace(call, args=args).args_as_dict()
+        self._inputs[call.tool_call_id] = ModelInput(call.tool_name, members_as_json(written))
+        return args
+
+    async def after_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
+    ) -> dict[str, Any]:
+        self._inputs[call.tool_call_id] = replace(self._inputs[call.tool_call_id], parsed=members_as_json(args))
+        return args
 
     async def wrap_tool_execute(
         self,
@@ -43,6 +61,7 @@ class ToolgateCapability(AbstractCapability[Any]):
         handler: WrapToolExecuteHandler,
     ) -> Any:
         tool_call = ToolCall(call.tool_call_id, _response_time(ctx), ctx.conversation_id, ctx.user_id)
+        tool_call.input = self._inputs.get(call.tool_call_id)
         try:
             with tool_call.running():
                 result = await handler(args)
