@@ -23,8 +23,8 @@ type Begin struct {
 	Lease string
 	// Process, if it is given, is the same for all the calls of one process.
 	Process string
-	// ModelDigest, if it is given, stands for the arguments as the model wrote them, before the program's schema.
-	ModelDigest string
+	// ModelArguments, if they are given, are the arguments as the model wrote them, before the program's schema.
+	ModelArguments string
 	// Definition describes the tool, as JSON. It may be empty if the tool is known already.
 	Definition string
 	// CallerLeft withdraws an earlier begin under the lease, whose caller got no answer and never ran the function.
@@ -36,7 +36,7 @@ type invocation struct {
 	functions *Functions
 	lease     idempotency.IndexKey // zero if it has none
 	process   idempotency.IndexKey // likewise
-	model     idempotency.IndexKey // likewise
+	written   *schema.Arguments    // the model's, or nil
 	// tool is compiled from the request's own definition, under the operator's tool that was listed then.
 	tool, listed *tools.Tool
 	defaults     *schema.Schema // nil if they are the tool's
@@ -63,7 +63,10 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 		b.Wait = nil // the gateway runs it once it is approved, and this request must not take its answer
 	}
 	b.function = &invocation{functions: f, tool: tool, listed: listed, defaults: defaults, arrived: time.Now()}
-	b.function.model = idempotency.ByModel(b.ModelDigest)
+	b.function.written, err = readModelArguments(b.ModelArguments)
+	if err != nil {
+		return Answer{}, err
+	}
 	if b.Lease != "" {
 		b.function.lease = idempotency.ByLease(who.Name, b.Lease)
 		b.function.process = idempotency.ByProcess(b.Process)
@@ -72,6 +75,22 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 		return f.withdraw(ctx, who, b)
 	}
 	return f.g.Call(ctx, who, b.Request)
+}
+
+const maxModelArguments = 256 << 10
+
+func readModelArguments(text string) (*schema.Arguments, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if len(text) > maxModelArguments {
+		return nil, fmt.Errorf("%w: model_arguments is over %d bytes", errors.ErrTooLarge, maxModelArguments)
+	}
+	written, err := schema.ReadArguments(text)
+	if err != nil { // the call's own arguments may still be good, and are then all that it is known by
+		return nil, nil
+	}
+	return &written, nil
 }
 
 // withdraw ends the call that a lease has claimed as not applied. If there is none, it records nothing:
@@ -132,15 +151,6 @@ func (a *admission) defaults() *schema.Schema {
 		return own.defaults
 	}
 	return a.tool.Defaults()
-}
-
-// modelDigests has the digest of the arguments as the model wrote them, if a new call to a function gives one.
-func (a *admission) modelDigests() [][16]byte {
-	own := a.request.function
-	if a.origin != newCall || own == nil || own.model.IsZero() {
-		return nil
-	}
-	return [][16]byte{own.model}
 }
 
 // prepareFunction marks the record of a call to a function tool, and refuses a call that came in the wrong way.

@@ -37,8 +37,8 @@ func (r *rig) function(name, definition string) function {
 func (f function) try(ctx context.Context, lease, arguments string, options ...string) (gateway.Answer, error) {
 	begin := gateway.Begin{Request: req(f.name, arguments, options...), Lease: lease, Definition: f.definition, Process: f.process}
 	for _, option := range options {
-		if digest, ok := strings.CutPrefix(option, "model="); ok {
-			begin.ModelDigest = digest
+		if written, ok := strings.CutPrefix(option, "model="); ok {
+			begin.ModelArguments = written
 		}
 	}
 	return f.functions.Begin(ctx, f.who, begin)
@@ -692,31 +692,43 @@ func TestAnApprovedFunctionKeepsTheDefaultsThatWereApproved(t *testing.T) {
 	})
 }
 
+const wroteFive = `model={"amount":5}`
+
 func TestCallsAreEqualIfTheirModelWroteTheSameArguments(t *testing.T) {
-	for name, c := range map[string]struct{ definition, model, option, want string }{
-		"the same":               {`{}`, "five", "run=", duplicate},
-		"others":                 {`{}`, "six", "run=", mayRun},
-		"but not their identity": {`{"identity":["id"]}`, "five", "run=", mayRun},
-		"under one key":          {`{"identity":["id"]}`, "five", "key=k", done},
-		"under an unguarded key": {`{"twins":"allow"}`, "five", "key=k", done},
+	const keyReused = "refused none stop key_reused"
+	for name, c := range map[string]struct{ definition, model, key, want string }{
+		"the same":                 {`{}`, wroteFive, "", duplicate},
+		"in other spelling":        {withFee("", "1"), `model={"fee":1,"amount":"5"}`, "", duplicate},
+		"others":                   {`{}`, `model={"amount":6}`, "", mayRun},
+		"the first's real ones":    {`{}`, `model={"id":1}`, "", mayRun},
+		"but not their identity":   {`{"identity":["id"]}`, wroteFive, "", mayRun},
+		"under one key":            {`{}`, wroteFive, "k", done},
+		"under an unguarded key":   {`{"twins":"allow"}`, wroteFive, "k", done},
+		"under another's identity": {`{"identity":["id"]}`, wroteFive, "k", keyReused},
 	} {
 		t.Run(name, func(t *testing.T) {
 			with(t, nil, func(r *rig) {
 				pay := r.function("pay", c.definition)
-				pay.finish(pay.begin("a", `{"id":1}`, mayRun, "key=k", "model=five"), "a", returns, done)
-				pay.begin("b", `{"id":2}`, c.want, c.option, "model="+c.model)
+				pay.finish(pay.begin("a", `{"id":1}`, mayRun, "run=a", "key=k", wroteFive), "a", returns, done)
+				pay.begin("b", `{"id":2}`, c.want, "run=a", "key="+c.key, c.model)
 			})
 		})
 	}
 }
 
-func TestAKeyedFunctionIsResentWithWhatItsSchemaFirstComputed(t *testing.T) {
+func TestWhatASchemaComputedIsRunAgainOnlyInItsOwnRun(t *testing.T) {
 	with(t, nil, func(r *rig) {
-		pay := r.function("pay", `{"effect":"keyed","key_ttl":"1h"}`)
-		first := pay.begin("a", `{"id":1}`, mayRun, "run=a", "model=five")
+		pay, send := r.function("pay", `{"effect":"keyed","key_ttl":"1h"}`), r.function("send", `{"approval":"true"}`)
+		pay.begin("a", `{"id":1}`, mayRun, "run=a", wroteFive)
 		time.Sleep(time.Minute)
-		if again := pay.begin("b", `{"id":2}`, mayRun, "run=b", "model=five"); again.ID != first.ID || again.Arguments != `{"id":1}` {
-			t.Fatalf("after %s it was told to run %s with %s", first.ID, again.ID, again.Arguments)
+		pay.begin("b", `{"id":2}`, twinUnknown, "run=b", wroteFive)
+		resent := pay.begin("c", `{"id":3}`, mayRun, "run=a", wroteFive)
+
+		r.approve(send.begin("d", `{"id":1}`, awaiting, "run=c", wroteFive).ID)
+		send.begin("e", `{"id":2}`, awaiting, "run=d", wroteFive)
+		approved := send.begin("f", `{"id":3}`, mayRun, "run=c", wroteFive)
+		if resent.Arguments != `{"id":1}` || approved.Arguments != `{"id":1}` {
+			t.Fatalf("it was told to resend %s, and to run %s", resent.Arguments, approved.Arguments)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +16,6 @@ import (
 type digests struct {
 	// exact has them as repaired and as received, and bare without a function's defaults, if it has any.
 	exact, bare [][16]byte
-	// model has them as the model wrote them, if a function's program says.
-	model [][16]byte
 	// These are as in idempotency.TwinKeys.
 	equal, similar [][16]byte
 }
@@ -25,17 +24,13 @@ type digests struct {
 // It also looks under each name and identity that its tool has had, and under the digests of format 1.
 func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) {
 	call, twins := &a.draft, &a.twins
-	d := digests{exact: slices.Compact([][16]byte{arguments.Digest, received}), model: a.modelDigests()}
+	d := digests{exact: slices.Compact([][16]byte{arguments.Digest, received})}
 	twins.Exact = []idempotency.IndexKey{call.ArgsKey}
 	if !call.ReceivedKey.IsZero() {
 		twins.Exact = append(twins.Exact, call.ReceivedKey)
 	}
 	for _, key := range a.storeKeys.Former() {
 		twins.Exact = append(twins.Exact, keysOf(key, call.Agent, "", call.Tool, d.exact)...)
-	}
-	if d.model != nil {
-		twins.Bare = keysOf(a.storeKeys.Own(), call.Agent, "", call.Tool, d.model)
-		call.ModelKey = twins.Bare[0]
 	}
 	if a.fault != nil {
 		return
@@ -48,18 +43,16 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	d.equal = arguments.EqualDigests()
 	if bare.Certain != nil {
 		d.bare, d.equal = [][16]byte{bare.Certain.Digest}, append(d.equal, bare.Certain.EqualDigests()...)
-		call.BareKey = a.storeKeys.Own().ByArguments(call.Agent, "", call.Tool, bare.Certain.Digest)
-		twins.Bare = append(twins.Bare, call.BareKey)
+		twins.Bare = keysOf(a.storeKeys.Own(), call.Agent, "", call.Tool, d.bare)
+		call.BareKey = twins.Bare[0]
 	}
-	if len(a.tool.Identity) == 0 { // an identity may name a computed value, such as the day, as a part of the job
-		d.equal = append(d.equal, d.model...)
-	}
+	d.equal = append(d.equal, a.prepareModelArguments()...)
 	if bare.Likely != nil {
 		d.similar = bare.Likely.EqualDigests()
 	}
 	history := a.g.records.Settings.Current().HistoryOf(a.tool)
 	for _, name := range history.Was {
-		twins.Bare = append(twins.Bare, keysOf(a.storeKeys.Own(), call.Agent, "", name, slices.Concat(d.bare, d.model))...)
+		twins.Bare = append(twins.Bare, keysOf(a.storeKeys.Own(), call.Agent, "", name, d.bare)...)
 		for _, key := range a.storeKeys.All() {
 			twins.Exact = append(twins.Exact, keysOf(key, call.Agent, "", name, d.exact)...)
 		}
@@ -67,6 +60,23 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	if !a.tool.SkipsTwinCheck() || a.tool.Approval != "" || a.spending.mayAskApproval() { // else it has no denials either
 		a.prepareRules(arguments, d, history)
 	}
+}
+
+// prepareModelArguments records what a function's model wrote, and returns the digests that this adds to the equal ones.
+func (a *admission) prepareModelArguments() (equal [][16]byte) {
+	own := a.request.function
+	if a.origin != newCall || own == nil || own.written == nil {
+		return nil
+	}
+	written := cmp.Or(a.defaults().WithoutDefaults(*own.written).Certain, own.written)
+	a.draft.ModelKey = a.storeKeys.Own().ByArguments("", "", a.draft.Tool, idempotency.AsWritten(written.Digest))
+	if len(a.tool.Identity) > 0 { // it may name a computed value, such as the day, as a part of the job
+		return nil
+	}
+	for _, digest := range written.EqualDigests() {
+		equal = append(equal, idempotency.AsWritten(digest))
+	}
+	return equal
 }
 
 // prepareRules gives the candidate what the four rules need.

@@ -36,13 +36,8 @@ func ByProcess(name string) IndexKey {
 	return newKey('p', IndexKey{}, name)
 }
 
-// ByModel stands for a program's digest of a model's arguments. It is zero for none, and no arguments have it as theirs.
-func ByModel(digest string) IndexKey {
-	if digest == "" {
-		return IndexKey{}
-	}
-	return newKey('m', IndexKey{}, digest)
-}
+// AsWritten keeps the digest of what a model wrote apart from those of real arguments, which a schema may have converted.
+func AsWritten(digest [16]byte) [16]byte { return newKey('m', digest) }
 
 // IsFunction reports whether the call is to a function tool.
 func (c *Call) IsFunction() bool { return c.Lease.Timeout != 0 }

@@ -14,7 +14,7 @@ type Candidate struct {
 	Call *Call
 	// Keys are those to look under: the call's own for this tool, and those of the tool's former names and identities.
 	Keys TwinKeys
-	// Exact has the ArgsKey and ReceivedKey, and Bare any BareKey and ModelKey, under each name that the tool has had.
+	// Exact has the ArgsKey and ReceivedKey, and Bare any BareKey, under each name that the tool has had.
 	Exact, Bare []IndexKey
 	// Guarded is false for a tool that the four rules pass over. Only a denial stops such a call.
 	Guarded bool
@@ -84,9 +84,22 @@ func (c *Candidate) MatchesExactly(call *Call) bool {
 // Matches is MatchesExactly, but a function's defaults may differ, as may what its schema computes.
 // The call must then run with its own arguments.
 func (c *Candidate) Matches(call *Call) bool {
-	sameWhenBare := slices.Contains(c.Exact, call.BareKey) ||
-		shareKey(c.Bare, []IndexKey{call.ArgsKey, call.BareKey, call.ModelKey})
-	return c.MatchesExactly(call) || sameWhenBare && c.Call.SameCaller(call)
+	sameWhenBare := slices.Contains(c.Exact, call.BareKey) || shareKey(c.Bare, []IndexKey{call.ArgsKey, call.BareKey})
+	return c.MatchesExactly(call) || c.Call.SameCaller(call) && (sameWhenBare || c.repeatsWordsOf(call))
+}
+
+// repeatsWordsOf reports whether the model wrote the same for both calls, in one conversation, and no identity parts them.
+func (c *Candidate) repeatsWordsOf(call *Call) bool {
+	sameWords := !call.ModelKey.IsZero() && call.ModelKey == c.Call.ModelKey
+	sameConversation := call.Run == c.Call.Run && !call.Anonymous()
+	return sameWords && sameConversation && (!c.HasIdentity || shareKey(c.Keys.Identity, call.Twins.Identity))
+}
+
+// HasOnlyWordsOf reports whether a twin is equal only in what its model wrote, in another conversation. What the schema
+// computed there may have been a part of the job, so that twin can stop the candidate, but can't run in its place.
+func (c *Candidate) HasOnlyWordsOf(twin *Call) bool {
+	bothHaveWords := !twin.ModelKey.IsZero() && !c.Call.ModelKey.IsZero()
+	return bothHaveWords && !c.Matches(twin) && !shareKey(c.Keys.Identity, twin.Twins.Identity)
 }
 
 // Rule tells a retry from a new job. The first rule that has anything to say decides.
@@ -126,7 +139,8 @@ func (c *Candidate) openEquals(view View) []*Call {
 	return slices.DeleteFunc(c.openCalls(view, c.Keys.Equal, c.Keys.Identity, c.Keys.Similar), func(twin *Call) bool {
 		mayBeUnheard := twin.State.InDoubt() || twin.State.Claimed() || twin.lostAt(view.Now())
 		mayBeRetried := mayBeUnheard && twin.SchemaKey != c.Call.SchemaKey
-		return c.IsOnlySimilarTo(twin) && !mayBeRetried
+		isWaiting := twin.State.Pending() && !twin.State.UnderWay()
+		return c.IsOnlySimilarTo(twin) && !mayBeRetried || isWaiting && c.HasOnlyWordsOf(twin)
 	})
 }
 

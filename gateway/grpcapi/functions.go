@@ -22,7 +22,7 @@ func (s *Service) BeginCall(ctx context.Context, r *v1.BeginCallRequest) (*v1.Be
 		Tool: r.Tool, Arguments: r.Arguments, Key: c.key, Run: c.run, ToolCallID: r.ToolCallId,
 		RepeatOf: r.RepeatOf, Wait: waitOf(r.Wait), TraceParent: c.traceParent,
 	}}
-	begin.Process, begin.ModelDigest, begin.CallerLeft = r.Process, r.ModelDigest, r.CallerLeft
+	begin.Process, begin.ModelArguments, begin.CallerLeft = r.Process, r.ModelArguments, r.CallerLeft
 	answer, err := s.functions.Begin(ctx, c.who, begin)
 	if err != nil {
 		return nil, StatusOf(err)

@@ -690,11 +690,11 @@ type BeginCallRequest struct {
 	// Random, and the same for all of a process's calls. Make a new one when the caller of a running function leaves.
 	// A call then waits for those that its conversation has running under another, which may be the same job reworded.
 	Process string `protobuf:"bytes,33,opt,name=process,proto3" json:"process,omitempty"`
-	// The same for two calls whose model wrote the same arguments, if the program's schema may have put a new id or
-	// the time into them since. Such calls are equal, unless the tool has an identity, and may share a key.
-	ModelDigest   string `protobuf:"bytes,34,opt,name=model_digest,json=modelDigest,proto3" json:"model_digest,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The arguments as the model wrote them, before the program's schema added a new id or the time. It is an object of
+	// at most 256 KB, and is not stored. Calls in which it is equal are twins, unless the tool has an identity.
+	ModelArguments string `protobuf:"bytes,34,opt,name=model_arguments,json=modelArguments,proto3" json:"model_arguments,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *BeginCallRequest) Reset() {
@@ -811,9 +811,9 @@ func (x *BeginCallRequest) GetProcess() string {
 	return ""
 }
 
-func (x *BeginCallRequest) GetModelDigest() string {
+func (x *BeginCallRequest) GetModelArguments() string {
 	if x != nil {
-		return x.ModelDigest
+		return x.ModelArguments
 	}
 	return ""
 }
@@ -2898,7 +2898,7 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"9\n" +
 	"\x10CallToolResponse\x12%\n" +
-	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xa7\x03\n" +
+	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"\xb3\x03\n" +
 	"\x10BeginCallRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\"\n" +
 	"\targuments\x18\x02 \x01(\tB\x04\xe0\x84\x1c\x02R\targuments\x12'\n" +
@@ -2915,8 +2915,8 @@ const file_toolgate_v1_calls_proto_rawDesc = "" +
 	"definition\x12%\n" +
 	"\vcaller_left\x18  \x01(\bB\x04\xe0\x84\x1c\x04R\n" +
 	"callerLeft\x12\x18\n" +
-	"\aprocess\x18! \x01(\tR\aprocess\x12!\n" +
-	"\fmodel_digest\x18\" \x01(\tR\vmodelDigest\":\n" +
+	"\aprocess\x18! \x01(\tR\aprocess\x12-\n" +
+	"\x0fmodel_arguments\x18\" \x01(\tB\x04\xe0\x84\x1c\x02R\x0emodelArguments\":\n" +
 	"\x11BeginCallResponse\x12%\n" +
 	"\x04call\x18\x01 \x01(\v2\x11.toolgate.v1.CallR\x04call\"`\n" +
 	"\x11ExtendCallRequest\x12\x0e\n" +

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import threading
 import uuid
 
@@ -130,6 +131,46 @@ def test_langchains_retry_is_replayed_though_its_schema_adds_an_id(gate, model, 
 
     model.turns = refunds([5])
     assert (LangChain(gate, model, name, [refund], middleware=[twice]).start(), paid) == ("finished", [5])
+
+
+@pytest.mark.parametrize("framework", [LangChain, PydanticAI])
+def test_a_tool_may_pass_on_the_id_that_its_schema_adds(framework, gate, model, name, pay, paid):
+    guarded = gate.tool(name=name)(pay)
+
+    def settle(order: Order) -> str:
+        """Settles an order."""
+        return guarded(order)
+
+    model.turns = [[("settle", {"order": {"amount": 13}})]]
+    assert [framework(gate, model, name + run, [settle]).start() for run in "ab"] == ["stopped", "stopped"]
+    assert len(paid) == 1
+
+
+@every_framework
+def test_what_a_decorator_changes_tells_two_calls_apart(framework, gate, model, name, refund, paid):
+    guarded, reasons = gate.tool(name=name)(refund), iter("aba")
+
+    @functools.wraps(guarded)
+    def with_reason(amount, reason="", **rest):
+        return guarded(amount, next(reasons), **rest)
+
+    model.turns = refunds([13])
+    for run in "abc":
+        assert framework(gate, model, name + run, [with_reason]).start() == "stopped"
+    assert paid == [13, 13]
+
+
+class Tag(pydantic.BaseModel, frozen=True):
+    text: str
+
+
+def test_a_tool_that_is_not_guarded_may_take_what_json_cannot_hold(gate, model, name):
+    def count(tags: frozenset[Tag]) -> str:
+        """Counts tags."""
+        return str(len(tags))
+
+    model.turns = [[("count", {"tags": [{"text": "a"}]})]]
+    assert (PydanticAI(gate, model, name, [count]).start(), model.told) == ("finished", ["1"])
 
 
 def in_langchain(account):

@@ -9,6 +9,7 @@
 import {
   asSchema,
   type FlexibleSchema,
+  type InferToolInput,
   jsonSchema,
   type ModelMessage,
   type PrepareStepFunction,
@@ -20,8 +21,8 @@ import {
 import { type Answer, awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
-import { encodeSorted, isObject } from "./json.js";
-import { ModelInput, markWritten } from "./model-input.js";
+import { encodeSorted, isObject, type JSONObject } from "./json.js";
+import { inputIn, type ModelInput, modelInput, withInput } from "./model-input.js";
 import { joinRepeatOf, offerRepeatOf, splitRepeatOf } from "./repeat-of.js";
 import { scoped, ToolCall } from "./scope.js";
 
@@ -30,7 +31,10 @@ export interface LoopSettings<Tools extends ToolSet> {
   tools: Tools;
   stopWhen?: StopCondition<NoInfer<Tools>> | StopCondition<NoInfer<Tools>>[];
   prepareStep?: PrepareStepFunction<NoInfer<Tools>>;
+  experimental_refineToolInput?: { [Name in keyof NoInfer<Tools>]?: Refiner<InferToolInput<NoInfer<Tools>[Name]>> };
 }
+
+type Refiner<Input> = (input: Input) => Input | PromiseLike<Input>;
 
 /** A loop's result, or its state so far. */
 interface Loop {
@@ -55,13 +59,14 @@ export function withToolgate<Tools extends ToolSet>(
   gate: Gateway,
   settings: LoopSettings<Tools>,
 ): NoInfer<LoopSettings<Tools> & { prepareStep: PrepareStepFunction<Tools> }> {
-  const { tools, stopWhen, prepareStep } = settings;
+  const { tools, stopWhen, prepareStep, experimental_refineToolInput: refiners } = settings;
   const adapted = Object.entries(tools).map(([name, tool]) => [name, adapt(gate, name, tool)]);
   const hasStopped = (loop: Loop): boolean => stopOf(loop) !== undefined;
   return {
     ...settings,
     tools: Object.fromEntries(adapted),
     ...(stopWhen && { stopWhen: [stopWhen, hasStopped].flat() }),
+    ...(refiners && { experimental_refineToolInput: keepingInput(refiners) }),
     // `stopWhen` is not asked after a call that was resumed, and can't be added to a default. The model then has one
     // more step, in which it can only answer.
     prepareStep: async (step) => {
@@ -86,6 +91,15 @@ export function stopOf({ steps }: Loop): CallError | undefined {
   return errors.find((error): error is CallError => error instanceof CallError && error.next === "stop");
 }
 
+/** A refiner may return a new object, which must still say what the model wrote. */
+function keepingInput<Refiners extends object>(refiners: Refiners): Refiners {
+  const entries = Object.entries(refiners).map(([name, refine]: [string, Refiner<unknown> | undefined]) => [
+    name,
+    refine && (async (parsed: unknown) => withInput(await refine(parsed), inputIn(parsed))),
+  ]);
+  return Object.fromEntries(entries);
+}
+
 function endsInStop(messages: ModelMessage[]): boolean {
   const last = messages.at(-1);
   const results = last?.role === "tool" ? last.content.filter((part) => part.type === "tool-result") : [];
@@ -103,7 +117,8 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
     const { args, repeatOf } = splitRepeatOf(input, offersRepeat);
     const step = stepOf(context);
     const facts = { tool: name, id: context.toolCallId, step, repeatOf, signal: context.abortSignal };
-    return { args, toolCall: new ToolCall({ ...facts, savesParsed: true }, ModelInput.of(name, input, args)) };
+    const written = inputIn(input) ?? (offersRepeat ? resumedInput(name, input, context) : undefined);
+    return { args, toolCall: new ToolCall(facts, written) };
   }
 
   const adapted: Tool = { ...tool };
@@ -135,7 +150,7 @@ function adapt(gate: Gateway, name: string, tool: Tool): Tool {
     return withWarning(output, isObject(call.input) ? warnings.get(call.input) : undefined);
   };
   if (offersRepeat) {
-    adapted.inputSchema = guardedSchema(tool.inputSchema, tool.strict ?? false);
+    adapted.inputSchema = guardedSchema(name, tool.inputSchema, tool.strict ?? false);
   }
   return adapted;
 }
@@ -159,13 +174,28 @@ function stepOf(context: CallContext): string {
 }
 
 /** Returns the position of the model's message that holds a call, if the call is being resumed after a pause. */
-function pausedAt({ toolCallId, messages }: CallContext): number | undefined {
-  const position = messages.findLastIndex((message) => message.role === "assistant");
-  const isOwn = (part: unknown): boolean => isObject(part) && part.toolCallId === toolCallId;
-  const parts = messages.slice(position).flatMap((message): unknown => message.content);
-  const kinds = parts.filter(isOwn).map((part) => (part as { type: string }).type);
+function pausedAt(context: CallContext): number | undefined {
+  const position = context.messages.findLastIndex((message) => message.role === "assistant");
+  const kinds = ownParts(context, position).map(({ type }) => type);
   // With a result, that was an earlier call with the same id.
   return kinds.includes("tool-approval-request") && !kinds.includes("tool-result") ? position : undefined;
+}
+
+/** The request for an approval keeps what the model wrote, if the schema changed it. */
+function resumedInput(tool: string, parsed: unknown, context: CallContext): ModelInput | undefined {
+  const position = pausedAt(context);
+  if (position === undefined) {
+    return undefined;
+  }
+  const request = ownParts(context, position).find(({ type }) => type === "tool-approval-request");
+  const { args } = splitRepeatOf(request?.inputSchemaInput ?? parsed, true);
+  return modelInput(tool, encodeSorted(args), parsed);
+}
+
+/** Returns the parts that are about a call, from a position of the messages on. */
+function ownParts({ toolCallId, messages }: CallContext, position: number): JSONObject[] {
+  const parts = messages.slice(position).flatMap((message): unknown => message.content);
+  return parts.filter(isObject).filter((part) => part.toolCallId === toolCallId);
 }
 
 /** A generator's body runs in the scope of whoever asks for its next value. */
@@ -178,7 +208,7 @@ function iterateIn(toolCall: ToolCall, values: AsyncIterable<unknown>): AsyncIte
 }
 
 /** Offers `repeat_of`, and notes what the model wrote. */
-function guardedSchema(own: FlexibleSchema<unknown>, strict: boolean): FlexibleSchema<unknown> {
+function guardedSchema(name: string, own: FlexibleSchema<unknown>, strict: boolean): FlexibleSchema<unknown> {
   const schema = asSchema(own);
   return jsonSchema(async () => offerRepeatOf(await schema.jsonSchema, strict), {
     validate: async (input) => {
@@ -188,7 +218,8 @@ function guardedSchema(own: FlexibleSchema<unknown>, strict: boolean): FlexibleS
       if (!checked.success) {
         return checked;
       }
-      return { success: true, value: markWritten(joinRepeatOf(checked.value, repeatOf), written) };
+      const parsed = joinRepeatOf(checked.value, repeatOf);
+      return { success: true, value: withInput(parsed, modelInput(name, written, parsed)) };
     },
   });
 }

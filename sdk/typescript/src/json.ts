@@ -76,7 +76,10 @@ function withOwnValue(granted: unknown, own: unknown): unknown {
   if (Array.isArray(own) && Array.isArray(granted)) {
     return granted.map((item, i) => withOwnValue(item, own[i]));
   }
-  return isObject(own) && isObject(granted) ? withOwnValues(granted, own) : granted;
+  if (isObject(own) && isObject(granted) && !("toJSON" in own)) {
+    return Object.setPrototypeOf(withOwnValues(granted, own), Object.getPrototypeOf(own));
+  }
+  return granted;
 }
 
 /** Encodes the report of a function that has run, so it keeps what it can. It throws only for a cycle or a getter. */

@@ -16,9 +16,9 @@ import { type Answer, awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
 import { encodeSorted, isObject } from "./json.js";
-import { ModelInput } from "./model-input.js";
+import { modelInput } from "./model-input.js";
 import { offerRepeatOf, splitRepeatOf } from "./repeat-of.js";
-import { scoped, ToolCall } from "./scope.js";
+import { currentScope, scoped, ToolCall } from "./scope.js";
 
 export interface AdapterOptions {
   /** The model is called in its provider's strict mode, which requires every property of a tool's schema. */
@@ -32,6 +32,10 @@ interface AgentParameters {
 
 /** What a node gives the tool that it runs. */
 type ToolConfig = RunnableConfig & { state?: unknown };
+
+const watched = new WeakSet<StructuredToolInterface>();
+/** What the model wrote, until the tool's schema has read it. */
+const unparsed = new WeakMap<ToolCall, { tool: StructuredToolInterface; written: string }>();
 
 /** Returns `createAgent`'s parameters with tools that have a run and a key, pause for approval, and end on `stop`. */
 export function withToolgate<const Params extends AgentParameters>(
@@ -127,6 +131,7 @@ function adapt<Tool>(
   const original = tool as StructuredToolInterface;
   const offersRepeat = gate.known.needsRepeatOf(original.name);
   gate.known.addDefaults(original.name, () => toJsonSchema(original.schema));
+  watchParsing(original);
 
   async function invoke(input: unknown, config?: ToolConfig): Promise<unknown> {
     if (!isObject(input) || input.type !== "tool_call") {
@@ -142,8 +147,8 @@ function adapt<Tool>(
       repeatOf,
       signal: config?.signal,
     });
-    const watched = gate.known.has(original.name) ? watchParsing(original, args, toolCall) : original;
-    const output = await forModel(toolCall, () => watched.invoke({ ...call, args }, config));
+    unparsed.set(toolCall, { tool: original, written: encodeSorted(args) });
+    const output = await forModel(toolCall, () => original.invoke({ ...call, args }, config));
     onOutput(output);
     return output;
   }
@@ -152,14 +157,23 @@ function adapt<Tool>(
   return standIn(original, schema, invoke) as Tool;
 }
 
-/** Returns a tool that notes what its schema makes of the model's arguments. LangChain shows that only to `_call`. */
-function watchParsing(tool: StructuredToolInterface, args: unknown, toolCall: ToolCall): StructuredToolInterface {
-  const written = encodeSorted(args);
-  const _call = (parsed: unknown, ...rest: unknown[]): unknown => {
-    toolCall.input = new ModelInput(tool.name, written, parsed);
-    return (tool as unknown as { _call(...parameters: unknown[]): unknown })._call(parsed, ...rest);
-  };
-  return Object.assign(Object.create(tool), { _call });
+/** Makes a tool note what its schema has made of the model's arguments. LangChain shows that only to its `_call`. */
+function watchParsing(tool: StructuredToolInterface): void {
+  const own: unknown = Reflect.get(tool, "_call");
+  if (typeof own !== "function" || watched.has(tool)) {
+    return;
+  }
+  function _call(this: unknown, parsed: unknown, ...rest: unknown[]): unknown {
+    const { toolCall } = currentScope();
+    const waiting = toolCall && unparsed.get(toolCall);
+    if (toolCall && waiting?.tool === tool) {
+      unparsed.delete(toolCall);
+      toolCall.input = modelInput(tool.name, waiting.written, parsed);
+    }
+    return Reflect.apply(own as CallableFunction, this, [parsed, ...rest]);
+  }
+  watched.add(tool);
+  Reflect.defineProperty(tool, "_call", { value: _call, writable: true, configurable: true });
 }
 
 async function forModel(toolCall: ToolCall, invoke: () => Promise<unknown>): Promise<unknown> {

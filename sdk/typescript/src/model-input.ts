@@ -1,48 +1,57 @@
 /**
  * A tool's schema may add a new id or the time to what the model wrote, so that a retry has other arguments than its
- * first try. The gateway is therefore given a digest in which the model's words stand for what the schema made.
+ * first try. The gateway is therefore also given the model's own arguments.
  */
 
 import { digestOf, encodeSorted, isObject, type JSONObject } from "./json.js";
 
-const WRITTEN = Symbol("the model's arguments");
+/** Longer arguments are sent only as a digest. */
+const LONGEST_WRITTEN = 32_000;
 
-/** One tool call's arguments, before and after the tool's schema. */
-export class ModelInput {
-  readonly #tool: string;
-  readonly #written: string;
-  /** Each member as text, since the tool's code may change the object. */
-  readonly #parsed: Map<string, string | undefined>;
+const INPUT = Symbol("the model's input");
 
-  /** `written` is from `encodeSorted`. */
-  constructor(tool: string, written: string, parsed: unknown) {
-    this.#tool = tool;
-    this.#written = written;
-    const members = Object.entries(isObject(parsed) ? parsed : {}).filter(([, value]) => value !== undefined);
-    this.#parsed = new Map(members.map(([name, value]) => [name, textOf(value)]));
-  }
-
-  /** Returns the input of a value that has been through `markWritten`. `parsed` is that value without `repeat_of`. */
-  static of(tool: string, marked: unknown, parsed: unknown): ModelInput | undefined {
-    const written = isObject(marked) ? (marked as { [WRITTEN]?: string })[WRITTEN] : undefined;
-    return written === undefined ? undefined : new ModelInput(tool, written, parsed);
-  }
-
-  /** Whatever the tool's own code has added, changed or left out, such as an account, still tells two calls apart. */
-  digest(args: JSONObject): string {
-    const own = Object.entries(args).filter(([name, value]) => encodeSorted(value) !== this.#parsed.get(name));
-    const leftOut = [...this.#parsed.keys()].filter((name) => !Object.hasOwn(args, name));
-    return digestOf([this.#tool, this.#written, Object.fromEntries(own), leftOut.sort()]);
-  }
+/** One tool call's arguments, before and after the tool's schema. They are text, since the tool may change an object. */
+export interface ModelInput {
+  tool: string;
+  written: string;
+  parsed: [name: string, value: string | undefined][];
 }
 
-/** Hides the model's arguments in what a schema has made of them, since the framework hands on only that. */
-export function markWritten(parsed: unknown, written: string): unknown {
+/** `written` is from `encodeSorted`. */
+export function modelInput(tool: string, written: string, parsed: unknown): ModelInput {
+  const members = Object.entries(isObject(parsed) ? parsed : {});
+  const given = members.filter(([name, value]) => value !== undefined && name !== "repeat_of");
+  return { tool, written, parsed: given.map(([name, value]) => [name, textOf(value)]) };
+}
+
+/**
+ * Returns what the model wrote, and one more member. That stands for whatever the tool's own code has added, changed or
+ * left out, such as an account, which must still tell two calls apart.
+ */
+export function modelArguments(input: ModelInput, args: JSONObject): JSONObject {
+  const parsed = new Map(input.parsed);
+  const own = Object.entries(args).filter(([name, value]) => encodeSorted(value) !== parsed.get(name));
+  const leftOut = [...parsed.keys()].filter((name) => !Object.hasOwn(args, name));
+  const rest = [input.tool, Object.fromEntries(own), leftOut.sort()];
+  const written: unknown = input.written.length <= LONGEST_WRITTEN && JSON.parse(input.written);
+  if (!isObject(written)) {
+    return { "toolgate/rest": digestOf([input.written, rest]) };
+  }
+  return { ...written, "toolgate/rest": digestOf(rest) };
+}
+
+/** Hides the model's input in what a schema has made of it, for a framework that hands on only that. */
+export function withInput(parsed: unknown, input: ModelInput | undefined): unknown {
   if (!isObject(parsed)) {
     return parsed;
   }
   const marked = Object.isExtensible(parsed) ? parsed : { ...parsed };
-  return Object.defineProperty(marked, WRITTEN, { value: written, configurable: true });
+  return Object.defineProperty(marked, INPUT, { value: input, configurable: true });
+}
+
+/** Returns what `withInput` has hidden. */
+export function inputIn(parsed: unknown): ModelInput | undefined {
+  return isObject(parsed) ? (parsed as { [INPUT]?: ModelInput })[INPUT] : undefined;
 }
 
 function textOf(value: unknown): string | undefined {

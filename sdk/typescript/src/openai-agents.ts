@@ -29,7 +29,7 @@ import { awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
 import { encodeSorted, isObject } from "./json.js";
-import { ModelInput, markWritten } from "./model-input.js";
+import { inputIn, modelInput, withInput } from "./model-input.js";
 import { joinRepeatOf, offerRepeatOf, REPEAT_OF_HELP, splitRepeatOf } from "./repeat-of.js";
 import { scoped, ToolCall } from "./scope.js";
 
@@ -119,7 +119,7 @@ function makeTool(gate: Gateway, options: Options): FunctionTool {
     const wasPaused = id !== undefined && context.isToolApproved({ toolName: made.name, callId: id });
     const step = wasPaused ? pauseOf(context) : undefined;
     const facts = { tool: name, id, step, repeatOf, signal: details?.signal };
-    const toolCall = new ToolCall(facts, ModelInput.of(name, input, args));
+    const toolCall = new ToolCall(facts, inputIn(input));
     try {
       const output = await scoped({ toolCall }, () => options.execute(args, context, details));
       const canWarn = toolCall.warning && options.outputSchema === undefined;
@@ -143,17 +143,14 @@ function makeTool(gate: Gateway, options: Options): FunctionTool {
     if (toolAsks || !gate.known.has(name)) {
       return toolAsks ?? false;
     }
-    const toolCall = new ToolCall(
-      { tool: name, id, step: pauseOf(context), repeatOf },
-      ModelInput.of(name, input, args),
-    );
+    const toolCall = new ToolCall({ tool: name, id, step: pauseOf(context), repeatOf }, inputIn(input));
     return awaitsApproval(await scoped({ toolCall }, () => gate.known.ask(name, args)));
   }
 
   const made: FunctionTool = tool({
     ...options,
     name,
-    parameters: offersRepeat ? guardedParameters(options) : options.parameters,
+    parameters: offersRepeat ? guardedParameters(name, options) : options.parameters,
     execute,
     // The framework refuses a function here if the parameters make anything but plain data, so a boolean stays one.
     needsApproval: typeof options.needsApproval === "boolean" ? options.needsApproval : needsApproval,
@@ -169,13 +166,14 @@ function pauseOf({ usage }: RunContext): string {
 }
 
 /** Offers `repeat_of`, and notes what the model wrote. */
-function guardedParameters({ parameters, strict = true }: Options): unknown {
+function guardedParameters(name: string, { parameters, strict = true }: Options): unknown {
   if (isZodObject(parameters)) {
     const extended = extendWithRepeatOf(parameters as ZodObject);
     const parseOwn = extended.parse.bind(extended);
     const parse = (given: unknown): unknown => {
       const written = encodeSorted(splitRepeatOf(given, true).args);
-      return markWritten(parseOwn(given), written);
+      const parsed = parseOwn(given);
+      return withInput(parsed, modelInput(name, written, parsed));
     };
     return Object.defineProperty(extended, "parse", { value: parse });
   }
@@ -191,9 +189,13 @@ function guardedParameters({ parameters, strict = true }: Options): unknown {
     const { args, repeatOf } = splitRepeatOf(given, true);
     const written = encodeSorted(args);
     const checked = own.validate(args);
-    return "value" in checked
-      ? { ...checked, value: markWritten(joinRepeatOf(checked.value, repeatOf), written) }
-      : checked;
+    if (!("value" in checked)) {
+      return checked;
+    }
+    return {
+      ...checked,
+      value: withInput(joinRepeatOf(checked.value, repeatOf), modelInput(name, written, checked.value)),
+    };
   };
   return { "~standard": { ...own, jsonSchema: { ...own.jsonSchema, input }, validate } };
 }

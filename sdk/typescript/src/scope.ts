@@ -4,7 +4,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { Answer } from "./answer.js";
 import { CallError } from "./errors.js";
 import { digestOf, type JSONObject } from "./json.js";
-import type { ModelInput } from "./model-input.js";
+import { type ModelInput, modelArguments } from "./model-input.js";
 
 const LONGEST_LABEL = 255;
 
@@ -42,7 +42,7 @@ export interface CallRequest {
   repeat_of: string | undefined;
   idempotency_key: string | undefined;
   /** Only a function's call has one. */
-  model_digest: string | undefined;
+  model_arguments: JSONObject | undefined;
 }
 
 /** One tool call of a model's, as an adapter describes it. */
@@ -55,8 +55,6 @@ export interface ToolCallFacts {
   /** The `repeat_of` that the model gave, which the tool's own schema knows nothing of. */
   repeatOf?: unknown;
   signal?: AbortSignal | undefined;
-  /** The framework resumes a call with the arguments that the schema made, and no longer has the model's. */
-  savesParsed?: boolean;
 }
 
 /** One run of a framework's tool, and what came of the guarded calls that it made. */
@@ -75,11 +73,11 @@ export class ToolCall {
 
   /** Returns a key that is the same when the framework runs this tool call again. */
   key(request: CallRequest): string | undefined {
-    const { id, step, savesParsed } = this.facts;
+    const { id, step } = this.facts;
     if (!id || !step || !request.run) {
       return undefined;
     }
-    const args = savesParsed ? request.arguments : (request.model_digest ?? request.arguments);
+    const args = request.model_arguments ?? request.arguments;
     const digest = digestOf([request.run, request.user, step, id, request.tool, args]);
     let count = 1;
     while (this.#usedKeys.has(`${digest}-${count}`)) {
@@ -132,11 +130,12 @@ export function currentSignal(): AbortSignal | undefined {
 
 /** Describes a call to a guarded function in the current scope. */
 export function newFunctionRequest(tool: string, args: JSONObject): CallRequest {
-  return newRequest(tool, args, currentScope().toolCall?.input?.digest(args));
+  const input = currentScope().toolCall?.input;
+  return newRequest(tool, args, input && modelArguments(input, args));
 }
 
 /** Describes a call in the current scope. What the program set outranks what the framework gave. */
-export function newRequest(tool: string, args: JSONObject, modelDigest?: string): CallRequest {
+export function newRequest(tool: string, args: JSONObject, written?: JSONObject): CallRequest {
   const scope = currentScope();
   const facts = scope.toolCall?.facts;
   const isRepeat = facts?.tool === tool && facts.repeatOf;
@@ -148,7 +147,7 @@ export function newRequest(tool: string, args: JSONObject, modelDigest?: string)
     tool_call_id: facts?.id?.slice(0, LONGEST_LABEL), // some providers pack a signature into it
     repeat_of: scope.repeatOf,
     idempotency_key: scope.key,
-    model_digest: modelDigest,
+    model_arguments: written,
   };
   request.idempotency_key ||= scope.toolCall?.key(request);
   return request;

@@ -175,6 +175,22 @@ export function testAdapter(converse, openStream, { hasKeys = true, takesSameIds
     });
   }
 
+  test("a retry may spell out a default, and may be long, though its schema adds an id", async () => {
+    const withId = schema.extend({ id: z.string().default(randomUUID) });
+    const long = { amount: 5, note: "x".repeat(300_000) };
+    const refund = Object.assign(counted(gate, lostConnection), { schema: withId });
+    for (const args of [{ amount: 5 }, { amount: 5, note: "none" }, long, long]) {
+      await play([[[refund.name, args]]], { functions: [refund] });
+    }
+    assert.equal(refund.runs, 2);
+  });
+
+  test("what the schema drops from the model's arguments need not be valid text", async () => {
+    const refund = counted(gate, () => "paid");
+    const { model } = await play([[[refund.name, { amount: 5, dropped: "\ud800" }]]], { functions: [refund] });
+    assert.deepEqual(model.results(), ["paid"]);
+  });
+
   test("what a tool's own code adds to the model's arguments tells two calls apart", async () => {
     const refund = counted(gate, lostConnection);
     const schema = z.object({ amount: z.number(), id: z.string().default(randomUUID) });

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { describe, test } from "node:test";
 import { createOpenAI } from "@ai-sdk/openai";
 import * as ai6 from "ai";
 import * as ai7 from "ai7";
 import { hostedTools, stopOf, withToolgate } from "toolgate-client/ai";
+import { z } from "zod";
 import { gate, schema, scriptedModel, server, shop, testAdapter } from "./adapters.js";
 import { counted, eventually, newName } from "./rig.js";
 
@@ -50,6 +52,27 @@ for (const [version, ai] of Object.entries({ 6: ai6, 7: ai7 })) {
           withToolgate(gate, { ...(await optionsOf(ai, options)), prompt: "Go.", stopWhen: ai.stepCountIs(9) }),
         ).fullStream;
       testAdapter(converse, openStream);
+
+      test("a request that is made again is replayed, though its schema adds an id", async () => {
+        const refund = counted(gate, undefined, { twins: "allow" });
+        refund.schema = schema.extend({ id: z.string().default(randomUUID) });
+        const model = await scriptedModel([[refund.name, { amount: 5 }]]);
+        const options = { model, functions: [refund], run: newName() };
+        await converse(options);
+        await converse(options);
+        assert.deepEqual([model.results().length, refund.runs], [1, 1]);
+      });
+
+      test("a pause that is resumed twice is replayed", async () => {
+        const refund = counted(gate, () => "paid", { twins: "allow", approval: "true" });
+        const model = await scriptedModel([[refund.name, { amount: 5, note: " late " }]]);
+        const run = newName();
+        const { resume } = await converse({ model, functions: [refund], run });
+        await server.decide("approve", run);
+        await resume();
+        await resume();
+        assert.deepEqual([model.results(), refund.runs], [["paid"], 1]);
+      });
 
       test("a request that is made again in the same run is replayed, in a tool that streams too", async () => {
         const refund = counted(gate, () => "paid", { twins: "allow" });
@@ -119,4 +142,16 @@ test("a hosted call that is running since its approval is joined", async () => {
   await eventually(() => shop.count("o_slow"));
   await resume();
   assert.deepEqual([model.results(), shop.count("o_slow")], [['{"shipped":"o_slow"}'], 1]);
+});
+
+test("a retry meets its twin though its schema adds an id, and its input is refined", async () => {
+  const refund = counted(gate);
+  refund.schema = schema.extend({ id: z.string().default(randomUUID) });
+  const turn = [[refund.name, { amount: 5 }]];
+  const options = await optionsOf(ai7, { model: await scriptedModel(turn, turn), functions: [refund] });
+  options.experimental_refineToolInput = { [refund.name]: (input) => ({ ...input, note: "refined" }) };
+  await gate.run(newName(), () =>
+    ai7.generateText(withToolgate(gate, { ...options, prompt: "Go.", stopWhen: ai7.stepCountIs(9) })),
+  );
+  assert.equal(refund.runs, 1);
 });

@@ -17,7 +17,16 @@ from ._errors import JSONObject, NotApplied
 from ._failure import describe, is_pause
 from ._hangup import Caller
 from ._lease import UNSTORED_RESULT, Lease
-from ._scope import Call, current_scope, model_digest, new_caller, new_request, pool_to_begin, require_success, scoped
+from ._scope import (
+    Call,
+    current_scope,
+    model_arguments,
+    new_caller,
+    new_request,
+    pool_to_begin,
+    require_success,
+    scoped,
+)
 from ._signature import Signature, to_json
 from ._transport import Transport
 
@@ -61,10 +70,10 @@ class Guard:
         return {"input_schema": self.signature.schema(is_compared)} | self._settings
 
     def request(self, arguments: JSONObject, repeat_of: object) -> JSONObject:
-        digest = model_digest(self.name, arguments)
+        written = model_arguments(self.name, arguments)
         if repeat_of:
             arguments = arguments | {"repeat_of": repeat_of}
-        return new_request(self.name, arguments, digest) | {"definition": self.definition}
+        return new_request(self.name, arguments, written) | {"definition": self.definition}
 
     def wrapper(self) -> Callable[..., Any]:
         """Returns a plain function that any framework takes for the original, but for the argument `repeat_of`."""

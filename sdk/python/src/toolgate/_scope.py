@@ -90,7 +90,7 @@ class ToolCall:
             self._successes[self._digest(request)] += 1
 
     def _digest(self, request: JSONObject) -> str:
-        arguments = request.get("model_digest") or request["arguments"]
+        arguments = request.get("model_arguments") or request["arguments"]
         return digest_of(request.get("run"), request.get("user"), self.step, self.id, request["tool"], arguments)
 
 
@@ -143,16 +143,16 @@ def new_caller() -> AbstractContextManager[Caller]:
     return nullcontext(Caller()) if tool_call is None else tool_call.new_caller()
 
 
-def model_digest(function: str, arguments: JSONObject) -> str | None:
-    """Returns what stands for a guarded function's arguments as the model wrote them, if an adapter has said."""
+def model_arguments(function: str, arguments: JSONObject) -> JSONObject | None:
+    """Returns a guarded function's arguments as the model wrote them, if an adapter has said."""
     scope = _scope.get()
     if scope.tool_call is None or scope.tool_call.input is None:
         return None
     calls_itself = function in scope.inside
-    return scope.tool_call.input.digest(None if calls_itself else function, arguments)
+    return scope.tool_call.input.model_arguments(None if calls_itself else function, arguments)
 
 
-def new_request(tool: str, arguments: JSONObject, model_digest: str | None = None) -> JSONObject:
+def new_request(tool: str, arguments: JSONObject, written: JSONObject | None = None) -> JSONObject:
     """Returns the fields that every kind of call has. What the program set outranks what the framework gave."""
     scope = _scope.get()
     tool_call = scope.tool_call or _NO_TOOL_CALL
@@ -163,7 +163,7 @@ def new_request(tool: str, arguments: JSONObject, model_digest: str | None = Non
         "user": scope.user or tool_call.user,
         "tool_call_id": tool_call.id and tool_call.id[:_LONGEST_LABEL],  # some providers pack a signature into it
         "repeat_of": scope.repeat_of,
-        "model_digest": model_digest,
+        "model_arguments": written,
     }
     if tool in scope.inside:
         request["wait"] = "1s"  # its twin may be the call around it, which would never end

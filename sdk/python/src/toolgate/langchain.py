@@ -150,20 +150,30 @@ class _ToolRun(BaseCallbackHandler):
         self._name = request.tool_call["name"]
         self._call = ToolCall(request.tool_call["id"], _message_id(request), None if thread is None else str(thread))
         self._error: CallError | None = None
+        self._written: JSONObject | None = None
         self.request = request if request.tool is None else request.override(tool=self._watched(request.tool))
 
     def _watched(self, tool: BaseTool) -> BaseTool:
         own = tool.callbacks.handlers if isinstance(tool.callbacks, BaseCallbackManager) else tool.callbacks or []
-        return tool.model_copy(update={"callbacks": [*own, self]})
+
+        def parse_input(given: str | JSONObject, call_id: str | None) -> str | JSONObject:
+            parsed = tool._parse_input(given, call_id)
+            if isinstance(parsed, dict) and self._written is not None:
+                self._note_input(self._written, set(given), parsed)
+            return parsed
+
+        # LangChain has no public way to see what a tool's schema makes of the arguments.
+        return tool.model_copy(update={"callbacks": [*own, self], "_parse_input": parse_input})
+
+    def _note_input(self, written: JSONObject, given: set[str], parsed: JSONObject) -> None:
+        injected = given - written.keys()
+        made = {name: value for name, value in parsed.items() if name not in injected}
+        self._call.input = ModelInput(self._name, members_as_json(written), members_as_json(made))
 
     def on_tool_start(self, *_: Any, inputs: JSONObject | None = None, **__: Any) -> None:
         """Other middleware may have changed the arguments, and may retry the tool, whose writes must be replayed."""
         self._call.start_again()
-        tool = self.request.tool
-        function = getattr(tool, "coroutine", None) or getattr(tool, "func", None)
-        guard = getattr(function, "__toolgate__", None)
-        if tool is not None and guard is not None and inputs is not None:
-            self._call.input = ModelInput(tool.name, members_as_json(inputs), function=guard.name, offered=tool.args)
+        self._written = inputs
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -72,7 +72,7 @@ def hosted_tools(gate: Gateway, names: Collection[str] | None = None) -> list[Fu
 def _adapt(tool: FunctionTool) -> FunctionTool:
     function: Any = getattr(tool, "__wrapped__", None)
     if hasattr(function, "__toolgate__"):
-        return _adapt_guarded(tool, function.__toolgate__)
+        return _adapt_guarded(tool, function)
     # The framework checks the arguments for a rule of approval only while a tool has its own invoker.
     return tool if function is None or callable(tool.needs_approval) else _adapt_unguarded(tool)
 
@@ -93,9 +93,15 @@ def _adapt_unguarded(tool: FunctionTool) -> FunctionTool:
     return adapted
 
 
-def _adapt_guarded(tool: FunctionTool, guard: Guard) -> FunctionTool:
+def _adapt_guarded(tool: FunctionTool, function: Any) -> FunctionTool:
+    guard: Guard = function.__toolgate__
+    # Another decorator around the guard's has its attribute too, and may change the arguments.
+    is_direct = function.__wrapped__ is guard.function
+
     def input_of(arguments: JSONObject | None) -> ModelInput | None:
-        return None if arguments is None else ModelInput(tool.name, members_as_json(arguments), function=guard.name)
+        if arguments is None or not is_direct:
+            return None
+        return ModelInput(tool.name, members_as_json(arguments), function=guard.name)
 
     async def invoke(context: ToolContext[Any], text: str) -> Any:
         call = _tool_call(context)
