@@ -25,7 +25,7 @@ import (
 
 // streamWorkers is the size of gRPC's pool of goroutines, which saves growing a new stack for each call.
 // A call holds one until it is answered. When all are taken, gRPC starts a goroutine for the call.
-var streamWorkers = uint32(max(128, 16*runtime.GOMAXPROCS(0)))
+var streamWorkers = uint32(max(256, 16*runtime.GOMAXPROCS(0)))
 
 // NewServer returns a gRPC server with the API, health and reflection. With no TLS configuration, it uses none.
 func NewServer(s *Service, config *tls.Config) *grpc.Server {

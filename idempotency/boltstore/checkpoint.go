@@ -23,6 +23,16 @@ const (
 	checkpointWork = 4 * flushWork
 )
 
+// Large batches would make nearly every commit a checkpoint. So one also waits for some commits, up to a limit of work.
+const (
+	commitsPerCheckpoint = 16
+	maxCheckpointWork    = 4 * checkpointWork
+)
+
+func (m *memory) needsCheckpoint() bool {
+	return m.pendingWork >= checkpointWork && m.redoCommits >= commitsPerCheckpoint || m.pendingWork >= maxCheckpointWork
+}
+
 // storedProgress is the value under progressKey.
 type storedProgress struct {
 	progress
@@ -46,6 +56,7 @@ func (m *memory) planCheckpoint() *checkpoint {
 	}
 	flushes := m.index.PlanFlushes(m.pendingWork/flushWork, m.Next)
 	m.pendingWork %= flushWork
+	m.redoCommits = 0
 	m.OpenCalls = m.open.Len()
 	c := &checkpoint{
 		storedProgress: storedProgress{m.progress, m.index.Progress},
@@ -85,19 +96,25 @@ func writeSettings(tx *boltfile.Tx, settings []idempotency.Setting, revision uin
 }
 
 func writeCallIndex(tx *boltfile.Tx, records []*recordlog.Record) {
-	superseded := make(map[uint64]bool, len(records))
+	// storedBefore has, for each call's latest record so far, whether the file has an earlier version of that call.
+	storedBefore := make(map[uint64]bool, len(records))
 	for _, r := range records {
-		superseded[r.Prior] = true
+		isStored, isRecent := storedBefore[r.Prior]
+		delete(storedBefore, r.Prior)
+		if r.Call != nil {
+			storedBefore[r.Pos] = isStored || !isRecent && r.Prior != 0
+		}
 	}
 	for _, r := range records {
-		if r.Call == nil || superseded[r.Pos] {
+		isStored, isLatest := storedBefore[r.Pos]
+		if !isLatest {
 			continue
 		}
 		id := idKey(r.Call.ID)
 		tx.Put(boltfile.IDs, id, boltfile.PositionKey(r.Pos))
 		if r.Call.Open() {
 			tx.PutValue(boltfile.OpenCalls, id, opencalls.Summarize(r.Call))
-		} else if r.Prior != 0 {
+		} else if isStored {
 			tx.Put(boltfile.OpenCalls, id, nil)
 		}
 	}

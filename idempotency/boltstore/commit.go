@@ -114,6 +114,8 @@ func (s *Store) commitQueued() {
 			_ = s.redo.Open()
 		}
 		s.addCheckpoint(b, nil)
+	} else {
+		s.redoCommits++
 	}
 	s.mu.Unlock()
 	var err error
@@ -129,7 +131,7 @@ func (s *Store) commitQueued() {
 
 // encodeForRedo fills redoData, and reports whether the batch can go to the redo log.
 func (s *Store) encodeForRedo(b *batch) bool {
-	if s.pendingWork >= checkpointWork {
+	if s.needsCheckpoint() {
 		return false
 	}
 	s.redoData = b.appendForRedo(s.redoData[:0])

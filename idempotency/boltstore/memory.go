@@ -52,6 +52,7 @@ type memory struct {
 	unsavedTallies  map[idempotency.IndexKey]unsavedTally
 	unsavedSettings []idempotency.Setting
 	pendingWork     int // see checkpointWork
+	redoCommits     int
 
 	open   *opencalls.Index
 	cached callCache // of calls that are not recent

@@ -19,6 +19,7 @@ type Index struct {
 	twins     *btree.BTreeG[twin]
 	counts    [groups]int
 	unsettled map[string]int // by agent
+	young     young
 }
 
 type listed struct {
@@ -66,18 +67,20 @@ func New() *Index {
 	const degree = 16
 	return &Index{
 		listed: btree.NewG(degree, listed.less), due: btree.NewG(degree, due.less), twins: btree.NewG(degree, twin.less),
-		unsettled: map[string]int{},
+		unsettled: map[string]int{}, young: newYoung(),
 	}
 }
 
 // Replace follows a call from one version to the next. The first is nil for a new call.
 func (x *Index) Replace(was, now *idempotency.Call) {
-	id, _ := idempotency.ParseID(now.ID)
-	if was != nil && was.Open() {
-		x.remove(id, Summarize(was))
+	if was != nil && was.Open() && !x.young.remove(was.ID) {
+		x.remove(rawID(was), Summarize(was))
 	}
-	if now.Open() {
-		x.Add(id, Summarize(now))
+	switch {
+	case now.State == idempotency.Running && len(x.young.calls) < maxYoung:
+		x.young.add(now)
+	case now.Open():
+		x.Add(rawID(now), Summarize(now))
 	}
 }
 
@@ -110,13 +113,17 @@ func (x *Index) count(s Summary, n int) {
 }
 
 // Len is the number of open calls.
-func (x *Index) Len() int { return x.listed.Len() }
+func (x *Index) Len() int { return x.listed.Len() + len(x.young.calls) }
 
 // Count returns the size of a group.
-func (x *Index) Count(g Group) int { return x.counts[g] }
+func (x *Index) Count(g Group) int {
+	x.sortYoung()
+	return x.counts[g]
+}
 
 // Oldest returns the least id in a group that is not empty.
 func (x *Index) Oldest(g Group) (id idempotency.RawID) {
+	x.sortYoung()
 	x.listed.AscendGreaterOrEqual(listed{group: g}, func(l listed) bool {
 		id = l.id
 		return false
@@ -126,6 +133,7 @@ func (x *Index) Oldest(g Group) (id idempotency.RawID) {
 
 // Crowded names the agents with at least so many calls that are not settled.
 func (x *Index) Crowded(calls int) (agents []string) {
+	x.sortYoung()
 	for agent, n := range x.unsettled {
 		if n >= calls {
 			agents = append(agents, agent)
@@ -136,6 +144,9 @@ func (x *Index) Crowded(calls int) (agents []string) {
 
 // Twins returns the calls that have a key among their OpenKeys.
 func (x *Index) Twins(key idempotency.IndexKey) (ids []idempotency.RawID) {
+	if x.young.keys[key] > 0 {
+		x.sortYoung()
+	}
 	x.twins.AscendGreaterOrEqual(twin{key: key}, func(t twin) bool {
 		if t.key == key {
 			ids = append(ids, t.id)
@@ -147,6 +158,7 @@ func (x *Index) Twins(key idempotency.IndexKey) (ids []idempotency.RawID) {
 
 // Below returns up to limit calls of a group that a filter may select, from below an id downwards.
 func (x *Index) Below(g Group, below idempotency.RawID, f *idempotency.Filter, limit int) (ids []idempotency.RawID) {
+	x.sortYoung()
 	wanted := tagsWantedBy(f)
 	x.listed.DescendLessOrEqual(listed{group: g, id: below}, func(l listed) bool {
 		if l.group == g && l.id != below && l.tags.include(&wanted) {
@@ -159,6 +171,7 @@ func (x *Index) Below(g Group, below idempotency.RawID, f *idempotency.Filter, l
 
 // Due returns, for each tool, up to limit calls of a queue that are due at a time in microseconds, the earliest first.
 func (x *Index) Due(queue idempotency.Queue, now int64, limit int) (ids []idempotency.RawID) {
+	x.sortYoung()
 	for first, ok := x.dueFrom(due{queue: queue}); ok && first.queue == queue; {
 		end := len(ids) + limit
 		x.due.AscendRange(first, due{queue: queue, tool: first.tool, at: now + 1}, func(d due) bool {
