@@ -58,8 +58,8 @@ func (e *execution) send(t target, notAfter time.Time, last bool) idempotency.Ou
 func (e *execution) judge(t target, reply tools.Reply) idempotency.Outcome {
 	if t.tool.ParsesReplies() {
 		defer e.room.StartParsing(len(t.arguments) + len(reply.Body) + len(reply.Result))()
+		reply.To = txn.ForConditions(e.call, nil)
 	}
-	reply.To = txn.ForConditions(e.call, nil)
 	if checking := &e.admitted.request.checking; checking.isCheck() {
 		return checking.judge(e.outcomeOf(nil), t.tool, reply, e.attempt.Secrets, e.g.records.Secrets)
 	}

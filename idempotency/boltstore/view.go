@@ -129,6 +129,9 @@ func (v *view) positions(t index.Term) iter.Seq[uint64] { return v.m.index.Lates
 func (v *view) Open(key idempotency.IndexKey) iter.Seq[*idempotency.Call] {
 	v.seeAll() // a twin that is not here may have only just ended
 	ids := v.m.open.Twins(key)
+	if len(ids) == 0 {
+		return noCalls
+	}
 	return func(yield func(*idempotency.Call) bool) {
 		for _, id := range ids {
 			if c := v.openCall(id); c == nil || !yield(c) {
@@ -137,6 +140,8 @@ func (v *view) Open(key idempotency.IndexKey) iter.Seq[*idempotency.Call] {
 		}
 	}
 }
+
+func noCalls(func(*idempotency.Call) bool) {}
 
 func (v *view) Run() *runs.Run {
 	if v.scope.Run.Name == "" {

@@ -154,8 +154,9 @@ func (c *Caller) forget() {
 	defer t.mu.Unlock()
 	isThis := func(other *Caller) bool { return other == c }
 	for _, key := range c.keys {
-		t.byKey[key] = slices.DeleteFunc(t.byKey[key], isThis)
-		if len(t.byKey[key]) == 0 {
+		if others := slices.DeleteFunc(t.byKey[key], isThis); len(others) > 0 {
+			t.byKey[key] = others
+		} else {
 			delete(t.byKey, key)
 		}
 	}

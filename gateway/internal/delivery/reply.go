@@ -51,7 +51,7 @@ func (r *Reply) MarkInterim() {
 
 // hangUp records at once that the caller has left, though the request goes on.
 func (r *Reply) hangUp() {
-	r.leave(false, r.choose(func(c *Caller) bool { return c.call != nil })) // the others leave as they are attached
+	r.leave(false, r.attached()) // the others leave as they are attached
 }
 
 // Close records that the answers are delivered, or are lost if the caller has left.
@@ -59,13 +59,20 @@ func (r *Reply) Close() {
 	if r.stopWatching != nil {
 		r.stopWatching()
 	}
-	r.leave(r.listening.Err() == nil, r.choose(func(*Caller) bool { return true }))
+	r.leave(r.listening.Err() == nil, r.all())
 }
 
-func (r *Reply) choose(chosen func(*Caller) bool) []*Caller {
+// all needs no copy, since callers are only appended.
+func (r *Reply) all() []*Caller {
 	r.tracker.mu.Lock()
 	defer r.tracker.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.callers), func(c *Caller) bool { return !chosen(c) })
+	return r.callers
+}
+
+func (r *Reply) attached() []*Caller {
+	r.tracker.mu.Lock()
+	defer r.tracker.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(r.callers), func(c *Caller) bool { return c.call == nil })
 }
 
 // Fetched records that a call's own caller has looked its answer up from a run, if that answer was lost.

@@ -71,10 +71,11 @@ func (c *Caller) Attach(call *idempotency.Call, owner bool) {
 	t.mu.Lock()
 	if c.call == nil {
 		c.call, c.owner = call, owner
-		if t.byCall[call.ID] == nil {
-			t.byCall[call.ID] = new(audience)
-		}
 		a := t.byCall[call.ID]
+		if a == nil {
+			a = new(audience)
+			t.byCall[call.ID] = a
+		}
 		a.callers, a.owned = append(a.callers, c), a.owned || owner
 		c.addKeys(a.fallbackKeys)
 	}
