@@ -36,12 +36,13 @@ type invocation struct {
 	functions *Functions
 	lease     idempotency.IndexKey // zero if it has none
 	process   idempotency.IndexKey // likewise
-	written   *schema.Arguments    // the model's, or nil
 	// tool is compiled from the request's own definition, under the operator's tool that was listed then.
 	tool, listed *tools.Tool
 	defaults     *schema.Schema // nil if they are the tool's
 	withdraws    bool
 	arrived      time.Time
+
+	modelArguments string
 }
 
 // Begin admits a call to a function tool. The answer's verdict is Run if the caller is to run the function now.
@@ -50,6 +51,9 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 	records := f.g.records
 	if err := errors.Join(b.check(who, records.Secrets), label.Check(records.Secrets, "lease", b.Lease)); err != nil {
 		return Answer{}, err
+	}
+	if len(b.ModelArguments) > maxModelArguments {
+		return Answer{}, fmt.Errorf("%w: model_arguments is over %d bytes", errors.ErrTooLarge, maxModelArguments)
 	}
 	listed := records.Settings.Current().Listed(b.Tool)
 	tool, defaults, err := f.toolToBegin(ctx, who, b.Tool, b.Definition)
@@ -63,10 +67,7 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 		b.Wait = nil // the gateway runs it once it is approved, and this request must not take its answer
 	}
 	b.function = &invocation{functions: f, tool: tool, listed: listed, defaults: defaults, arrived: time.Now()}
-	b.function.written, err = readModelArguments(b.ModelArguments)
-	if err != nil {
-		return Answer{}, err
-	}
+	b.function.modelArguments = b.ModelArguments
 	if b.Lease != "" {
 		b.function.lease = idempotency.ByLease(who.Name, b.Lease)
 		b.function.process = idempotency.ByProcess(b.Process)
@@ -75,22 +76,6 @@ func (f *Functions) Begin(ctx context.Context, who *auth.Principal, b Begin) (An
 		return f.withdraw(ctx, who, b)
 	}
 	return f.g.Call(ctx, who, b.Request)
-}
-
-const maxModelArguments = 256 << 10
-
-func readModelArguments(text string) (*schema.Arguments, error) {
-	if text == "" {
-		return nil, nil
-	}
-	if len(text) > maxModelArguments {
-		return nil, fmt.Errorf("%w: model_arguments is over %d bytes", errors.ErrTooLarge, maxModelArguments)
-	}
-	written, err := schema.ReadArguments(text)
-	if err != nil { // the call's own arguments may still be good, and are then all that it is known by
-		return nil, nil
-	}
-	return &written, nil
 }
 
 // withdraw ends the call that a lease has claimed as not applied. If there is none, it records nothing:

@@ -716,6 +716,15 @@ func TestCallsAreEqualIfTheirModelWroteTheSameArguments(t *testing.T) {
 	}
 }
 
+func TestAModelsArgumentsHaveALimit(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		_, err := r.function("pay", `{}`).try(t.Context(), "a", order, "model="+strings.Repeat(" ", 128<<10)+"{}")
+		if !errors.Is(err, errors.ErrTooLarge) {
+			t.Fatalf("got %v", err)
+		}
+	})
+}
+
 func TestWhatASchemaComputedIsRunAgainOnlyInItsOwnRun(t *testing.T) {
 	with(t, nil, func(r *rig) {
 		pay, send := r.function("pay", `{"effect":"keyed","key_ttl":"1h"}`), r.function("send", `{"approval":"true"}`)

@@ -108,7 +108,7 @@ func prepareNew(g *Gateway, who *auth.Principal, r *Request) *admission {
 		a.draft.Batch = r.batch.id
 	}
 	a.findTool()
-	defer g.memory.StartParsing(who.Name, memory.Weigh(r.Arguments))()
+	defer g.memory.StartParsing(who.Name, memory.Weigh(r.Arguments)+memory.Weigh(r.modelArguments()))()
 	received, err := schema.ReadArguments(r.Arguments)
 	arguments := received
 	if err == nil && a.tool != nil {

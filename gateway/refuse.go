@@ -185,7 +185,7 @@ func (a *admission) twinRefusal(tx *txn.Tx, call *idempotency.Call, ruling idemp
 	case idempotency.RefuseDuplicate:
 		report.Code, report.SideEffect = errors.Duplicate, twin.SideEffect
 		report.ByIdentity = own && !a.twins.HasArgumentsOf(twin)
-		report.OnlySimilar = a.twins.IsOnlySimilarTo(twin) || a.twins.HasOnlyWordsOf(twin)
+		report.OnlySimilar = a.twins.IsOnlySimilarTo(twin) || a.twins.IsEqualOnlyAsWritten(twin)
 		if mayQuote {
 			report.Extra = a.quote(call, twin)
 		}

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -46,10 +45,10 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 		twins.Bare = keysOf(a.storeKeys.Own(), call.Agent, "", call.Tool, d.bare)
 		call.BareKey = twins.Bare[0]
 	}
-	d.equal = append(d.equal, a.prepareModelArguments()...)
 	if bare.Likely != nil {
 		d.similar = bare.Likely.EqualDigests()
 	}
+	d.equal = append(d.equal, a.prepareModelArguments()...)
 	history := a.g.records.Settings.Current().HistoryOf(a.tool)
 	for _, name := range history.Was {
 		twins.Bare = append(twins.Bare, keysOf(a.storeKeys.Own(), call.Agent, "", name, d.bare)...)
@@ -60,23 +59,6 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	if !a.tool.SkipsTwinCheck() || a.tool.Approval != "" || a.spending.mayAskApproval() { // else it has no denials either
 		a.prepareRules(arguments, d, history)
 	}
-}
-
-// prepareModelArguments records what a function's model wrote, and returns the digests that this adds to the equal ones.
-func (a *admission) prepareModelArguments() (equal [][16]byte) {
-	own := a.request.function
-	if a.origin != newCall || own == nil || own.written == nil {
-		return nil
-	}
-	written := cmp.Or(a.defaults().WithoutDefaults(*own.written).Certain, own.written)
-	a.draft.ModelKey = a.storeKeys.Own().ByArguments("", "", a.draft.Tool, idempotency.AsWritten(written.Digest))
-	if len(a.tool.Identity) > 0 { // it may name a computed value, such as the day, as a part of the job
-		return nil
-	}
-	for _, digest := range written.EqualDigests() {
-		equal = append(equal, idempotency.AsWritten(digest))
-	}
-	return equal
 }
 
 // prepareRules gives the candidate what the four rules need.

@@ -85,21 +85,21 @@ func (c *Candidate) MatchesExactly(call *Call) bool {
 // The call must then run with its own arguments.
 func (c *Candidate) Matches(call *Call) bool {
 	sameWhenBare := slices.Contains(c.Exact, call.BareKey) || shareKey(c.Bare, []IndexKey{call.ArgsKey, call.BareKey})
-	return c.MatchesExactly(call) || c.Call.SameCaller(call) && (sameWhenBare || c.repeatsWordsOf(call))
+	return c.MatchesExactly(call) || c.Call.SameCaller(call) && (sameWhenBare || c.repeatsAsWritten(call))
 }
 
-// repeatsWordsOf reports whether the model wrote the same for both calls, in one conversation, and no identity parts them.
-func (c *Candidate) repeatsWordsOf(call *Call) bool {
-	sameWords := !call.ModelKey.IsZero() && call.ModelKey == c.Call.ModelKey
+// repeatsAsWritten reports whether the model wrote the same for both calls, in one conversation, and no identity parts them.
+func (c *Candidate) repeatsAsWritten(call *Call) bool {
+	sameAsWritten := !call.ModelKey.IsZero() && call.ModelKey == c.Call.ModelKey
 	sameConversation := call.Run == c.Call.Run && !call.Anonymous()
-	return sameWords && sameConversation && (!c.HasIdentity || shareKey(c.Keys.Identity, call.Twins.Identity))
+	return sameAsWritten && sameConversation && (!c.HasIdentity || shareKey(c.Keys.Identity, call.Twins.Identity))
 }
 
-// HasOnlyWordsOf reports whether a twin is equal only in what its model wrote, in another conversation. What the schema
-// computed there may have been a part of the job, so that twin can stop the candidate, but can't run in its place.
-func (c *Candidate) HasOnlyWordsOf(twin *Call) bool {
-	bothHaveWords := !twin.ModelKey.IsZero() && !c.Call.ModelKey.IsZero()
-	return bothHaveWords && !c.Matches(twin) && !shareKey(c.Keys.Identity, twin.Twins.Identity)
+// IsEqualOnlyAsWritten reports whether a twin is equal only in what its model wrote, in another conversation.
+// What the schema computed there may be a part of the job, so that twin stops the candidate, but never runs in its place.
+func (c *Candidate) IsEqualOnlyAsWritten(twin *Call) bool {
+	bothHaveKeys := !twin.ModelKey.IsZero() && !c.Call.ModelKey.IsZero()
+	return bothHaveKeys && !c.Matches(twin) && !shareKey(c.Keys.Identity, twin.Twins.Identity)
 }
 
 // Rule tells a retry from a new job. The first rule that has anything to say decides.
@@ -135,12 +135,13 @@ func (c *Candidate) Rule(view View) Ruling {
 
 // openEquals returns the open calls that are equal to the candidate, oldest first. One that is only similar counts
 // if the function has changed since, and nobody may have heard its answer: the candidate could then be its retry.
+// One that is equal only as written does not count while it waits to run, or the candidate would take its approval.
 func (c *Candidate) openEquals(view View) []*Call {
 	return slices.DeleteFunc(c.openCalls(view, c.Keys.Equal, c.Keys.Identity, c.Keys.Similar), func(twin *Call) bool {
 		mayBeUnheard := twin.State.InDoubt() || twin.State.Claimed() || twin.lostAt(view.Now())
 		mayBeRetried := mayBeUnheard && twin.SchemaKey != c.Call.SchemaKey
 		isWaiting := twin.State.Pending() && !twin.State.UnderWay()
-		return c.IsOnlySimilarTo(twin) && !mayBeRetried || isWaiting && c.HasOnlyWordsOf(twin)
+		return c.IsOnlySimilarTo(twin) && !mayBeRetried || isWaiting && c.IsEqualOnlyAsWritten(twin)
 	})
 }
 

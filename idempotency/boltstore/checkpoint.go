@@ -30,7 +30,8 @@ const (
 )
 
 func (m *memory) needsCheckpoint() bool {
-	return m.pendingWork >= checkpointWork && m.redoCommits >= commitsPerCheckpoint || m.pendingWork >= maxCheckpointWork
+	isDue := m.pendingWork >= checkpointWork && m.redoCommits >= commitsPerCheckpoint
+	return isDue || m.pendingWork >= maxCheckpointWork
 }
 
 // storedProgress is the value under progressKey.
