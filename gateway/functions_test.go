@@ -716,6 +716,14 @@ func TestCallsAreEqualIfTheirModelWroteTheSameArguments(t *testing.T) {
 	}
 }
 
+func TestAToolsDefaultMayDifferFromItsFunctions(t *testing.T) {
+	with(t, nil, func(r *rig) {
+		pay := r.function("pay", withFee("", "1"))
+		pay.finish(pay.begin("a", `{"amount":5,"fee":2}`, mayRun, "run=a", wroteFive), "a", returns, done)
+		pay.begin("b", `{"amount":5,"fee":1}`, mayRun, "run=a", `model={"amount":5,"fee":1}`)
+	})
+}
+
 func TestAModelsArgumentsHaveALimit(t *testing.T) {
 	with(t, nil, func(r *rig) {
 		_, err := r.function("pay", `{}`).try(t.Context(), "a", order, "model="+strings.Repeat(" ", 128<<10)+"{}")

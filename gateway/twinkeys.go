@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -48,7 +49,7 @@ func (a *admission) prepareTwins(arguments schema.Arguments, received [16]byte) 
 	if bare.Likely != nil {
 		d.similar = bare.Likely.EqualDigests()
 	}
-	d.equal = append(d.equal, a.prepareModelArguments()...)
+	d.equal = append(d.equal, a.prepareModelArguments(cmp.Or(bare.Certain, &arguments))...)
 	history := a.g.records.Settings.Current().HistoryOf(a.tool)
 	for _, name := range history.Was {
 		twins.Bare = append(twins.Bare, keysOf(a.storeKeys.Own(), call.Agent, "", name, d.bare)...)

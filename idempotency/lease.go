@@ -37,7 +37,8 @@ func ByProcess(name string) IndexKey {
 }
 
 // AsWritten keeps the digest of what a model wrote apart from those of real arguments, which a schema may have converted.
-func AsWritten(digest [16]byte) [16]byte { return newKey('m', digest) }
+// Any further digest must be equal too.
+func AsWritten(digest [16]byte, further ...string) [16]byte { return newKey('m', digest, further...) }
 
 // IsFunction reports whether the call is to a function tool.
 func (c *Call) IsFunction() bool { return c.Lease.Timeout != 0 }

@@ -12,6 +12,20 @@ import (
 // that spells it plainly, so 500 is "500", but two strings compare exactly.
 func (a Arguments) EqualDigests() [][16]byte { return equalDigests(a.object(), a.Digest) }
 
+// NamesDigest is equal for arguments that have the same members at every depth, whatever their values.
+func (a Arguments) NamesDigest() [16]byte { return new(withoutValues(a.object())).Digest() }
+
+func withoutValues(v jsontree.Value) jsontree.Value {
+	if !v.IsContainer() {
+		return jsontree.Null.Named(v.Name)
+	}
+	emptied := jsontree.Value{Kind: v.Kind, Name: v.Name}
+	for _, child := range v.Children {
+		emptied.Children = append(emptied.Children, withoutValues(child))
+	}
+	return emptied
+}
+
 // IdentityDigests is EqualDigests for the named arguments alone, where null counts as absent.
 // It returns none if the call gives none of them.
 func (a Arguments) IdentityDigests(paths []string) [][16]byte {

@@ -690,7 +690,7 @@ type BeginCallRequest struct {
 	// Random, and the same for all of a process's calls. Make a new one when the caller of a running function leaves.
 	// A call then waits for those that its conversation has running under another, which may be the same job reworded.
 	Process string `protobuf:"bytes,33,opt,name=process,proto3" json:"process,omitempty"`
-	// The arguments as the model wrote them, before the program's schema added a new id or the time. It is an object of
+	// The arguments with the changes of the program's schema undone, such as a new id or the time. It is an object of
 	// at most 128 KB, and is not stored. Calls in which it is equal are twins, unless the tool has an identity.
 	ModelArguments string `protobuf:"bytes,34,opt,name=model_arguments,json=modelArguments,proto3" json:"model_arguments,omitempty"`
 	unknownFields  protoimpl.UnknownFields

@@ -173,6 +173,27 @@ def test_a_tool_that_is_not_guarded_may_take_what_json_cannot_hold(gate, model, 
     assert (PydanticAI(gate, model, name, [count]).start(), model.told) == ("finished", ["1"])
 
 
+def test_a_rerun_keeps_its_keys_though_a_middleware_adds_a_new_token(gate, server, model, name, paid):
+    @gate.tool(name=name, approval="args.amount > 100")
+    def pay(amount: int) -> None:
+        paid.append(amount)
+
+    def settle(amount: int, token: str = "") -> str:
+        """Settles a claim in three parts."""
+        return str([pay(part) for part in (amount, 6, 900)])
+
+    @wrap_tool_call
+    def add_token(request, handler):
+        call = request.tool_call
+        return handler(request.override(tool_call=call | {"args": call["args"] | {"token": uuid.uuid4().hex}}))
+
+    model.turns = [[("settle", {"amount": 5})]]
+    agent = LangChain(gate, model, name, [settle], middleware=[add_token])
+    assert agent.start() == "paused"
+    server.decide("approve", run=name)
+    assert (agent.resume(), paid) == ("finished", [5, 6, 900])
+
+
 def in_langchain(account):
     @wrap_tool_call
     def add_account(request, handler):

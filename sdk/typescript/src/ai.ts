@@ -21,8 +21,8 @@ import {
 import { type Answer, awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
-import { encodeSorted, isObject, type JSONObject } from "./json.js";
-import { inputIn, type ModelInput, modelInput, withInput } from "./model-input.js";
+import { isObject, type JSONObject } from "./json.js";
+import { inputIn, type ModelInput, snapshot, withInput } from "./model-input.js";
 import { joinRepeatOf, offerRepeatOf, splitRepeatOf } from "./repeat-of.js";
 import { scoped, ToolCall } from "./scope.js";
 
@@ -188,8 +188,7 @@ function resumedInput(tool: string, parsed: unknown, context: CallContext): Mode
     return undefined;
   }
   const request = ownParts(context, position).find(({ type }) => type === "tool-approval-request");
-  const { args } = splitRepeatOf(request?.inputSchemaInput ?? parsed, true);
-  return modelInput(tool, encodeSorted(args), parsed);
+  return { tool, written: snapshot(request?.inputSchemaInput ?? parsed), parsed: snapshot(parsed) };
 }
 
 /** Returns the parts that are about a call, from a position of the messages on. */
@@ -213,13 +212,13 @@ function guardedSchema(name: string, own: FlexibleSchema<unknown>, strict: boole
   return jsonSchema(async () => offerRepeatOf(await schema.jsonSchema, strict), {
     validate: async (input) => {
       const { args, repeatOf } = splitRepeatOf(input, true);
-      const written = encodeSorted(args);
+      const written = snapshot(args);
       const checked = (await schema.validate?.(args)) ?? { success: true, value: args };
       if (!checked.success) {
         return checked;
       }
       const parsed = joinRepeatOf(checked.value, repeatOf);
-      return { success: true, value: withInput(parsed, modelInput(name, written, parsed)) };
+      return { success: true, value: withInput(parsed, { tool: name, written, parsed: snapshot(parsed) }) };
     },
   });
 }

@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { NotApplied } from "./errors.js";
 
 export type JSONObject = Record<string, unknown>;
 
@@ -73,10 +74,13 @@ function withOwnValue(granted: unknown, own: unknown): unknown {
   if (own instanceof Date && typeof granted === "string") {
     return new Date(granted); // an approved or resent call has the time of its first try
   }
+  if ("toJSON" in own) {
+    throw new NotApplied(`the ${own.constructor.name} in its arguments can't be given the value that was granted`);
+  }
   if (Array.isArray(own) && Array.isArray(granted)) {
     return granted.map((item, i) => withOwnValue(item, own[i]));
   }
-  if (isObject(own) && isObject(granted) && !("toJSON" in own)) {
+  if (isObject(own) && isObject(granted)) {
     return Object.setPrototypeOf(withOwnValues(granted, own), Object.getPrototypeOf(own));
   }
   return granted;
@@ -102,7 +106,7 @@ export function encodeLeniently(report: object): string {
 }
 
 /** Encodes a value so that the order of its members makes no difference. */
-export function encodeSorted(whole: unknown): string {
+function encodeSorted(whole: unknown): string {
   return JSON.stringify(whole, (_name, value: unknown) =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
   );

@@ -15,8 +15,8 @@ import { createMiddleware } from "langchain";
 import { type Answer, awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
-import { encodeSorted, isObject } from "./json.js";
-import { modelInput } from "./model-input.js";
+import { isObject, type JSONObject } from "./json.js";
+import { snapshot } from "./model-input.js";
 import { offerRepeatOf, splitRepeatOf } from "./repeat-of.js";
 import { currentScope, scoped, ToolCall } from "./scope.js";
 
@@ -35,7 +35,7 @@ type ToolConfig = RunnableConfig & { state?: unknown };
 
 const watched = new WeakSet<StructuredToolInterface>();
 /** What the model wrote, until the tool's schema has read it. */
-const unparsed = new WeakMap<ToolCall, { tool: StructuredToolInterface; written: string }>();
+const unparsed = new WeakMap<ToolCall, { tool: StructuredToolInterface; written: JSONObject }>();
 
 /** Returns `createAgent`'s parameters with tools that have a run and a key, pause for approval, and end on `stop`. */
 export function withToolgate<const Params extends AgentParameters>(
@@ -147,7 +147,7 @@ function adapt<Tool>(
       repeatOf,
       signal: config?.signal,
     });
-    unparsed.set(toolCall, { tool: original, written: encodeSorted(args) });
+    unparsed.set(toolCall, { tool: original, written: snapshot(args) });
     const output = await forModel(toolCall, () => original.invoke({ ...call, args }, config));
     onOutput(output);
     return output;
@@ -168,7 +168,7 @@ function watchParsing(tool: StructuredToolInterface): void {
     const waiting = toolCall && unparsed.get(toolCall);
     if (toolCall && waiting?.tool === tool) {
       unparsed.delete(toolCall);
-      toolCall.input = modelInput(tool.name, waiting.written, parsed);
+      toolCall.input = { tool: tool.name, written: waiting.written, parsed: snapshot(parsed) };
     }
     return Reflect.apply(own as CallableFunction, this, [parsed, ...rest]);
   }

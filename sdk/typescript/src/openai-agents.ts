@@ -28,8 +28,8 @@ import { z as z3 } from "zod/v3";
 import { awaitsApproval } from "./answer.js";
 import { CallError } from "./errors.js";
 import type { Gateway } from "./gateway.js";
-import { encodeSorted, isObject } from "./json.js";
-import { inputIn, modelInput, withInput } from "./model-input.js";
+import { isObject } from "./json.js";
+import { inputIn, snapshot, withInput } from "./model-input.js";
 import { joinRepeatOf, offerRepeatOf, REPEAT_OF_HELP, splitRepeatOf } from "./repeat-of.js";
 import { scoped, ToolCall } from "./scope.js";
 
@@ -171,9 +171,9 @@ function guardedParameters(name: string, { parameters, strict = true }: Options)
     const extended = extendWithRepeatOf(parameters as ZodObject);
     const parseOwn = extended.parse.bind(extended);
     const parse = (given: unknown): unknown => {
-      const written = encodeSorted(splitRepeatOf(given, true).args);
+      const written = snapshot(given);
       const parsed = parseOwn(given);
-      return withInput(parsed, modelInput(name, written, parsed));
+      return withInput(parsed, { tool: name, written, parsed: snapshot(parsed) });
     };
     return Object.defineProperty(extended, "parse", { value: parse });
   }
@@ -187,15 +187,13 @@ function guardedParameters(name: string, { parameters, strict = true }: Options)
   const input = (target: object): object => offerRepeatOf(own.jsonSchema.input(target), strict);
   const validate = (given: unknown): object => {
     const { args, repeatOf } = splitRepeatOf(given, true);
-    const written = encodeSorted(args);
+    const written = snapshot(args);
     const checked = own.validate(args);
     if (!("value" in checked)) {
       return checked;
     }
-    return {
-      ...checked,
-      value: withInput(joinRepeatOf(checked.value, repeatOf), modelInput(name, written, checked.value)),
-    };
+    const parsed = joinRepeatOf(checked.value, repeatOf);
+    return { ...checked, value: withInput(parsed, { tool: name, written, parsed: snapshot(parsed) }) };
   };
   return { "~standard": { ...own, jsonSchema: { ...own.jsonSchema, input }, validate } };
 }

@@ -4,7 +4,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { Answer } from "./answer.js";
 import { CallError } from "./errors.js";
 import { digestOf, type JSONObject } from "./json.js";
-import { type ModelInput, modelArguments } from "./model-input.js";
+import { type ModelInput, modelArguments, UNUSED } from "./model-input.js";
 
 const LONGEST_LABEL = 255;
 
@@ -77,7 +77,8 @@ export class ToolCall {
     if (!id || !step || !request.run) {
       return undefined;
     }
-    const args = request.model_arguments ?? request.arguments;
+    // What the function is not given, such as a token from a middleware, may change when the tool runs again.
+    const { [UNUSED]: _, ...args } = request.model_arguments ?? request.arguments;
     const digest = digestOf([request.run, request.user, step, id, request.tool, args]);
     let count = 1;
     while (this.#usedKeys.has(`${digest}-${count}`)) {

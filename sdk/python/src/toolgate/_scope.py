@@ -11,7 +11,7 @@ from typing import Any
 from ._background import threads
 from ._errors import CallError, JSONObject
 from ._hangup import Caller
-from ._model_input import ModelInput, digest_of
+from ._model_input import UNUSED, ModelInput, digest_of
 
 _LONGEST_LABEL = 255
 
@@ -90,7 +90,9 @@ class ToolCall:
             self._successes[self._digest(request)] += 1
 
     def _digest(self, request: JSONObject) -> str:
-        arguments = request.get("model_arguments") or request["arguments"]
+        # What the function is not given, such as a token from a middleware, may change when the tool runs again.
+        arguments = dict(request.get("model_arguments") or request["arguments"])
+        arguments.pop(UNUSED, None)
         return digest_of(request.get("run"), request.get("user"), self.step, self.id, request["tool"], arguments)
 
 
