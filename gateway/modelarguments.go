@@ -25,7 +25,7 @@ func (a *admission) prepareModelArguments(bare *schema.Arguments) (equal [][16]b
 		return nil
 	}
 	written, err := schema.ReadArguments(text)
-	if err != nil { // the schema may have dropped the bad part, so the call goes on under its own arguments
+	if err != nil { // the schema may have mended the bad part, so the call goes on under its own arguments
 		return nil
 	}
 	exact := idempotency.AsWritten(written.Digest)

@@ -5,14 +5,15 @@ import contextlib
 import functools
 import threading
 import uuid
+from typing import Annotated
 
 import agents
 import pydantic
 import pydantic_ai
 import pytest
 from agents_under_test import AsyncLangGraph, LangChain, LangGraph, OpenAIAgents, PydanticAI
-from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
-from langchain.tools import ToolRuntime, tool
+from langchain.agents.middleware import AgentState, ToolRetryMiddleware, before_agent, wrap_tool_call
+from langchain.tools import InjectedState, ToolRuntime, tool
 from langgraph.types import Command, interrupt
 from pydantic_ai.capabilities import AbstractCapability
 from rig import PATIENCE, eventually, refusal
@@ -192,6 +193,27 @@ def test_a_rerun_keeps_its_keys_though_a_middleware_adds_a_new_token(gate, serve
     assert agent.start() == "paused"
     server.decide("approve", run=name)
     assert (agent.resume(), paid) == ("finished", [5, 6, 900])
+
+
+class StateWithReason(AgentState):
+    reason: str
+
+
+def test_what_langchain_injects_tells_two_calls_apart(gate, model, name, refund, paid):
+    guarded, reasons = gate.tool(name=name)(refund), iter("aba")
+
+    @before_agent(state_schema=StateWithReason)
+    def give_reason(state, runtime):
+        return {"reason": next(reasons)}
+
+    def settle(amount: int, reason: Annotated[str, InjectedState("reason")]) -> str:
+        """Settles a claim."""
+        return guarded(amount, reason)
+
+    model.turns = [[("settle", {"amount": 13})]]
+    for run in "xyz":
+        LangChain(gate, model, name + run, [settle], middleware=[give_reason]).start()
+    assert paid == [13, 13]
 
 
 def in_langchain(account):

@@ -146,7 +146,7 @@ def new_caller() -> AbstractContextManager[Caller]:
 
 
 def model_arguments(function: str, arguments: JSONObject) -> JSONObject | None:
-    """Returns a guarded function's arguments as the model wrote them, if an adapter has said."""
+    """Returns a guarded function's arguments with the schema's changes undone, if an adapter has shown those."""
     scope = _scope.get()
     if scope.tool_call is None or scope.tool_call.input is None:
         return None

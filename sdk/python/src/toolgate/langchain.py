@@ -166,7 +166,7 @@ class _ToolRun(BaseCallbackHandler):
         return tool.model_copy(update={"callbacks": [*own, self], "_parse_input": parse_input})
 
     def _note_input(self, written: JSONObject, given: set[str], parsed: JSONObject) -> None:
-        injected = given - written.keys()
+        injected = given - written.keys()  # these are the program's, and not the schema's
         made = {name: value for name, value in parsed.items() if name not in injected}
         self._call.input = ModelInput(self._name, members_as_json(written), members_as_json(made))
 

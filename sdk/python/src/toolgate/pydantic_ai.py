@@ -27,7 +27,7 @@ class ToolgateCapability(AbstractCapability[Any]):
 
     _stopped: bool = field(default=False, init=False)
     _inputs: dict[str, ModelInput] = field(default_factory=dict, init=False)
-    """By the id of each call that is about to run."""
+    """By the id of each call of this run."""
 
     def get_ordering(self) -> CapabilityOrdering:
         # Each run of a tool must pass through here, so that its writes are replayed if another capability retries it.
