@@ -109,22 +109,13 @@ func (c *caller) pause(j *job) {
 	}
 }
 
-// patience is the chance in a hundred that a caller fetches its call and sends no other. One who never learnt to wait
-// would queue calls to an unguarded tool faster than a budget lets them run, and always watch the last in line.
-func (j *job) patience() int {
-	if j.toldToWait && j.requests > mostRequests/3 {
-		return 90
-	}
-	return 50
-}
-
 // ask sends one request about some jobs, and returns an answer for each, or nil.
 func (c *caller) ask(n *node, jobs []*job) []gateway.Answer {
 	r := &request{jobs: jobs}
 	for _, j := range jobs {
 		j.requests++
 	}
-	if len(jobs) == 1 && jobs[0].toFetch != "" && c.dice.chance(jobs[0].patience()) {
+	if len(jobs) == 1 && jobs[0].toFetch != "" && c.dice.chance(50) {
 		return c.fetch(n, r)
 	}
 	var wait *time.Duration

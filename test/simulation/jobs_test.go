@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -22,7 +23,7 @@ type job struct {
 	amountAsText, viaFallback bool
 	toFetch                   string // the id of its call, once the caller has been told that
 	toldPending               bool
-	toldToWait                bool // by its latest answer
+	stillPending              bool // by its latest answer
 
 	tries, requests int
 	done            bool
@@ -90,7 +91,7 @@ func (j *job) newTry(r *request, wait *time.Duration) *try {
 func (j *job) follow(answer gateway.Answer) {
 	w := j.caller.w
 	twin := w.madeBy[answer.Twin]
-	j.toldToWait = answer.Next == errors.Wait
+	j.stillPending = answer.Status == errors.Pending
 	switch {
 	case answer.Status == errors.Succeeded:
 		j.done, j.atRest = true, j.requests == 1
@@ -114,6 +115,10 @@ func (j *job) follow(answer gateway.Answer) {
 // vary changes a retry in one of the ways that agents do.
 func (j *job) vary() {
 	c := j.caller
+	if j.hasLearntToWait() {
+		j.key = cmp.Or(j.key, j.newKey())
+		return
+	}
 	servedByFallback := len(j.effects) == 1 && j.effects[0].byFallback
 	switch choice := c.dice.IntN(100); {
 	case choice < 25 && !j.toldPending: // a caller who knows that its call is running has no cause to
@@ -132,6 +137,12 @@ func (j *job) vary() {
 	j.changeKey()
 }
 
+// hasLearntToWait reports whether the caller now asks after one call, under one key. One who never did would queue
+// calls to an unguarded tool faster than a budget lets them run, and always watch the last in line.
+func (j *job) hasLearntToWait() bool { return j.stillPending && j.requests > mostRequests/5 }
+
+func (j *job) newKey() string { return fmt.Sprint(j.id, "-", j.requests) }
+
 func (j *job) changeKey() {
 	c := j.caller
 	j.key = ""
@@ -139,6 +150,6 @@ func (j *job) changeKey() {
 		c.w.counts["sends no key"]++
 		return
 	}
-	j.key = fmt.Sprint(j.id, "-", j.requests)
+	j.key = j.newKey()
 	c.w.counts["takes a new key"]++
 }
